@@ -1,0 +1,1 @@
+"""Self-hosted customer intelligence for online shops that sell across borders."""
