@@ -1,0 +1,150 @@
+"""Lloyd's algorithm, which finishes every k-means whatever its seeding.
+
+The kernels take points as columns, shape (d, n), a cache-sized block at a time. Their inner loops then run
+along the points, and vectorise however few features there are.
+
+Lloyd (1982), doi:10.1109/TIT.1982.1056489.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
+from regulars.jit import kernel
+
+_BLOCK = 512
+_MAX_ROUNDS = 300
+_UNASSIGNED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """Centres (k, d), each point's nearest centre (n,), and the sum of squared distances to it.
+
+    No cluster is empty.
+    """
+
+    centres: Floats
+    labels: Labels
+    sse: float
+
+
+def nearest_centre(points: ArrayLike, centres: ArrayLike) -> Labels:
+    """For points (n, d), the index (n,) of the nearest of centres (k, d); the first, if several tie."""
+    centres = as_points(centres, name="centres").copy()
+    columns = to_columns(as_points(points, features=centres.shape[1]))
+    partition = _Partition(columns, len(centres))
+    partition.assign(centres)
+    return partition.labels
+
+
+def lloyd(columns: Floats, centres: Floats, *, tolerance: float = 0.0) -> Clustering:
+    """Improve centres (k, d) on columns (d, n). For use within this package: nothing is validated.
+
+    Stops when no point changes cluster, or the squared moves of the centres sum to `tolerance` or less.
+    An empty cluster restarts at the worst-served point, and is dropped if that does not fill it.
+    """
+    partition = _Partition(columns, len(centres))
+    partition.assign(centres)
+    for _ in range(_MAX_ROUNDS):
+        previous, centres = centres, partition.next_centres()
+        if not partition.assign(centres) and partition.sizes.all():
+            break
+        if np.square(centres - previous).sum() <= tolerance:
+            break
+    filled = partition.sizes > 0
+    labels = partition.labels if filled.all() else (np.cumsum(filled) - 1)[partition.labels]
+    return Clustering(centres[filled], labels, float(partition.errors.sum()))
+
+
+class _Partition:
+    """Each point's cluster and squared error, and each cluster's size and sum."""
+
+    def __init__(self, columns: Floats, k: int) -> None:
+        features, n = columns.shape
+        self.columns = columns
+        self.labels = np.full(n, _UNASSIGNED, dtype=np.int64)
+        self.errors = np.empty(n)
+        self.sums = np.zeros((k, features))
+        self.sizes = np.zeros(k)
+
+    def assign(self, centres: Floats) -> int:
+        """Send each point to its nearest centre, and count those that moved."""
+        scratch = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
+        return _assign(self.columns, centres, self.labels, self.errors, self.sums, self.sizes, *scratch)
+
+    def next_centres(self) -> Floats:
+        if self.sizes.all():
+            return self.sums / self.sizes[:, None]
+        centres: Floats = self.sums / np.maximum(self.sizes, 1)[:, None]
+        errors, distances = self.errors.copy(), np.empty_like(self.errors)
+        for cluster in np.flatnonzero(self.sizes == 0):
+            centres[cluster] = self.columns[:, errors.argmax()]
+            # Or the next empty cluster could restart on a duplicate of the same point.
+            squared_distances(self.columns, 0, centres[cluster], distances)
+            np.minimum(errors, distances, out=errors)
+        return centres
+
+
+@kernel
+def squared_distances(columns: Floats, start: int, centre: Floats, out: Floats) -> None:
+    """Fill `out` (m,) with the squared distances from centre (d,) to the m points from `start` on."""
+    stop = start + len(out)
+    for i in range(len(out)):
+        out[i] = 0.0
+    # Four features at a time spare three in four trips to `out`.
+    grouped = len(centre) - len(centre) % 4
+    for j in range(0, grouped, 4):
+        w, x = columns[j, start:stop], columns[j + 1, start:stop]
+        y, z = columns[j + 2, start:stop], columns[j + 3, start:stop]
+        cw, cx, cy, cz = centre[j], centre[j + 1], centre[j + 2], centre[j + 3]
+        for i in range(len(out)):
+            dw, dx, dy, dz = w[i] - cw, x[i] - cx, y[i] - cy, z[i] - cz
+            out[i] += (dw * dw + dx * dx) + (dy * dy + dz * dz)
+    for j in range(grouped, len(centre)):
+        x, cx = columns[j, start:stop], centre[j]
+        for i in range(len(out)):
+            out[i] += (x[i] - cx) * (x[i] - cx)
+
+
+@kernel
+def _assign(
+    columns: Floats,
+    centres: Floats,
+    labels: Labels,
+    errors: Floats,
+    sums: Floats,
+    sizes: Floats,
+    distances: Floats,
+    nearest: Labels,
+) -> int:
+    # The caller lends `distances` and `nearest`, because allocating here is slow to compile.
+    moved = 0
+    for start in range(0, len(labels), _BLOCK):
+        best = errors[start : start + _BLOCK]
+        size = len(best)
+        for cluster in range(len(centres)):
+            squared_distances(columns, start, centres[cluster], distances[:size])
+            for i in range(size):
+                distance, least, label = distances[i], best[i], nearest[i]
+                closer = (cluster == 0) | (distance < least)
+                best[i] = distance if closer else least
+                nearest[i] = cluster if closer else label
+        # Few points move after the first rounds, so correcting the sums beats adding them up afresh.
+        current = labels[start : start + _BLOCK]
+        for i in range(size):
+            old, new = current[i], nearest[i]
+            if old == new:
+                continue
+            moved += 1
+            current[i] = new
+            sizes[new] += 1
+            for j in range(len(columns)):
+                sums[new, j] += columns[j, start + i]
+            if old != _UNASSIGNED:
+                sizes[old] -= 1
+                for j in range(len(columns)):
+                    sums[old, j] -= columns[j, start + i]
+    return moved

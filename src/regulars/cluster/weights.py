@@ -1,0 +1,29 @@
+"""Weights for features, drawn from the data."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regulars.cluster.arrays import Floats
+from regulars.cluster.scaling import Scaler
+
+
+def entropy_weights(points: ArrayLike) -> Floats:
+    """Weights of shape (d,), summing to one, for points of shape (n, d) in any units.
+
+    Columns are min-max scaled here; the more a column's total is concentrated in a few rows, the more it
+    weighs. A constant column weighs nothing, unless all are constant: then they weigh alike.
+
+    Chen et al. (2025), doi:10.3389/fdata.2025.1680669.
+    """
+    scaled = Scaler.fit(points, "minmax").apply(points)
+    rows, features = scaled.shape
+    totals = scaled.sum(axis=0)
+    varies = totals > 0
+    if not varies.any():
+        return np.full(features, 1 / features)
+    shares = scaled[:, varies] / totals[varies]
+    logs = np.log(shares, out=np.zeros_like(shares), where=shares > 0)
+    weights = np.zeros(features)
+    weights[varies] = 1 + (shares * logs).sum(axis=0) / np.log(rows)
+    weights /= weights.sum()
+    return weights

@@ -1,0 +1,1 @@
+"""Measures of how good predictions are, and how sure those measures are."""

@@ -1,0 +1,44 @@
+"""How far a mean could be off by chance."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_RESAMPLES = 2_000
+_MAX_GROUPS = 2_000
+
+
+def bootstrap_interval(values: ArrayLike, *, seed: int = 0) -> tuple[Any, Any]:
+    """The 95% percentile bootstrap interval of the mean, as (low, high).
+
+    Values of shape (rows,) give two floats. Values of shape (rows, measures) give two arrays of shape
+    (measures,), all from the same resamples.
+
+    Above 2,000 rows, they are dealt at random into 2,000 groups, and the groups are resampled. The mean
+    varies just as much, the cost stops growing, and, unlike in a subsample, every rare hit still counts.
+
+    Efron (1979), doi:10.1214/aos/1176344552.
+    """
+    values = np.asarray(values, dtype=np.float64)
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise ValueError(
+            f"values must be non-empty, of shape (rows,) or (rows, measures), not {values.shape}"
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("values must not hold NaN or infinity")
+    means = _resampled_means(values.reshape(len(values), -1), np.random.default_rng(seed))
+    low, high = np.quantile(means, [0.025, 0.975], axis=0)
+    return (low, high) if values.ndim == 2 else (float(low[0]), float(high[0]))
+
+
+def _resampled_means(values: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
+    groups = min(len(values), _MAX_GROUPS)
+    group_of_row = rng.permutation(len(values)) % groups
+    sizes = np.bincount(group_of_row)
+    sums = np.column_stack([np.bincount(group_of_row, measure) for measure in values.T])
+    means = np.empty((_RESAMPLES, values.shape[1]))
+    for mean in means:
+        draws = np.bincount(rng.integers(groups, size=groups), minlength=groups)
+        mean[:] = draws @ sums / (draws @ sizes)
+    return means
