@@ -1,0 +1,118 @@
+"""The products: what each costs, when it is on sale, where it ships and what goes with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from regulars.demo.arrays import Flags, Floats, Ints, WeightedGroups, count_within_runs, repeat_positions
+from regulars.demo.assortment import BRANDS, CATEGORIES, MODELS
+from regulars.demo.markets import COUNTRIES
+
+NO_COMPLEMENT = -1
+SHIPPABLE = np.array(
+    [
+        [
+            country in (category.ships_to or country) and country not in (category.not_ships_to or "")
+            for country in COUNTRIES
+        ]
+        for category in CATEGORIES
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """One entry a product, grouped by category."""
+
+    category: Ints
+    brand: Ints
+    premium: Floats  # log of the price over what is usual in the category
+    price: Floats
+    cost: Floats
+    popularity: Floats
+    launched_on: Ints
+    withdrawn_on: Ints
+    complement: Ints
+
+    def can_sell(self, product: Ints, day: Ints, country: Ints) -> Flags:
+        on_sale = (self.launched_on[product] <= day) & (day < self.withdrawn_on[product])
+        shippable: Flags = SHIPPABLE[self.category[product], country]
+        return on_sale & shippable
+
+
+def make_catalogue(rng: np.random.Generator, size: int, days: int) -> Catalogue:
+    counts = np.bincount(np.arange(size) % len(CATEGORIES))
+    category = repeat_positions(counts)
+    brand = rng.integers(len(BRANDS), size=size)
+    premium = np.linspace(-0.25, 0.25, len(BRANDS))[brand] + rng.normal(0, 0.22, size)
+    price = (np.ceil(np.array([each.price for each in CATEGORIES])[category] * np.exp(premium)) - 0.05).round(
+        2
+    )
+    popularity = rng.lognormal(0, 1.4, size)
+
+    # The first product of a category is always on sale, so that no shelf is ever empty.
+    fate = np.where(count_within_runs(counts) == 0, 1, rng.random(size))
+    late, discontinued, never_sold = (
+        fate < 0.15,
+        (fate >= 0.15) & (fate < 0.25),
+        (fate >= 0.25) & (fate < 0.27),
+    )
+    turning_day = (rng.uniform(0.15, 0.95, size) * days).astype(np.int32)
+    always_on_sale = ~(late | discontinued | never_sold)
+
+    # A gentler tail than popularity's spreads the pairs over more products.
+    partners = WeightedGroups(np.sqrt(popularity) * always_on_sale, category)
+    names = [each.name for each in CATEGORIES]
+    paired = np.array([names.index(each.complement or each.name) for each in CATEGORIES])[category]
+    return Catalogue(
+        category=category,
+        brand=brand,
+        premium=premium,
+        price=price,
+        cost=(price * rng.uniform(0.4, 0.65, size)).round(2),
+        popularity=popularity,
+        launched_on=np.select([late, never_sold], [turning_day, days], 0),
+        withdrawn_on=np.where(discontinued, turning_day, days),
+        complement=np.where((paired == category) | never_sold, NO_COMPLEMENT, partners.draw(rng, paired)),
+    )
+
+
+def products_frame(catalogue: Catalogue, days: int) -> pl.DataFrame:
+    position = pl.int_range(pl.len()).over("category")
+    model = pl.lit(pl.Series(MODELS)).gather(pl.col("position") % len(MODELS))
+    edition = pl.col("position") // len(MODELS) + 1
+    return (
+        pl.DataFrame(
+            {
+                "category": [each.name for each in CATEGORIES],
+                "ships_to": [each.ships_to for each in CATEGORIES],
+                "not_ships_to": [each.not_ships_to for each in CATEGORIES],
+            }
+        )[catalogue.category]
+        .with_columns(brand=pl.Series(BRANDS).gather(catalogue.brand), position=position)
+        .select(
+            product_id=pl.format("P{}", pl.int_range(pl.len()) + 10_001),
+            product_name=pl.concat_str(
+                "brand",
+                model,
+                pl.when(edition > 1).then(edition),
+                "category",
+                separator=" ",
+                ignore_nulls=True,
+            ),
+            category=pl.col("category").cast(pl.Categorical),
+            brand=pl.col("brand").cast(pl.Categorical),
+            price=pl.Series(catalogue.price),
+            available=pl.Series(catalogue.withdrawn_on == days),
+            ships_to="ships_to",
+            not_ships_to="not_ships_to",
+        )
+    )
+
+
+def complements_frame(catalogue: Catalogue, product_ids: pl.Series) -> pl.DataFrame:
+    paired = np.flatnonzero(catalogue.complement != NO_COMPLEMENT)
+    return pl.DataFrame(
+        {"product_id": product_ids[paired], "complement_id": product_ids[catalogue.complement[paired]]}
+    )
