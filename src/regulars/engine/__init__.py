@@ -1,0 +1,1 @@
+"""Splits work by customer, and runs a function over the shards."""

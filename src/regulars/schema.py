@@ -1,0 +1,120 @@
+"""The canonical tables: their columns, and how money is held."""
+
+import polars as pl
+
+# Money is a whole number of ten-thousandths, so sums are exact and do not depend on their order.
+MONEY_UNIT = 10_000
+
+TEXT = pl.Categorical()
+TIME = pl.Datetime("us")
+
+ORDER_LINES = pl.Schema(
+    {
+        "order_key": pl.Int64(),  # one for each stored copy of an order
+        "shard_hash": pl.UInt32(),
+        "source": TEXT,
+        "order_id": TEXT,
+        "customer_id": TEXT,  # null for a guest
+        "ordered_at": TIME,  # the shop's wall clock
+        "product_id": TEXT,
+        "product_name": TEXT,
+        "category": TEXT,
+        "brand": TEXT,
+        "country": TEXT,
+        "channel": TEXT,
+        "currency": TEXT,  # of the money columns; null is the shop's own
+        "rate": pl.Float64(),  # shop currency for one unit of that currency; null is 1
+        "quantity": pl.Float64(),
+        "amount": pl.Int64(),  # after discounts, without tax; null where the file has no prices
+        "discount": pl.Int64(),
+        "refund": pl.Int64(),  # the part of the amount that the file says was paid back
+        "refunded_at": TIME,
+        "cost": pl.Int64(),
+        "returned": pl.Boolean(),  # the status says that all of it came back
+        "credit": pl.Boolean(),  # a return or another line in the customer's favour
+        "void": pl.Boolean(),  # counts for nothing, but still replaces an earlier copy of its order
+    }
+)
+
+# The other tables that an import can hold. `attributes` holds a customer file's own columns.
+TABLES = {
+    "contacts": pl.Schema(
+        {
+            "customer_id": pl.String(),
+            "stated_at": TIME,
+            "email": pl.String(),
+            "customer_name": pl.String(),
+            "accepts_marketing": pl.Boolean(),
+            "country": pl.String(),
+        }
+    ),
+    "attributes": pl.Schema({"customer_id": pl.String(), "attribute": pl.String(), "value": pl.String()}),
+    "products": pl.Schema(
+        {
+            "product_id": pl.String(),
+            "product_name": pl.String(),
+            "category": pl.String(),
+            "brand": pl.String(),
+            "price": pl.Int64(),
+            "available": pl.Boolean(),
+            "ships_to": pl.String(),
+            "not_ships_to": pl.String(),
+        }
+    ),
+    "events": pl.Schema({"customer_id": TEXT, "product_id": TEXT, "event": TEXT, "occurred_at": TIME}),
+    "ratings": pl.Schema(
+        {"customer_id": TEXT, "product_id": TEXT, "rating": pl.Float64(), "occurred_at": TIME}
+    ),
+    "returns": pl.Schema(
+        {
+            "source": TEXT,
+            "order_id": TEXT,
+            "product_id": TEXT,  # null for the whole order
+            "quantity": pl.Float64(),  # null for all units
+            "returned_at": TIME,
+        }
+    ),
+    "set_aside": pl.Schema(
+        {
+            "file": pl.String(),
+            "row": pl.Int64(),
+            "reason": pl.String(),
+            "order_id": pl.String(),
+            "customer_id": pl.String(),
+            "product_id": pl.String(),
+            "product_name": pl.String(),
+            "quantity": pl.Float64(),
+            "amount": pl.Int64(),
+        }
+    ),
+    "superseded": pl.Schema({"order_key": pl.Int64(), "credit": pl.Boolean()}),
+}
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Exactly the schema's columns; those that the frame lacks are null."""
+    absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame]
+    return frame.with_columns(absent).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+
+
+def to_money(value: pl.Expr) -> pl.Expr:
+    return (value * MONEY_UNIT).round().cast(pl.Int64)
+
+
+def from_money(units: pl.Expr) -> pl.Expr:
+    # Polars divides by multiplying with the reciprocal, which leaves 2.9000000000000004.
+    return (units / MONEY_UNIT).round(4)
+
+
+def scale_money(units: pl.Expr, factor: pl.Expr) -> pl.Expr:
+    return (units * factor).round().cast(pl.Int64)
+
+
+def spread(total: pl.Expr, weight: pl.Expr, over: str) -> pl.Expr:
+    """Share a group's money among its rows by weight, so that the shares add up to it exactly."""
+    reached = weight.cum_sum().over(over)
+    whole = weight.sum().over(over)
+    share = scale_money(total, (reached / whole).fill_nan(0)) - scale_money(
+        total, ((reached - weight) / whole).fill_nan(0)
+    )
+    return share.fill_null(0)

@@ -1,0 +1,1 @@
+"""The shop folder. No other package knows its paths."""

@@ -1,0 +1,91 @@
+"""The files of imports: order lines in shards, and the other tables whole."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+
+from regulars.engine.shards import shard_count
+from regulars.schema import ORDER_LINES, TABLES, conform
+from regulars.store.files import reading
+from regulars.store.folder import Draft
+from regulars.store.manifest import Entry
+
+
+def write_batch(
+    draft: Draft, lines: pl.DataFrame | None, tables: Mapping[str, pl.DataFrame], lines_per_shard: int
+) -> None:
+    """Store an import. `lines` needs only the columns that it has values for."""
+    draft.details.update(lines=0, tables=[name for name, table in tables.items() if table.height])
+    for name in draft.details["tables"]:
+        conform(tables[name], TABLES[name]).write_parquet(draft.path / f"{name}.parquet")
+    if lines is None or lines.is_empty():
+        return
+    shards = shard_count(lines.height, lines_per_shard)
+    for shard in range(shards):
+        part = lines.filter(pl.col("shard_hash") % shards == shard) if shards > 1 else lines
+        part.write_parquet(_lines_path(draft.path, shard), compression="lz4", statistics=False)
+    first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
+    draft.details.update(lines=lines.height, shards=shards, first=first.isoformat(), last=last.isoformat())
+
+
+class Batches:
+    """What a list of imports holds, later ones laid over earlier ones."""
+
+    def __init__(self, imports: Sequence[Entry]) -> None:
+        self.imports = imports
+        self._with_lines = [entry for entry in imports if entry.details["lines"]]
+        self.line_count: int = sum(entry.details["lines"] for entry in imports)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """A table's rows from every import, oldest first, with the number of their `import`."""
+        parts = [
+            _read(entry.path / f"{name}.parquet").with_columns(pl.lit(entry.number, pl.Int64).alias("import"))
+            for entry in self.imports
+            if name in entry.details["tables"]
+        ]
+        return pl.concat([pl.DataFrame(schema={**TABLES[name], "import": pl.Int64}), *parts])
+
+    def shard(self, shard: int, shards: int) -> pl.DataFrame:
+        """One shard's current lines. An import keeps the shard count that it was written with."""
+        parts = []
+        for entry in self._with_lines:
+            stored = entry.details["shards"]
+            for part in range(shard % stored, stored, shards):
+                keep = pl.col("shard_hash") % shards == shard if shards > stored else None
+                parts.append(_read(_lines_path(entry.path, part), keep))
+        return self._current(parts)
+
+    def lines_where(self, keep: pl.Expr, *, between: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
+        """Current lines from any shard. Imports wholly outside `between` are not opened."""
+        entries = self._with_lines
+        if between:
+            start, end = (moment.isoformat() for moment in between)
+            entries = [e for e in entries if e.details["first"] <= end and e.details["last"] >= start]
+            keep &= pl.col("ordered_at").is_between(*between)
+        paths = [_lines_path(e.path, part) for e in entries for part in range(e.details["shards"])]
+        return self._current([_read(path, keep) for path in paths])
+
+    def _current(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        if not parts:
+            return pl.DataFrame(schema=ORDER_LINES)
+        lines = conform(pl.concat(parts, how="diagonal"), ORDER_LINES)
+        superseded = self.table("superseded")
+        if superseded.is_empty():
+            return lines
+        return lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
+
+
+def _lines_path(folder: Path, shard: int) -> Path:
+    return folder / f"orders-{shard}.parquet"
+
+
+def _read(path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
+    with reading(path, "Restore it from a backup, or import your exports into a new shop folder."):
+        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        if keep is not None:
+            absent = set(keep.meta.root_names()) - set(scan.collect_schema())
+            scan = scan.with_columns(pl.lit(None, ORDER_LINES[name]).alias(name) for name in absent)
+            scan = scan.filter(keep)
+        return scan.collect()

@@ -1,0 +1,170 @@
+"""The folder itself: its layout, whose turn it is to write, and publishing all or nothing."""
+
+import logging
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from regulars.errors import RegularsError
+from regulars.store.manifest import Entry, Kind, Manifest
+from regulars.store.settings import TEMPLATE, Settings, read_settings
+
+log = logging.getLogger("regulars")
+
+# The build before the latest stays, for readers that opened it a moment ago.
+BUILDS_KEPT = 2
+# Sweeping removes only what has a name of ours, in case the folder also holds the user's own files.
+_OUR_NAMES = "[0-9a-f]" * 32
+
+
+@dataclass
+class Draft:
+    """A folder being written, and what the manifest will say about it."""
+
+    path: Path
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class ShopFolder:
+    def __init__(self, path: Path, overrides: Mapping[str, Any]) -> None:
+        self.path = path
+        self._overrides = overrides
+        self.settings_path = path / "regulars.toml"
+        self.report_path = path / "report.html"
+        self._manifest = Manifest(path / "regulars.db")
+        self._lock = FileLock(path / "regulars.lock", mode=0o600)
+        self._watched = [str(self.settings_path), str(self._manifest.path), f"{self._manifest.path}-wal"]
+
+    def settings(self) -> Settings:
+        return read_settings(self.settings_path, self._overrides)
+
+    def imports(self) -> list[Entry]:
+        return self._manifest.entries("imports")
+
+    def latest_build(self) -> Entry | None:
+        builds = self._manifest.entries("builds")
+        return builds[-1] if builds else None
+
+    def stamp(self) -> tuple[object, ...]:
+        """Changes whenever the manifest or the settings may have. It costs microseconds."""
+        stamps = []
+        for path in self._watched:
+            try:
+                found = os.stat(path)  # noqa: PTH116
+                stamps.append((found.st_mtime_ns, found.st_size, found.st_ino))
+            except OSError:
+                stamps.append((0, 0, 0))
+        return tuple(stamps)
+
+    def is_being_written(self) -> bool:
+        try:
+            with self._lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @contextmanager
+    def turn_to_write(self) -> Iterator[None]:
+        """Imports and builds take turns. The system frees the lock of a process that is killed."""
+        if self.path.exists() and not self.path.is_dir():
+            raise RegularsError(f"{self.path} is a file. Give --shop a folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        if all(child == self.settings_path for child in self.path.iterdir()):
+            self.path.chmod(0o700)
+        if self.is_being_written():
+            log.info("Waiting for another import or build of this shop to finish.")
+        with self._lock:
+            if not self._manifest.exists():
+                self._manifest.create()
+                if not self.settings_path.exists():
+                    replace_file(self.settings_path, TEMPLATE.encode())
+            try:
+                yield
+            finally:
+                self._sweep()
+
+    @contextmanager
+    def publishing(self, kind: Kind) -> Iterator[Draft]:
+        """A new folder that joins the shop, in one transaction, only if the block succeeds."""
+        with self.turn_to_write():
+            draft = Draft(self._new_folder(kind))
+            yield draft
+            for written in [*draft.path.rglob("*"), draft.path, draft.path.parent]:
+                _sync(written)
+            self._manifest.add(kind, draft.path.name, draft.details)
+            old_builds = self._manifest.entries("builds")[:-BUILDS_KEPT]
+            self._manifest.remove("builds", [build.number for build in old_builds])
+
+    def drop_latest_import(self) -> Entry:
+        if not self.imports():
+            raise RegularsError(f"{self.path} has no import to undo.")
+        with self.turn_to_write():
+            latest = self.imports()[-1]
+            # The builds go first: they hold what is being taken back.
+            self._manifest.remove("builds", [build.number for build in self._manifest.entries("builds")])
+            self._manifest.remove("imports", [latest.number])
+            return latest
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A private folder for a reader's intermediate files."""
+        path = self._new_folder("scratch")
+        try:
+            with FileLock(path / "in-use"):
+                yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+    def _new_folder(self, parent: str) -> Path:
+        (self.path / parent).mkdir(mode=0o700, exist_ok=True)
+        path = self.path / parent / uuid.uuid4().hex
+        path.mkdir(mode=0o700)
+        return path
+
+    def _sweep(self) -> None:
+        """Remove what is no longer listed, or was left by a process that failed."""
+        if self._lock.lock_counter > 1:
+            return
+        for kind in ("imports", "builds"):
+            listed = {entry.path for entry in self._manifest.entries(kind)}
+            for path in set((self.path / kind).glob(_OUR_NAMES)) - listed:
+                shutil.rmtree(path, ignore_errors=True)
+        for marker in (self.path / "scratch").glob(f"{_OUR_NAMES}/in-use"):
+            with suppress(Timeout, OSError), FileLock(marker, blocking=False):
+                shutil.rmtree(marker.parent, ignore_errors=True)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file, private to its owner, so that nobody ever sees half of it."""
+    if not path.parent.is_dir():
+        raise RegularsError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # a pipe or a device is written to, never replaced
+        return
+    path = path.resolve()
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        _sync(Path(name))
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    if path.is_dir() and os.name == "nt":
+        return  # Windows cannot open a folder
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

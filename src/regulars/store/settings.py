@@ -1,0 +1,165 @@
+"""`regulars.toml`: what the shop's owner may overrule."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
+
+from regulars.engine.shards import LINES_PER_SHARD
+from regulars.errors import RegularsError
+
+TEMPLATE = """\
+# Settings of this shop. Remove the "#" before a line to use it. Results follow at the next command.
+
+# name = "My shop"             # the report's title
+# currency = "EUR"             # all money is converted to this
+# timezone = "Europe/Berlin"   # times that carry an offset are moved to this zone when they are imported
+
+[products]
+# merchandise = ["CODE"]       # products that were wrongly taken for postage, a fee or an adjustment
+# charges = ["CODE"]           # and the other way round
+
+[customers]
+# exclude = ["staff@example.com", "*@example.org"]
+# merge = { "old@example.com" = "new@example.com" }
+
+[segments]
+# method = "lifecycle"
+
+[recommend]
+# method = "trending"
+
+# [[restrictions]]             # one block for each category that cannot go everywhere
+# category = "Knives"
+# not_ships_to = ["GB", "AU"]
+
+[rates]
+# AED = 0.25                   # what one unit is worth in the shop's currency
+"""
+
+
+def _lower_if_email(text: str) -> str:
+    return text.strip().lower() if "@" in text else text.strip()
+
+
+CustomerId = Annotated[str, AfterValidator(_lower_if_email)]
+Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]
+Rate = PositiveFloat | Annotated[dict[date, PositiveFloat], Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class ProductSettings(Section):
+    merchandise: list[str] = []
+    charges: list[str] = []
+
+
+class CustomerSettings(Section):
+    exclude: list[CustomerId] = []
+    merge: dict[CustomerId, CustomerId] = {}
+
+    @field_validator("merge")
+    @classmethod
+    def _follow_chains(cls, merge: dict[str, str]) -> dict[str, str]:
+        final = {}
+        for old, new in merge.items():
+            seen = {old}
+            while new in merge:
+                if new in seen:
+                    raise ValueError(f"{old} is merged in a circle")
+                seen.add(new)
+                new = merge[new]
+            final[old] = new
+        return final
+
+
+class SegmentSettings(Section):
+    method: str = "lifecycle"
+    k: PositiveInt | None = None
+    scale: Literal["log", "zscore", "minmax"] = "log"
+
+    def changed(self, **given: object) -> "SegmentSettings":
+        """A copy with the values that are not None."""
+        try:
+            return self.model_validate(
+                {**self.model_dump(), **{k: v for k, v in given.items() if v is not None}}
+            )
+        except ValidationError as error:
+            raise RegularsError(f"{_first_problem(error)}.") from None
+
+
+class NeighbourSettings(Section):
+    count: PositiveInt = 50
+    segments: str = "quartile"
+    scale: Literal["minmax", "zscore"] = "minmax"
+    cosine: Literal["full", "co-rated"] = "full"
+
+
+class RecommendSettings(Section):
+    method: str = "trending"
+    neighbours: NeighbourSettings = NeighbourSettings()
+
+
+class Restriction(Section):
+    category: str
+    ships_to: list[str] | None = None
+    not_ships_to: list[str] = []
+
+
+class Settings(Section):
+    name: str | None = None
+    currency: Currency | None = None
+    timezone: str | None = None
+    lines_per_shard: PositiveInt = LINES_PER_SHARD
+    products: ProductSettings = ProductSettings()
+    customers: CustomerSettings = CustomerSettings()
+    segments: SegmentSettings = SegmentSettings()
+    recommend: RecommendSettings = RecommendSettings()
+    restrictions: list[Restriction] = []
+    rates: dict[Currency, Rate] = {}
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (KeyError, OSError):
+            raise ValueError("not a time zone; write it like Europe/Berlin") from None
+
+
+def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
+    try:
+        written = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        return Settings.model_validate(_overlaid(written, overrides))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise RegularsError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    except ValidationError as error:
+        raise RegularsError(f"{path}, {_first_problem(error)}.") from None
+
+
+def _first_problem(error: ValidationError) -> str:
+    first = error.errors()[0]
+    problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+    return f"{'.'.join(map(str, first['loc']))}: {problem}"
+
+
+def _overlaid(base: Any, overrides: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(overrides, Mapping)):
+        return overrides
+    return {**base, **{key: _overlaid(base.get(key), value) for key, value in overrides.items()}}
