@@ -1,0 +1,1 @@
+"""Turns anybody's file into the canonical tables."""

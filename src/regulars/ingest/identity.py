@@ -1,0 +1,137 @@
+"""Says which order, customer and product each row belongs to."""
+
+import polars as pl
+
+from regulars.engine.shards import shard_hash
+from regulars.ingest.parse import STATUS_FIELDS
+from regulars.schema import TEXT
+
+DAY = pl.col("ordered_at").dt.date().alias("day")
+ORDER_IDENTITY = ["source", "order_id", "day", "customer_id"]
+
+_OF_THE_ORDER = ("customer_id", "email", "phone", "customer_name", "country", "currency", "channel", "source")
+# These can differ between an order's lines, so only a row that continues another takes them over.
+_OF_THE_FIRST_ROW = (*STATUS_FIELDS[:2], "cancelled_at", "refunded_at")
+_CONTINUES = "\x00continues"
+
+
+def identify(
+    rows: pl.DataFrame, *, source: str | None, status_is_the_orders: bool, notes: list[str]
+) -> pl.DataFrame:
+    """Fill in `source`, `order_id`, `customer_id` and `product_id`, and number the orders as `order_key`."""
+    rows = _fill_within_orders(rows, status_is_the_orders)
+    rows = rows.with_columns(
+        _customer(rows, notes).alias("customer_id"),
+        _product(rows).alias("product_id"),
+        (pl.col("source") if "source" in rows else pl.lit(None, TEXT))
+        .fill_null(source or "")
+        .alias("source"),
+    )
+    return _with_order_keys(_with_order_ids(rows, notes))
+
+
+def _fill_within_orders(rows: pl.DataFrame, status_is_the_orders: bool) -> pl.DataFrame:
+    """Many exports write an order's own fields on its first row only."""
+    if "order_id" not in rows:
+        return rows
+    fields = [name for name in _OF_THE_ORDER if name in rows]
+    undated = pl.col("ordered_at").is_null()
+    rows = rows.with_columns(undated.alias(_CONTINUES))
+    if rows["ordered_at"].has_nulls():
+        people = [pl.col(name).is_null() for name in ("customer_id", "email") if name in rows]
+        bare = pl.all_horizontal(undated, pl.col("order_id").is_null(), *people)
+        above = pl.when(~bare).then(pl.int_range(pl.len())).forward_fill()
+        rows = rows.with_columns(pl.col("order_id").gather(above))
+        dated = pl.col("ordered_at").forward_fill().backward_fill().over("order_id")
+        rows = rows.with_columns(
+            pl.when(pl.col("order_id").is_not_null()).then(dated).otherwise("ordered_at")
+        )
+    for name in fields:
+        if _is_patchy(rows, name):
+            field = pl.col(name)
+            # One number can serve two customers; then a blank stays a blank.
+            only_value = pl.when(field.drop_nulls().n_unique() == 1).then(field.drop_nulls().first())
+            filled = field.fill_null(
+                pl.when(pl.col("order_id").is_not_null()).then(only_value.over("order_id", DAY))
+            )
+            rows = rows.with_columns(filled, pl.col(_CONTINUES) | (field.is_null() & filled.is_not_null()))
+    for name in _OF_THE_FIRST_ROW:
+        if name in rows and _is_patchy(rows, name):
+            first = pl.col(name).drop_nulls().first().over("order_id", DAY)
+            inherits = (pl.col(_CONTINUES) | status_is_the_orders) & pl.col("order_id").is_not_null()
+            rows = rows.with_columns(pl.col(name).fill_null(pl.when(inherits).then(first)))
+    return rows.drop(_CONTINUES)
+
+
+def _is_patchy(rows: pl.DataFrame, name: str) -> bool:
+    """Whether some order number has both blank and filled rows."""
+    if rows[name].null_count() in (0, rows.height):
+        return False
+    blank = rows[name].is_null()
+    numbers = rows["order_id"].to_physical()
+    return bool(numbers.filter(~blank).is_in(numbers.filter(blank).unique().implode()).any())
+
+
+def _customer(rows: pl.DataFrame, notes: list[str]) -> pl.Expr:
+    keys = [name for name in ("customer_id", "email", "phone") if name in rows]
+    if not keys:
+        return pl.col("customer_name") if "customer_name" in rows else pl.lit(None, TEXT)
+    best = pl.col(keys[0])
+    if keys[0] == "customer_id" and _zero_is_a_guest(rows["customer_id"]):
+        notes.append("The customer id 0 was taken to mean a guest.")
+        best = pl.when(best != "0").then(best)
+    for key in keys[1:]:
+        if rows.select((best.is_null() & pl.col(key).is_not_null()).any()).item():
+            best = best.fill_null(_known_as(rows, best, key)).fill_null(pl.col(key))
+    return best
+
+
+def _zero_is_a_guest(ids: pl.Series) -> bool:
+    """Platforms write 0 for a guest, but a file whose ids count 0, 1, 2, ... has a customer 0."""
+    zeros = (ids == "0").sum()
+    if not zeros:
+        return False
+    counts = dict(ids.filter(ids != "0").value_counts().iter_rows())
+    return not {"1", "2"} <= counts.keys() or zeros > 2 * max(counts.values())
+
+
+def _known_as(rows: pl.DataFrame, best: pl.Expr, key: str) -> pl.Expr:
+    """The better id that other rows give for this row's `key`, where they agree on one."""
+    pairs = rows.select(key, better=best).drop_nulls().unique().filter(pl.col(key).is_unique())
+    return pl.lit(rows.select(key).join(pairs, on=key, how="left", maintain_order="left")["better"])
+
+
+def _product(rows: pl.DataFrame) -> pl.Expr:
+    keys = [name for name in ("product_id", "product_name") if name in rows]
+    if len(keys) == 2 and rows["product_id"].has_nulls():
+        code = pl.col("product_id")
+        return pl.coalesce(code, _known_as(rows, code, "product_name"), "product_name")
+    return pl.col(keys[0]) if keys else pl.lit(None, TEXT)
+
+
+def _with_order_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    if "order_id" not in rows:
+        notes.append("There are no order numbers, so a customer's lines of one day count as one order.")
+        rows = rows.with_columns(order_id=pl.lit(None, TEXT))
+    if not rows["order_id"].has_nulls():
+        return rows
+    # Nothing ties a guest's lines together, unless they share a time of day.
+    moment = pl.col("ordered_at")
+    unnumbered_guest = pl.col("customer_id").is_null() & pl.col("order_id").is_null()
+    alone = pl.format("{} #{}", DAY, unnumbered_guest.cum_sum().over(DAY))
+    guest = pl.when(moment == moment.dt.truncate("1d")).then(alone).otherwise(moment.dt.to_string("%F %T"))
+    made_up = pl.when(unnumbered_guest).then(guest).otherwise(DAY.cast(pl.String))
+    return rows.with_columns(pl.col("order_id").fill_null(made_up.cast(TEXT)))
+
+
+def _with_order_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    # An order's lines are nearly always next to each other, so only the first of each run is looked up.
+    identity = rows.select("source", "order_id", DAY, "customer_id")
+    changes = identity.select(
+        pl.any_horizontal(pl.all().to_physical().ne_missing(pl.all().to_physical().shift()))
+    )
+    starts = changes.to_series()
+    runs = identity.filter(starts).with_row_index("run")
+    hashed = shard_hash(runs["customer_id"].fill_null(runs["order_id"]))
+    keys = runs.select(order_key=pl.col("run").min().over(ORDER_IDENTITY).cast(pl.Int64), shard_hash=hashed)
+    return rows.hstack(keys[starts.cum_sum() - 1])

@@ -1,0 +1,101 @@
+"""Orders that are spread over several tables: one of lines, one of orders, and perhaps one of customers."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.ingest.plan import PRODUCT_FIELDS, Plan
+from regulars.ingest.presets.preset import SET_ASIDE
+from regulars.ingest.table import ROW
+
+# In a table of orders, these are the whole order's.
+_ORDER_LEVEL = {
+    "line_total": "order_total",
+    "discount": "order_discount",
+    "tax": "order_tax",
+    "refund": "order_refund",
+}
+
+
+@dataclass
+class Part:
+    """A parsed table on its way into the shop."""
+
+    plan: Plan
+    rows: pl.DataFrame
+    left_out: list[pl.DataFrame] = field(default_factory=list)  # ROW and `reason`
+    joined: bool = False  # its rows went into another table's
+
+
+def link_customers(plans: list[Plan]) -> None:
+    """A table of customers may give the person behind the ids that the orders use."""
+    used = {plan.header("customer_id") for plan in plans if plan.kind == "orders"}
+    for plan in plans:
+        links = [name for name in plan.table.header if name in used and name != plan.header("customer_id")]
+        if plan.kind == "customers" and links and "customer_id" in plan.columns:
+            plan.columns["customer_id_in_orders"] = (links[0],)
+
+
+def join_parts(parts: list[Part]) -> None:
+    numbered = [part for part in parts if part.plan.kind == "orders" and "order_id" in part.rows]
+    lines = [part for part in numbered if part.plan.has_any(PRODUCT_FIELDS)]
+    headers = [part for part in numbered if not part.plan.has_any(PRODUCT_FIELDS) and _describes(part, lines)]
+    if headers:
+        _join_orders(lines, headers)
+    for people in (part for part in parts if "customer_id_in_orders" in part.rows):
+        persons = people.rows.select(person="customer_id", customer_id="customer_id_in_orders").drop_nulls()
+        persons = persons.unique("customer_id", keep="last")
+        for part in parts:
+            if part.plan.kind == "orders" and "customer_id" in part.rows and not part.joined:
+                rows = part.rows.join(persons, on="customer_id", how="left", maintain_order="left")
+                part.rows = rows.with_columns(customer_id=pl.coalesce("person", "customer_id")).drop("person")
+                part.plan.notes.append(
+                    f"The customer is {people.plan.header('customer_id')!r} of {people.plan.table.name}."
+                )
+
+
+def _describes(orders: Part, lines: list[Part]) -> bool:
+    numbers = orders.rows["order_id"]
+    return any(numbers.is_in(part.rows["order_id"].implode()).any() for part in lines)
+
+
+def _join_orders(lines: list[Part], headers: list[Part]) -> None:
+    layouts = {
+        part.plan.layout: [p for p in headers if p.plan.layout == part.plan.layout] for part in headers
+    }
+    for alike in layouts.values():
+        for part in alike:
+            _refuse_repeats(part)
+        orders = pl.concat([part.rows for part in alike], how="diagonal_relaxed").drop(
+            ROW, SET_ASIDE, strict=False
+        )
+        orders = orders.drop_nulls("order_id").unique("order_id", keep="last", maintain_order=True)
+        orders = orders.rename({a: b for a, b in _ORDER_LEVEL.items() if a in orders and b not in orders})
+        orders = orders.drop(*_ORDER_LEVEL, "unit_price", "quantity", "profit", strict=False)
+        for part in lines:
+            rows = part.rows.join(orders, on="order_id", how="left", maintain_order="left", suffix="\x00")
+            shared = [name for name in orders.columns if f"{name}\x00" in rows]
+            # A status in either table counts; other fields are the line's where it has them.
+            merged = [(pl.max_horizontal if "status" in n else pl.coalesce)(n, f"{n}\x00") for n in shared]
+            part.rows = rows.with_columns(merged).drop(f"{name}\x00" for name in shared)
+            part.plan.notes.append(
+                f"Joined on the order number with {', '.join(p.plan.table.name for p in alike)}."
+            )
+    with_lines = pl.concat([part.rows["order_id"] for part in lines]).unique().implode()
+    for part in headers:
+        used = pl.col("order_id").is_in(with_lines).fill_null(False)
+        part.left_out.append(
+            part.rows.filter(~used).select(ROW, "order_id", reason=pl.lit("order without lines"))
+        )
+        part.rows, part.joined = part.rows.filter(used), True
+
+
+def _refuse_repeats(orders: Part) -> None:
+    distinct = orders.rows.drop_nulls("order_id").unique(pl.exclude(ROW), maintain_order=True)
+    repeated = distinct.filter(~pl.col("order_id").is_first_distinct())
+    if repeated.height:
+        raise RegularsError(
+            f"{orders.plan.table.name}, row {repeated[ROW][0]}: order {repeated['order_id'][0]} is there twice "
+            "with different values, so the table cannot be joined to the order lines. Leave this table out."
+        )

@@ -1,0 +1,38 @@
+"""What the user can say about an import."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from regulars.errors import RegularsError, require_choice
+
+KINDS = ("orders", "products", "customers", "events", "ratings", "returns")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    """Everything is optional. `docs/importing.md` describes each."""
+
+    kind: str | None = None
+    map: Mapping[str, str] = field(default_factory=dict)
+    source: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    query: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    currency: str | None = None
+    shop_currency: str | None = None
+    rates: Mapping[str, float] = field(default_factory=dict)
+    tax_included: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind:
+            require_choice("kind of file", self.kind, KINDS)
+        if self.date_order:
+            require_choice("date order", self.date_order, DATE_ORDERS)
+        if self.decimal not in (None, ".", ","):
+            raise RegularsError("--decimal takes the mark before the cents: '.' or ','.")
+        for currency, rate in self.rates.items():
+            if not 0 < rate < float("inf"):
+                raise RegularsError(f"The rate of {currency} must be a number above zero.")

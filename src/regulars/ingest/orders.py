@@ -1,0 +1,128 @@
+"""Turns the parsed rows of an order file into order lines, each with its place in the account."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from regulars.ingest.amounts import with_amounts
+from regulars.ingest.charges import charge_kinds, usual_names
+from regulars.ingest.identity import identify
+from regulars.ingest.parse import STATUS_FIELDS
+from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, Plan, require
+from regulars.ingest.presets.preset import SET_ASIDE
+from regulars.ingest.statuses import CANCELLED, FAILED, REFUNDED, SOLD
+from regulars.ingest.table import ROW
+from regulars.schema import ORDER_LINES, TABLES, TEXT, conform
+from regulars.store.settings import ProductSettings
+
+_CANCELLED, _FAILED = "cancelled", "failed or never paid"
+_NOT_CHARGED = "nothing was charged (stock notes, free items)"
+# Lines set aside for these reasons are still a copy of their order, and replace an earlier one.
+VOIDED = [_CANCELLED, _FAILED, _NOT_CHARGED]
+
+# The shop's clock can be a day ahead of this machine's.
+_CLOCK_SLACK = timedelta(hours=26)
+
+
+def order_lines(
+    rows: pl.DataFrame, plan: Plan, settings: ProductSettings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Order lines with ROW, `charge` and the `reason` why a line is set aside; and the customers' contacts."""
+    present = set(rows.columns)
+    require(plan, present, "ordered_at", what="the order's date")
+    people = {*CUSTOMER_FIELDS, "customer_name"}
+    require(
+        plan, present, "product_id", "product_name", *people, what="the product, and none as the customer"
+    )
+    _note_what_is_missing(plan, present)
+    rows = identify(
+        with_full_names(rows),
+        source=plan.choices.source,
+        status_is_the_orders=plan.preset is not None,
+        notes=plan.notes,
+    )
+    rows = _with_charges(rows, settings)
+    rows = with_amounts(rows, plan)
+    rows = _with_reasons(rows)
+    kept = [name for name in (*ORDER_LINES, ROW, "charge", "reason") if name in rows]
+    return rows.select(kept), contacts(rows)
+
+
+def _note_what_is_missing(plan: Plan, present: set[str]) -> None:
+    consequences = (
+        (PRODUCT_FIELDS, "There are no products: you get segments and sales, but no recommendations."),
+        (
+            {*CUSTOMER_FIELDS, "customer_name"},
+            "There are no customers: you get sales and baskets, but no segments.",
+        ),
+        (
+            PRICE_FIELDS,
+            "There are no prices: all money is 0. If a column has them, add --map unit_price=COLUMN.",
+        ),
+        ({"quantity"}, "There are no quantities: each line counts as one unit."),
+    )
+    plan.notes.extend(note for fields, note in consequences if present.isdisjoint(fields))
+    if "customer_name" in present and present.isdisjoint(CUSTOMER_FIELDS):
+        plan.notes.append("There are no customer ids or emails, so customers are told apart by name.")
+
+
+def with_full_names(rows: pl.DataFrame) -> pl.DataFrame:
+    parts = [pl.col(name).cast(pl.String) for name in ("first_name", "last_name") if name in rows]
+    if not parts or "customer_name" in rows:
+        return rows
+    full = pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)
+    return rows.with_columns(customer_name=full.cast(TEXT))
+
+
+def _with_charges(rows: pl.DataFrame, settings: ProductSettings) -> pl.DataFrame:
+    name = pl.col("product_name") if "product_name" in rows else pl.lit(None, TEXT).alias("product_name")
+    prices = [pl.col(field) != 0 for field in ("unit_price", "line_total") if field in rows]
+    paid = (pl.any_horizontal(prices) if prices else pl.col("ordered_at").is_not_null()).alias("paid")
+    products = usual_names(rows.group_by("product_id", name).agg(lines=paid.sum()))
+    charges = products.select("product_id", charge=charge_kinds(products, settings).cast(TEXT)).drop_nulls()
+    rows = rows.join(charges, on="product_id", how="left", maintain_order="left")
+    return rows.with_columns(is_charge=pl.col("charge").is_not_null())
+
+
+def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
+    statuses = [pl.col(name) for name in STATUS_FIELDS if name in rows]
+    if "cancelled_at" in rows:
+        statuses.append(pl.when(pl.col("cancelled_at").is_not_null()).then(CANCELLED))
+    if "returned" in rows:
+        statuses.append(pl.when("returned").then(REFUNDED))
+    rules = []
+    if SET_ASIDE in rows:
+        rules.append(pl.col(SET_ASIDE).cast(TEXT))
+
+    def rule(condition: pl.Expr, reason: str) -> None:
+        rules.append(pl.when(condition).then(pl.lit(reason, TEXT)))
+
+    rule(pl.col("ordered_at").is_null(), "no date")
+    rule(pl.col("ordered_at") > datetime.now() + _CLOCK_SLACK, "dated in the future")
+    if statuses:
+        status, credit = pl.max_horizontal(*statuses, SOLD), pl.col("credit")
+        rows = rows.with_columns(returned=(status == REFUNDED) & ~credit)
+        # A negative line marked "cancelled" is the cancellation itself, unless its sale is marked too.
+        sale_is_cancelled = ((status == CANCELLED) & ~credit).any().over("order_id")
+        rule((status == CANCELLED) & (~credit | sale_is_cancelled), _CANCELLED)
+        rule(status == FAILED, _FAILED)
+    if "gross" in rows:
+        rule(pl.col("gross").is_null(), "no price or no quantity")
+        rule(pl.col("gross") == 0, _NOT_CHARGED)
+    else:
+        rule(pl.col("quantity") == 0, "no price or no quantity")
+    return rows.with_columns(reason=pl.coalesce(rules)).with_columns(void=pl.col("reason").is_not_null())
+
+
+def contacts(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each customer's latest name, email and answer on marketing."""
+    details = [name for name in ("email", "customer_name", "accepts_marketing") if name in rows]
+    if not details:
+        return pl.DataFrame(schema=TABLES["contacts"])
+    stated = rows.select("customer_id", *details, stated_at="ordered_at").drop_nulls(
+        ["customer_id", "stated_at"]
+    )
+    stated = stated.filter(pl.col("stated_at") <= datetime.now() + _CLOCK_SLACK)
+    # The time of each distinct statement is kept, so that files can be imported in any order.
+    latest = stated.group_by("customer_id", *details, maintain_order=True).agg(pl.max("stated_at"))
+    return conform(latest, TABLES["contacts"])

@@ -1,0 +1,88 @@
+"""Orders that come again: the new copy replaces the earlier one, or is dropped if nothing changed.
+
+An order has two parts, its sales and its credits, since a file of returns often repeats the sale's number.
+A new copy replaces the parts that it has. A copy with sales also replaces credits that came with sales.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from regulars.engine.shards import shard_hash
+from regulars.ingest.identity import DAY, ORDER_IDENTITY
+from regulars.schema import ORDER_LINES, TABLES, conform
+
+
+@dataclass(frozen=True)
+class Overlap:
+    lines: pl.DataFrame  # the new lines that are worth storing
+    superseded: pl.DataFrame
+    added: int
+    replaced: int
+    unchanged: int
+
+
+def reconcile(new: pl.DataFrame, held: pl.DataFrame) -> Overlap:
+    if held.is_empty():
+        return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), new["order_key"].n_unique(), 0, 0)
+    new_orders, held_orders = _orders(new), _orders(held)
+    pairs = _pairs(new_orders, held_orders)
+    new = _keep_known_customers(new, pairs)
+
+    new_parts, held_parts = _parts(new), _parts(held).rename({"order_key": "held_key"})
+    touched = pairs.join(held_parts, on="held_key").join(
+        new_parts.select("order_key", "credit", in_both=True), on=["order_key", "credit"], how="left"
+    )
+    touched = touched.filter(pl.col("in_both") | (pl.col("has_sales") & pl.col("held_has_sales")))
+    before = touched.group_by("order_key").agg(before=pl.col("digest").sum())
+    compared = before.join(new_parts.group_by("order_key").agg(pl.col("digest").sum()), on="order_key")
+    same = compared.filter(pl.col("before") == pl.col("digest")).select("order_key")
+    return Overlap(
+        lines=new.join(same, on="order_key", how="anti", maintain_order="left"),
+        superseded=touched.join(same, on="order_key", how="anti").select(
+            order_key="held_key", credit="credit"
+        ),
+        added=new_orders.height - compared.height,
+        replaced=compared.height - same.height,
+        unchanged=same.height,
+    )
+
+
+def _orders(lines: pl.DataFrame) -> pl.DataFrame:
+    identity = [pl.col(name).first() for name in ("source", "order_id", "customer_id", "ordered_at")]
+    orders = lines.group_by("order_key").agg(*identity, has_sales=(~pl.col("credit")).any())
+    return orders.with_columns(DAY).drop("ordered_at")
+
+
+def _pairs(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """The same order twice: for one customer, or once as a guest's where no other order fits."""
+    held = held.rename({"order_key": "held_key", "has_sales": "held_has_sales"})
+    exact = new.join(held, on=ORDER_IDENTITY, nulls_equal=True).with_columns(known_as=None)
+    number = ORDER_IDENTITY[:-1]
+    new, held = new.join(exact, on="order_key", how="anti"), held.join(exact, on="held_key", how="anti")
+    held = held.rename({"customer_id": "known_as"})
+    loose = pl.concat(
+        [
+            new.filter(pl.col("customer_id").is_null()).join(held, on=number),
+            new.drop_nulls("customer_id").join(held.filter(pl.col("known_as").is_null()), on=number),
+        ]
+    ).filter(pl.col("order_key").is_unique() | pl.col("known_as").is_null())
+    columns = ["order_key", "held_key", "has_sales", "held_has_sales", "known_as"]
+    return pl.concat([loose.select(columns), exact.select(columns)], how="vertical_relaxed")
+
+
+def _keep_known_customers(new: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """An export without the customer does not turn a known customer's order back into a guest's."""
+    known = pairs.drop_nulls("known_as").select("order_key", customer_id="known_as")
+    if known.is_empty():
+        return new
+    known = known.with_columns(shard_hash=shard_hash(known["customer_id"]))
+    return new.update(known, on="order_key", maintain_order="left")
+
+
+def _parts(lines: pl.DataFrame) -> pl.DataFrame:
+    """A digest of each part's lines, in any order. It is compared here and never stored."""
+    flags = [pl.col("returned").fill_null(False), pl.col("discount", "refund").fill_null(0)]
+    lines = conform(lines, ORDER_LINES).with_columns(flags)
+    digests = lines.drop("order_key", "shard_hash").select(pl.all().to_physical()).hash_rows() // 2**20
+    return lines.select("order_key", "credit", digest=digests).group_by("order_key", "credit").sum()

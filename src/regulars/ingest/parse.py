@@ -1,0 +1,132 @@
+"""Applies a plan: each mapped column becomes a typed field."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from regulars.ingest.currencies import currency_code, currency_in_header, read_currencies
+from regulars.ingest.dates import read_dates, with_clock
+from regulars.ingest.fields import MONEY_FIELDS
+from regulars.ingest.numbers import read_numbers
+from regulars.ingest.options import ImportOptions
+from regulars.ingest.plan import Plan
+from regulars.ingest.presets.preset import SET_ASIDE
+from regulars.ingest.statuses import read_credit_types, read_statuses
+from regulars.ingest.table import ROW
+from regulars.ingest.texts import read_countries, read_flags, read_ids, read_words, some_of
+from regulars.schema import TEXT
+
+NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
+STATUS_FIELDS = ("status", "payment_status", "line_status")
+_DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at")
+_PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
+_FLAG_FIELDS = ("accepts_marketing", "available", "returned")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What reading a file needs to know beyond the file."""
+
+    options: ImportOptions
+    timezone: str | None
+    shop_currency: str | None
+
+
+def parse_fields(plan: Plan, context: Context) -> pl.DataFrame:
+    """A column for each field of the plan, with ROW. Formats that were settled go into the plan's choices."""
+    fields = {ROW: plan.table.cells[ROW]}
+    if SET_ASIDE in plan.table.cells:
+        fields[SET_ASIDE] = plan.table.cells[SET_ASIDE]
+    numbers, currency_marks = _numbers(plan, context)
+    fields |= numbers | _dates(plan, context)
+    taken_as_sold: set[str] = set()
+    for name, headers in plan.columns.items():
+        if name not in (*NUMBER_FIELDS, *_DATE_FIELDS, "time_of_day"):
+            choices = [_text_field(plan, name, header, taken_as_sold) for header in headers]
+            fields[name] = pl.select(pl.coalesce(choices)).to_series() if len(choices) > 1 else choices[0]
+    if taken_as_sold:
+        plan.notes.append(f"Statuses that count as sold: {some_of(sorted(taken_as_sold))}.")
+    frame = pl.DataFrame(fields)
+    return _with_currency(frame, currency_marks, plan, context)
+
+
+def _text_field(plan: Plan, name: str, header: str, taken_as_sold: set[str]) -> pl.Series:
+    column = plan.table.column(header)
+    if name in (*_PERSON_FIELDS, "order_id", "product_id"):
+        return read_ids(column, of_people=name in _PERSON_FIELDS)
+    if name in STATUS_FIELDS:
+        return read_statuses(column, dict(plan.preset.statuses) if plan.preset else {}, taken_as_sold)
+    if name in _FLAG_FIELDS:
+        return read_flags(column)
+    if name == "line_type":
+        return read_credit_types(column)
+    return read_countries(column, plan.notes) if name == "country" else read_words(column)
+
+
+def _numbers(plan: Plan, context: Context) -> tuple[dict[str, pl.Series], list[pl.Series]]:
+    headers = {name: headers[0] for name, headers in plan.columns.items() if name in NUMBER_FIELDS}
+    usual = plan.choices.decimal or (plan.preset.decimal if plan.preset else None)
+    read, plan.choices.decimal = read_numbers(plan.table, headers, context.options.decimal, usual)
+    if plan.choices.decimal == ",":
+        plan.notes.append("Numbers were read with a decimal comma.")
+    if "discount" in read and read["discount"].is_percent:
+        read["discount_rate"] = read.pop("discount")
+        plan.columns["discount_rate"] = plan.columns.pop("discount")
+    values = {name: numbers.values for name, numbers in read.items()}
+    for name, numbers in read.items():
+        if name == "discount_rate":
+            says_percent = "%" in plan.columns[name][0] and not plan.table.numbers_are_typed
+            if (
+                numbers.is_percent
+                or (numbers.values.abs() > 1).any()
+                or (says_percent and (numbers.values == 1).any())
+            ):
+                values[name] = numbers.values / 100
+        elif numbers.is_percent and name == "tax":
+            del values[name], plan.columns[name]  # a rate, so the prices are without it or it is not known
+        elif numbers.is_percent:
+            column = plan.table.column(headers[name])
+            column.refuse(column.derive(pl.col("v").str.contains("%")), "is a percentage, not an amount")
+    return values, [numbers.currency_marks for numbers in read.values() if numbers.currency_marks is not None]
+
+
+def _dates(plan: Plan, context: Context) -> dict[str, pl.Series]:
+    table, dates = plan.table, {}
+    for name in (name for name in _DATE_FIELDS if name in plan.columns):
+        header = plan.columns[name][0]
+        clock = plan.header("time_of_day") if name == "ordered_at" else None
+        dates[name], order = read_dates(
+            table,
+            header,
+            chosen=context.options.date_order,
+            remembered=plan.choices.date_order or (plan.preset.date_order if plan.preset else None),
+            timezone=context.timezone,
+        )
+        if order:
+            plan.choices.date_order = order
+            first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
+            plan.notes.append(f"{header!r} was read with the {first} first.")
+        if clock:
+            dates[name] = with_clock(dates[name], table.column(clock))
+    return dates
+
+
+def _with_currency(frame: pl.DataFrame, marks: list[pl.Series], plan: Plan, context: Context) -> pl.DataFrame:
+    given = plan.choices.currency or (plan.preset.currency if plan.preset else None)
+    given = given and currency_code(given)
+    if plan.choices.currency and not context.options.currency:
+        plan.notes.append(f"Remembered from an earlier file like it: --currency {given}.")
+    written = [frame["currency"], *marks] if "currency" in frame else marks
+    if written:
+        merged = pl.DataFrame({str(at): column for at, column in enumerate(written)}).select(
+            pl.coalesce(pl.all())
+        )
+        codes = read_currencies(merged.to_series(), plan.table.name, given=given, shop=context.shop_currency)
+        frame = frame.with_columns(currency=codes)
+    else:
+        headers = " ".join(plan.columns[name][0] for name in MONEY_FIELDS if name in plan.columns)
+        given = given or currency_in_header(headers)
+    if given:
+        own = pl.col("currency") if written else pl.lit(None, TEXT)
+        frame = frame.with_columns(currency=own.fill_null(pl.lit(given, TEXT)))
+    return frame

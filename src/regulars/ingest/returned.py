@@ -1,0 +1,37 @@
+"""Applies lists of returned orders to the sales that they name."""
+
+import polars as pl
+
+from regulars.schema import scale_money
+
+_ORDER = ["source", "order_id"]
+
+
+def mark_listed_returns(lines: pl.DataFrame, returns: pl.DataFrame) -> pl.DataFrame:
+    """Sets `returned`, `refund` and `refunded_at` on the sales, and adds `units_listed`.
+
+    A list may name whole orders, or products with or without their units. Lists overlap from one export to
+    the next, so an entry that a later import repeats counts once.
+    """
+    entry = [*_ORDER, "product_id", "returned_at"]
+    if "import" in returns:
+        returns = returns.filter(pl.col("import") == pl.col("import").max().over(entry))
+    units = pl.when(pl.col("quantity").has_nulls()).then(float("inf")).otherwise(pl.sum("quantity"))
+    listed = returns.group_by(*_ORDER, "product_id").agg(listed=units, listed_at=pl.max("returned_at"))
+    whole = listed.filter(pl.col("product_id").is_null()).select(*_ORDER, whole=True, whole_at="listed_at")
+    marked = lines.join(whole, on=_ORDER, how="left", maintain_order="left").join(
+        listed.drop_nulls("product_id"), on=[*_ORDER, "product_id"], how="left", maintain_order="left"
+    )
+    is_sale = ~pl.col("credit")
+    sold = pl.when(is_sale).then("quantity").otherwise(0)
+    before = (sold.cum_sum() - sold).over("order_key", "product_id")
+    back = pl.min_horizontal((pl.col("listed").fill_null(0) - before).clip(0), sold)
+    marked = marked.with_columns(units_listed=back)
+    back = pl.col("units_listed")
+    all_back = is_sale & (pl.col("whole").fill_null(False) | ((back > 0) & (back == sold)))
+    share = pl.when(back > 0).then(scale_money(pl.col("amount"), back / sold))
+    return marked.with_columns(
+        returned=pl.col("returned").fill_null(False) | all_back,
+        refund=pl.max_horizontal("refund", share),
+        refunded_at=pl.coalesce("refunded_at", "whole_at", "listed_at"),
+    ).drop("whole", "whole_at", "listed", "listed_at")

@@ -1,0 +1,94 @@
+"""A table as it came, and its columns as distinct values, so that each value is parsed only once."""
+
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.ingest.limits import MAX_FIELD_CHARACTERS
+from regulars.schema import TEXT
+
+ROW = "\x00row"  # no header can have this name
+SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    cells: pl.DataFrame  # with the column ROW: row numbers as a spreadsheet shows them
+    has_header: bool = True  # otherwise the header is still somewhere among the rows
+    numbers_are_typed: bool = False  # 1.234 came from a number cell, so its point is a decimal point
+    encoding: str | None = None
+
+    @property
+    def header(self) -> list[str]:
+        return [name for name in self.cells.columns if name != ROW]
+
+    def with_cells(self, cells: pl.DataFrame) -> "Table":
+        return replace(self, cells=cells)
+
+    def column(self, name: str) -> "Column":
+        return Column(self, name)
+
+
+def numbered(cells: pl.DataFrame, first_row: int = 1) -> pl.DataFrame:
+    return cells.with_row_index(ROW, first_row)
+
+
+class Column:
+    """`values` are the distinct texts, trimmed, with null for a blank. `expand` gives each row its result."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table = table
+        self.name = name
+        cells = self._as_text(table.cells[name])
+        codes = (cells.to_physical() + 1).fill_null(0).to_numpy()
+        a_row_with = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
+        a_row_with[codes] = np.arange(len(codes), dtype=np.int32)
+        # In order of position, so that nothing depends on the codes that Polars happened to give.
+        rows = np.sort(a_row_with[a_row_with >= 0])
+        position = np.zeros(len(a_row_with), np.uint32)
+        position[codes[rows]] = np.arange(len(rows), dtype=np.uint32)
+        self._index = pl.Series(position.take(codes))
+        self.values = cells.gather(rows).cast(pl.String).str.strip_chars(SPACES).replace("", None).alias("v")
+        self.refuse(
+            self.values.str.len_chars() > MAX_FIELD_CHARACTERS,
+            f"is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters",
+        )
+
+    def derive(self, expression: pl.Expr) -> pl.Series:
+        """An expression of `pl.col("v")`, for each distinct value."""
+        return self.values.to_frame().select(expression).to_series()
+
+    def expand(self, per_value: pl.Series) -> pl.Series:
+        compact = per_value.cast(TEXT) if per_value.dtype == pl.String else per_value
+        return compact.gather(self._index)
+
+    def first(self, flagged: pl.Series) -> tuple[int, str]:
+        """The row number and text of the first row whose value is flagged."""
+        at = int(self.expand(flagged.fill_null(False)).arg_true()[0])
+        text = self.values[int(self._index[at])] or ""
+        return self.table.cells[ROW][at], text if len(text) <= 60 else f"{text[:57]}..."
+
+    def refuse(self, flagged: pl.Series, problem: str) -> None:
+        if flagged.any():
+            row, text = self.first(flagged)
+            raise RegularsError(f"{self.table.name}, row {row}, column {self.name!r}: {text!r} {problem}.")
+
+    def fail(self, problem: str) -> NoReturn:
+        raise RegularsError(f"{self.table.name}, column {self.name!r}: {problem}.")
+
+    def _as_text(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == TEXT:
+            return cells
+        if cells.dtype == pl.List(pl.String):
+            cells = cells.list.join(";")
+        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
+            self.fail(f"it holds {cells.dtype}, not plain values")
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+            if ((cells == cells.round()) & (cells.abs() < 2**53)).all():
+                cells = cells.cast(pl.Int64)
+        return cells.cast(pl.String).cast(TEXT)

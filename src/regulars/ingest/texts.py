@@ -1,0 +1,83 @@
+"""Columns of text: ids, countries, yes and no, and words from a known list."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from regulars.ingest.countries import find_country
+from regulars.ingest.numbers import BLANKS
+from regulars.ingest.table import Column
+from regulars.ingest.words import fold, folded_list
+
+_GUESTS = [
+    *("guest", "guest user", "guest customer", "guest checkout", "(guest)", "anonymous", "unknown"),
+    *("not logged in", "walk-in", "walk-in customer", "no customer", "gast", "invité", "invitado", "游客"),
+]
+_YES = folded_list(
+    "yes, y, true, t, 1, 1.0, x, ja, oui, si, wahr, vrai, verdadero, 是, subscribed, opted in, opt in, accepted, "
+    "in stock, available, active, published, publish, enabled, on backorder"
+)
+_NO = folded_list(
+    "no, n, false, f, 0, 0.0, nein, non, falsch, faux, falso, 否, unsubscribed, not subscribed, opted out, "
+    "opt out, declined, never subscribed, pending, suppressed, redacted, out of stock, sold out, unavailable, "
+    "not available, inactive, discontinued, archived, draft, disabled"
+)
+
+
+def clean_id(text: pl.Expr) -> pl.Expr:
+    """Undo what spreadsheets do to ids: `="007"`, `'007` and `17850.0`. Emails ignore case."""
+    text = text.str.replace(r'^(?:="(.*)"|\'(\+?[0-9]+)|([0-9]+)(?:\.0+|,00?))$', "$1$2$3")
+    return pl.when(text.str.contains(r"^[^@\s]+@[^@\s]+\.")).then(text.str.to_lowercase()).otherwise(text)
+
+
+def id_spellings(typed: str) -> tuple[str, ...]:
+    """What an id that a user typed may have been stored as, likeliest first."""
+    text = typed.strip()
+    return (text, text.lower()) if "@" in text else (text, text.removesuffix(".0"))
+
+
+def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
+    text = pl.col("v")
+    remedy = "Export the file again, and import it without saving it in Excel"
+    column.refuse(
+        column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
+        f"is an id that Excel has rounded, so different ids may now look alike. {remedy}",
+    )
+    # Excel keeps 15 digits of a number and writes zeros for the rest.
+    long_numbers = column.derive(text.str.contains("^[0-9]{17,}$"))
+    if long_numbers.sum() > 2 and column.values.filter(long_numbers).str.contains("^.{15}0+$").all():
+        column.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {remedy}")
+    blanks = ["", *BLANKS, *(_GUESTS if of_people else ())]
+    ids = column.derive(clean_id(text))
+    return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None))
+
+
+def read_words(column: Column) -> pl.Series:
+    text = pl.col("v").str.replace_all(r"\s+", " ")
+    return column.expand(column.derive(pl.when(~text.is_in(["NULL", "\\N", "nan", "NaN"])).then(text)))
+
+
+def translate(column: Column, meaning: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
+    """The meaning of each distinct value."""
+    return pl.Series([None if text is None else meaning(text) for text in column.values], dtype=dtype)
+
+
+def read_countries(column: Column, notes: list[str]) -> pl.Series:
+    codes = translate(column, find_country, pl.String())
+    unknown = column.values.filter(codes.is_null()).drop_nulls().sort()
+    if len(unknown):
+        notes.append(f"Not a country, and taken as unknown: {some_of(unknown.to_list())}.")
+    return column.expand(codes)
+
+
+def read_flags(column: Column) -> pl.Series:
+    meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+    flags = translate(column, lambda text: meanings.get(fold(text)), pl.Boolean())
+    blank = column.derive(pl.col("v").str.to_lowercase().is_in([*BLANKS, "unknown"]))
+    column.refuse(flags.is_null() & ~blank, "is neither yes nor no")
+    return column.expand(flags)
+
+
+def some_of(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name[:60] for name in names[:most]) + more
