@@ -1,0 +1,1 @@
+"""RFMQ, segments and cohorts."""

@@ -1,0 +1,89 @@
+"""Eight stages of a customer's life, measured against the shop's own rhythm of orders."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from regulars.customers.rfmq import sample
+from regulars.customers.segmentation import Segment, Segmentation, by_rules
+from regulars.store.settings import SegmentSettings
+
+_DEFAULT_ACTIVE_DAYS = 90
+_LEAST_REPEAT_CUSTOMERS = 20
+
+
+def active_days(customers: pl.DataFrame) -> int:
+    """How long a pause is still normal: seven in ten repeat customers order at least this often."""
+    span = (pl.col("last_order_at") - pl.col("first_order_at")).dt.total_days()
+    gaps = customers.filter(span > 0).select(span / (pl.col("frequency") - 1).clip(1)).to_series()
+    if len(gaps) < _LEAST_REPEAT_CUSTOMERS:
+        return _DEFAULT_ACTIVE_DAYS
+    return min(max(round(gaps.quantile(0.7) or 0), 30), 365)
+
+
+def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+    fitted = sample(customers)
+    active = active_days(fitted)
+    recency, frequency, monetary = pl.col("recency"), pl.col("frequency"), pl.col("monetary")
+    often, very_often = (
+        max(3, int(fitted["frequency"].quantile(share, "higher") or 0)) for share in (0.5, 0.8)
+    )
+    typical, much = (fitted["monetary"].quantile(share, "higher") or 0 for share in (0.5, 0.8))
+    is_active, is_slipping = recency <= active, recency <= 2 * active
+    was_good = ((frequency >= 2) & (monetary >= typical)) | (monetary > much)
+    lately = f"Ordered in the last {active} days"
+    slipping = f"No order for {active + 1} to {2 * active} days"
+    gone = f"No order for over {2 * active} days"
+    good = f"after spending at least {typical:,.2f} in two or more orders, or over {much:,.2f} in one"
+    rules = [
+        (
+            "champions",
+            f"{lately}; at least {very_often} orders and {much:,.2f} spent.",
+            "Thank them, give them early access and ask for referrals. They need no discount.",
+            is_active & (frequency >= very_often) & (monetary >= much),
+        ),
+        (
+            "loyal",
+            f"{lately}; at least {often} orders.",
+            "Remind them when it is time to reorder, and suggest what goes with their favourites.",
+            is_active & (frequency >= often),
+        ),
+        (
+            "promising",
+            f"{lately}, and have come back at least once.",
+            "Build the habit: recommend products that suit their orders so far.",
+            is_active & (frequency >= 2),
+        ),
+        (
+            "new",
+            f"Placed their only order in the last {active} days.",
+            "Welcome them, and ask for a second order while the first is fresh.",
+            is_active,
+        ),
+        (
+            "at risk",
+            f"{slipping}, {good}.",
+            "Write to them now, personally, with the products they used to buy.",
+            is_slipping & was_good,
+        ),
+        (
+            "cooling",
+            f"{slipping}; spent less.",
+            "Show them what is new, with a small, dated offer.",
+            is_slipping,
+        ),
+        (
+            "lapsed",
+            f"{gone}, {good}.",
+            "Make your best win-back offer, and ask why they left.",
+            was_good,
+        ),
+        (
+            "dormant",
+            f"{gone}; spent less.",
+            "Try one last offer, then mail them only in your peak season.",
+            pl.lit(True),
+        ),
+    ]
+    segmentation = by_rules(customers, [(Segment(*texts), rule) for *texts, rule in rules])
+    return replace(segmentation, notes=[f"In this shop a pause of up to {active} days counts as normal."])

@@ -1,0 +1,65 @@
+"""Recency, frequency, money and quantity (Chen et al., 2025, doi:10.3389/fdata.2025.1680669)."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.history.history import History, Shard
+from regulars.schema import from_money
+
+INDICATORS = ["recency", "frequency", "monetary", "quantity"]
+# Cut points and clusters are fitted on at most this many customers.
+SAMPLE_SIZE = 100_000
+
+
+def indicators(now: datetime) -> list[pl.Expr]:
+    """Aggregations over purchases: of a customer, or of a customer and a product."""
+    return [
+        (pl.lit(now) - pl.max("ordered_at")).dt.total_days().alias("recency"),
+        pl.n_unique("order_key").cast(pl.Int64).alias("frequency"),
+        from_money(pl.sum("net_amount")).alias("monetary"),
+        pl.sum("net_quantity").round(6).alias("quantity"),
+    ]
+
+
+def customer_table(history: History) -> pl.DataFrame:
+    """One row for each customer who has a purchase that stands, in order of id."""
+    return pl.concat(history.map(lambda shard: _customers(shard, history.now))).sort("customer_id")
+
+
+def latest_countries(shard: Shard) -> pl.DataFrame:
+    """`customer_id, country`: where the latest order went, or else what the customer file says."""
+    sent = shard.sales.select("customer_id", "ordered_at", "country").drop_nulls()
+    latest = sent.filter(pl.col("ordered_at") == pl.max("ordered_at").over("customer_id"))
+    latest = latest.group_by("customer_id").agg(pl.col("country").last().cast(pl.String))
+    return pl.concat([shard.people.select("customer_id", "country").drop_nulls(), latest]).unique(
+        "customer_id", keep="last"
+    )
+
+
+def _customers(shard: Shard, now: datetime) -> pl.DataFrame:
+    customers = (
+        shard.purchases.drop_nulls("customer_id")
+        .group_by("customer_id")
+        .agg(
+            *indicators(now),
+            first_order_at=pl.min("ordered_at"),
+            last_order_at=pl.max("ordered_at"),
+            shard_hash=pl.first("shard_hash"),
+        )
+    )
+    customers = customers.join(latest_countries(shard), on="customer_id", how="left")
+    return customers.join(shard.people.drop("country"), on="customer_id", how="left").cast(
+        {"customer_id": pl.String}
+    )
+
+
+def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
+    """Chosen by hash, so it is the same however the shop is sharded."""
+    return customers if customers.height <= size else customers.sort("shard_hash", "customer_id").head(size)
+
+
+def as_points(table: pl.DataFrame) -> NDArray[np.float64]:
+    return table.select(INDICATORS).to_numpy().astype(np.float64)

@@ -1,0 +1,51 @@
+"""What every way of segmenting gives."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from regulars.customers.rfmq import INDICATORS
+
+
+@dataclass(frozen=True)
+class Segment:
+    name: str
+    description: str
+    action: str
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    segments: list[Segment]  # the most valuable first
+    customers: pl.DataFrame  # the customer table with a column `segment`, and any scores of the method
+    notes: list[str] = field(default_factory=list)
+    trials: pl.DataFrame | None = None  # `k, sse, silhouette, chosen`, for methods that choose k
+
+    def summary(self) -> pl.DataFrame:
+        """One row for each segment that has customers. Shares are of known customers, without guests."""
+        figures = self.customers.group_by("segment").agg(
+            pl.len().cast(pl.Int64).alias("customers"),
+            pl.sum("monetary").round(4).alias("revenue"),
+            pl.col(INDICATORS).median().name.prefix("median_"),
+        )
+        described = pl.DataFrame(
+            [(segment.name, segment.description, segment.action) for segment in self.segments],
+            schema=dict.fromkeys(("segment", "description", "action"), pl.String),
+            orient="row",
+        )
+        return described.join(figures, on="segment", maintain_order="left").select(
+            "segment",
+            "customers",
+            (pl.col("customers") / pl.sum("customers")).alias("customer_share"),
+            "revenue",
+            (pl.col("revenue") / pl.sum("revenue")).fill_nan(0).alias("revenue_share"),
+            "^median_.*$",
+            "description",
+            "action",
+        )
+
+
+def by_rules(customers: pl.DataFrame, rules: list[tuple[Segment, pl.Expr]]) -> Segmentation:
+    """Each customer goes to the first segment whose rule holds."""
+    name = pl.coalesce(pl.when(rule).then(pl.lit(segment.name)) for segment, rule in rules)
+    return Segmentation([segment for segment, _ in rules], customers.with_columns(segment=name))

@@ -1,0 +1,22 @@
+"""The ways of segmenting, by name."""
+
+from importlib import import_module
+
+import polars as pl
+
+from regulars.customers.segmentation import Segmentation
+from regulars.errors import require_choice
+from regulars.store.settings import SegmentSettings
+
+# Each module has a function `segment`. They are imported on use, since clustering loads Numba.
+METHODS = {"lifecycle": "lifecycle", "quartile": "quartile", "kmeans": "clustered"}
+
+
+def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+    require_choice("way of segmenting", settings.method, METHODS)
+    if customers.is_empty():
+        nobody = customers.with_columns(segment=pl.lit(None, pl.String))
+        return Segmentation([], nobody, ["No order names its customer, so there are no segments."])
+    module = import_module(f"{__package__}.{METHODS[settings.method]}")
+    segmentation: Segmentation = module.segment(customers, settings)
+    return segmentation

@@ -1,0 +1,1 @@
+"""The net purchases as of a moment."""

@@ -1,0 +1,129 @@
+"""A shop's history as of a moment: everything that segments, recommenders and backtests may know."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+import polars as pl
+
+from regulars.engine.local import over_shards
+from regulars.errors import RegularsError
+from regulars.history.products import Products, find_products
+from regulars.history.records import Records
+from regulars.store.files import Files
+
+Result = TypeVar("Result")
+
+
+class Shard:
+    """Some of the customers, with all that they did. Money is in `schema.MONEY_UNIT`s of the shop's currency."""
+
+    def __init__(self, number: int, table: Callable[[str], pl.DataFrame]) -> None:
+        self.number = number
+        self.table = lru_cache(None)(table)
+
+    @property
+    def sales(self) -> pl.DataFrame:
+        """Merchandise lines: `order_key, shard_hash, customer_id, ordered_at, product, country, channel,
+        quantity, amount, discount`; what returns left of them: `net_quantity, net_amount, net_cost`; and
+        `undone_at` where they left nothing."""
+        return self.table("sales")
+
+    @cached_property
+    def purchases(self) -> pl.DataFrame:
+        """The sales that stand."""
+        return self.sales.filter(pl.col("undone_at").is_null())
+
+    @property
+    def returns(self) -> pl.DataFrame:
+        """Money that came back, by its own date: `customer_id, ordered_at, product, country, amount`, and the
+        `unmatched_amount` and `unmatched_quantity` for which no sale is known."""
+        return self.table("returns")
+
+    @property
+    def charges(self) -> pl.DataFrame:
+        """`ordered_at, country, product_id, charge, amount`."""
+        return self.table("charges")
+
+    @property
+    def events(self) -> pl.DataFrame:
+        """`customer_id, product, event, occurred_at`."""
+        return self.table("events")
+
+    @property
+    def people(self) -> pl.DataFrame:
+        """`customer_id, email, customer_name, accepts_marketing, country`, as last stated."""
+        return self.table("people")
+
+
+@dataclass(frozen=True)
+class History:
+    first: datetime
+    now: datetime  # the latest order, or the moment at which the history was cut
+    currency: str | None
+    products: Products
+    shards: int
+    shard: Callable[[int], Shard]
+
+    def map(self, work: Callable[[Shard], Result]) -> Iterator[Result]:
+        return over_shards(lambda number: work(self.shard(number)), self.shards)
+
+    def with_sales(self, keep: pl.Expr) -> "History":
+        """The same history with only some of its sales."""
+
+        def shard(number: int) -> Shard:
+            whole = self.shard(number)
+            return Shard(
+                number, lambda name: whole.sales.filter(keep) if name == "sales" else whole.table(name)
+            )
+
+        return replace(self, shard=lru_cache(1)(shard))
+
+    def details(self) -> dict[str, Any]:
+        """What `open_history` needs beside the files."""
+        return {
+            "first": self.first.isoformat(),
+            "now": self.now.isoformat(),
+            "currency": self.currency,
+            "shards": self.shards,
+        }
+
+
+def write_history(records: Records, files: Files) -> History:
+    from regulars.history.netting import net  # loads Numba, which readers of a build do not need
+
+    products = find_products(records)
+    files.write_table("products", products.table)
+    files.write_table("codes", products.codes)
+
+    def write_shard(shard: int) -> pl.DataFrame:
+        lines = records.lines(shard)
+        tables = net(lines, products.codes, records.listed_returns)
+        events = records.events(shard).join(products.codes, on="product_id", maintain_order="left")
+        tables["events"] = events.select("customer_id", "product", "event", "occurred_at").drop_nulls(
+            "product"
+        )
+        tables["people"] = records.people(shard)
+        for name, table in tables.items():
+            files.write_table(f"{name}-{shard}", table)
+        placed = pl.col("ordered_at").filter(~pl.col("credit"))
+        return lines.select(first=placed.min(), last=placed.max())
+
+    spans = pl.concat(over_shards(write_shard, records.shards))
+    first, last = spans.select(pl.min("first"), pl.max("last")).row(0)
+    if first is None:
+        raise RegularsError("The shop has no sales yet. Import an order export: regulars import FILE.")
+    return History(first, records.before or last, records.currency, products, records.shards, _loader(files))
+
+
+def open_history(files: Files, details: dict[str, Any]) -> History:
+    first, now = (datetime.fromisoformat(details[name]) for name in ("first", "now"))
+    products = Products(files.table("products"), files.table("codes"))
+    return History(first, now, details["currency"], products, details["shards"], _loader(files))
+
+
+def _loader(files: Files) -> Callable[[int], Shard]:
+    """Keeps the latest shard, so that a small shop is read once and a large one a shard at a time."""
+    return lru_cache(1)(lambda number: Shard(number, lambda name: files.table(f"{name}-{number}")))

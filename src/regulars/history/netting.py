@@ -1,0 +1,116 @@
+"""Nets one shard's returns, refunds and credits against its sales."""
+
+import polars as pl
+
+from regulars.history.matching import match_credits, match_returns
+from regulars.ingest.charges import ADJUSTMENT, DISCOUNT
+from regulars.ingest.returned import mark_listed_returns
+from regulars.schema import TIME, scale_money, spread
+
+_AMOUNT, _NET_AMOUNT, _NET_QUANTITY = pl.col("amount"), pl.col("net_amount"), pl.col("net_quantity")
+_RATE = pl.col("rate").fill_null(1)
+_OF_A_LINE = ("customer_id", "ordered_at", "product", "country")
+
+
+def net(lines: pl.DataFrame, codes: pl.DataFrame, listed_returns: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """The tables `sales`, `returns` and `charges` of `history.Shard`, in the shop's currency."""
+    lines = lines.drop("product_name", "category", "brand", "void").with_columns(_AMOUNT.fill_null(0))
+    lines = lines.join(codes, on="product_id", how="left", maintain_order="left")
+    if listed_returns.height:
+        lines = mark_listed_returns(lines, listed_returns)
+    lines = _discount_lines_spread(lines).with_columns(
+        owner=_owner(),
+        net_amount=_AMOUNT.abs(),
+        net_quantity=pl.col("quantity").abs(),
+        credited_at=pl.lit(None, TIME),
+    )
+    is_charge, credit = pl.col("charge").is_not_null(), pl.col("credit")
+    sales = lines.filter(~is_charge & ~credit)
+    others = lines.filter(is_charge | credit).with_row_index("key")
+
+    sales, returns = match_returns(sales, others.filter(~is_charge))
+    # A code that the shop never sold is no product's return, whatever it is called.
+    credits = [
+        others.filter(credit & pl.col("charge").is_in([ADJUSTMENT, DISCOUNT])),
+        returns.filter(~pl.col("sold")),
+    ]
+    sales, used = match_credits(sales, pl.concat(credits))
+    undoes_a_sale = pl.col("key").is_in(used)
+    returns = pl.concat([returns, others.filter(is_charge & undoes_a_sale)]).with_columns(
+        pl.when(undoes_a_sale).then(0).otherwise(pl.col("net_amount", "net_quantity")).name.keep()
+    )
+    sales, refunds = _refunds_applied(sales)
+    returns = returns.select(
+        *_OF_A_LINE,
+        amount=scale_money(-_AMOUNT, _RATE),
+        unmatched_amount=scale_money(_NET_AMOUNT, _RATE),
+        unmatched_quantity=_NET_QUANTITY,
+    )
+    paid = pl.when("returned").then(0).otherwise(_AMOUNT - pl.col("refund").fill_null(0))
+    charges = others.filter(is_charge & ~undoes_a_sale)
+    return {
+        "sales": _finished(sales),
+        "returns": pl.concat([returns, refunds], how="diagonal").with_columns(
+            pl.col("^unmatched_.*$").fill_null(0)
+        ),
+        "charges": charges.select(
+            "ordered_at", "country", "product_id", "charge", amount=scale_money(paid, _RATE)
+        ),
+    }
+
+
+def _owner() -> pl.Expr:
+    """A number for whoever may return the goods: the customer, or for a guest the order's number."""
+    customer, source, number = (
+        pl.col(n).to_physical().cast(pl.Int64) for n in ("customer_id", "source", "order_id")
+    )
+    return customer.fill_null(-1 - (source * 2**32 + number))
+
+
+def _discount_lines_spread(lines: pl.DataFrame) -> pl.DataFrame:
+    """A discount that is written as a line of its order comes off that order's merchandise."""
+    is_discount = ((pl.col("charge") == DISCOUNT) & pl.col("credit")).fill_null(False)
+    if not lines.select(is_discount.any()).item():
+        return lines
+    value = pl.when(pl.col("charge").is_null() & ~pl.col("credit")).then(_AMOUNT).otherwise(0)
+    off = pl.when(is_discount).then(-_AMOUNT).otherwise(0).sum().over("order_key")
+    lines = lines.with_columns(off=pl.when(off <= value.sum().over("order_key")).then(off).otherwise(0))
+    share = spread(pl.col("off"), value, "order_key")
+    lines = lines.with_columns(amount=_AMOUNT - share, discount=pl.col("discount").fill_null(0) + share)
+    return lines.filter(~is_discount | (pl.col("off") == 0)).drop("off")
+
+
+def _refunds_applied(sales: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A status or a refund column says how much came back in all, so return lines are not counted twice."""
+    whole = pl.col("returned").fill_null(False)
+    kept = pl.when(whole).then(0).otherwise(_AMOUNT - pl.col("refund").fill_null(0))
+    units = pl.col("quantity") - (pl.col("units_listed") if "units_listed" in sales else 0)
+    sales = sales.with_columns(
+        refunded=(_NET_AMOUNT - kept).clip(0),
+        refunded_at=pl.coalesce("refunded_at", "ordered_at"),
+        net_quantity=pl.min_horizontal(_NET_QUANTITY, pl.when(whole).then(0).otherwise(units)),
+    )
+    refunded = pl.col("refunded")
+    refunds = sales.filter(refunded > 0).with_columns(ordered_at="refunded_at")
+    sales = sales.with_columns(
+        net_amount=_NET_AMOUNT - refunded,
+        credited_at=pl.max_horizontal("credited_at", pl.when(whole | (refunded > 0)).then("refunded_at")),
+    )
+    return sales, refunds.select(*_OF_A_LINE, amount=scale_money(refunded, _RATE))
+
+
+def _finished(sales: pl.DataFrame) -> pl.DataFrame:
+    all_money_back = (_NET_AMOUNT <= 0) & (_AMOUNT > 0)
+    undone = all_money_back | ((_NET_QUANTITY <= 0) & (pl.col("quantity") > 0))
+    kept_share = pl.when(undone).then(0).otherwise((_NET_QUANTITY / pl.col("quantity")).fill_nan(1))
+    return sales.select(
+        "order_key",
+        "shard_hash",
+        *_OF_A_LINE,
+        "channel",
+        "quantity",
+        *(scale_money(pl.col(name), _RATE) for name in ("amount", "net_amount", "discount")),
+        net_quantity=pl.when(undone).then(0).otherwise(_NET_QUANTITY),
+        net_cost=scale_money(pl.col("cost"), _RATE * kept_share),
+        undone_at=pl.when(undone).then("credited_at"),
+    )

@@ -1,0 +1,77 @@
+"""The shop's products, from its order lines and its catalogue."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from regulars.engine.local import over_shards
+from regulars.history.records import Records
+from regulars.ingest.charges import charge_kinds, usual_names
+from regulars.schema import TABLES, TEXT, conform
+
+_DESCRIBED = ["product_id", "product_name", "category", "brand"]
+
+
+@dataclass(frozen=True)
+class Products:
+    # Merchandise only, in order of id: the catalogue's columns. A product's number is its row.
+    table: pl.DataFrame
+    # Every `product_id` as files spell it, with its `product` number or its kind of `charge`, and if it `sold`.
+    codes: pl.DataFrame
+
+
+def find_products(records: Records) -> Products:
+    parts = over_shards(lambda shard: _counts(records.lines(shard)), records.shards)
+    counts = pl.concat(parts).group_by(_DESCRIBED).sum().cast(dict.fromkeys(_DESCRIBED, pl.String))
+    listed = records.batches.table("products").drop("import")
+    listed = listed.group_by("product_id").agg(pl.all().last(ignore_nulls=True))
+    if records.before:  # today's stock says nothing about an earlier day
+        listed = listed.with_columns(available=pl.lit(None, pl.Boolean))
+
+    spellings = _spellings(counts, listed)
+    counts, listed = (_respelled(table, spellings) for table in (counts, listed))
+    listed = listed.unique("product_id", keep="last", maintain_order=True)
+    products = _described(counts).update(listed, on="product_id", how="full").sort("product_id")
+    products = products.with_columns(charge=charge_kinds(products, records.settings.products))
+    merchandise = products.filter(pl.col("charge").is_null()).with_row_index("product")
+    sold = counts.filter(pl.col("lines") > 0)["product_id"].implode()
+    codes = (
+        spellings.join(products.select("charge", usual="product_id"), on="usual")
+        .join(
+            merchandise.select(pl.col("product").cast(pl.Int32), usual="product_id"), on="usual", how="left"
+        )
+        .select(pl.col("product_id", "charge").cast(TEXT), "product", sold=pl.col("usual").is_in(sold))
+    )
+    return Products(conform(merchandise, TABLES["products"]), codes)
+
+
+def _counts(lines: pl.DataFrame) -> pl.DataFrame:
+    sold = ~pl.col("credit")
+    unit_price = pl.when(sold & (pl.col("quantity") > 0)).then(
+        (pl.col("amount") * pl.col("rate").fill_null(1) / pl.col("quantity")).round().cast(pl.Int64)
+    )
+    lines = lines.select(*_DESCRIBED, lines=sold.cast(pl.Int64), price=unit_price).drop_nulls("product_id")
+    return lines.group_by(_DESCRIBED).agg(pl.sum("lines", "price"), priced=pl.count("price").cast(pl.Int64))
+
+
+def _spellings(counts: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """Each `product_id` and its `usual` spelling. Ids that differ in case are one where the names agree."""
+    names = usual_names(pl.concat([counts, listed.with_columns(lines=pl.lit(0, pl.Int64))], how="diagonal"))
+    code, name = pl.col("product_id"), pl.col("product_name").str.to_lowercase().str.replace_all(r"\W", "")
+    usual = code.min().over(code.str.to_uppercase(), name)  # capitals sort first
+    return names.select(code, usual=pl.when(name.is_null()).then(code).otherwise(usual))
+
+
+def _respelled(table: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
+    joined = table.sort("product_id").join(spellings, on="product_id", maintain_order="left")
+    return joined.with_columns(product_id="usual").drop("usual")
+
+
+def _described(counts: pl.DataFrame) -> pl.DataFrame:
+    """The name, category and brand that most paid lines have, and the mean unit price."""
+    price = (pl.sum("price") / pl.sum("priced")).fill_nan(None).round().cast(pl.Int64)
+    products = counts.group_by("product_id").agg(price=price)
+    for column in _DESCRIBED[1:]:
+        tallies = counts.group_by("product_id", product_name=column).agg(pl.sum("lines"))
+        products = products.join(usual_names(tallies).rename({"product_name": column}), on="product_id")
+    return conform(products, TABLES["products"])

@@ -1,0 +1,123 @@
+"""What the imports hold before a moment, with the owner's settings on customers and currency applied."""
+
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from regulars.engine.shards import shard_count, shard_hash
+from regulars.ingest.exchange import shop_currency, user_rates, with_rates
+from regulars.schema import TEXT
+from regulars.store.batches import Batches
+from regulars.store.settings import Settings
+
+_CUSTOMER = pl.col("customer_id")
+_NUMBER = ["source", "order_id"]
+
+
+class Records:
+    def __init__(self, batches: Batches, settings: Settings, before: datetime | None) -> None:
+        self.batches = batches
+        self.settings = settings
+        self.before = before
+        self.shards = shard_count(batches.line_count, settings.lines_per_shard)
+        self.currency = shop_currency(settings, batches.imports)
+        self._counts = ~pl.col("void") & (pl.col("ordered_at") < before if before else True)
+        self._last_read: tuple[int, pl.DataFrame] | None = None
+
+    def lines(self, shard: int) -> pl.DataFrame:
+        if self._last_read is None or self._last_read[0] != shard:
+            self._last_read = None  # frees the previous shard first
+            self._last_read = shard, self._read(shard)
+        return self._last_read[1]
+
+    def events(self, shard: int) -> pl.DataFrame:
+        return self._in_shard(self._events, shard)
+
+    def people(self, shard: int) -> pl.DataFrame:
+        """The latest that is known of each customer: `email, customer_name, accepts_marketing, country`."""
+        return self._in_shard(self._people, shard)
+
+    @cached_property
+    def listed_returns(self) -> pl.DataFrame:
+        returns = self.batches.table("returns")
+        return (
+            returns.filter((pl.col("returned_at") < self.before).fill_null(True)) if self.before else returns
+        )
+
+    def _read(self, shard: int) -> pl.DataFrame:
+        lines = self.batches.shard(shard, self.shards).filter(self._counts)
+        if self._moved.height:
+            staying = lines.join(self._moved, on=["order_key", "credit"], how="anti", maintain_order="left")
+            lines = pl.concat([staying, self._moved.filter(pl.col("shard_hash") % self.shards == shard)])
+        lines = self._without_excluded(lines)
+        if self.before:
+            later = pl.col("refunded_at") >= self.before
+            lines = lines.with_columns(
+                pl.when(later).then(None).otherwise(pl.col("refund", "returned")).name.keep()
+            )
+        return self._at_current_rates(lines)
+
+    @cached_property
+    def _moved(self) -> pl.DataFrame:
+        """Lines that belong to another customer than they were stored under, and so to another shard."""
+        merge = self.settings.customers.merge
+        nameless = _CUSTOMER.is_null() & pl.col("credit")
+        lines = self.batches.lines_where(self._counts & (nameless | _CUSTOMER.is_in(list(merge))))
+        numbers = lines.filter(nameless)["order_id"].unique()
+        if len(numbers):  # a file of returns may give the sale's number and no customer
+            named = pl.col("order_id").is_in(numbers.implode()) & ~pl.col("credit")
+            buyers = self.batches.lines_where(self._counts & named).select(*_NUMBER, buyer=_CUSTOMER).unique()
+            buyers = buyers.filter(pl.len().over(_NUMBER) == 1)
+            lines = lines.join(buyers, on=_NUMBER, how="left", maintain_order="left")
+            lines = lines.with_columns(_CUSTOMER.fill_null(pl.col("buyer"))).drop("buyer")
+        return self._hashed(self._merged(lines.drop_nulls("customer_id")))
+
+    def _merged(self, table: pl.DataFrame) -> pl.DataFrame:
+        merge = self.settings.customers.merge
+        return table.with_columns(_CUSTOMER.cast(pl.String).replace(merge).cast(TEXT)) if merge else table
+
+    @staticmethod
+    def _hashed(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(shard_hash=shard_hash(table["customer_id"]))
+
+    def _in_shard(self, table: pl.DataFrame, shard: int) -> pl.DataFrame:
+        return self._without_excluded(table.filter(pl.col("shard_hash") % self.shards == shard)).drop(
+            "shard_hash"
+        )
+
+    def _without_excluded(self, table: pl.DataFrame) -> pl.DataFrame:
+        entries = self.settings.customers.exclude
+        if not entries:
+            return table
+        pattern = f"^(?:{'|'.join('.*'.join(map(pl.escape_regex, entry.split('*'))) for entry in entries)})$"
+        ids = table["customer_id"].unique()
+        by_email = self._people.filter(pl.col("email").str.contains(pattern))["customer_id"]
+        excluded = pl.concat([ids.filter(ids.cast(pl.String).str.contains(pattern)), by_email])
+        return table.filter(~_CUSTOMER.is_in(excluded.implode()).fill_null(False))
+
+    def _at_current_rates(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """Imports store their rates. They are worked out again if the settings now say otherwise."""
+        used = [entry.details["currency"] for entry in self.batches.imports if entry.details["currency"]]
+        if self.currency is None or not (self.settings.rates or set(used) - {self.currency}):
+            return lines
+        lines = lines.with_columns(pl.col("currency").fill_null(used[0] if used else self.currency))
+        converted, _ = with_rates(lines, self.currency, user_rates(self.settings, self.batches.imports))
+        return converted if "rate" in converted else converted.with_columns(rate=pl.lit(None, pl.Float64))
+
+    @cached_property
+    def _events(self) -> pl.DataFrame:
+        events = self.batches.table("events").drop("import").unique(maintain_order=True)
+        if self.before:  # an event without a time may have come after the moment
+            events = events.filter(pl.col("occurred_at") < self.before)
+        return self._hashed(self._merged(events))
+
+    @cached_property
+    def _people(self) -> pl.DataFrame:
+        contacts = self._merged(self.batches.table("contacts").cast({"customer_id": TEXT}))
+        if self.before:
+            contacts = contacts.filter(pl.col("stated_at") < self.before)
+        # Of a yes and a no given at the same moment, the no stands.
+        in_order = contacts.sort("stated_at", "import", ~pl.col("accepts_marketing"), maintain_order=True)
+        details = pl.col("email", "customer_name", "accepts_marketing", "country")
+        return self._hashed(in_order.group_by("customer_id").agg(details.last(ignore_nulls=True)))
