@@ -1,0 +1,1 @@
+"""Measures recommenders on the shop's own history."""

@@ -1,0 +1,138 @@
+"""Cuts the shop at a past midnight, learns from what came before, and checks against what came after."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+
+from regulars.engine.shards import mixed
+from regulars.errors import RegularsError, require_choice
+from regulars.evaluate.scoring import UNSEEN, Tally, fitted, with_intervals
+from regulars.history.history import History, Shard, write_history
+from regulars.history.records import Records
+from regulars.recommend.histories import Histories, Ints, customer_keys
+from regulars.recommend.interface import GOALS, Rows, Training
+from regulars.recommend.lists import Request
+from regulars.store.batches import Batches
+from regulars.store.files import Files
+from regulars.store.settings import Settings
+
+BASKET = "basket"
+EVERY_GOAL = (*GOALS, BASKET)
+
+
+class TooLittleHistoryError(RegularsError):
+    pass
+
+
+def backtest(
+    whole: History,
+    batches: Batches,
+    settings: Settings,
+    scratch: Files,
+    *,
+    methods: Sequence[str],
+    goals: Sequence[str],
+    n: int,
+    days: int,
+    cut: date | None,
+) -> pl.DataFrame:
+    """One row for each goal and method. Goals that nobody's later orders can test have none."""
+    for goal in goals:
+        require_choice("goal", goal, EVERY_GOAL)
+    if not 1 <= days <= 3650:
+        raise RegularsError("A backtest covers from 1 to 3,650 days.")
+    start = datetime.combine(cut or whole.now.date() + timedelta(days=1 - days), time.min)
+    if not whole.first < start <= whole.now:
+        raise TooLittleHistoryError(
+            f"A backtest cut at {start.date()} needs orders on both sides of that day, but the shop's run from "
+            f"{whole.first.date()} to {whole.now.date()}. Try fewer --days."
+        )
+    training = Training(write_history(Records(batches, settings, start), scratch), settings)
+    if training.history.products.table.is_empty():
+        raise TooLittleHistoryError(
+            f"The orders before {start.date()} name no products, so there is nothing to test."
+        )
+    listers = fitted(methods, training)
+    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(lambda: Tally(n))
+    numbers = _numbers_in_training(whole, training.history)
+    for shard, histories in enumerate(training.shards()):
+        later = _later_purchases(whole.shard(shard), histories, numbers, start, start + timedelta(days=days))
+        for goal in goals:
+            truth, carts = (
+                _hidden_in_baskets(later) if goal == BASKET else (_truth(later, histories, goal), None)
+            )
+            cases = truth.unique("row", maintain_order=True)
+            request = Request(n=n, goal="any" if goal == BASKET else goal, explain=False)
+            for name, lister in listers.items() if cases.height else ():
+                lists = lister.lists(histories, _ints(cases["buyer"]), request, carts)
+                tallies[goal, name].add(
+                    lists, _ints(truth["row"]), _ints(truth["known_as"]), _ints(cases["key"])
+                )
+    if not tallies:
+        raise TooLittleHistoryError(
+            f"No earlier customer ordered again after {start.date()}, so there is nothing to test."
+        )
+    sold = max(1, int(np.count_nonzero(training.market.state["orders"])))
+    return pl.DataFrame(
+        {
+            "goal": goal,
+            "method": name,
+            "cut": start.date(),
+            "cases": sum(map(len, tally.keys)),
+            **with_intervals(tally.measures(n).drop("key")),
+            "coverage": min(1.0, len(tally.recommended) / sold),
+        }
+        for goal in goals
+        for name in listers
+        if (tally := tallies.get((goal, name)))
+    )
+
+
+def _ints(column: pl.Series) -> Ints:
+    return np.array(column, np.int64)
+
+
+def _numbers_in_training(whole: History, earlier: History) -> pl.DataFrame:
+    """Each `product` of the whole history, and the number that it is `known_as` before the cut."""
+    codes = whole.products.codes.join(
+        earlier.products.codes.select("product_id", known_as="product"), on="product_id", how="left"
+    )
+    return codes.drop_nulls("product").group_by("product").agg(pl.min("known_as").fill_null(UNSEEN))
+
+
+def _later_purchases(
+    shard: Shard, histories: Histories, numbers: pl.DataFrame, start: datetime, end: datetime
+) -> pl.DataFrame:
+    """Each later order's products, returned or not, with the buyer's `key` and row before the cut."""
+    sales = shard.sales.filter(pl.col("ordered_at").is_between(start, end, closed="left"))
+    lines = sales.unique(["order_key", "product"]).join(numbers, on="product")
+    ids = lines["customer_id"].drop_nulls().unique()
+    keys = customer_keys(ids.to_list())
+    buyers = pl.DataFrame({"customer_id": ids, "key": keys, "buyer": histories.find(keys)})
+    lines = lines.join(buyers, on="customer_id", how="left")
+    return lines.with_columns(pl.col("buyer").fill_null(histories.nobody), pl.col("key").fill_null(0))
+
+
+def _truth(later: pl.DataFrame, histories: Histories, goal: str) -> pl.DataFrame:
+    buyers, lines = histories.buyer_of_lines(), histories.lines
+    earlier = pl.DataFrame({"buyer": buyers, "known_as": lines.product})
+    truth = later.filter(pl.col("buyer").is_in(np.unique(buyers[np.isinf(lines.undone)]))).unique(
+        ["buyer", "product"]
+    )
+    if goal != "any":
+        truth = truth.join(earlier, on=["buyer", "known_as"], how="anti" if goal == "new" else "semi")
+    return truth.sort("buyer").with_columns(row=pl.col("buyer").rle_id())
+
+
+def _hidden_in_baskets(later: pl.DataFrame) -> tuple[pl.DataFrame, Rows]:
+    """One product of each order of two or more, chosen by a hash, and the rest as its cart."""
+    lines = later.filter(pl.len().over("order_key") > 1).sort("order_key", "product")
+    seconds = lines["ordered_at"].dt.epoch("s").to_numpy()
+    draw = mixed(_ints(lines["shard_hash"]) ^ (seconds << 20), _ints(lines["product"]))
+    lines = lines.with_columns(row=pl.col("order_key").rle_id(), draw=draw)
+    is_hidden = pl.col("draw").rank("ordinal").over("row") == 1
+    hidden, cart = lines.filter(is_hidden), lines.filter(~is_hidden & (pl.col("known_as") != UNSEEN))
+    return hidden, Rows.of(hidden.height, _ints(cart["row"]), _ints(cart["known_as"]), np.ones(cart.height))

@@ -1,0 +1,66 @@
+"""Compares lists with what was really bought."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.metrics.intervals import bootstrap_interval
+from regulars.metrics.ranking import ranking_measures
+from regulars.recommend.histories import Ints
+from regulars.recommend.interface import Training
+from regulars.recommend.lists import Lister, Lists
+from regulars.recommend.methods import method_named
+
+UNSEEN = -1  # a product that training does not know stays in the truth, and can never be hit
+
+
+def fitted(methods: Sequence[str], training: Training) -> dict[str, Lister]:
+    classes = {name: method_named(name) for name in methods}
+    return {
+        name: Lister(method(method.fit(training), training.market), training.settings.restrictions)
+        for name, method in classes.items()
+    }
+
+
+@dataclass
+class Tally:
+    """One method's hits, gathered shard by shard."""
+
+    n: int
+    hits: list[NDArray[np.bool_]] = field(default_factory=list)
+    truth_sizes: list[Ints] = field(default_factory=list)
+    keys: list[Ints] = field(default_factory=list)
+    recommended: set[int] = field(default_factory=set)
+
+    def add(self, lists: Lists, truth_rows: Ints, truth_products: Ints, keys: Ints) -> None:
+        """The truth is pairs of a row of the lists and a product. `keys` put rows in an order of their own."""
+        hits = np.zeros((len(keys), self.n), bool)
+        hits[lists.row, lists.rank - 1] = np.isin(
+            lists.row * 2**32 + lists.product, truth_rows * 2**32 + truth_products
+        )
+        self.hits.append(hits)
+        self.truth_sizes.append(np.bincount(truth_rows, minlength=len(keys)))
+        self.keys.append(keys)
+        self.recommended.update(np.unique(lists.product).tolist())
+
+    def measures(self, k: int) -> pl.DataFrame:
+        """For each row, in order of `key`."""
+        measures = ranking_measures(np.concatenate(self.hits), np.concatenate(self.truth_sizes), k)
+        table = pl.DataFrame({"key": np.concatenate(self.keys), **measures})
+        return table.sort(table.columns)
+
+
+def with_intervals(measures: pl.DataFrame) -> dict[str, float]:
+    values = measures.to_numpy()
+    lows, highs = bootstrap_interval(values)
+    columns = zip(
+        measures.columns, values.mean(axis=0), np.atleast_1d(lows), np.atleast_1d(highs), strict=True
+    )
+    return {
+        label: float(figure)
+        for name, *figures in columns
+        for label, figure in zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
+    }

@@ -1,0 +1,1 @@
+"""Recommenders behind one interface, and the rules that every list obeys."""

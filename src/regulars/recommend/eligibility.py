@@ -1,0 +1,71 @@
+"""Which products may be offered. Every method and every fallback goes through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.errors import RegularsError, did_you_mean
+from regulars.ingest.countries import country_code
+from regulars.recommend.market import Market
+from regulars.store.settings import Restriction
+
+
+@dataclass(frozen=True)
+class Filters:
+    """With any `categories` or `products`, only those are offered. Products are numbers."""
+
+    categories: tuple[str, ...] = ()
+    exclude_categories: tuple[str, ...] = ()
+    products: tuple[int, ...] = ()
+    exclude_products: tuple[int, ...] = ()
+
+
+class Eligibility:
+    def __init__(self, market: Market, restrictions: Sequence[Restriction]) -> None:
+        self._products = market.products.with_columns(
+            pl.col("available").fill_null(pl.Series(~market.state["stopped"])),
+            pl.col("ships_to").replace(["", "*"], None),
+            pl.col("not_ships_to").replace("", None),
+        )
+        self._known_categories = self._products["category"].drop_nulls().unique().to_list()
+        self._rules = [
+            (
+                self._in_categories([rule.category]),
+                None if rule.ships_to is None else set(map(country_code, rule.ships_to)),
+                set(map(country_code, rule.not_ships_to)),
+            )
+            for rule in restrictions
+        ]
+
+    def allowed(self, country: str | None, filters: Filters) -> NDArray[np.bool_]:
+        """Where the country is unknown, every product that is restricted anywhere is left out."""
+        only, never = pl.col("ships_to"), pl.col("not_ships_to")
+        if country is None:
+            conditions = [only.is_null(), never.is_null()]
+        else:
+            barred = never.str.contains(rf"{country}|\*").fill_null(False)
+            conditions = [only.str.contains(country).fill_null(True), ~barred]
+        for category, ships_to, not_ships_to in self._rules:
+            refused = country in not_ships_to if country else bool(not_ships_to)
+            if refused or (ships_to is not None and country not in ships_to):
+                conditions.append(~category)
+        number = pl.int_range(pl.len())
+        if filters.categories or filters.products:
+            conditions.append(self._in_categories(filters.categories) | number.is_in(filters.products))
+        conditions += [
+            ~self._in_categories(filters.exclude_categories),
+            ~number.is_in(filters.exclude_products),
+        ]
+        return np.array(self._products.select(pl.all_horizontal("available", *conditions)).to_series())
+
+    def _in_categories(self, names: Sequence[str]) -> pl.Expr:
+        known = {category.lower() for category in self._known_categories}
+        for name in names:
+            if name.lower() not in known:
+                raise RegularsError(
+                    f"No product has the category {name!r}.{did_you_mean(name, self._known_categories)}"
+                )
+        return pl.col("category").str.to_lowercase().is_in([name.lower() for name in names]).fill_null(False)

@@ -1,0 +1,170 @@
+"""What buyers did, as flat arrays that can be memory-mapped and handed to any recommender."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.customers.rfmq import latest_countries
+from regulars.history.history import Shard
+from regulars.schema import MONEY_UNIT
+from regulars.store.files import Arrays
+
+Ints = NDArray[np.int64]
+Products = NDArray[np.int32]
+Floats = NDArray[np.float32]
+Days = NDArray[np.float64]
+
+EVENTS = ["view", "cart", "favourite"]
+NO_COUNTRY = 0
+_DAY = 86_400_000_000
+
+
+class Lines(NamedTuple):
+    """One entry for each product of an order, by buyer and then by time."""
+
+    product: Products
+    order: NDArray[np.int32]  # counts up from one order to the next
+    day: Days
+    undone: Days  # when it was returned; infinite if it stands
+    quantity: Floats
+    amount: Floats
+
+
+class Events(NamedTuple):
+    product: Products
+    kind: NDArray[np.int32]  # a position in EVENTS
+    day: Days
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Customers in order of key, then one buyer for each guest order, then one buyer who did nothing."""
+
+    keys: Ints  # of the customers only
+    countries: NDArray[np.int32]
+    spans: Ints  # (buyers, 4): start and stop in the lines, start and stop in the events
+    lines: Lines
+    events: Events
+
+    @property
+    def nobody(self) -> int:
+        return len(self.spans) - 1
+
+    def find(self, keys: Ints) -> Ints:
+        """Each customer's row; `nobody` for a stranger."""
+        return find_keys(self.keys, keys, self.nobody)
+
+    def buyer_of_lines(self) -> Ints:
+        return np.repeat(np.arange(len(self.spans)), self.spans[:, 1] - self.spans[:, 0])
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "keys": self.keys,
+            "countries": self.countries,
+            "spans": self.spans,
+            **{f"line_{name}": array for name, array in self.lines._asdict().items()},
+            **{f"event_{name}": array for name, array in self.events._asdict().items()},
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Histories":
+        lines = Lines(*(arrays[f"line_{name}"] for name in Lines._fields))
+        events = Events(*(arrays[f"event_{name}"] for name in Events._fields))
+        return cls(arrays["keys"], arrays["countries"], arrays["spans"], lines, events)
+
+
+def customer_keys(ids: list[str]) -> Ints:
+    """A 64-bit hash stands for an id in arrays. Its order is also the order in which customers are sampled."""
+    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in ids)
+    return np.frombuffer(digests, "<i8").astype(np.int64)
+
+
+def find_keys(in_order: Ints, keys: Ints, missing: int) -> Ints:
+    if not len(in_order):
+        return np.full(len(keys), missing)
+    at = np.minimum(in_order.searchsorted(keys), len(in_order) - 1)
+    return np.where(in_order[at] == keys, at, missing)
+
+
+def country_number(code: str | None) -> int:
+    return ord(code[0]) * 256 + ord(code[1]) if code else NO_COUNTRY
+
+
+def country_of(number: int) -> str | None:
+    return chr(number // 256) + chr(number % 256) if number else None
+
+
+def as_day(moment: datetime) -> float:
+    return (moment - datetime(1970, 1, 1)).total_seconds() / 86_400
+
+
+def histories_of(shard: Shard, now: datetime) -> Histories:
+    sales, events = shard.sales.drop_nulls("product"), shard.events
+    countries = latest_countries(shard)
+    ids = pl.concat([table["customer_id"] for table in (sales, events, countries)]).drop_nulls().unique()
+    customers = (
+        ids.to_frame().with_columns(key=customer_keys(ids.to_list())).sort("key").with_row_index("buyer")
+    )
+    customers = customers.join(countries, on="customer_id", how="left", maintain_order="left")
+
+    orders = sales.group_by("order_key").agg(
+        pl.first("customer_id", "country", "shard_hash"), pl.min("ordered_at")
+    )
+    orders = orders.join(customers.select("customer_id", "buyer"), on="customer_id", how="left")
+    orders = orders.sort("buyer", "ordered_at", "shard_hash", "order_key", nulls_last=True).with_row_index(
+        "order"
+    )
+    is_guest = pl.col("buyer").is_null()
+    guest_countries = orders.filter(is_guest)["country"].cast(pl.String)
+    orders = orders.with_columns(pl.col("buyer").fill_null(customers.height + is_guest.cum_sum() - 1))
+    buyers = customers.height + len(guest_countries) + 1
+
+    numbered = sales.join(orders.select("order_key", "order"), on="order_key")
+    lines = numbered.group_by(entry=pl.col("order").cast(pl.Int64) * 2**32 + pl.col("product")).agg(
+        pl.sum("quantity", "amount"), undone=_days(pl.col("undone_at")).fill_null(np.inf).max()
+    )
+    lines = lines.sort("entry")
+    order = lines["entry"].to_numpy() >> 32
+    events = events.join(customers.select("customer_id", "buyer"), on="customer_id").select(
+        "buyer",
+        "product",
+        kind=pl.col("event").cast(pl.String).cast(pl.Enum(EVENTS)).to_physical(),
+        day=_days(pl.col("occurred_at").fill_null(now)),
+    )
+    events = events.sort("buyer", "day", "product", "kind")
+    line_starts = np.searchsorted(orders["buyer"].to_numpy()[order], np.arange(buyers + 1))
+    event_starts = np.searchsorted(events["buyer"].to_numpy(), np.arange(buyers + 1))
+    codes = pl.concat([customers["country"], guest_countries, pl.Series([None], dtype=pl.String)])
+    numbers = {code: country_number(code) for code in codes.drop_nulls().unique()}
+    return Histories(
+        keys=_array(customers["key"], np.int64),
+        countries=_array(codes.replace_strict(numbers, default=NO_COUNTRY, return_dtype=pl.Int32), np.int32),
+        spans=np.column_stack([line_starts[:-1], line_starts[1:], event_starts[:-1], event_starts[1:]]),
+        lines=Lines(
+            product=_array(lines["entry"] % 2**32, np.int32),
+            order=order.astype(np.int32),
+            day=orders.select(_days(pl.col("ordered_at"))).to_series().to_numpy()[order],
+            undone=_array(lines["undone"], np.float64),
+            quantity=_array(lines["quantity"], np.float32),
+            amount=_array(lines["amount"] / MONEY_UNIT, np.float32),
+        ),
+        events=Events(
+            _array(events["product"], np.int32),
+            _array(events["kind"], np.int32),
+            _array(events["day"], np.float64),
+        ),
+    )
+
+
+def _days(moment: pl.Expr) -> pl.Expr:
+    return moment.dt.epoch("us") / _DAY
+
+
+def _array(column: pl.Series, dtype: Any) -> Any:
+    """A copy, since Numba would compile again for Polars' read-only arrays."""
+    return np.array(column.to_numpy(), dtype=dtype)

@@ -1,0 +1,145 @@
+"""What every recommender is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.customers.rfmq import customer_table
+from regulars.engine.local import over_shards
+from regulars.history.history import History
+from regulars.recommend.histories import Floats, Histories, Ints, Products, as_day, histories_of
+from regulars.recommend.market import Market, Shelf, survey
+from regulars.store.files import Arrays
+from regulars.store.settings import Settings
+
+GOALS = ("any", "new", "again")
+ANY, NEW, AGAIN = range(3)
+
+
+class Rows(NamedTuple):
+    """Some products for each of several rows, with a value each: a sparse matrix by rows."""
+
+    starts: Ints
+    product: Products
+    value: Floats
+
+    @classmethod
+    def empty(cls, rows: int) -> "Rows":
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+
+    @classmethod
+    def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "Rows":
+        """From entries that are in order of row."""
+        return cls(row.searchsorted(np.arange(rows + 1)), product.astype(np.int32), value.astype(np.float32))
+
+    def take(self, rows: Ints) -> "Rows":
+        starts, entries = expand(self.starts[rows], self.starts[rows + 1])
+        return Rows(starts, self.product[entries], self.value[entries])
+
+    def to_arrays(self, name: str) -> Arrays:
+        return {f"{name}_{field}": array for field, array in self._asdict().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, name: str) -> "Rows":
+        return cls(*(arrays[f"{name}_{field}"] for field in cls._fields))
+
+
+def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Ranges laid end to end: where each begins, and every position in them."""
+    lengths = stops - starts
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+@dataclass(frozen=True)
+class Query:
+    """Lists wanted for some buyers in one country."""
+
+    histories: Histories
+    buyers: Ints  # rows of the histories
+    carts: Rows
+    goal: int
+    n: int
+    country: int
+    allowed: NDArray[np.bool_]  # for each product
+    shelf: Shelf  # the allowed products only
+
+    @cached_property
+    def spans(self) -> Ints:
+        return self.histories.spans[self.buyers]
+
+
+class Scores(NamedTuple):
+    rows: Rows  # positive scores for any products, in any order, each at most once in a row
+    evidence: NDArray[Any]  # for each entry, whatever the method will need to explain it
+
+
+class Picks(NamedTuple):
+    """The scored items that made a list: each one's row in the query, its product and its evidence."""
+
+    row: Ints
+    product: Products
+    evidence: NDArray[Any]
+
+
+class Training:
+    """All that a recommender may learn from."""
+
+    def __init__(
+        self, history: History, settings: Settings, histories: Callable[[int], Histories] | None = None
+    ) -> None:
+        self.history = history
+        self.settings = settings
+        self.now = as_day(history.now)
+        self.histories = histories or lru_cache(1)(
+            lambda shard: histories_of(history.shard(shard), history.now)
+        )
+
+    def shards(self) -> Iterator[Histories]:
+        return over_shards(self.histories, self.history.shards)
+
+    @cached_property
+    def market(self) -> Market:
+        return survey(self.history.products.table, self.shards, self.now)
+
+    @cached_property
+    def customers(self) -> pl.DataFrame:
+        return customer_table(self.history)
+
+
+class Recommender:
+    """Scores products. Eligibility, goals, cutting and filling the list are done for it, in `lists.py`."""
+
+    summary: ClassVar[str]
+
+    def __init__(self, state: Arrays, market: Market) -> None:
+        self.state = state
+        self.market = market
+
+    @classmethod
+    def fit(cls, training: Training) -> Arrays:
+        """All that the method learns, as named arrays."""
+        return {}
+
+    def shelf(self, country: int) -> Shelf:
+        """What fills a list once the scored products run out."""
+        return self.market.shelf(country)
+
+    def shelf_reasons(self, country: int) -> Callable[[int], str]:
+        return self.market.reasons(country)
+
+    def score(self, query: Query) -> Scores:
+        return Scores(Rows.empty(len(query.buyers)), np.zeros(0))
+
+    def explain(self, query: Query, picks: Picks) -> list[str | None]:
+        """A true reason for each scored item that made a list. None stands for the shelf's reason."""
+        return [None] * len(picks.row)
+
+    def notes(self) -> list[str]:
+        """What the method chose for this shop, and why."""
+        return []

@@ -1,0 +1,159 @@
+"""What sells now, overall and in each country, and what has stopped selling."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.recommend.histories import NO_COUNTRY, Floats, Histories, Products, country_of
+from regulars.store.files import Arrays
+
+RECENT_DAYS = 28
+_SHORTEST_HALF_LIFE = 10
+# A quiet shop's "now" reaches back until it holds about this many orders.
+_ORDERS_FOR_A_TREND = 200
+# With this many recent buyers, a country's own sales weigh as much as the whole shop's.
+_BUYERS_TO_TRUST_A_COUNTRY = 5
+# Sales have stopped when this many were to be expected since the last, over at least RECENT_DAYS.
+_MISSED_ORDERS = 10
+
+
+class Shelf(NamedTuple):
+    """Products for anyone, best first."""
+
+    product: Products
+    score: Floats
+
+    @classmethod
+    def of(cls, scores: NDArray[np.floating]) -> "Shelf":
+        order = np.argsort(-scores.astype(np.float32), kind="stable")
+        return cls(order.astype(np.int32), scores[order].astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Market:
+    products: pl.DataFrame
+    now: float
+    state: Arrays
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.products["product_name"].fill_null(self.products["product_id"]).to_list()
+
+    @cached_property
+    def categories(self) -> Products:
+        """A number for each product's category, from 1; 0 for none."""
+        return np.array(self.products["category"].rank("dense").fill_null(0), np.int32)
+
+    def shelf(self, country: int) -> Shelf:
+        trend = self.state["trend"]
+        scores = trend / max(trend.sum(), 1e-30)
+        here = self.state["local_country"] == country
+        if country != NO_COUNTRY and here.any():
+            local = np.bincount(
+                self.state["local_product"][here], self.state["local_trend"][here], len(trend)
+            )
+            buyers = self.state["country_buyers"][self.state["countries"] == country].sum()
+            trust = buyers / (buyers + _BUYERS_TO_TRUST_A_COUNTRY)
+            scores = trust * local / max(local.sum(), 1e-30) + (1 - trust) * scores
+        return Shelf.of(scores)
+
+    def reasons(self, country: int) -> Callable[[int], str]:
+        """Why a product is on the country's shelf."""
+        here = (self.state["local_country"] == country) & (country != NO_COUNTRY)
+        local = np.bincount(
+            self.state["local_product"][here], self.state["local_recent"][here], len(self.names)
+        )
+        recent, ever = self.state["recent"], self.state["orders"]
+
+        lately = f"in the last {RECENT_DAYS} days"
+
+        def reason(product: int) -> str:
+            if local[product] > 1:
+                return f"selling now: in {local[product]:,.0f} orders to {country_of(country)} {lately}"
+            if recent[product]:
+                return f"selling now: in {counted(recent[product], 'order')} {lately}"
+            return (
+                f"in {counted(ever[product], 'order')} so far"
+                if ever[product]
+                else "in the catalogue, not sold yet"
+            )
+
+        return reason
+
+
+def counted(number: float, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
+
+
+def survey(products: pl.DataFrame, shards: Callable[[], Iterable[Histories]], now: float) -> Market:
+    """Every figure is a sum over shards."""
+    ages = np.concatenate([_order_ages(histories, now) for histories in shards()])
+    orders_since = np.bincount(ages, minlength=1).cumsum()  # in this many days back
+    half_life = max(
+        _SHORTEST_HALF_LIFE, min(int(orders_since.searchsorted(_ORDERS_FOR_A_TREND)), len(orders_since)) / 2
+    )
+    parts = [_sums(histories, now, half_life) for histories in shards()]
+    totals = [pl.sum("trend", "recent", "orders", "buyers"), pl.min("latest"), pl.max("earliest")]
+    local = (
+        pl.concat(part[0] for part in parts)
+        .group_by("country", "product")
+        .agg(totals)
+        .sort("country", "product")
+    )
+    countries = pl.concat(part[1] for part in parts).group_by("country").sum()
+    overall = local.group_by("product").agg(totals)
+
+    def by_product(name: str) -> NDArray[np.float64]:
+        figures = np.zeros(products.height)
+        figures[overall["product"].to_numpy()] = overall[name].to_numpy()
+        return figures
+
+    state = {name: by_product(name) for name in ("trend", "recent", "orders", "buyers")}
+    latest, earliest = (by_product(name).astype(np.int64) for name in ("latest", "earliest"))
+    # The shop's orders are the clock, so that a closed or quiet month stops nothing.
+    since_last = np.where(latest > 0, orders_since[latest - 1], 0)
+    missed = (state["orders"] - 1) * since_last / np.maximum(orders_since[earliest] - since_last, 1)
+    return Market(
+        products,
+        now,
+        {
+            **state,
+            "stopped": ((missed >= _MISSED_ORDERS) & (latest >= RECENT_DAYS))
+            | ((latest > 365) & (missed >= 3)),
+            **{f"local_{name}": local[name].to_numpy() for name in ("country", "product", "trend", "recent")},
+            "countries": countries["country"].to_numpy(),
+            "country_buyers": countries["buyers"].to_numpy(),
+        },
+    )
+
+
+def _order_ages(histories: Histories, now: float) -> NDArray[np.int64]:
+    lines = histories.lines
+    stands = np.isinf(lines.undone)
+    firsts = np.flatnonzero(np.diff(lines.order[stands], prepend=-1))
+    return (now - lines.day[stands][firsts]).clip(0).astype(np.int64)
+
+
+def _sums(histories: Histories, now: float, half_life: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    lines, buyer, age = histories.lines, histories.buyer_of_lines(), pl.col("age")
+    table = pl.DataFrame(
+        {
+            "buyer": buyer,
+            "country": histories.countries[buyer],
+            "product": lines.product,
+            "age": (now - lines.day).clip(0),
+        }
+    ).filter(np.isinf(lines.undone))
+    # A buyer counts once for a product, by the latest order. The slow part keeps old products in order.
+    is_latest = (pl.col("buyer") * 2**32 + pl.col("product")).is_last_distinct()
+    weight = 0.5 ** (age / half_life) + 0.01 * 0.5 ** (age / (10 * half_life))
+    table = table.with_columns(buyers=is_latest, trend=weight * is_latest, recent=age < RECENT_DAYS)
+    local = table.group_by("country", "product").agg(
+        pl.sum("trend", "recent", "buyers"), orders=pl.len(), latest=age.min(), earliest=age.max()
+    )
+    return local, table.filter(age < 6 * half_life).group_by("country").agg(buyers=pl.n_unique("buyer"))

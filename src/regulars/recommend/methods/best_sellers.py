@@ -1,0 +1,23 @@
+"""The products that most people have ever bought."""
+
+from collections.abc import Callable
+
+from regulars.recommend.interface import Recommender
+from regulars.recommend.market import Shelf, counted
+
+
+class BestSellers(Recommender):
+    summary = "all-time best sellers"
+
+    def shelf(self, country: int) -> Shelf:
+        buyers = self.market.state["buyers"]
+        return Shelf.of(buyers / max(buyers.sum(), 1))
+
+    def shelf_reasons(self, country: int) -> Callable[[int], str]:
+        buyers, unsold = self.market.state["buyers"], self.market.reasons(country)
+        return lambda product: (
+            f"bought by {counted(buyers[product], 'shopper')}" if buyers[product] else unsold(product)
+        )
+
+
+METHOD = BestSellers
