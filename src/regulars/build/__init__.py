@@ -1,0 +1,1 @@
+"""Computes what the imports imply, and publishes it as one unchanging build."""

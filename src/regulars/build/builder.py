@@ -1,0 +1,54 @@
+"""Makes a build, and tells whether one is still current."""
+
+import logging
+from dataclasses import asdict
+
+from regulars.build.inputs import fingerprint
+from regulars.customers.segments import segment_customers
+from regulars.history.history import write_history
+from regulars.history.records import Records
+from regulars.recommend.histories import Histories, histories_of
+from regulars.recommend.interface import Training
+from regulars.recommend.lists import Lister
+from regulars.recommend.methods import method_named
+from regulars.store.batches import Batches
+from regulars.store.files import Files
+from regulars.store.folder import ShopFolder
+
+log = logging.getLogger("regulars")
+
+
+def make_build(folder: ShopFolder) -> None:
+    with folder.publishing("builds") as draft:
+        settings, imports, files = folder.settings(), folder.imports(), Files(draft.path)
+        method = method_named(settings.recommend.method)
+        log.info("Netting returns against sales.")
+        history = write_history(Records(Batches(imports), settings, None), files)
+        for shard, histories in enumerate(history.map(lambda shard: histories_of(shard, history.now))):
+            files.write_arrays(f"histories-{shard}", histories.to_arrays())
+        training = Training(
+            history, settings, lambda shard: Histories.from_arrays(files.arrays(f"histories-{shard}"))
+        )
+
+        log.info("Segmenting customers.")
+        segmentation = segment_customers(training.customers, settings.segments)
+        files.write_table("customers", segmentation.customers)
+        if segmentation.trials is not None:
+            files.write_table("trials", segmentation.trials)
+
+        log.info("Learning what to recommend.")
+        recommender = method(method.fit(training), training.market)
+        Lister(recommender, settings.restrictions)  # a mistake in the restrictions fails the build
+        files.write_arrays("market", training.market.state)
+        files.write_arrays("recommender", recommender.state)
+        draft.details.update(
+            inputs=fingerprint(imports, settings),
+            settings=settings.model_dump(mode="json"),
+            history=history.details(),
+            customers=training.customers.height,
+            products=history.products.table.height,
+            segments=[asdict(segment) for segment in segmentation.segments],
+            segment_notes=segmentation.notes,
+            has_trials=segmentation.trials is not None,
+            recommender_notes=recommender.notes(),
+        )

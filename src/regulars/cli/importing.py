@@ -1,0 +1,157 @@
+"""Commands that change the shop."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from regulars.cli.app import DEFAULT_SHOP, ShopOption, app, open_shop
+from regulars.cli.terminal import printable
+from regulars.errors import RegularsError
+
+if TYPE_CHECKING:
+    from regulars.shop import Shop
+
+log = logging.getLogger("regulars")
+
+
+def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
+    """`import` and `analyze` take the same options."""
+
+    def command(
+        files: Annotated[
+            list[str], typer.Argument(metavar="FILE...", help="Files, folders or a database address.")
+        ],
+        shop: ShopOption = DEFAULT_SHOP,
+        kind: Annotated[
+            str | None,
+            Option(help="orders, products, customers, events, ratings or returns; usually recognised."),
+        ] = None,
+        map: Annotated[
+            list[str] | None,
+            Option(metavar="FIELD=COLUMN", help="Name a field's column; nothing after = for none."),
+        ] = None,
+        source: Annotated[
+            str | None, Option(help="The store, if several use the same order numbers.")
+        ] = None,
+        encoding: Annotated[str | None, Option(help="Such as cp1252, if it is not detected rightly.")] = None,
+        sheet: Annotated[str | None, Option(help="Read only this sheet of a workbook.")] = None,
+        query: Annotated[str | None, Option(metavar="SQL", help="What to read from a database.")] = None,
+        date_order: Annotated[str | None, Option(help="dmy, mdy or ymd.")] = None,
+        decimal: Annotated[str | None, Option(help="The mark before the cents: . or ,")] = None,
+        currency: Annotated[
+            str | None, Option(help="Of amounts that do not name theirs, such as USD.")
+        ] = None,
+        shop_currency: Annotated[str | None, Option(help="What a new shop converts all money to.")] = None,
+        rate: Annotated[
+            list[str] | None,
+            Option(metavar="CODE=RATE", help="What one unit is worth in the shop's currency."),
+        ] = None,
+        tax_included: Annotated[
+            bool | None, Option("--tax-included/--tax-added", help="Whether prices include the tax column.")
+        ] = None,
+    ) -> None:
+        opened = open_shop(shop)
+        account = opened.import_(
+            *files,
+            kind=kind,
+            map=_pairs("--map", map),
+            source=source,
+            encoding=encoding,
+            sheet=sheet,
+            query=query,
+            date_order=date_order,
+            decimal=decimal,
+            currency=currency,
+            shop_currency=shop_currency,
+            rates={code: _rate(text) for code, text in _pairs("--rate", rate).items()},
+            tax_included=tax_included,
+        )
+        print(printable(str(account)), flush=True)
+        if any(item.kind == "set aside" for file in account.files for item in file.items):
+            log.info("To list the rows set aside: regulars imports --set-aside")
+        then(opened)
+
+    return command
+
+
+def _pairs(option: str, entries: list[str] | None) -> dict[str, str]:
+    for entry in entries or ():
+        if "=" not in entry:
+            raise RegularsError(f"{option} takes NAME=VALUE, not {entry!r}.")
+    return {name.strip(): value for name, _, value in (entry.partition("=") for entry in entries or ())}
+
+
+def _rate(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise RegularsError(f"--rate takes a number such as 0.25, not {text!r}.") from None
+
+
+def _summarise(shop: "Shop") -> None:
+    from regulars.cli.output import print_table
+
+    path = shop.report()
+    segments = shop.segments()
+    if segments.height:
+        print()
+        print_table(segments.select("segment", "customers", "customer_share", "revenue_share", "action"))
+    print(f"\nThe report, as of {shop.status()['as_of']:%Y-%m-%d}: {path}")
+
+
+app.command("analyze", help="Import, build and write the report.\n\nExample: regulars analyze orders.csv")(
+    _import_command(_summarise)
+)
+app.command(
+    "import", help="Add files to the shop.\n\nExample: regulars import orders.csv --map quantity=Pcs"
+)(_import_command(lambda shop: None))
+
+
+@app.command()
+def demo(
+    shop: ShopOption = DEFAULT_SHOP,
+    customers: Annotated[int, Option(help="The size of the shop.")] = 3000,
+    seed: Annotated[int, Option(help="Another seed gives another shop.")] = 0,
+) -> None:
+    """Analyse a made-up outdoor shop.
+
+    Example: regulars demo --shop demo-shop
+    """
+    opened = open_shop(shop)
+    log.info("Everything in this shop is made up.")
+    print(opened.demo(customers, seed=seed), flush=True)
+    _summarise(opened)
+
+
+@app.command()
+def undo(shop: ShopOption = DEFAULT_SHOP) -> None:
+    """Take back the latest import."""
+    account = open_shop(shop).undo()
+    print(printable(f"Undid import {account.number}: {', '.join(file.name for file in account.files)}"))
+
+
+@app.command()
+def build(shop: ShopOption = DEFAULT_SHOP) -> None:
+    """Compute the results now, not when they are first needed."""
+    opened = open_shop(shop)
+    opened.build()
+    print(
+        "Built as of {as_of:%Y-%m-%d}: {customers:,} customers, {products:,} products.".format(
+            **opened.status()
+        )
+    )
+
+
+@app.command()
+def report(
+    shop: ShopOption = DEFAULT_SHOP,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Instead of DIR/report.html.")
+    ] = None,
+) -> None:
+    """Write the report: one HTML file that works offline."""
+    print(open_shop(shop).report(output))

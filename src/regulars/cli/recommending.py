@@ -1,0 +1,116 @@
+"""Commands that make recommendations and measure them."""
+
+import logging
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from regulars.cli.app import (
+    DEFAULT_SHOP,
+    FormatOption,
+    OutputOption,
+    ShopOption,
+    app,
+    comma_separated,
+    open_shop,
+)
+from regulars.cli.listings import note_the_date
+from regulars.errors import RegularsError
+
+log = logging.getLogger("regulars")
+
+_METHODS = "trending, best-sellers, most-bought, binary-cf or segment-cf"
+LengthOption = Annotated[int, Option("-n", help="The length of a list.")]
+
+
+@app.command()
+def recommend(
+    shop: ShopOption = DEFAULT_SHOP,
+    customer: Annotated[str | None, Option(metavar="ID", help="For this customer.")] = None,
+    all: Annotated[bool, Option("--all", help="For every customer.")] = False,
+    basket: Annotated[list[str] | None, Option(metavar="P,P", help="Complete this cart.")] = None,
+    baskets: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Complete each cart of basket_id, product_id[, customer_id]."),
+    ] = None,
+    n: LengthOption = 10,
+    goal: Annotated[str, Option(help="any, new (never bought) or again (bought before).")] = "any",
+    country: Annotated[str | None, Option(help="Where it goes. By default, the customer's latest.")] = None,
+    method: Annotated[str | None, Option(help=f"{_METHODS}. The shop's own by default.")] = None,
+    category: Annotated[list[str] | None, Option(help="Offer only this category. May be repeated.")] = None,
+    exclude_category: Annotated[list[str] | None, Option(help="Never offer this category.")] = None,
+    include_product: Annotated[
+        list[str] | None, Option(metavar="P,P", help="Offer only these products.")
+    ] = None,
+    exclude_product: Annotated[
+        list[str] | None, Option(metavar="P,P", help="Never offer these products.")
+    ] = None,
+    per_category: Annotated[int | None, Option(help="At most this many products of one category.")] = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Ranked products, each with its reason.
+
+    Example: regulars recommend --all -n 3 --goal new --output lists.csv
+    """
+    from regulars.cli.output import show
+
+    if not (customer or all or basket or baskets or country):
+        raise RegularsError("Say for whom: --customer ID, --all, --basket P,P or --baskets FILE.")
+    opened = open_shop(shop)
+    note_the_date(opened)
+    lists = opened.recommend(
+        customer,
+        all=all,
+        basket=comma_separated(basket) if basket else None,
+        baskets=baskets,
+        n=n,
+        goal=goal,
+        country=country,
+        method=method,
+        categories=category or (),
+        exclude_categories=exclude_category or (),
+        products=comma_separated(include_product),
+        exclude_products=comma_separated(exclude_product),
+        per_category=per_category,
+    )
+    if lists.is_empty():
+        log.info("No product is eligible for this goal, country and filters.")
+    show(lists, format, output, lists.columns[0 if all or baskets else 1 :])
+
+
+@app.command()
+def evaluate(
+    shop: ShopOption = DEFAULT_SHOP,
+    protocol: Annotated[str, Option(help="backtest, or the five-fold protocol of Chen et al.")] = "backtest",
+    method: Annotated[list[str] | None, Option(help=f"{_METHODS}. May be repeated; all by default.")] = None,
+    goal: Annotated[list[str] | None, Option(help="any, new, again or basket. All by default.")] = None,
+    n: LengthOption = 10,
+    days: Annotated[int, Option(help="The length of the test period.")] = 28,
+    cut: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], help="Its first day. By default it ends with the data.")
+    ] = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Measure the recommenders on the shop's own history.
+
+    Example: regulars evaluate --goal new --days 14
+    """
+    from regulars.cli.output import show
+
+    results = open_shop(shop).evaluate(
+        comma_separated(method) or None,
+        protocol=protocol,
+        goals=comma_separated(goal) or None,
+        n=n,
+        days=days,
+        cut=cut.date() if cut else None,
+    )
+    if "cut" in results:
+        log.info("Learned from orders before %s, and tested on the next %d days.", results["cut"][0], days)
+    labels = ("goal", "method", "segment", "k", "cases")
+    measures = ("ndcg", "ndcg_low", "ndcg_high", "precision", "recall", "f1", "map", "hit_rate", "coverage")
+    show(results, format, output, (*labels, *measures))

@@ -1,0 +1,1 @@
+"""The report: findings, charts and templates."""
