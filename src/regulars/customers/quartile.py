@@ -13,13 +13,13 @@ def cut_points(customers: pl.DataFrame) -> pl.DataFrame:
     """One row for each indicator, with its three quartile cuts."""
     values = sample(customers).select(pl.col(INDICATORS).cast(pl.Float64))
     cuts = {name: values.quantile(share, "linear").row(0) for name, share in _QUARTILES.items()}
-    return pl.DataFrame({"indicator": INDICATORS, **cuts})
+    return pl.DataFrame({"indicator": INDICATORS, **cuts}, schema_overrides=dict.fromkeys(cuts, pl.Float64))
 
 
 def with_scores(customers: pl.DataFrame) -> pl.DataFrame:
     """Adds `r_score` to `q_score`: 1, plus the cuts that the value is strictly better than."""
     scores = {}
-    for name, *cuts in cut_points(customers).iter_rows():
+    for name, *cuts in cut_points(customers).fill_null(0).iter_rows():
         better = [pl.col(name) < cut if name == "recency" else pl.col(name) > cut for cut in cuts]
         scores[f"{name[0]}_score"] = 1 + pl.sum_horizontal(better).cast(pl.Int64)
     return customers.with_columns(**scores)

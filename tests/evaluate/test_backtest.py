@@ -1,0 +1,95 @@
+from datetime import date, datetime
+from math import log2
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support import orders
+
+from regulars import RegularsError, Shop
+from regulars.demo import generate_shop
+from regulars.evaluate import scoring
+from regulars.recommend.methods import NAMES
+
+
+def test_a_worked_example(shop):
+    before = [("ann", "a"), ("bob", "a"), ("cy", "a"), ("bob", "b"), ("cy", "b"), ("cy", "c")]
+    after = [("ann", "a"), ("ann", "c"), ("ann", "unseen"), ("stranger", "a")]
+    shop.import_(
+        orders(
+            *((who, who, 0, product, 1, 1.0) for who, product in before),
+            *((who, f"{who} later", 40, product, 1, 1.0) for who, product in after),
+            ("ann", "returned", 40.1, "c", -1, 1.0),
+        )
+    )
+    results = {row["goal"]: row for row in shop.evaluate(["best-sellers"]).to_dicts()}
+    assert results["any"]["cut"] == date(2024, 1, 14)  # the last day is 10 February
+    assert results["any"]["cases"] == 1
+    # The list is a, b, c; for "new" it is b, c.
+    assert results["any"]["ndcg"] == pytest.approx((1 + 1 / 2) / (1 + 1 / log2(3) + 1 / 2))
+    assert (results["any"]["precision"], results["any"]["recall"]) == pytest.approx((0.2, 2 / 3))
+    assert results["new"]["ndcg"] == pytest.approx((1 / log2(3)) / (1 + 1 / log2(3)))
+    assert results["again"]["ndcg"] == 1
+    assert results["basket"]["cases"] == 1
+
+
+def test_nothing_after_the_cut_can_change_the_lists(tmp_path, monkeypatch):
+    made_up, cut = generate_shop(1500), datetime(2025, 9, 1)
+    is_late = pl.col("ordered_at") >= cut
+    # Later, every earlier sale comes back, and names, prices, countries, stock and views all change.
+    returns = made_up.orders.filter(~is_late, pl.col("quantity") > 0).with_columns(
+        -pl.col("quantity"), order_id="R" + pl.col("order_id"), ordered_at=pl.lit(datetime(2025, 10, 1))
+    )
+    late = made_up.orders.filter(is_late).with_columns(
+        pl.col("unit_price") * 9, product_name=pl.lit("Renamed"), country=pl.lit("JP", pl.Categorical)
+    )
+    changed = (
+        pl.concat([made_up.orders.filter(~is_late), *[late] * 20, returns]),
+        made_up.products.with_columns(available=~pl.col("available")),
+        made_up.events.filter(pl.col("occurred_at") < cut),
+    )
+    seen = []
+    monkeypatch.setattr(scoring.Tally, "add", spy(scoring.Tally.add, seen))
+    for name, tables in (("real", (made_up.orders, made_up.products, made_up.events)), ("changed", changed)):
+        shop = Shop(tmp_path / name, settings={"recommend": {"method": "trending"}})
+        shop.import_(*tables)
+        shop.evaluate(cut=cut.date(), goals=["any", "new"])
+    assert len(seen) == 4 * len(NAMES)
+    for real, other in zip(seen[: len(seen) // 2], seen[len(seen) // 2 :], strict=True):
+        # Later orders decide only who is tested.
+        assert real.height > 500
+        assert_frame_equal(real, other.filter(pl.col("key").is_in(real["key"].implode())), check_exact=True)
+
+
+def spy(add, seen):
+    def recording(tally, lists, rows, products, keys):
+        seen.append(pl.DataFrame({"key": keys[lists.row], "product": lists.product, "score": lists.score}))
+        add(tally, lists, rows, products, keys)
+
+    return recording
+
+
+def test_intervals_hold_their_means(demo_shop):
+    results = demo_shop.evaluate(["trending", "most-bought"], goals=["any"])
+    assert results.select(pl.col("ndcg").is_between("ndcg_low", "ndcg_high", closed="none").all()).item()
+    assert results["ndcg_high"][0] < results["ndcg_low"][1]
+
+
+def test_a_short_history_is_refused_with_its_reason(shop):
+    shop.import_(orders(("ann", "1", 0, "mug", 1, 2.0), ("ann", "2", 9, "mug", 1, 2.0)))
+    with pytest.raises(RegularsError, match="needs orders on both sides"):
+        shop.evaluate()
+    assert shop.evaluate(["most-bought"], days=5, goals=["again"])["ndcg"].item() == 1
+
+
+def test_five_folds_recover_planted_groups(shop):
+    shop.import_(
+        orders(*((f"c{c}", str(c), 0, f"p{c % 4}-{p}", 1, 2.0) for c in range(80) for p in range(6)))
+    )
+    results = shop.evaluate(["binary-cf"], protocol="five-fold").filter(segment="all")
+    assert results["k"].to_list() == [3, 5, 7, 10]
+    five = results.filter(k=5).row(0, named=True)
+    assert five["recall"] == 1
+    # Each of the 480 pairs is held out once, and is then found.
+    assert five["precision"] * 5 * five["cases"] == pytest.approx(480, rel=0.02)
+    assert five["f1"] == pytest.approx(2 * five["precision"] / (five["precision"] + 1), rel=0.01)

@@ -1,0 +1,151 @@
+import random
+from collections import Counter
+
+import polars as pl
+import pytest
+from support import monetary, orders, public_file, revenue
+
+from regulars import Shop
+
+
+def test_a_return_lowers_money_and_units(shop):
+    shop.import_(orders(("ann", "1", 0, "mug", 5, 2.0), ("ann", "R1", 9, "mug", -2, 2.0)))
+    assert shop.customers().select("frequency", "monetary", "quantity").row(0) == (1, 6.0, 3.0)
+
+
+def test_an_order_undone_entirely_counts_for_nothing(shop):
+    shop.import_(
+        orders(
+            ("ann", "1", 0, "mug", 1, 2.0),
+            ("ann", "2", 40, "tent", 3, 100.0),
+            ("ann", "R2", 41, "tent", -3, 100.0),
+            ("bob", "3", 50, "tent", 1, 100.0),
+            ("bob", "R3", 50, "tent", -1, 100.0),
+        )
+    )
+    assert shop.customers().select("customer_id", "recency", "frequency", "monetary").rows() == [
+        ("ann", 50, 1, 2.0)
+    ]
+    assert shop.sales()["orders"].to_list() == [1, 0]
+
+
+def test_a_return_without_a_sale_counts_in_totals_and_makes_no_customer(shop):
+    shop.import_(
+        orders(
+            ("ann", "1", 5, "mug", 10, 2.0),
+            ("bob", "R1", 6, "mug", -1, 2.0),
+            ("ann", "R0", 1, "mug", -3, 2.0),
+        )
+    )
+    assert monetary(shop) == {"ann": 20.0}
+    assert revenue(shop) == 12.0
+
+
+def test_a_return_takes_from_the_sale_that_it_mirrors(shop):
+    shop.import_(
+        orders(
+            ("ann", "1", 0, "mug", 6, 2.0), ("ann", "2", 10, "mug", 10, 3.0), ("ann", "R", 11, "mug", -6, 2.0)
+        )
+    )
+    assert shop.customers().select("frequency", "monetary").row(0) == (1, 30.0)
+
+
+def test_a_return_can_span_several_sales(shop):
+    shop.import_(
+        orders(
+            ("ann", "1", 0, "mug", 4, 2.0), ("ann", "2", 10, "mug", 3, 2.0), ("ann", "R", 11, "mug", -5, 2.0)
+        )
+    )
+    assert shop.customers().select("recency", "frequency", "monetary").row(0) == (10, 1, 4.0)
+
+
+def test_a_small_amount_back_is_an_allowance_on_goods_that_are_kept(shop):
+    shop.import_(orders(("ann", "1", 0, "tent", 1, 100.0), ("ann", "R", 3, "tent", -1, 15.0)))
+    assert shop.customers().select("monetary", "quantity").row(0) == (85.0, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("name", "amount", "day", "left"),
+    [
+        ("Manual", 30.0, 2, 12.0),  # one line
+        ("Manual", 42.0, 2, None),  # the whole order
+        ("Manual", 29.0, 2, 42.0),
+        ("Manual", 30.0, 60, 42.0),
+        ("Postage", 30.0, 2, 42.0),
+    ],
+)
+def test_a_credit_under_another_code_undoes_only_an_exact_recent_match(shop, name, amount, day, left):
+    lines = [
+        ("ann", "1", 0, "tent", 2, 15.0),
+        ("ann", "1", 0, "mug", 6, 2.0),
+        ("ann", "C", day, "X", -1, amount),
+    ]
+    shop.import_(orders(*lines, product_name=["Tent", "Mug", name]))
+    assert monetary(shop).get("ann") == left
+    assert revenue(shop) == (left or 0)
+
+
+def test_a_refunded_status_and_a_return_line_count_once(shop):
+    lines = [
+        ("ann", "1", 0, "tent", 1, 100.0),
+        ("ann", "1", 4, "tent", -1, 100.0),
+        ("bob", "2", 5, "mug", 1, 2.0),
+    ]
+    shop.import_(orders(*lines, status=["refunded", "refunded", "paid"]))
+    assert monetary(shop) == {"bob": 2.0}
+    assert revenue(shop) == 2.0
+
+
+def test_a_return_that_names_only_the_order_finds_its_customer(tmp_path):
+    shop = Shop(tmp_path / "shop", settings={"lines_per_shard": 2})
+    shop.import_(orders(*((f"c{n}", str(n), 0, "mug", 3, 2.0) for n in range(8))))
+    shop.import_(orders(*((None, str(n), 5, "mug", -1, 2.0) for n in range(8))))
+    assert monetary(shop) == {f"c{n}": 4.0 for n in range(8)}
+
+
+def test_a_discount_line_comes_off_its_order(shop):
+    lines = [
+        ("ann", "1", 0, "tent", 1, 90.0),
+        ("ann", "1", 0, "mug", 1, 10.0),
+        ("ann", "1", 0, "D", 1, -10.0),
+    ]
+    shop.import_(orders(*lines, product_name=["Tent", "Mug", "Discount"]))
+    assert shop.sales("product").select("product_id", "net_revenue").rows() == [("tent", 81.0), ("mug", 9.0)]
+
+
+def test_guests_count_for_products_but_are_no_customers(shop):
+    shop.import_(
+        orders((None, "1", 0, "mug", 1, 2.0), (None, "2", 0, "mug", 1, 2.0), ("ann", "3", 0, "pot", 1, 5.0))
+    )
+    assert monetary(shop) == {"ann": 5.0}
+    assert shop.recommend("ann", goal="new").select("product_id", "rank").rows() == [("mug", 1)]
+
+
+def test_random_returns_agree_with_a_plain_count(shop):
+    draw = random.Random(1)
+    held, lines, unmatched = Counter(), [], 0
+    for step in range(1500):
+        customer, product, units = f"c{draw.randrange(25)}", draw.randrange(1, 9), draw.randrange(1, 6)
+        units *= -1 if draw.random() < 0.35 else 1
+        lines.append((customer, str(step), step / 7, f"p{product}", units, product * 1.1))
+        unmatched += max(0, -units - held[customer, product]) * product * 1.1
+        held[customer, product] = max(0, held[customer, product] + units)
+    shop.import_(orders(*lines))
+    expected = Counter()
+    for (customer, product), units in held.items():
+        expected[customer] += units * product * 1.1
+    assert monetary(shop) == pytest.approx({customer: money for customer, money in expected.items() if money})
+    assert revenue(shop) == pytest.approx(sum(expected.values()) - unmatched)
+
+
+def test_online_retail(shop):
+    shop.import_(public_file("online-retail.csv.gz"))
+    spent = monetary(shop)
+    assert (spent["16446"], spent["15098"]) == (2.90, 649.50)
+    assert "12346" not in spent
+    segments = shop.segments()
+    assert 6 <= segments.height <= 9
+    assert segments["customer_share"].max() < 0.3
+    products = shop.sales("product")
+    assert products.filter(pl.col("product_id").is_in(["POST", "DOT", "M", "85123a"])).is_empty()
+    assert products.filter(product_id="85123A")["product_name"].item() == "WHITE HANGING HEART T-LIGHT HOLDER"

@@ -1,0 +1,107 @@
+import pytest
+from polars.testing import assert_frame_equal
+from support import monetary, orders, revenue
+
+from regulars import RegularsError, Shop
+from regulars.demo import generate_shop
+
+
+def write_settings(shop, text):
+    (shop.path / "regulars.toml").write_text(text)
+
+
+def test_codes_that_differ_in_case_are_one_product_where_names_agree(shop):
+    codes = ["85123A", "85123a", "xY1", "XY1"]
+    lines = [("ann", str(n), 0, code, 1, 2.0) for n, code in enumerate(codes)]
+    shop.import_(orders(*lines, product_name=["HEART HOLDER", "Heart holder", "Mug", "Tent"]))
+    assert dict(shop.sales("product").select("product_id", "units").rows()) == {
+        "85123A": 2,
+        "xY1": 1,
+        "XY1": 1,
+    }
+
+
+def test_names_come_from_paid_lines(shop):
+    lines = [("ann", "1", 0, "7", 1, 2.0), (None, "2", 1, "7", -4, 0.0), (None, "3", 2, "7", 4, 0.0)]
+    shop.import_(orders(*lines, product_name=["Blue mug", "damaged", "damaged"]))
+    assert shop.sales("product")["product_name"].to_list() == ["Blue mug"]
+
+
+def test_settings_overrule_charges_without_another_import(shop):
+    lines = [("ann", "1", 0, "POST", 1, 5.0), ("ann", "1", 0, "77", 1, 2.0), ("ann", "1", 0, "78", 1, 1.0)]
+    shop.import_(orders(*lines, product_name=["Postage", "Postage stamp mug", "Engraving"]))
+    assert monetary(shop) == {"ann": 3.0}
+    write_settings(shop, '[products]\nmerchandise = ["POST"]\ncharges = [78]')
+    assert monetary(shop) == {"ann": 7.0}
+
+
+@pytest.mark.parametrize("lines_per_shard", [1, 1000])
+def test_customers_can_be_merged_and_excluded(tmp_path, lines_per_shard):
+    shop = Shop(tmp_path / "shop", settings={"lines_per_shard": lines_per_shard})
+    shop.import_(
+        orders(
+            ("old@example.com", "1", 0, "mug", 3, 2.0),
+            ("mid@example.com", "2", 1, "mug", -1, 2.0),
+            ("new@example.com", "3", 2, "pot", 1, 5.0),
+            ("tester@example.org", "4", 2, "pot", 9, 5.0),
+            ("17", "5", 2, "pot", 9, 5.0),
+            email=[None, None, None, None, "Staff@example.org"],
+        )
+    )
+    write_settings(
+        shop,
+        '[customers]\nexclude = ["*@example.org"]\n'
+        'merge = {"Old@example.com" = "mid@example.com", "mid@example.com" = "new@example.com"}',
+    )
+    assert monetary(shop) == {"new@example.com": 9.0}
+    assert revenue(shop) == 9.0
+    assert shop.recommend("old@example.com", goal="again")["product_id"].sort().to_list() == ["mug", "pot"]
+
+
+def test_a_change_of_currency_converts_what_is_stored(shop):
+    shop.import_(
+        orders(("ann", "1", 0, "mug", 1, 10.0), ("bob", "2", 0, "mug", 1, 40.0), currency=["EUR", "AED"]),
+        shop_currency="EUR",
+        rates={"AED": 0.25},
+    )
+    assert monetary(shop) == {"ann": 10.0, "bob": 10.0}
+    write_settings(shop, 'currency = "AED"\n[rates]\nEUR = 5')
+    assert monetary(shop) == {"ann": 50.0, "bob": 40.0}
+
+
+def test_a_foreign_return_leaves_nothing_when_the_rate_has_moved(shop):
+    lines = [
+        ("ann", "1", 3, "mug", 1, 10.0),
+        ("ann", "2", 90, "mug", -1, 10.0),
+        ("bob", "3", 90, "mug", 1, 7.0),
+    ]
+    shop.import_(orders(*lines, currency=["USD", "USD", "EUR"]), shop_currency="EUR")
+    assert revenue(shop) == 7.0
+
+
+def test_a_mistake_in_the_settings_is_named(shop):
+    shop.import_(orders(("ann", "1", 0, "mug", 1, 2.0)))
+    write_settings(shop, "[segments]\nmetod = 'kmeans'")
+    with pytest.raises(RegularsError, match=r"segments\.metod: there is no such setting"):
+        shop.segments()
+
+
+def test_shards_do_not_change_results(tmp_path):
+    made_up = generate_shop(500)
+    one, many = Shop(tmp_path / "one"), Shop(tmp_path / "many", settings={"lines_per_shard": 700})
+    early = made_up.orders["ordered_at"].dt.year() < 2025
+    one.import_(made_up.orders, made_up.events)
+    many.import_(made_up.orders.filter(early), made_up.events)
+    many.import_(made_up.orders.filter(~early))
+    assert many.status()["shards"] == 8
+    for results in (
+        Shop.customers,
+        Shop.cohorts,
+        Shop.sales,
+        lambda shop: shop.sales("product"),
+        lambda shop: shop.customers("kmeans"),
+        lambda shop: shop.recommend(all=True),
+        lambda shop: shop.recommend(all=True, method="segment-cf"),
+        lambda shop: shop.evaluate(["binary-cf"]),
+    ):
+        assert_frame_equal(results(one), results(many), abs_tol=1e-5)

@@ -1,0 +1,102 @@
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import monetary, orders
+
+from regulars import RegularsError, Shop
+from regulars.store.folder import ShopFolder
+
+FIRST = orders(("ann", "1", 0, "mug", 1, 2.0))
+SECOND = orders(("ann", "1", 0, "mug", 5, 2.0), ("bob", "2", 1, "mug", 1, 2.0))
+
+KILLED_BEFORE_THE_SWITCH = """
+import os, sys
+from regulars import Shop
+from regulars.store.manifest import Manifest
+Manifest.add = lambda *_: os._exit(9)
+shop = Shop(sys.argv[1])
+shop.import_(sys.argv[2]) if sys.argv[2:] else shop.build()
+"""
+
+
+@pytest.mark.parametrize("step", ["import", "build"])
+def test_a_killed_writer_leaves_the_shop_as_it_was(shop, tmp_path, step):
+    shop.import_(FIRST)
+    shop.build()
+    SECOND.write_csv(tmp_path / "second.csv")
+    arguments = [shop.path, tmp_path / "second.csv"] if step == "import" else [shop.path]
+    assert subprocess.run([sys.executable, "-c", KILLED_BEFORE_THE_SWITCH, *arguments]).returncode == 9
+    assert len(list((shop.path / f"{step}s").iterdir())) == 2
+    assert monetary(Shop(shop.path)) == {"ann": 2.0}
+    shop.import_(SECOND)
+    assert monetary(shop) == {"ann": 10.0, "bob": 2.0}
+    assert [len(list((shop.path / kind).iterdir())) for kind in ("imports", "builds")] == [2, 2]
+
+
+def test_undo_brings_back_the_replaced_order(shop):
+    shop.import_(FIRST)
+    shop.import_(SECOND)
+    assert shop.imports()["orders_replaced"].to_list() == [0, 1]
+    assert shop.undo().number == 2
+    assert monetary(shop) == {"ann": 2.0}
+    shop.import_(SECOND)
+    assert monetary(shop) == {"ann": 10.0, "bob": 2.0}
+
+
+def test_an_open_shop_sees_what_another_imports(shop):
+    shop.import_(FIRST)
+    assert monetary(shop) == {"ann": 2.0}
+    Shop(shop.path).import_(SECOND)
+    assert monetary(shop) == {"ann": 10.0, "bob": 2.0}
+
+
+def test_writers_take_turns(shop):
+    with ThreadPoolExecutor(4) as pool:
+        added = list(pool.map(lambda _: Shop(shop.path).import_(SECOND).orders_added, range(4)))
+    assert sorted(added) == [0, 0, 0, 2]
+    assert monetary(shop) == {"ann": 10.0, "bob": 2.0}
+
+
+def test_readers_do_not_wait_for_a_writer(shop):
+    shop.import_(FIRST)
+    shop.build()
+    shop.import_(SECOND)
+    with ShopFolder(shop.path, {}).turn_to_write():
+        assert monetary(shop) == {"ann": 2.0}
+    assert monetary(shop) == {"ann": 10.0, "bob": 2.0}
+
+
+def test_nothing_is_open_to_others_even_in_a_shared_folder(tmp_path):
+    (tmp_path / "imports").mkdir()
+    (tmp_path / "imports" / "mine.csv").write_text("kept")
+    tmp_path.chmod(0o755)
+    Shop(tmp_path).analyze(FIRST)
+    assert (tmp_path / "imports" / "mine.csv").read_text() == "kept"
+    ours = {*tmp_path.glob("imports/*"), *tmp_path.iterdir()}
+    assert {path.name for path in ours if path.stat().st_mode & 0o077} == {"imports", "mine.csv"}
+
+
+def test_a_shop_from_a_newer_version_is_refused(shop):
+    shop.import_(FIRST)
+    with sqlite3.connect(shop.path / "regulars.db") as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(RegularsError, match="newer version"):
+        shop.import_(SECOND)
+
+
+def test_a_damaged_file_is_named(shop):
+    shop.import_(FIRST)
+    stored = next(shop.path.glob("imports/*/orders-0.parquet"))
+    stored.write_bytes(stored.read_bytes()[:50])
+    with pytest.raises(RegularsError, match=r"orders-0\.parquet is missing or damaged"):
+        shop.build()
+
+
+def test_the_demo_never_touches_real_orders(shop):
+    shop.import_(FIRST)
+    with pytest.raises(RegularsError, match="holds real imports"):
+        shop.demo(50)
+    assert monetary(shop) == {"ann": 2.0}
