@@ -1,0 +1,129 @@
+"""Plotly figures as plain dicts, which any page can draw and which need no import of Plotly."""
+
+from html import escape
+from typing import Any
+
+import polars as pl
+
+from regulars.report.wording import Money, month_name
+
+Figure = dict[str, Any]
+
+_TEAL, _AMBER, _GREY = "#14746f", "#e09f3e", "#a9b4b8"
+_MOST_TICKS = 6
+
+
+def revenue_chart(months: pl.DataFrame, money: Money) -> Figure:
+    return _monthly(months, [_bars(months, "net_revenue", "Net revenue")], _money_axis(money))
+
+
+def orders_chart(months: pl.DataFrame) -> Figure:
+    return _monthly(months, [_bars(months, "orders", "Orders")], _count_axis(months["orders"]))
+
+
+def order_value_chart(months: pl.DataFrame, money: Money) -> Figure:
+    return _monthly(months, [_line(months, "order_value", "Order value")], _money_axis(money))
+
+
+def return_rate_chart(months: pl.DataFrame) -> Figure:
+    axis = {"tickformat": ".1~%", "hoverformat": ".1%"}
+    return _monthly(months, [_line(months, "return_rate", "Return rate")], axis)
+
+
+def buyer_revenue_chart(months: pl.DataFrame, money: Money) -> Figure:
+    kinds = [
+        ("returning_revenue", "Returning", _TEAL),
+        ("new_revenue", "New", _AMBER),
+        ("guest_revenue", "Guests", _GREY),
+    ]
+    traces = [_bars(months, *kind) for kind in kinds if (months[kind[0]] != 0).any()]
+    return _monthly(months, traces, _money_axis(money), showlegend=True)
+
+
+def buyer_count_chart(months: pl.DataFrame) -> Figure:
+    traces = [
+        _bars(months, "returning_customers", "Returning"),
+        _bars(months, "new_customers", "New", _AMBER),
+    ]
+    return _monthly(months, traces, _count_axis(months["customers"]), showlegend=True)
+
+
+def trials_chart(trials: pl.DataFrame, measure: str) -> Figure:
+    """`sse` or `silhouette` for each k, with the chosen k marked."""
+    trace = {
+        "name": measure,
+        "mode": "lines+markers",
+        "x": trials["k"].to_list(),
+        "y": trials[measure].to_list(),
+        "line": {"color": _TEAL},
+        "marker": {
+            "color": [_AMBER if chosen else _TEAL for chosen in trials["chosen"]],
+            "size": [14 if chosen else 7 for chosen in trials["chosen"]],
+        },
+    }
+    return _figure([trace], {"tickvals": trace["x"], "title": {"text": "Segments (k)"}}, {})
+
+
+def _bars(months: pl.DataFrame, column: str, name: str, colour: str = _TEAL) -> dict[str, Any]:
+    marker = {"color": colour, "opacity": [0.4 if partial else 1 for partial in months["partial"]]}
+    return {"type": "bar", "name": name, "y": months[column].to_list(), "marker": marker}
+
+
+def _line(months: pl.DataFrame, column: str, name: str) -> dict[str, Any]:
+    marker = {
+        "color": ["#fff" if partial else _TEAL for partial in months["partial"]],
+        "size": [8 if partial else 5 if months.height <= 36 else 1 for partial in months["partial"]],
+        "line": {"color": _TEAL, "width": 1.5},
+        "opacity": 1,
+    }
+    style = {"mode": "lines+markers", "line": {"color": _TEAL}, "marker": marker, "cliponaxis": False}
+    return {"name": name, "y": months[column].to_list(), **style}
+
+
+def _money_axis(money: Money) -> dict[str, Any]:
+    # Plotly reads some HTML in its labels.
+    return {"tickprefix": escape(money.sign, quote=False), "hoverformat": ",.2f"}
+
+
+def _count_axis(counts: pl.Series) -> dict[str, Any]:
+    return {"tickformat": ",d", **({"dtick": 1} if (counts <= 5).all() else {})}
+
+
+def _monthly(
+    months: pl.DataFrame, traces: list[dict[str, Any]], yaxis: dict[str, Any], *, showlegend: bool = False
+) -> Figure:
+    names = [month_name(month) for month in months["month"]]
+    labels = [f"{n} (partial)" if partial else n for n, partial in zip(names, months["partial"], strict=True)]
+    step = next(
+        (s for s in (1, 2, 3, 6) if len(names) <= s * _MOST_TICKS), -(-len(names) // (12 * _MOST_TICKS)) * 12
+    )
+    margin = 0.5 + max(0, _MOST_TICKS - len(names)) / 2  # or a lone month would fill the chart
+    xaxis = {
+        "type": "category",
+        "range": [-margin, len(names) - 1 + margin],
+        "tickvals": labels[::step],
+        "ticktext": [name.replace(" ", "<br>") for name in names[::step]],
+        "tickangle": 0,
+    }
+    dated = [{**trace, "x": labels} for trace in traces]
+    return _figure(dated, xaxis, {"rangemode": "tozero", **yaxis}, showlegend=showlegend)
+
+
+def _figure(
+    traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str, Any], *, showlegend: bool = False
+) -> Figure:
+    # A chart that zooms would trap a finger that means to scroll.
+    axis = {"fixedrange": True, "automargin": True, "zerolinecolor": "#c9d1d3"}
+    layout = {
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#56666b"},
+        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        "xaxis": {**axis, "showgrid": False, "ticks": "outside", "tickcolor": "#c9d1d3", **xaxis},
+        "yaxis": {**axis, "gridcolor": "#edf0f0", "ticklabelstandoff": 6, "nticks": 6, **yaxis},
+        "barmode": "relative",
+        "bargap": 0.25,
+        "dragmode": False,
+        "hovermode": "x",
+        "showlegend": showlegend,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+    }
+    return {"data": traces, "layout": layout}

@@ -1,0 +1,44 @@
+"""What the backtest says about the shop's recommender, goal by goal."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from regulars.evaluate.backtest import BASKET
+
+# Below this, resampling gives intervals that are too narrow to decide anything.
+_LEAST_CASES = 30
+
+
+@dataclass(frozen=True)
+class Verdict:
+    goal: str
+    measure: str  # the column that the goal is judged by
+    rows: list[dict[str, Any]]  # the backtest's, best first
+    own: dict[str, Any]
+    rival: dict[str, Any]  # the best of the other methods
+
+    @property
+    def standing(self) -> Literal["ahead", "behind", "level", "unknown"]:
+        if self.own["cases"] < _LEAST_CASES:
+            return "unknown"
+        if is_clearly_ahead(self.own, self.rival, self.measure):
+            return "ahead"
+        return "behind" if is_clearly_ahead(self.rival, self.own, self.measure) else "level"
+
+
+def is_clearly_ahead(row: dict[str, Any], other: dict[str, Any], measure: str) -> bool:
+    return bool(row["cases"] >= _LEAST_CASES and row[f"{measure}_low"] > other[f"{measure}_high"])
+
+
+def judge(backtest: pl.DataFrame | str, recommender: str) -> list[Verdict]:
+    if isinstance(backtest, str):
+        return []
+    verdicts = []
+    for (goal,), table in backtest.group_by("goal", maintain_order=True):
+        measure = "hit_rate" if goal == BASKET else "ndcg"
+        rows = table.sort(measure, descending=True, maintain_order=True).to_dicts()
+        own = next(row for row in rows if row["method"] == recommender)
+        verdicts.append(Verdict(goal, measure, rows, own, next(row for row in rows if row is not own)))
+    return verdicts

@@ -1,0 +1,63 @@
+"""Figures, dates and countries as a reader expects them."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+import pycountry
+
+NOTHING = "–"
+_SIGNS = {"EUR": "€", "GBP": "£", "USD": "$"}
+_EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(\.[\w-]+)+")
+
+
+@dataclass(frozen=True)
+class Money:
+    currency: str | None
+
+    @property
+    def sign(self) -> str:
+        return _SIGNS.get(self.currency, f"{self.currency}\u00a0") if self.currency else ""
+
+    def __call__(self, amount: float | None, decimals: int | None = None) -> str:
+        """Without `decimals`, large amounts lose their cents."""
+        if amount is None:
+            return NOTHING
+        if decimals is None:
+            decimals = 0 if abs(amount) >= 1000 else 2
+        return f"{'−' if round(amount, decimals) < 0 else ''}{self.sign}{abs(amount):,.{decimals}f}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def percent(share: float | None) -> str:
+    """Keeps a decimal near both ends, so that nearly all does not read as all."""
+    if share is None:
+        return NOTHING
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def day_name(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def month_name(month: str) -> str:
+    return f"{date.fromisoformat(f'{month}-01'):%b %Y}"
+
+
+def country_name(code: str | None) -> str:
+    country = pycountry.countries.get(alpha_2=code) if code else None
+    return str(getattr(country, "common_name", country.name)) if country else code or "Unknown"
+
+
+def without_emails(text: str) -> str:
+    """An import's notes quote cells, and the report is made to be forwarded."""
+    return _EMAIL.sub("(an email address)", text)
