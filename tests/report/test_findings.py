@@ -44,7 +44,7 @@ def test_customers_and_their_money(text):
 
 def test_one_time_buyers_leave_out_those_who_have_only_just_come(text):
     assert "30 customers ordered once and did not come back That is 79% of the 38 whose" in text
-    assert "it would bring about €30." in text
+    assert "Those single orders came to €300.00." in text
 
 
 def test_returns_and_markets(text):
@@ -86,3 +86,8 @@ def test_a_method_is_ahead_only_beyond_chance(goal, cases, rival, standing):
     measures = pl.col("ndcg", "hit_rate")
     table = table.with_columns((measures - 0.05).name.suffix("_low"), (measures + 0.05).name.suffix("_high"))
     assert judge(table, "own")[0].standing == standing
+
+
+def test_a_backtest_of_a_few_customers_claims_nothing(text):
+    assert "Only 4 returning customers could be tested, which is too few to tell." in text
+    assert "Ten suggestions" not in text

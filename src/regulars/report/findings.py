@@ -49,7 +49,7 @@ class _Facts:
 def _habits(stage: dict[str, Any]) -> str:
     return (
         f"Typically they placed {counted(round(stage['median_frequency']), 'order')}, and last bought "
-        f"{counted(round(stage['median_recency']), 'day')} ago. This report calls them “{stage['segment']}”."
+        f"{counted(round(stage['median_recency']), 'day')} ago. Their lifecycle stage is “{stage['segment']}”."
     )
 
 
@@ -94,8 +94,8 @@ def _one_time(shop: _Facts) -> Finding | None:
         f"That is {percent(once.height / settled.height)} of the {settled.height:,} whose first order "
         f"is at least {_LEAST_DAYS_TO_COME_BACK} days old."
     )
-    if (spent := float(once["monetary"].sum())) > 0 and once.height >= 10:
-        detail += f" If one in ten ordered as much again, it would bring about {shop.money(spent / 10, 0)}."
+    if (spent := float(once["monetary"].sum())) > 0:
+        detail += f" Those single orders came to {shop.money(spent)}."
     return Finding(
         "Second orders",
         "neutral",
@@ -180,7 +180,7 @@ def _returns(shop: _Facts) -> Finding | None:
     if not shop.shows_money or (rate := totals.returns / totals.sales) < _NOTABLE_RETURN_RATE:
         return None
     detail = f"That is {percent(rate)} of sales."
-    action = "Ask for a reason with every return, and mend the commonest."
+    action = "Ask for a reason with every return, and fix the most common one."
     products = shop.contents.sales["product"]
     unusual = products.filter(pl.col("orders") >= _LEAST_FOR_A_SHARE, pl.col("return_rate") >= 2 * rate)
     if unusual.height:
