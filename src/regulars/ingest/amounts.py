@@ -5,8 +5,11 @@ import re
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.charges import GIFT_CARD
 from regulars.ingest.fields import MONEY_FIELDS
-from regulars.ingest.plan import Plan
+from regulars.ingest.plan import PRODUCT_FIELDS, Plan
+from regulars.ingest.presets.preset import SET_ASIDE
+from regulars.ingest.statuses import SOLD
 from regulars.schema import MONEY_UNIT, scale_money, spread, to_money
 
 _CENT = MONEY_UNIT // 100
@@ -17,7 +20,7 @@ _AMOUNT = pl.col("amount")
 def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Adds `quantity`, `credit`, `gross`, `amount` and, where known, `discount`, `refund` and `cost`.
 
-    The rows need `order_key`, and `is_charge` to keep order-level money off postage.
+    The rows need `order_key`, and `charge` and `is_charge` to keep order-level money off postage.
     """
     rows = _settle_discount(rows, plan)
     _refuse_repeated_figures(rows, plan)
@@ -28,7 +31,7 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         *(to_money(pl.col(name)) for name in MONEY_FIELDS if name in rows and name not in per_unit),
         quantity=units,
     )
-    rows = _with_gross(rows, plan)
+    rows = _with_gross(_with_totals_of_orders(rows, plan), plan)
     if "gross" in rows:
         rows = _less_tax(_less_discounts(rows, plan), plan)
         rows = _with_refunds(rows)
@@ -43,103 +46,190 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     return rows.with_columns(*signed, quantity=units * (sign if counted else sign.clip(0)))
 
 
+def _with_totals_of_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Where each row is a whole order, so are its figures."""
+    says_total = plan.vague_total and _INCLUDES_TAX.search(plan.header("line_total") or "")
+    unpriced = "unit_price" not in rows and ("line_total" not in rows or says_total)
+    if not unpriced or plan.has_any(PRODUCT_FIELDS) or not rows["order_key"].is_unique().all():
+        return rows
+    names = {"line_total": "order_total", "discount": "order_discount", "refund": "order_refund"}
+    return rows.rename({own: name for own, name in names.items() if own in rows and name not in rows})
+
+
 def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Sizes are positive from here on; `credit` holds the sign."""
-    quantity = pl.col("quantity")
     negative = [pl.col(name) < 0 for name in ("quantity", "unit_price", "line_total") if name in rows]
     if "line_type" in rows:
         negative.append(pl.col("line_type"))
+    rows = rows.with_columns(credit=pl.any_horizontal(negative).fill_null(False))
     totals = [pl.col("line_total").abs()] if "line_total" in rows else []
     if "unit_price" in rows:
-        rows = rows.with_columns(listed=to_money((quantity * pl.col("unit_price")).abs().clip(0, 1e14)))
+        listed = (pl.col("quantity") * pl.col("unit_price")).abs().clip(0, 1e14)
+        rows = rows.with_columns(listed=to_money(listed))
         totals.append(pl.col("listed"))
-    if not totals and ("order_subtotal" in rows or "order_total" in rows):
-        extras = [_of_order(name).abs() for name in ("order_shipping", "order_tax") if name in rows]
-        stated = _of_order("order_subtotal" if "order_subtotal" in rows else "order_total", blank=None)
-        goods = stated.abs() - (0 if "order_subtotal" in rows else pl.sum_horizontal(0, *extras))
-        share = spread(goods.clip(0), quantity.fill_null(1).abs(), "order_key")
-        totals.append(pl.when(stated.is_not_null()).then(share))
-        negative.append(stated < 0)
-        rows = rows.with_columns(gross=totals[0], credit=pl.any_horizontal(negative).fill_null(False))
-        if rows["product_id"].is_not_null().any():
-            plan.notes.append("Lines have no price, so each order's total was spread over its units.")
-        if "order_subtotal" not in rows:  # both are out of the amount already
-            rows = rows.drop("order_discount", "order_tax", strict=False)
-        return rows.drop("order_subtotal", "order_discount", strict=False)
-    gross = {"gross": pl.coalesce(totals)} if totals else {}
-    return rows.with_columns(**gross, credit=pl.any_horizontal(negative).fill_null(False))
+    if totals:
+        return rows.with_columns(gross=pl.coalesce(totals))
+    return _gross_from_orders(rows, plan) if "order_subtotal" in rows or "order_total" in rows else rows
+
+
+def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Lines have no price, so they share what the order's goods came to."""
+    if rows["product_id"].is_not_null().any():
+        plan.notes.append("Lines have no price, so each order's total was spread over its units.")
+    if "tax" in rows and "order_tax" not in rows:
+        rows = rows.rename({"tax": "order_tax"})
+    if plan.choices.tax_included is False:
+        rows = rows.drop("order_tax", strict=False)
+    written = pl.coalesce(name for name in ("order_total", "order_subtotal") if name in rows)
+    credit = pl.col("credit") | (written < 0).forward_fill().over("order_key").fill_null(False)
+    # A refund can have the number and the day of its sale.
+    rows = rows.with_columns(credit=credit, part=2 * pl.col("order_key") + credit)
+
+    def stated(name: str) -> pl.Expr:
+        return pl.col(name).abs().max().over("part") if name in rows else pl.lit(None, pl.Int64)
+
+    paid = stated("order_total") - stated("order_shipping").fill_null(0)
+    # A subtotal may be before the discount; the total shows whether it is.
+    subtotal = stated("order_subtotal") - pl.when(paid.is_null()).then(stated("order_discount")).fill_null(0)
+    goods = pl.min_horizontal(paid - stated("order_tax").fill_null(0), subtotal).clip(0)
+    units = pl.col("quantity").fill_null(1).abs()
+    weight = pl.when(units.sum().over("part") > 0).then(units).otherwise(1)
+    rows = rows.with_columns(goods=goods, weight=weight, order_tax=(paid - goods).clip(0))
+    gross = pl.when(pl.col("goods").is_not_null()).then(spread(pl.col("goods"), pl.col("weight"), "part"))
+    return rows.with_columns(gross=gross).drop("order_subtotal", "order_discount", "tax", strict=False)
 
 
 def _less_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     gross = pl.col("gross")
     rows = rows.with_columns(amount=gross)
-    off = pl.col("discount").abs().fill_null(0) if "discount" in rows else None
+    stated = [pl.col("discount").abs().replace(0, None)] if "discount" in rows else []
     if "discount_rate" in rows:
-        rate = pl.col("discount_rate").abs().fill_null(0)
+        rate = pl.col("discount_rate").abs()
         base = pl.col("listed") if "listed" in rows else pl.when(rate < 1).then(gross / (1 - rate))
-        off = scale_money(base, rate).fill_null(0)
-    if off is not None:
+        stated.append(scale_money(base, rate))
+    if stated:
         # A line's total is what was paid, unless it equals the list price although there is a discount.
-        pending = (gross - pl.col("listed")).abs() <= _CENT if "listed" in rows else pl.lit(False)
-        pending = pending.fill_null(False) | (plan.preset is not None and plan.preset.discount_is_separate)
-        rows = _fitted_to_lines(
-            rows.with_columns(taken=pl.when(pending).then(off).otherwise(0), off=off), "taken"
-        )
+        pending = _same(gross, pl.col("listed")) if "listed" in rows else pl.lit(False)
+        pending |= plan.preset is not None and plan.preset.discount_is_separate
+        off = pl.coalesce(*stated, 0)
+        rows = rows.with_columns(taken=pl.when(pending).then(off).otherwise(0), off=off)
+        rows = _fitted_to_lines(rows, "taken")
         discount = pl.when(pending).then("taken").otherwise("off")
         rows = rows.with_columns(amount=_AMOUNT - pl.col("taken"), discount=discount)
-    if "order_subtotal" in rows:
-        sold = _AMOUNT.filter(~pl.col("credit")).sum() - _AMOUNT.filter("credit").sum()
-        rest = (sold.over("order_key") - _of_order("order_subtotal", blank=None)).clip(0).fill_null(0)
-    elif "order_discount" in rows:
-        rest = _of_order("order_discount").abs()
-    else:
+    if "order_subtotal" not in rows and "order_discount" not in rows:
         return rows
-    rows = rows.with_columns(share=_spread_by_value(rest))
-    earlier = pl.col("discount") if off is not None else 0
+    rows = rows.with_columns(rest=_discount_of_order(rows, plan))
+    rows = rows.with_columns(share=_spread_by_value(rows, pl.col("rest")))
+    earlier = pl.col("discount") if stated else 0
     return rows.with_columns(amount=_AMOUNT - pl.col("share"), discount=earlier + pl.col("share"))
+
+
+def _discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
+    """The part that the lines do not show yet."""
+    goods, off = _goods(rows), _of_order(rows, "order_discount").abs()
+    if "order_total" in rows:
+        unexplained = _of_order(rows, "order_total") - goods - _of_order(rows, "order_shipping")
+        in_the_lines = _same(unexplained, 0) | _same(unexplained, _of_order(rows, "order_tax"))
+        off = pl.when(in_the_lines).then(0).otherwise(off)
+    if "order_subtotal" not in rows:
+        return off
+    above_subtotal = (goods - _of_order(rows, "order_subtotal", blank=None)).clip(0)
+    # A preset names a subtotal only if it is after discounts; anybody else's may be before them.
+    settled = (above_subtotal > _CENT) | (plan.preset is not None)
+    return pl.coalesce(pl.when(settled).then(above_subtotal), off)
 
 
 def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     stated = plan.choices.tax_included
+    if stated is None and plan.preset:
+        stated = plan.preset.tax_included
     if "tax" in rows:
-        tax = pl.col("tax").abs().fill_null(0)
-        if stated is None and {"listed", "line_total"} <= set(rows.columns):
-            off = pl.col("discount") if "discount" in rows else 0
-            included = (_AMOUNT - tax - (pl.col("listed") - off)).abs() <= _CENT
-        else:
-            header = plan.header("line_total") or plan.header("unit_price") or ""
-            assumed = stated if stated is not None else not plan.preset and bool(_INCLUDES_TAX.search(header))
-            if stated is None and (rows["tax"] != 0).any():
-                other = "--tax-added" if assumed else "--tax-included"
-                plan.notes.append(
-                    f"Prices were taken to be {'with' if assumed else 'without'} tax. If not, add {other}."
-                )
-            included = pl.lit(assumed)
-        return rows.with_columns(amount=pl.when(included).then((_AMOUNT - tax).clip(0)).otherwise(_AMOUNT))
-    if "order_tax" not in rows or (stated is None and "order_total" not in rows):
+        rows = rows.with_columns(pl.col("tax").abs().fill_null(0), charged=_AMOUNT)
+        included = _tax_is_in_lines(rows, plan) if stated is None else pl.lit(stated)
+        return rows.with_columns(amount=(_AMOUNT - pl.col("tax") * included).clip(0))
+    if (
+        "order_tax" not in rows
+        or "goods" in rows
+        or not (stated or (stated is None and "order_total" in rows))
+    ):
         return rows
-    # Prices include the tax where goods and shipping alone make up the order's total.
-    goods = _AMOUNT.sum().over("order_key")
-    charged = goods + (_of_order("order_shipping") if "order_shipping" in rows else 0)
-    included = pl.lit(stated) if stated is not None else (charged - _of_order("order_total")).abs() <= _CENT
-    on_goods = scale_money(_of_order("order_tax").abs(), (goods / charged).fill_nan(0))
-    rows = rows.with_columns(share=_spread_by_value(pl.when(included).then(on_goods).otherwise(0)))
-    return rows.with_columns(amount=_AMOUNT - pl.col("share"))
+    shipping = _of_order(rows, "order_shipping")
+    if stated:
+        rows = rows.with_columns(included=True)
+    else:
+        rows, shipping = _with_tax_evidence(rows), pl.when("shipping_was_free").then(0).otherwise(shipping)
+    taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD)) + shipping
+    merchandise = _weight(rows).sum().over("order_key")
+    share = (merchandise / taxed).fill_nan(0).clip(0, 1) * pl.col("included")
+    rows = rows.with_columns(on_goods=scale_money(_of_order(rows, "order_tax").abs(), share))
+    return rows.with_columns(amount=_AMOUNT - _spread_by_value(rows, pl.col("on_goods")))
+
+
+def _tax_is_in_lines(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
+    header = plan.header("line_total") or plan.header("unit_price") or ""
+    assumed = bool(_INCLUDES_TAX.search(header))
+    shown = pl.lit(False)
+    if "listed" in rows and "line_total" in rows:
+        shown = _same(
+            _AMOUNT - pl.col("tax"), pl.col("listed") - (pl.col("discount") if "discount" in rows else 0)
+        )
+    if rows.select(((pl.col("tax") > 0) & ~shown).any()).item():
+        word, other = ("with", "--tax-added") if assumed else ("without", "--tax-included")
+        plan.notes.append(f"Prices were taken to be {word} tax. If not, add {other}.")
+    return shown | assumed
+
+
+def _with_tax_evidence(rows: pl.DataFrame) -> pl.DataFrame:
+    """Prices hold the tax where goods and shipping alone make up the order's total."""
+    rows = rows.with_columns(extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
+    extra, tax, shipping = pl.col("extra"), _of_order(rows, "order_tax"), _of_order(rows, "order_shipping")
+    shown = (
+        pl.when(tax == 0).then(None)
+        .when(_same(extra, shipping + tax)).then(False)
+        .when(_same(extra, shipping) | _same(extra, 0)).then(True)
+        .when(_same(extra, tax)).then(False)
+    )  # fmt: skip
+    rows = rows.with_columns(included=shown, shipping_was_free=_same(extra, 0))
+    # An order whose total holds something else, such as duties, goes the way of most.
+    return rows.with_columns(pl.col("included").fill_null(pl.col("included").mean().fill_null(0) > 0.5))
 
 
 def _with_refunds(rows: pl.DataFrame) -> pl.DataFrame:
-    if "order_refund" in rows and "refund" not in rows:
-        refund = _of_order("order_refund").abs()
-        if {"order_tax", "order_total"} <= set(rows.columns):  # a refund pays back the tax too
-            total = _of_order("order_total")
-            refund = scale_money(
-                refund, pl.when(total > 0).then(1 - _of_order("order_tax") / total).otherwise(1)
+    """A refund pays back the tax too, and that part was never revenue."""
+    if "refund" in rows:
+        refund = pl.when("credit").then(0).otherwise(pl.col("refund").abs().fill_null(0))
+        if "tax" in rows:
+            refund = scale_money(refund, (_AMOUNT / pl.col("charged")).fill_nan(1))
+            refund = (
+                pl.when(refund <= _AMOUNT + pl.col("tax")).then(refund.clip(0, _AMOUNT)).otherwise(refund)
             )
-        return rows.with_columns(refund=_spread_by_value(refund))
-    if "refund" not in rows:
+        rows = _fitted_to_lines(rows.with_columns(refund=refund), "refund")
+    if "order_refund" not in rows:
         return rows
-    refund = pl.when("credit").then(0).otherwise(pl.col("refund").abs().fill_null(0))
-    return _fitted_to_lines(rows.with_columns(refund=refund), "refund")
+    total, tax = _of_order(rows, "order_total"), _of_order(rows, "order_tax")
+    untaxed = pl.when(total > 0).then(1 - tax / total).otherwise(1)
+    rows = rows.with_columns(
+        paid_back=scale_money(_of_order(rows, "order_refund").abs(), untaxed), back=_already_back(rows)
+    )
+    back = pl.col("back")
+    rows = rows.with_columns(rest=(pl.col("paid_back") - back.sum().over("order_key")).clip(0))
+    rest = pl.col("rest")
+    refund = pl.when(rest > 0).then(back + _spread_by_value(rows, rest, _AMOUNT - back)).otherwise(0)
+    if "refund" in rows:  # where the lines say what was refunded, the rest was shipping
+        refund = pl.when((pl.col("refund") > 0).any().over("order_key")).then("refund").otherwise(refund)
+    return rows.with_columns(refund=refund)
+
+
+def _already_back(rows: pl.DataFrame) -> pl.Expr:
+    """The money of each sale that its status or a credit line undoes. The order's refund includes it."""
+    sold, back = _AMOUNT * ~pl.col("credit"), pl.lit(0, pl.Int64)
+    if rows["credit"].any():
+        goods = ("source", "order_id", "customer_id", "product_id")
+        share = (_AMOUNT - sold).sum().over(goods) / sold.sum().over(goods)
+        back = scale_money(sold, share.fill_nan(0).clip(0, 1))
+    if "status" in rows:
+        back = pl.when(pl.col("status") != SOLD).then(sold).otherwise(back)
+    return back.fill_null(0)
 
 
 def _fitted_to_lines(rows: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -147,23 +237,44 @@ def _fitted_to_lines(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     too_much = pl.col(name) > _AMOUNT
     if not rows.select(too_much.any()).item():
         return rows
-    shared = _spread_by_value(pl.col(name).sum().over("order_key"))
+    shared = _spread_by_value(rows, pl.col(name).sum().over("order_key"))
     return rows.with_columns(
         pl.when(too_much.any().over("order_key")).then(shared).otherwise(name).alias(name)
     )
 
 
-def _spread_by_value(total: pl.Expr) -> pl.Expr:
-    """Over the order's merchandise, or its charges if it has none; never more than they are worth."""
-    counts = ~pl.col("credit") & (~pl.col("is_charge") | pl.col("is_charge").all().over("order_key"))
-    weight = pl.when(counts).then(_AMOUNT.fill_null(0)).otherwise(0)
+def _spread_by_value(rows: pl.DataFrame, total: pl.Expr, value: pl.Expr = _AMOUNT) -> pl.Expr:
+    """Never more than the lines are worth."""
+    weight = _weight(rows, value)
     return spread(pl.min_horizontal(total, weight.sum().over("order_key")), weight, "order_key")
 
 
-def _of_order(name: str, blank: int | None = 0) -> pl.Expr:
-    """An order's own figure, whether the file repeats it on each line or writes it once."""
+def _weight(rows: pl.DataFrame, value: pl.Expr = _AMOUNT) -> pl.Expr:
+    """An order's own figures go to its merchandise, or to its charges if it has none."""
+    counts = ~pl.col("credit") & (~pl.col("is_charge") | pl.col("is_charge").all().over("order_key"))
+    return value.fill_null(0) * (counts & _is_a_line(rows))
+
+
+def _goods(rows: pl.DataFrame, *conditions: pl.Expr) -> pl.Expr:
+    """What the order's lines come to."""
+    signed = pl.when("credit").then(-_AMOUNT).otherwise(_AMOUNT)
+    return (signed * pl.all_horizontal(_is_a_line(rows), *conditions)).sum().over("order_key")
+
+
+def _is_a_line(rows: pl.DataFrame) -> pl.Expr:
+    return pl.col(SET_ASIDE).is_null() if SET_ASIDE in rows else pl.lit(True)
+
+
+def _of_order(rows: pl.DataFrame, name: str, blank: int | None = 0) -> pl.Expr:
+    """An order's own figure, whether the file repeats it on each line, writes it once or lacks it."""
+    if name not in rows:
+        return pl.lit(blank, pl.Int64)
     figure = pl.col(name).max_by(pl.col(name).abs().fill_null(-1)).over("order_key")
     return figure if blank is None else figure.fill_null(blank)
+
+
+def _same(money: pl.Expr, other: pl.Expr | int) -> pl.Expr:
+    return ((money - other).abs() <= _CENT).fill_null(False)
 
 
 def _settle_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:

@@ -82,7 +82,9 @@ def _customer(rows: pl.DataFrame, notes: list[str]) -> pl.Expr:
         best = pl.when(best != "0").then(best)
     for key in keys[1:]:
         if rows.select((best.is_null() & pl.col(key).is_not_null()).any()).item():
-            best = best.fill_null(_known_as(rows, best, key)).fill_null(pl.col(key))
+            if key == "email":  # a phone may be a whole household's
+                best = best.fill_null(_known_as(rows, best, key))
+            best = best.fill_null(pl.col(key))
     return best
 
 

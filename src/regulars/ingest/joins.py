@@ -16,6 +16,7 @@ _ORDER_LEVEL = {
     "tax": "order_tax",
     "refund": "order_refund",
 }
+_PARENT = "parent_order_id"  # of a refund that has a number of its own
 
 
 @dataclass
@@ -35,14 +36,39 @@ def link_customers(plans: list[Plan]) -> None:
         links = [name for name in plan.table.header if name in used and name != plan.header("customer_id")]
         if plan.kind == "customers" and links and "customer_id" in plan.columns:
             plan.columns["customer_id_in_orders"] = (links[0],)
+        if plan.preset and _PARENT in plan.preset.columns:
+            plan.columns[_PARENT] = plan.preset.headers_of(_PARENT)
 
 
 def join_parts(parts: list[Part]) -> None:
     numbered = [part for part in parts if part.plan.kind == "orders" and "order_id" in part.rows]
-    lines = [part for part in numbered if part.plan.has_any(PRODUCT_FIELDS)]
-    headers = [part for part in numbered if not part.plan.has_any(PRODUCT_FIELDS) and _describes(part, lines)]
+    joinable = [part for part in numbered if part.plan.preset is None or part.plan.preset.if_alone]
+    lines = [part for part in joinable if part.plan.has_any(PRODUCT_FIELDS)]
+    headers = [
+        part for part in joinable if not part.plan.has_any(PRODUCT_FIELDS) and _shares_orders(part, lines)
+    ]
+    lines = [part for part in lines if _shares_orders(part, headers)]
     if headers:
         _join_orders(lines, headers)
+    for part in joinable:
+        if not any(part is other for other in (*lines, *headers)):
+            _tell_of_missing_table(part)
+        if _PARENT in part.rows and not part.joined:
+            part.rows = part.rows.with_columns(order_id=pl.coalesce(_refunded_order(), "order_id"))
+    _join_customers(parts)
+
+
+def _tell_of_missing_table(part: Part) -> None:
+    plan = part.plan
+    advice = plan.preset and plan.preset.if_alone
+    has_lines = plan.has_any(PRODUCT_FIELDS)
+    if advice and has_lines and not plan.has_any({"ordered_at", "customer_id"}):
+        raise RegularsError(f"{plan.table.name}: {advice}")
+    if advice and not (has_lines and "status" in plan.columns):  # unless the user has joined them already
+        plan.notes.append(advice)
+
+
+def _join_customers(parts: list[Part]) -> None:
     for people in (part for part in parts if "customer_id_in_orders" in part.rows):
         persons = people.rows.select(person="customer_id", customer_id="customer_id_in_orders").drop_nulls()
         persons = persons.unique("customer_id", keep="last")
@@ -55,9 +81,23 @@ def join_parts(parts: list[Part]) -> None:
                 )
 
 
-def _describes(orders: Part, lines: list[Part]) -> bool:
-    numbers = orders.rows["order_id"]
-    return any(numbers.is_in(part.rows["order_id"].implode()).any() for part in lines)
+def _shares_orders(part: Part, others: list[Part]) -> bool:
+    numbers = part.rows["order_id"]
+    return any(numbers.is_in(other.rows["order_id"].implode()).any() for other in others)
+
+
+def _refunded_order() -> pl.Expr:
+    """Marketplaces split an order into children too, but those are not negative."""
+    return pl.when((pl.col(_PARENT) != "0") & (pl.col("line_total") < 0)).then(_PARENT)
+
+
+def _with_refunds_of_children(orders: pl.DataFrame) -> pl.DataFrame:
+    """A refund need not have lines, so its money is also written on the order that it refunds."""
+    orders = orders.with_columns(_refunded_order())
+    refunds = orders.group_by(order_id=_PARENT).agg(
+        order_refund=pl.sum("line_total"), refunded_at=pl.max("ordered_at")
+    )
+    return orders.join(refunds, on="order_id", how="left", maintain_order="left")
 
 
 def _join_orders(lines: list[Part], headers: list[Part]) -> None:
@@ -71,6 +111,8 @@ def _join_orders(lines: list[Part], headers: list[Part]) -> None:
             ROW, SET_ASIDE, strict=False
         )
         orders = orders.drop_nulls("order_id").unique("order_id", keep="last", maintain_order=True)
+        if _PARENT in orders:
+            orders = _with_refunds_of_children(orders)
         orders = orders.rename({a: b for a, b in _ORDER_LEVEL.items() if a in orders and b not in orders})
         orders = orders.drop(*_ORDER_LEVEL, "unit_price", "quantity", "profit", strict=False)
         for part in lines:
@@ -84,7 +126,8 @@ def _join_orders(lines: list[Part], headers: list[Part]) -> None:
             )
     with_lines = pl.concat([part.rows["order_id"] for part in lines]).unique().implode()
     for part in headers:
-        used = pl.col("order_id").is_in(with_lines).fill_null(False)
+        numbers = [pl.col("order_id"), *([_refunded_order()] if _PARENT in part.rows else [])]
+        used = pl.any_horizontal(number.is_in(with_lines) for number in numbers).fill_null(False)
         part.left_out.append(
             part.rows.filter(~used).select(ROW, "order_id", reason=pl.lit("order without lines"))
         )

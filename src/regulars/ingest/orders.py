@@ -35,13 +35,16 @@ def order_lines(
         plan, present, "product_id", "product_name", *people, what="the product, and none as the customer"
     )
     _note_what_is_missing(plan, present)
+    _note_unpacked_rows(plan, rows)
     rows = identify(
         with_full_names(rows),
         source=plan.choices.source,
         status_is_the_orders=plan.preset is not None,
         notes=plan.notes,
     )
-    rows = _with_charges(rows, settings)
+    if plan.preset and plan.preset.adjust:
+        rows = plan.preset.adjust(rows)
+    rows = _with_status(_with_charges(rows, settings))
     rows = with_amounts(rows, plan)
     rows = _with_reasons(rows)
     kept = [name for name in (*ORDER_LINES, ROW, "charge", "reason") if name in rows]
@@ -66,6 +69,13 @@ def _note_what_is_missing(plan: Plan, present: set[str]) -> None:
         plan.notes.append("There are no customer ids or emails, so customers are told apart by name.")
 
 
+def _note_unpacked_rows(plan: Plan, rows: pl.DataFrame) -> None:
+    if plan.preset and (packed := rows[ROW].n_unique()) < rows.height:
+        plan.notes.append(
+            f"{packed:,} rows of the file hold {rows.height:,} order lines, and the account counts each line."
+        )
+
+
 def with_full_names(rows: pl.DataFrame) -> pl.DataFrame:
     parts = [pl.col(name).cast(pl.String) for name in ("first_name", "last_name") if name in rows]
     if not parts or "customer_name" in rows:
@@ -84,12 +94,17 @@ def _with_charges(rows: pl.DataFrame, settings: ProductSettings) -> pl.DataFrame
     return rows.with_columns(is_charge=pl.col("charge").is_not_null())
 
 
-def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_status(rows: pl.DataFrame) -> pl.DataFrame:
+    """One `status` for all that the file says about a line, if it says anything."""
     statuses = [pl.col(name) for name in STATUS_FIELDS if name in rows]
     if "cancelled_at" in rows:
         statuses.append(pl.when(pl.col("cancelled_at").is_not_null()).then(CANCELLED))
     if "returned" in rows:
         statuses.append(pl.when("returned").then(REFUNDED))
+    return rows.with_columns(status=pl.max_horizontal(*statuses, SOLD)) if statuses else rows
+
+
+def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
     rules = []
     if SET_ASIDE in rows:
         rules.append(pl.col(SET_ASIDE).cast(TEXT))
@@ -99,12 +114,17 @@ def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
 
     rule(pl.col("ordered_at").is_null(), "no date")
     rule(pl.col("ordered_at") > datetime.now() + _CLOCK_SLACK, "dated in the future")
-    if statuses:
-        status, credit = pl.max_horizontal(*statuses, SOLD), pl.col("credit")
+    if "status" in rows:
+        status, credit = pl.col("status"), pl.col("credit")
         rows = rows.with_columns(returned=(status == REFUNDED) & ~credit)
-        # A negative line marked "cancelled" is the cancellation itself, unless its sale is marked too.
-        sale_is_cancelled = ((status == CANCELLED) & ~credit).any().over("order_id")
-        rule((status == CANCELLED) & (~credit | sale_is_cancelled), _CANCELLED)
+        cancelled_sale = (status == CANCELLED) & ~credit
+        rule(cancelled_sale, _CANCELLED)
+        if rows["credit"].any():
+            # A credit is the cancellation itself, whatever its status, unless its sale is cancelled too.
+            number = ("source", "order_id", "customer_id")
+            nothing_stands = (cancelled_sale | credit).all().over(number)
+            mirrors = cancelled_sale.any().over(number) & (nothing_stands | (status == CANCELLED))
+            rule(credit & mirrors, _CANCELLED)
         rule(status == FAILED, _FAILED)
     if "gross" in rows:
         rule(pl.col("gross").is_null(), "no price or no quantity")

@@ -1,5 +1,7 @@
 """What an order's status, or a row's type, means for its money."""
 
+import re
+
 import polars as pl
 
 from regulars.ingest.table import Column
@@ -11,20 +13,29 @@ SOLD, REFUNDED, CANCELLED, FAILED = range(4)  # where a row has several statuses
 _MEANINGS = {
     REFUNDED: "refunded, refund, returned, return, chargeback, reversed, erstattet, rückerstattet, "
     "zurückerstattet, retourniert, retoure, remboursé, remboursée, retourné, retournée, reembolsado, "
-    "reembolsada, devuelto, devuelta, rimborsato, terugbetaald, 已退款, 退款成功, 已退货",
+    "reembolsada, devuelto, devuelta, rimborsato, rimborsata, terugbetaald, "
+    "已退款, 退款成功, 已退货",
     CANCELLED: "cancelled, canceled, cancel, cancellation, void, voided, storniert, storno, abgebrochen, "
-    "annulé, annulée, cancelado, cancelada, anulado, anulada, annullato, geannuleerd, 已取消, 取消, "
-    "交易关闭, 已关闭",
+    "annulé, annulée, cancelado, cancelada, anulado, anulada, annullato, annullata, geannuleerd, "
+    "已取消, 取消, 交易关闭, 已关闭",
     FAILED: "failed, declined, rejected, denied, expired, abandoned, unavailable, fraud, trash, deleted, "
     "draft, fehlgeschlagen, abgelehnt, échoué, échouée, refusé, refusée, fallido, fallida, rechazado, "
-    "失败, 支付失败",
+    "rechazada, fallito, mislukt, 失败, 支付失败",
 }
 _STATUS_OF_WORD = {word: status for status, listed in _MEANINGS.items() for word in folded_list(listed)}
-# "Partially refunded" and "cancellation requested" are still sales.
-_QUALIFIERS = folded_list(
-    "partial, partially, partly, part, not, no, non, request, requested, pending, delivery, teilweise, nicht, "
-    "partiellement, partiel, parcialmente, parcial"
+_PARTLY = set(
+    folded_list("partial, partially, partly, part, teilweise, partiellement, partiel, parcialmente, parcial")
 )
+# "Cancellation requested" and "failed delivery" are still sales.
+_NOT_FINAL = set(
+    folded_list(
+        "not, no, non, nicht, request, requested, pending, awaiting, progress, initiated, delivery, angefragt, "
+        "beantragt, demandé, solicitado"
+    )
+)
+# These name a process, which may itself have been declined or called off.
+_REFUNDING = set(folded_list("refund, return, retoure, chargeback"))
+_PROCESSES = _REFUNDING | set(folded_list("cancel, cancellation, storno"))
 _CREDITS = folded_list(
     "return, returns, returned, refund, refunded, credit, credit note, credit memo, retoure, gutschrift, "
     "erstattung, rückgabe, retour, avoir, remboursement, devolución, reembolso, abono, 退货, 退款"
@@ -32,14 +43,16 @@ _CREDITS = folded_list(
 
 
 def status_of(text: str) -> int:
-    parts = words(text)
-    meanings = {_STATUS_OF_WORD.get(word, SOLD) for word in parts}
-    # "Refund declined" means that the sale stands.
-    if set(parts) & set(_QUALIFIERS) or (
-        {"refund", "return", "cancellation"} & set(parts) and FAILED in meanings
-    ):
+    parts = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
+    meanings = [_STATUS_OF_WORD.get(word, SOLD) for word in parts]
+    if not parts or _PARTLY.intersection(parts):
         return SOLD
-    return max(meanings, default=SOLD)
+    # In "cancelled, not paid", the rest only explains.
+    if meanings[0] in (REFUNDED, CANCELLED) and parts[0] not in _PROCESSES:
+        return CANCELLED if CANCELLED in meanings else REFUNDED
+    declined = FAILED in meanings and _PROCESSES.intersection(parts)
+    called_off = CANCELLED in meanings and parts[0] in _REFUNDING
+    return SOLD if declined or called_off or _NOT_FINAL.intersection(parts) else max(meanings)
 
 
 def read_statuses(column: Column, overrides: dict[str, int], taken_as_sold: set[str]) -> pl.Series:

@@ -20,5 +20,5 @@ def all_presets() -> list[Preset]:
 def find_preset(header: Iterable[str]) -> Preset | None:
     """Where several fit, the one with the longest signature."""
     present = {fold(name) for name in header}
-    fitting = [preset for preset in all_presets() if {fold(name) for name in preset.signature} <= present]
+    fitting = [preset for preset in all_presets() if preset.fits(present)]
     return max(fitting, key=lambda preset: len(preset.signature), default=None)
