@@ -1,17 +1,12 @@
 """The account of an import: where every row and all the money went."""
 
-from collections.abc import Iterable
 from datetime import date
-from itertools import pairwise
-from statistics import median
 
 import polars as pl
 from pydantic import BaseModel
 
-from regulars.schema import MONEY_UNIT
-
 SALE, RETURN, CHARGE, SET_ASIDE = "sale", "return", "charge", "set aside"
-_GAP_DAYS = 7
+_GAPS_SHOWN = 3
 
 
 class Item(BaseModel):
@@ -110,82 +105,8 @@ class Account(BaseModel):
             remarks.append(
                 f"Not merchandise: {', '.join(named[:30])}{more}. Overrule this under [products] in regulars.toml."
             )
-        remarks += [f"No orders from {start} to {end}. Is an export missing?" for start, end in self.gaps]
+        longest = sorted(sorted(self.gaps, key=lambda gap: gap[0] - gap[1])[:_GAPS_SHOWN])
+        remarks += [f"No orders from {start} to {end}. Is an export missing?" for start, end in longest]
+        if len(self.gaps) > _GAPS_SHOWN:
+            remarks.append(f"Shorter gaps: {len(self.gaps) - _GAPS_SHOWN}.")
         return remarks + self.notes
-
-
-def in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:
-    if name not in lines:
-        return pl.lit(0, pl.Int64)
-    money = pl.col(name).fill_null(0)
-    return (money * pl.col("rate").fill_null(1)).round().cast(pl.Int64) if "rate" in lines else money
-
-
-def tally_orders(lines: pl.DataFrame) -> list[Item]:
-    groups = lines.select("reason", "charge", "credit", amount=in_shop_currency(lines, "amount"))
-    totals: dict[tuple[int, str, str], list[int]] = {}
-    for reason, charge, credit, rows, amount in (
-        groups.group_by(pl.exclude("amount")).agg(pl.len(), pl.sum("amount")).rows()
-    ):
-        key = (
-            (3, SET_ASIDE, reason)
-            if reason
-            else (2, CHARGE, charge)
-            if charge
-            else (1, RETURN, "")
-            if credit
-            else (0, SALE, "")
-        )
-        total = totals.setdefault(key, [0, 0])
-        total[0] += rows
-        total[1] += amount
-    return [
-        Item(kind=kind, detail=detail, rows=rows, amount=amount / MONEY_UNIT)
-        for (_, kind, detail), (rows, amount) in sorted(totals.items())
-    ]
-
-
-def tally_charges(files: Iterable[pl.DataFrame]) -> list[Charge]:
-    parts = [
-        lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
-            "product_id",
-            "charge",
-            product_name="product_name" if "product_name" in lines else "product_id",
-            amount=in_shop_currency(lines, "amount"),
-        )
-        for lines in files
-    ]
-    if not parts:
-        return []
-    charges = (
-        pl.concat(parts)
-        .group_by("product_id")
-        .agg(
-            pl.col("product_name", "charge").drop_nulls().first(),
-            rows=pl.len(),
-            amount=pl.sum("amount") / MONEY_UNIT,
-        )
-    )
-    return [Charge(**row) for row in charges.sort("rows", "product_id", descending=[True, False]).to_dicts()]
-
-
-def find_gaps(earlier: list[list[date]], new: list[list[date]]) -> list[tuple[date, date]]:
-    """Unusually long runs of days without an order, in or beside the new files. A list is one file's days."""
-    days = sorted({day for file in (*earlier, *new) for day in file})
-    if len(days) < 2 or not new:
-        return []
-    spans = [(min(file), max(file)) for file in (*earlier, *new)]
-    inside = [(b - a).days for file in (*earlier, *new) for a, b in pairwise(sorted(file))] or [1]
-    first, last = min(map(min, new)), max(map(max, new))
-    # Between two files, anything longer than the pauses within the files is suspect.
-    between_files = sorted(inside)[int(0.95 * (len(inside) - 1) + 0.5)] + 1
-    within_a_file = max(_GAP_DAYS + 1, 8 * median(inside))
-    gaps = []
-    for before, after in pairwise(days):
-        if after >= first and before <= last and (after - before).days >= min(between_files, within_a_file):
-            covered = any(start <= before and after <= end for start, end in spans)
-            if not covered or (after - before).days >= within_a_file:
-                gaps.append(
-                    (date.fromordinal(before.toordinal() + 1), date.fromordinal(after.toordinal() - 1))
-                )
-    return gaps

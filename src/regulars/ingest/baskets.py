@@ -6,33 +6,47 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.fields import HEADERS
-from regulars.ingest.layout import with_header
+from regulars.ingest.headers import with_header
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.plan import listed_columns
 from regulars.ingest.sources import open_source
+from regulars.ingest.table import Table
 from regulars.ingest.texts import read_ids
+from regulars.ingest.trimming import trim
 from regulars.ingest.words import fold
 
 _HEADERS = {
     "basket_id": ("basketid", "basket", "cartid", "cart", *HEADERS["order_id"]),
-    "product_id": HEADERS["product_id"],
+    "product_id": (*HEADERS["product_id"], "product", "item"),
     "customer_id": (*HEADERS["customer_id"], *HEADERS["email"]),
 }
 
 
 def read_baskets(source: Any) -> pl.DataFrame:
     """`basket_id, product_id, customer_id`; the customer is optional."""
-    first = next(open_source(source, ImportOptions()), None)
-    table = first and with_header(first)
-    if table is None:
+    usual = [header for headers in _HEADERS.values() for header in headers]
+    tables = [found for table in open_source(source, ImportOptions()) if (found := with_header(table, usual))]
+    if not tables:
         raise RegularsError("The file of baskets is empty.")
-    by_folded = {fold(header): header for header in table.header}
-    columns = {"customer_id": pl.repeat(None, table.cells.height, dtype=pl.String, eager=True)}
-    for name, usual in _HEADERS.items():
-        if header := next((by_folded[folded] for folded in usual if folded in by_folded), None):
-            columns[name] = read_ids(table.column(header), of_people=name == "customer_id").cast(pl.String)
-        elif name not in columns:
+    table = max(tables, key=lambda table: len(_columns(table)))
+    headers = _columns(table)
+    for name in ("basket_id", "product_id"):
+        if name not in headers:
             raise RegularsError(
                 f"{table.name} needs a column {name}. Its columns are: {listed_columns(table)}."
             )
-    return pl.DataFrame(columns).drop_nulls("basket_id")
+    table = trim(table, headers).body
+    ids = {
+        name: read_ids(table.column(title), of_people=name == "customer_id")
+        for name, title in headers.items()
+    }
+    baskets = pl.DataFrame(ids).cast(pl.String).drop_nulls("basket_id")
+    if baskets.is_empty():
+        raise RegularsError(f"{table.name} has a header but no baskets.")
+    return baskets if "customer_id" in baskets else baskets.with_columns(customer_id=pl.lit(None, pl.String))
+
+
+def _columns(table: Table) -> dict[str, str]:
+    by_folded = {fold(header): header for header in reversed(table.header)}
+    found = {name: [by_folded[h] for h in usual if h in by_folded] for name, usual in _HEADERS.items()}
+    return {name: headers[0] for name, headers in found.items() if headers}

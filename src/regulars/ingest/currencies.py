@@ -6,6 +6,7 @@ from functools import cache
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.table import ROW, Table
 
 SIGNS = {
     "€": "EUR",
@@ -43,7 +44,6 @@ SIGNS = {
     "Rp": "IDR",
     "RM": "MYR",
     "Euro": "EUR",
-    "EURO": "EUR",
 }
 SHARED_SIGNS = {
     "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "TWD", "ARS", "CLP", "COP"),
@@ -52,7 +52,7 @@ SHARED_SIGNS = {
     "Rs": ("INR", "PKR", "LKR", "NPR"),
 }
 _WORDS = "|".join(sign for sign in [*SIGNS, *SHARED_SIGNS] if sign.isalpha())
-CURRENCY_MARK = rf"(?:[A-Z]{{1,2}} ?)?\p{{Sc}}|[A-Z]{{3}}|(?:{_WORDS})\.?"
+CURRENCY_MARK = rf"(?:[A-Z]{{1,2}} ?)?\p{{Sc}}|[A-Z]{{3}}|EURO|eur|usd|gbp|chf|(?:{_WORDS})\.?"
 
 # The ECB has rates for these, but the ISO list of current currencies has dropped them.
 _REPLACED_BY_THE_EURO = {"BGN", "HRK", "LTL", "LVL", "EEK", "SKK"}
@@ -67,31 +67,37 @@ def _codes() -> set[str]:
 
 def currency_code(text: str) -> str:
     """The ISO code of a currency that the user named."""
-    code = SIGNS.get(text, text.upper())
+    code = SIGNS.get(text) or SIGNS.get(text.title(), text.upper())
     if code not in _codes():
         raise RegularsError(f"{text!r} is not a currency. Give its three-letter code, such as EUR.")
     return code
 
 
-def read_currencies(marks: pl.Series, where: str, *, given: str | None, shop: str | None) -> pl.Series:
-    """ISO codes for the codes and signs in a column. Null stands for the shop's own currency."""
-    written = marks.drop_nulls().unique().cast(pl.String).sort().to_list()
+def read_currencies(
+    table: Table, marks: dict[str, pl.Series], *, given: str | None, shop: str | None
+) -> pl.Series:
+    """Each row's ISO code, from the first column of `marks` that has a code or a sign. Null is the shop's own."""
+    first = pl.select(pl.coalesce(marks.values())).to_series()
+    written = first.drop_nulls().unique().cast(pl.String).sort().to_list()
     codes: dict[str, str | None] = {}
     for mark in written:
         sign = mark.replace(" ", "").rstrip(".")
-        if sign not in SHARED_SIGNS:
-            try:
+        try:
+            if sign not in SHARED_SIGNS:
                 codes[mark] = currency_code(sign)
-            except RegularsError as error:
-                raise RegularsError(f"{where}: {error}") from None
-        elif given or shop in SHARED_SIGNS[sign] or (shop is None and len(written) == 1):
-            codes[mark] = given or shop
-        else:
+            elif given or shop in SHARED_SIGNS[sign] or (shop is None and len(written) == 1):
+                codes[mark] = given or shop
+            else:
+                raise RegularsError(
+                    f"several currencies use the sign {sign!r}. Name it, as in --currency {SHARED_SIGNS[sign][0]}."
+                )
+        except RegularsError as error:
+            at = (first == mark).arg_true()[0]
+            header = next(header for header, column in marks.items() if column[at] == mark)
             raise RegularsError(
-                f"{where}: several currencies use the sign {sign!r}. "
-                f"Name this one, as in --currency {SHARED_SIGNS[sign][0]}."
-            )
-    return marks.replace_strict(codes, default=None, return_dtype=pl.String).cast(marks.dtype)
+                f"{table.name}, row {table.cells[ROW][at]}, column {header!r}: {error}"
+            ) from None
+    return first.replace_strict(codes, default=None, return_dtype=pl.String).cast(first.dtype)
 
 
 def currency_in_header(headers: str) -> str | None:

@@ -12,14 +12,14 @@ _MONTHS = (
     *("jul|juil|lug", "aug|aou|ago", "sep|set", "oct|okt|ott|out", "nov", "dec|dez|dic"),
 )
 _CLOCK = (
-    r"(?P<early>上午|下午)?\s*(?P<hour>[0-9]{1,2})[:h](?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
+    r"(?P<early>上午|下午)?\s*(?P<hour>[0-9]{1,2})[:h](?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"\s*(?P<half>[ap]\.? ?m\b\.?)?\s*(?P<utc>z\b|utc|gmt)?\s*"
     r"(?:(?P<east>[-+])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?\b)?"
 )
 _THREE_NUMBERS = r"^[^0-9]*(?P<a>[0-9]{1,4})[^0-9]+(?P<b>[0-9]{1,2})[^0-9]+(?P<c>[0-9]{1,4})[^0-9]*$"
 _TWO_NUMBERS = r"^[^0-9]*(?P<x>[0-9]{1,4})[^0-9]+(?P<y>[0-9]{1,4})[^0-9]*$"
 _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d")
-_NO_DATE = r"^0000-00-00"  # MySQL's blank
+_NO_DATE = r"^(0000-00-00|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0$)"  # how programs write a blank
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _SECOND = 1_000_000
 
@@ -44,7 +44,7 @@ def read_dates(
         times, order = _spelled(column, chosen, remembered, timezone)
     reading = f" when read as {order}" if order else ""
     column.refuse(filled & ~(times.dt.year() >= 1900).fill_null(False), f"is not a date{reading}")
-    return column.expand(times), order
+    return column.expand(times.set(~filled.fill_null(False), None)), order
 
 
 def with_clock(days: pl.Series, clock: Column) -> pl.Series:
@@ -60,9 +60,10 @@ def with_clock(days: pl.Series, clock: Column) -> pl.Series:
 def _since_midnight() -> pl.Expr:
     """Microseconds, from the groups of _CLOCK: zero without a time, and null for an impossible one."""
     hour, minute = pl.col("hour").cast(pl.Int64), pl.col("minute").cast(pl.Int64)
+    second = pl.col("second").str.replace(",", ".").cast(pl.Float64)
     half = pl.coalesce("half", "early")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * half.str.contains("p|下"))
-    seconds = (hour * 3600 + minute * 60 + pl.col("second").cast(pl.Float64).fill_null(0)).fill_null(0)
+    seconds = (hour * 3600 + minute * 60 + second.fill_null(0)).fill_null(0)
     return pl.when(((hour < 25) & (minute < 60)).fill_null(True)).then(
         (seconds * _SECOND).round().cast(pl.Int64)
     )
@@ -122,7 +123,13 @@ def _parts(column: Column) -> pl.DataFrame:
     two = "([0-9]{2})"
     text = text.str.replace(rf"^((?:19|20)[0-9]{{2}}){two}{two}t?{two}{two}{two}(z?)$", "$1-$2-$3 $4:$5:$6$7")
     text = text.str.replace(rf"^((?:19|20)[0-9]{{2}}){two}{two}($|[ t])", "$1-$2-$3 ")
-    parts = column.values.to_frame().select(text=text)
+    text = text.str.replace(
+        rf"([0-9]{{4}}.*[ t][0-9]{{1,2}}|[0-9]{{4}},? [0-9]{{1,2}})\.{two}\.{two}$", "$1:$2:$3"
+    )  # 10.15.00
+    text = text.str.replace(r"( [0-9]{1,2}) ?([ap]m)$", "$1:00 $2")
+    parts = column.values.to_frame().select(
+        text=pl.when(~text.str.contains("[0-9]-?w[0-9]")).then(text)
+    )  # weeks
     date = pl.col("text").str.replace(_CLOCK, " ")
     # The last month's name counts, since "mardi" and "martes" come before it.
     word = date.str.extract(rf"^(?:.*[^a-z])?({'|'.join(_MONTHS)})")
@@ -154,6 +161,18 @@ def _order(column: Column, parts: pl.DataFrame, chosen: str | None, remembered: 
     if day_first.any() and month_first.any():
         row, example = column.first(day_first)
         column.refuse(month_first, f"has the month first, but {example!r} in row {row} has the day first")
+    # Excel set to another country swaps day and month where it can, and leaves the other dates as text.
+    converted = parts.filter(parts["a"] > 31)
+    if (
+        converted["c"].n_unique() > 1
+        and (converted["c"] <= 12).all()
+        and (day_first | month_first).sum() == len(doubtful)
+    ):
+        column.refuse(
+            open_to_doubt,
+            "was left as text while a spreadsheet converted other dates, probably with day and month swapped. "
+            "Export the file again, and import it without saving it in Excel",
+        )
     if day_first.any() or month_first.any():
         return "dmy" if day_first.any() else "mdy"
     if remembered or doubtful["dotted"].all():  # no country puts the month first between dots

@@ -1,9 +1,8 @@
-"""Reads CSV, its relatives and JSON Lines."""
+"""Reads text files: CSV, its relatives and JSON Lines."""
 
 import codecs
 import csv
 import io
-import json
 import re
 from itertools import islice
 
@@ -12,8 +11,9 @@ import polars as pl
 from clevercsv import Detector
 
 from regulars.errors import RegularsError
+from regulars.ingest.json_records import read_records
 from regulars.ingest.limits import MAX_FIELD_CHARACTERS, check_columns
-from regulars.ingest.table import ROW, Table, numbered
+from regulars.ingest.table import Table, numbered
 from regulars.schema import TEXT
 
 USUAL_ENCODINGS = (
@@ -27,17 +27,19 @@ ROWS_AT_ONCE = 50_000
 
 def read_text(name: str, data: bytes, encoding: str | None) -> Table:
     data, encoding = _as_utf8(name, data, encoding)
-    sample = data[:SAMPLE_BYTES].decode(errors="ignore")
-    if "\x00" in sample:
-        raise RegularsError(f"{name} is not a table. Give a CSV, Excel, Parquet or JSON Lines file.")
-    if re.match(r'\s*(\[\s*)?\{\s*"', sample):
-        return Table(name, _json_records(name, data), numbers_are_typed=True, encoding=encoding)
-    # Excel's hint, "sep=;", names the separator.
-    hint = re.match(r'"?sep=([,;|\t])', sample)
+    sample = data[:SAMPLE_BYTES].decode(errors="ignore").replace("\x00", "")
+    if re.match(r"(?i)\s*<(\?xml|!doctype|html|table)", sample):
+        raise RegularsError(
+            f"{name} is a web page or XML. Open it in a spreadsheet, and save it as xlsx or CSV."
+        )
+    if re.match(r'\s*(\[\s*)?\{\s*"', sample) or name.lower().endswith((".jsonl", ".ndjson", ".json")):
+        return Table(
+            name, read_records(name, _decoded(name, data, "utf-8")), numbers_are_typed=True, encoding=encoding
+        )
     whole_lines = sample if len(data) <= SAMPLE_BYTES else sample.rpartition("\n")[0] or sample
     check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
-    dialect = Detector().detect(whole_lines, delimiters=[hint[1]] if hint else SEPARATORS)
-    separator = (dialect and dialect.delimiter) or max(SEPARATORS, key=sample.count)
+    dialect = Detector().detect(whole_lines, delimiters=SEPARATORS)
+    separator = (dialect and dialect.delimiter) or ","  # a single column has none
     width = max(map(len, csv.reader(io.StringIO(sample, newline=None), delimiter=separator)), default=1)
     # A sample may happen to hold no quoted field, so quotes count unless tabs make them needless.
     quoted = separator != "\t" or bool(dialect and dialect.quotechar)
@@ -51,14 +53,21 @@ def read_text(name: str, data: bytes, encoding: str | None) -> Table:
 
 def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if not encoding:
-        detected = chardet.detect(data, include_encodings=USUAL_ENCODINGS, max_bytes=len(data))
-        encoding = detected["encoding"] or "utf-8"
+        encoding = chardet.detect(data, include_encodings=USUAL_ENCODINGS, max_bytes=len(data))["encoding"]
+    if not encoding:
+        raise RegularsError(
+            f"{name} is not a table. Give a CSV, Excel, Parquet or JSON Lines file, or add --encoding."
+        )
+    if encoding.lower() not in ("ascii", "utf-8"):  # Polars reads these as they are, without a copy
+        data = _decoded(name, data, encoding).encode()
+    return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
+
+
+def _decoded(name: str, data: bytes, encoding: str) -> str:
     try:
-        if codecs.lookup(encoding).name not in ("ascii", "utf-8"):
-            data = data.decode(encoding).encode()
+        return data.decode(encoding)
     except (UnicodeError, LookupError) as error:
         raise _undecodable(name, error) from None
-    return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
 
 
 def _undecodable(name: str, error: Exception) -> RegularsError:
@@ -117,31 +126,3 @@ def _forgiving_grid(name: str, data: bytes, separator: str, quoted: bool, escape
             f"{name}, row {row}: a quotation mark is not closed properly, or a field is longer than the "
             f"limit of {MAX_FIELD_CHARACTERS:,} characters ({error}). Mend the row, or export the file again."
         ) from None
-
-
-def _json_records(name: str, data: bytes) -> pl.DataFrame:
-    """Numbers stay text as they were written, so ids keep their digits and a column may mix both."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
-    row = 1
-    try:
-        text = data.decode()
-        if text.lstrip().startswith("["):
-            records = list(enumerate(decoder.decode(text), 1))
-        else:
-            records = []
-            for row, line in enumerate(text.split("\n"), 1):
-                if line.strip():
-                    records.append((row, decoder.decode(line)))
-        keys = list(dict.fromkeys(key for _, record in records for key in record.keys()))  # noqa: SIM118
-    except (ValueError, AttributeError, RecursionError) as error:
-        raise RegularsError(f"{name}, row {row}: not a JSON object ({error}).") from None
-    check_columns(name, len(keys))
-    columns = {key: [_json_text(record.get(key)) for _, record in records] for key in keys}
-    rows = pl.Series(ROW, [row for row, _ in records], pl.UInt32)
-    return pl.DataFrame(columns, schema=dict.fromkeys(keys, TEXT)).with_columns(rows)
-
-
-def _json_text(value: object) -> str | None:
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ";".join(value)
-    return value if value is None or isinstance(value, str) else json.dumps(value)

@@ -97,8 +97,9 @@ _HEADERS = {
     "not_ships_to": "not ships to, does not ship to",
     "event": "event, event type, event name, action, behavior type, behaviour, type",
     "occurred_at": "occurred at, event time, event date, rated at, timestamp, created at, datetime, date, time",
-    "rating": "rating, stars, review score, score, bewertung, note, valoración, 评分",
-    "returned_at": "returned at, return date, date returned, refund date, refunded at, date",
+    "rating": "rating, stars, review score, score, bewertung, valoración, 评分",
+    "returned_at": "returned at, return date, date returned, refund date, refunded at, retourendatum, rückgabedatum, "
+    "date de retour, fecha de devolución, 退货日期, date, datum, fecha, 日期",
 }
 # A field's own name comes first, unless its list says otherwise.
 HEADERS = {
@@ -133,11 +134,15 @@ FIELDS = {
     "ratings": ("customer_id", "email", "product_id", "rating", "occurred_at"),
     "returns": ("order_id", "product_id", "quantity", "returned_at", "returned"),
 }
-# A bare "id" or "name" is the id or name of whatever the file lists.
+# Headers whose meaning depends on the kind: a bare "id" or "name" is that of whatever the file lists.
 BARE_HEADERS: dict[str, dict[str, tuple[str, ...]]] = {
     "products": {"product_id": ("id", "code", "handle"), "product_name": ("name", "nom", "nombre")},
     "customers": {"customer_id": ("id",), "customer_name": ("name", "nom", "nombre")},
     "orders": {"order_id": ("id",)},
+    "returns": {
+        "product_id": HEADERS["product_name"],
+        "quantity": folded_list("return quantity, return qty, quantity returned, returned quantity"),
+    },
 }
 KNOWN_HEADERS = {header for headers in HEADERS.values() for header in headers} | set(VAGUE_TOTALS)
 

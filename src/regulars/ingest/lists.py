@@ -97,7 +97,7 @@ def _customers(part: Part) -> Tables:
     if own:
         long = part.rows.unpivot(list(values), index="customer_id", variable_name="attribute").drop_nulls()
         tables["attributes"] = long.with_columns(
-            pl.col("attribute").replace(dict(zip(values, own, strict=True)))
+            pl.col("attribute").replace(dict(zip(values, map(str.strip, own), strict=True)))
         )
         part.plan.notes.append(f"Kept as attributes: {', '.join(own)}.")
     return tables
@@ -124,6 +124,8 @@ def _ratings(part: Part) -> Tables:
 
 def _returns(part: Part) -> Tables:
     _need(part, "order_id", what="the order")
+    if "product_id" not in part.rows:
+        part.plan.notes.append("No column names a product, so each listed order counts as wholly returned.")
     if "returned" in part.rows:
         _keep(part, pl.col("returned"), "not marked as returned")
     units = [pl.col("quantity").abs()] if "quantity" in part.rows else []

@@ -15,8 +15,10 @@ MARKS = (".", ",")
 _PARTS = (
     rf"^(?P<lead>[-+(]?) ?(?P<before>{CURRENCY_MARK})? ?(?P<sign>[-(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][-+]?[0-9]+)?)"
-    rf"(?:[.,]-)?(?P<inner>\)?) ?(?P<after>{CURRENCY_MARK}|%)? ?(?P<trail>[-)]?)$"
+    rf"\)? ?(?P<after>{CURRENCY_MARK}|%)? ?(?P<trail>[-)]?)$"
 )
+_NO_CENTS = r"([0-9])[.,]--?"  # 12,- is twelve, not minus twelve
+_UNITS = r"(?i)^x ?| ?(x|pcs?|pieces?|units?|ea|each|stk?|stück|uds?|件|个)\.?$"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Numbers:
 
 
 class NumberColumn:
-    def __init__(self, table: Table, name: str) -> None:
+    def __init__(self, table: Table, name: str, *, counts_units: bool) -> None:
         self._table = table
         self._name = name
         self.marks = set(MARKS)  # the decimal marks under which every value is a number
@@ -37,7 +39,8 @@ class NumberColumn:
             return
         self._column = column = table.column(name)
         text = pl.col("v").str.normalize("NFKC").str.replace_many({"−": "-", "–": "-", "’": "'"})
-        text = text.str.replace(r'^(?:="(.*)"|\'(.*))$', "$1$2")
+        text = text.str.replace(r'^(?:="(.*)"|\'(.*))$', "$1$2").str.replace(_NO_CENTS, "$1")
+        text = text.str.replace(_UNITS, "") if counts_units else text
         self._parts = column.derive(text.str.extract_groups(_PARTS)).struct.unnest()
         self._readings = {mark: self._parts.select(_reading(mark)).to_series() for mark in MARKS}
         filled = column.derive(pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS))
@@ -56,7 +59,9 @@ class NumberColumn:
         column = self._column
         if column is None:
             return Numbers(self._checked(self._table.cells[self._name].cast(pl.Float64).fill_nan(None)))
-        if self._table.cells[self._name].dtype == pl.Float32:
+        if self._table.cells[self._name].dtype == pl.Float32 or (
+            self._table.numbers_are_typed and self.marks == {"."}
+        ):
             chosen = "."
         if chosen:
             column.refuse(self._invalid[chosen], f"is not a number with the decimal mark {chosen!r}")
@@ -66,7 +71,7 @@ class NumberColumn:
                 self._readings["."] != self._readings[","],
                 "could have a decimal mark or a thousands mark. Name the decimal mark: --decimal . or --decimal ,",
             )
-        signs = self._parts["before"].fill_null(self._parts["after"])
+        signs = self._parts["after"].fill_null(self._parts["before"])  # in "$5 CAD" the code says more
         currencies = signs.replace("%", None)
         return Numbers(
             self._checked(column.expand(self._readings[mark or "."])),
@@ -102,7 +107,10 @@ def read_numbers(
     table: Table, columns: dict[str, str], chosen: str | None, remembered: str | None
 ) -> tuple[dict[str, Numbers], str | None]:
     """Each field's numbers, and the decimal mark that the table shows. Columns settle each other's doubts."""
-    parsed = {field: NumberColumn(table, name) for field, name in columns.items()}
+    parsed = {
+        field: NumberColumn(table, name, counts_units=field in ("quantity", "stock"))
+        for field, name in columns.items()
+    }
     shown = {mark for column in parsed.values() if len(column.marks) == 1 for mark in column.marks}
     likely = shown.pop() if len(shown) == 1 else remembered
     fallback = "." if table.numbers_are_typed else likely

@@ -5,12 +5,14 @@ A new copy replaces the parts that it has. A copy with sales also replaces credi
 """
 
 from dataclasses import dataclass
+from datetime import datetime, time
 
 import polars as pl
 
 from regulars.engine.shards import shard_hash
 from regulars.ingest.identity import DAY, ORDER_IDENTITY
 from regulars.schema import ORDER_LINES, TABLES, conform
+from regulars.store.batches import Batches
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,34 @@ class Overlap:
     unchanged: int
 
 
-def reconcile(new: pl.DataFrame, held: pl.DataFrame) -> Overlap:
+def lay_over(files: list[pl.DataFrame], held: Batches, *, first_key: int) -> Overlap:
+    """Files are taken in order of their last date, so that the newest copy of an order wins."""
+    steps: list[Overlap] = []
+    superseded = pl.DataFrame(schema=TABLES["superseded"])
+    for lines in sorted(files, key=lambda lines: lines.select(pl.max("ordered_at")).item()):
+        first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
+        start, end = datetime.combine(first, time.min), datetime.combine(last, time.max)
+        lines = lines.with_columns(pl.col("order_key") + first_key)
+        first_key = lines.select(pl.max("order_key")).item() + 1
+        nearby = [step.lines.filter(pl.col("ordered_at") >= start) for step in steps]
+        current = pl.concat(
+            [
+                held.lines_where(pl.lit(True), between=(start, end)),
+                *(conform(other, ORDER_LINES) for other in nearby if other.height),
+            ]
+        )
+        steps.append(_reconcile(lines, current.join(superseded, on=["order_key", "credit"], how="anti")))
+        superseded = pl.concat([superseded, steps[-1].superseded])
+    return Overlap(
+        lines=pl.concat([step.lines for step in steps], how="diagonal") if steps else pl.DataFrame(),
+        superseded=superseded,
+        added=sum(step.added for step in steps),
+        replaced=sum(step.replaced for step in steps),
+        unchanged=sum(step.unchanged for step in steps),
+    )
+
+
+def _reconcile(new: pl.DataFrame, held: pl.DataFrame) -> Overlap:
     if held.is_empty():
         return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), new["order_key"].n_unique(), 0, 0)
     new_orders, held_orders = _orders(new), _orders(held)

@@ -9,7 +9,7 @@ from regulars.ingest.dates import read_dates, with_clock
 from regulars.ingest.fields import MONEY_FIELDS
 from regulars.ingest.numbers import read_numbers
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.plan import Plan
+from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, Plan
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.statuses import read_credit_types, read_statuses
 from regulars.ingest.table import ROW
@@ -47,7 +47,20 @@ def parse_fields(plan: Plan, context: Context) -> pl.DataFrame:
     if taken_as_sold:
         plan.notes.append(f"Statuses that count as sold: {some_of(sorted(taken_as_sold))}.")
     frame = pl.DataFrame(fields)
-    return _with_currency(frame, currency_marks, plan, context)
+    if plan.kind != "orders":
+        return frame
+    return _with_currency(
+        _as_returns(frame, plan) if plan.all_returns else frame, currency_marks, plan, context
+    )
+
+
+def _as_returns(frame: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    if any((frame[name] < 0).any() for name in ("quantity", *PRICE_FIELDS) if name in frame):
+        return frame  # the signs say which rows are returns
+    plan.notes.append("Every row was taken as a return. If these are sales, add --kind orders.")
+    if not plan.has_any(CUSTOMER_FIELDS):
+        plan.notes.append("They name no customer, so they lower the shop's revenue but no customer's.")
+    return frame.with_columns(line_type=True)
 
 
 def _text_field(plan: Plan, name: str, header: str, taken_as_sold: set[str]) -> pl.Series:
@@ -63,7 +76,7 @@ def _text_field(plan: Plan, name: str, header: str, taken_as_sold: set[str]) -> 
     return read_countries(column, plan.notes) if name == "country" else read_words(column)
 
 
-def _numbers(plan: Plan, context: Context) -> tuple[dict[str, pl.Series], list[pl.Series]]:
+def _numbers(plan: Plan, context: Context) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
     headers = {name: headers[0] for name, headers in plan.columns.items() if name in NUMBER_FIELDS}
     usual = plan.choices.decimal or (plan.preset.decimal if plan.preset else None)
     read, plan.choices.decimal = read_numbers(plan.table, headers, context.options.decimal, usual)
@@ -87,7 +100,8 @@ def _numbers(plan: Plan, context: Context) -> tuple[dict[str, pl.Series], list[p
         elif numbers.is_percent:
             column = plan.table.column(headers[name])
             column.refuse(column.derive(pl.col("v").str.contains("%")), "is a percentage, not an amount")
-    return values, [numbers.currency_marks for numbers in read.values() if numbers.currency_marks is not None]
+    marks = {headers.get(name, name): numbers.currency_marks for name, numbers in read.items()}
+    return values, {header: signs for header, signs in marks.items() if signs is not None}
 
 
 def _dates(plan: Plan, context: Context) -> dict[str, pl.Series]:
@@ -111,17 +125,16 @@ def _dates(plan: Plan, context: Context) -> dict[str, pl.Series]:
     return dates
 
 
-def _with_currency(frame: pl.DataFrame, marks: list[pl.Series], plan: Plan, context: Context) -> pl.DataFrame:
+def _with_currency(
+    frame: pl.DataFrame, marks: dict[str, pl.Series], plan: Plan, context: Context
+) -> pl.DataFrame:
     given = plan.choices.currency or (plan.preset.currency if plan.preset else None)
     given = given and currency_code(given)
     if plan.choices.currency and not context.options.currency:
         plan.notes.append(f"Remembered from an earlier file like it: --currency {given}.")
-    written = [frame["currency"], *marks] if "currency" in frame else marks
+    written = ({plan.columns["currency"][0]: frame["currency"]} if "currency" in frame else {}) | marks
     if written:
-        merged = pl.DataFrame({str(at): column for at, column in enumerate(written)}).select(
-            pl.coalesce(pl.all())
-        )
-        codes = read_currencies(merged.to_series(), plan.table.name, given=given, shop=context.shop_currency)
+        codes = read_currencies(plan.table, written, given=given, shop=context.shop_currency)
         frame = frame.with_columns(currency=codes)
     else:
         headers = " ".join(plan.columns[name][0] for name in MONEY_FIELDS if name in plan.columns)

@@ -8,10 +8,12 @@ import polars as pl
 from pydantic import BaseModel
 
 from regulars.errors import RegularsError, did_you_mean
-from regulars.ingest.fields import BARE_HEADERS, FIELDS, HEADERS, VAGUE_TOTALS, spellings
+from regulars.ingest.fields import FIELDS
+from regulars.ingest.kinds import Signs
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.presets import find_preset
 from regulars.ingest.presets.preset import Preset
+from regulars.ingest.recognition import find_columns, vague_headers
 from regulars.ingest.table import Table
 from regulars.ingest.words import fold
 
@@ -41,10 +43,16 @@ class Plan:
     columns: dict[str, tuple[str, ...]]
     preset: Preset | None = None
     vague_total: bool = False  # `line_total` has a header such as "Total"
+    all_returns: bool = False  # its lines are returns, although their numbers may be positive
     notes: list[str] = field(default_factory=list)
 
     def header(self, name: str) -> str | None:
         return self.columns[name][0] if name in self.columns else None
+
+    @property
+    def holds(self) -> str | None:
+        """The kind as the user would name it."""
+        return "returns" if self.all_returns else self.kind
 
     def has_any(self, names: set[str]) -> bool:
         return not names.isdisjoint(self.columns)
@@ -54,7 +62,9 @@ class Plan:
         return name in self.columns and self.preset is None and name not in self.choices.map
 
 
-def make_plan(table: Table, options: ImportOptions, remembered: Mapping[str, Choices]) -> Plan:
+def make_plan(
+    table: Table, options: ImportOptions, remembered: Mapping[str, Choices], *, among_others: bool = False
+) -> Plan:
     layout = sha256("\n".join(sorted(map(fold, table.header))).encode()).hexdigest()[:16]
     earlier = remembered.get(layout, Choices())
     preset = find_preset(table.header)
@@ -80,14 +90,24 @@ def make_plan(table: Table, options: ImportOptions, remembered: Mapping[str, Cho
     choices = earlier.model_copy(
         update={
             "map": kept | given,
-            "kind": options.kind or earlier.kind,
+            # Returns often come in the layout of the orders, so neither kind says what the next file is.
+            "kind": None if options.kind in ("orders", "returns") else options.kind or earlier.kind,
             "source": options.source,
             "currency": options.currency or (earlier.currency if earlier.source == options.source else None),
             "tax_included": earlier.tax_included if options.tax_included is None else options.tax_included,
         }
     )
-    kind = choices.kind or (preset.kind if preset else _likely_kind(table, choices.map))
-    plan = Plan(table, kind, layout, choices, _columns(table, kind or "orders", choices.map, preset), preset)
+    signs = Signs(table, choices.map)
+    kind = options.kind or choices.kind or (preset.kind if preset else signs.kind(among_others=among_others))
+    as_lines = signs.as_credit_lines() if kind == "returns" and not preset else None
+    if as_lines is not None:
+        kind = "orders"
+    columns = find_columns(table.header, kind or "orders", (as_lines or {}) | choices.map, preset)
+    plan = Plan(table, kind, layout, choices, columns, preset, all_returns=as_lines is not None)
+    if table.encoding and not table.encoding.startswith(("ascii", "utf")):
+        plan.notes.append(
+            f"The text was read as {table.encoding}. If letters come out wrong, add --encoding."
+        )
     if kept.keys() - given.keys():
         plan.notes.append(f"Remembered from an earlier file like it: --map for {', '.join(kept)}.")
     if preset:
@@ -99,81 +119,9 @@ def _find(table: Table, wanted: str) -> str | None:
     """The header that the user means. An empty one says that no column holds the field."""
     if not wanted or wanted in table.header:
         return wanted
-    return next((name for name in table.header if fold(wanted) and fold(name) == fold(wanted)), None)
-
-
-def _columns(
-    table: Table, kind: str, mapped: Mapping[str, str], preset: Preset | None
-) -> dict[str, tuple[str, ...]]:
-    columns: dict[str, tuple[str, ...]] = {
-        name: (header,) for name, header in mapped.items() if header and name in FIELDS[kind]
-    }
-    free = [name for name in table.header if name not in mapped.values()]
-    if preset:
-        declared = {name: tuple(h for h in preset.headers_of(name) if h in free) for name in preset.columns}
-        found = {name: headers for name, headers in declared.items() if headers and name not in mapped}
-    else:
-        found = _recognise(free, kind, [name for name in FIELDS[kind] if name not in mapped])
-    if "unit_price" in columns:  # the user's word outranks a total that was only recognised
-        found.pop("line_total", None)
-    return {name: (columns | found)[name] for name in FIELDS[kind] if name in columns or name in found}
-
-
-def _recognise(header: list[str], kind: str, wanted: list[str]) -> dict[str, tuple[str, ...]]:
-    spelled = {name: spellings(name) for name in header if not name.startswith("\x00")}
-    found: dict[str, tuple[str, ...]] = {}
-    # Whole headers go first, so that "Discount (%)" is a rate before "Discount" can be an amount.
-    for spelling in range(3):
-        for name in wanted:
-            usual = (*HEADERS[name], *BARE_HEADERS.get(kind, {}).get(name, ()))
-            ranked = [
-                (usual.index(forms[spelling]), h) for h, forms in spelled.items() if forms[spelling] in usual
-            ]
-            if ranked and name not in found:
-                best = min(ranked, key=lambda match: match[0])[1]
-                found[name] = (best,)
-                del spelled[best]
-    # A bare "id" beside products numbers the lines, not the orders.
-    if "order_id" in found and fold(found["order_id"][0]) == "id" and not PRODUCT_FIELDS.isdisjoint(found):
-        del found["order_id"]
-    return found
-
-
-def _likely_kind(table: Table, mapped: Mapping[str, str]) -> str | None:
-    def fields(kind: str) -> set[str]:
-        return set(_columns(table, kind, mapped, None))
-
-    orders = fields("orders")
-    has_money = bool(orders & PRICE_FIELDS or vague_headers(table.header))
-    has_customer = bool(orders & CUSTOMER_FIELDS)
-    if not has_money and not has_customer and "order_id" in orders:
-        says_return = any(word in fold(table.name) for word in ("return", "retour", "devoluc", "退货"))
-        dated_as_return = any("return" in fold(name) or "refund" in fold(name) for name in table.header)
-        if "ordered_at" not in orders and (says_return or dated_as_return):
-            return "returns"
-    if not has_money and "order_id" not in orders:
-        for kind, telling in (("ratings", "rating"), ("events", "event")):
-            if {telling, "product_id"} <= fields(kind):
-                return kind
-    numbered_orders = (
-        "order_id" in orders and fold(_columns(table, "orders", mapped, None)["order_id"][0]) != "id"
+    return next(
+        (name for name in table.header if (fold(name) or name.strip()) == (fold(wanted) or wanted)), None
     )
-    if numbered_orders or ("quantity" in orders and has_customer):
-        return "orders"
-    if "ordered_at" in orders and has_customer and (has_money or orders & PRODUCT_FIELDS):
-        return "orders"
-    if "ordered_at" in orders and orders & PRODUCT_FIELDS and "quantity" in orders:
-        return "orders"
-    if not has_customer and "product_id" in fields("products") and "ordered_at" not in orders:
-        return "products"
-    if fields("customers") & CUSTOMER_FIELDS and not orders & PRODUCT_FIELDS and not has_money:
-        return "customers"
-    return None
-
-
-def vague_headers(header: list[str]) -> list[str]:
-    ranks = {name: [VAGUE_TOTALS.index(s) for s in spellings(name) if s in VAGUE_TOTALS] for name in header}
-    return sorted((name for name in header if ranks[name]), key=lambda name: min(ranks[name]))
 
 
 def settle_vague_header(plan: Plan) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.headers import with_header
 from regulars.ingest.joins import Part, join_parts, link_customers
-from regulars.ingest.layout import trim, with_header
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.parse import Context, parse_fields
-from regulars.ingest.plan import Choices, Plan, check_map, make_plan, settle_vague_header, vague_headers
+from regulars.ingest.plan import Choices, Plan, check_map, make_plan, settle_vague_header
 from regulars.ingest.sources import open_source
 from regulars.ingest.table import ROW, Table
+from regulars.ingest.trimming import trim
 
 
 def read_parts(sources: Sequence[Any], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
@@ -26,7 +27,7 @@ def read_parts(sources: Sequence[Any], context: Context, remembered: Mapping[str
     parts = []
     while plans:
         plan = plans.pop(0)
-        left_out, below = _trim(plan, options, remembered) if plan.kind == "orders" else ([], None)
+        left_out, below = _trim(plan, options, remembered) if plan.kind else ([], None)
         if below:
             plans.insert(0, below)
         if plan.kind is None:
@@ -37,7 +38,7 @@ def read_parts(sources: Sequence[Any], context: Context, remembered: Mapping[str
         parts.append(Part(plan, parse_fields(plan, context), left_out))
         if plan.kind == "orders":  # the cells as they came are no longer needed, and may be large
             plan.table = plan.table.with_cells(plan.table.cells.clear())
-    join_parts(parts)
+    join_parts([part for part in parts if not part.plan.all_returns])
     return parts
 
 
@@ -53,14 +54,17 @@ def _plans_of(tables: list[Table], options: ImportOptions, remembered: Mapping[s
     filled = [table for table in headed if table.cells.height]
     if not filled:
         raise RegularsError(f"{headed[0].name} has a header but no rows.")
-    if len(filled) > 1 and options.kind:
+    several = len(filled) > 1
+    if several and options.kind:
         # --kind picks the tables of that kind, and does not force the others into it.
-        guessed = [make_plan(table, replace(options, kind=None), remembered) for table in filled]
-        if any(plan.kind == options.kind for plan in guessed):
+        guessed = [
+            make_plan(table, replace(options, kind=None), remembered, among_others=True) for table in filled
+        ]
+        if any(plan.holds == options.kind for plan in guessed):
             for plan in guessed:
-                plan.kind = plan.kind if options.kind in (plan.kind, "orders") else None
+                plan.kind = plan.kind if options.kind in (plan.holds, "orders") else None
             return guessed
-    plans = [make_plan(table, options, remembered) for table in filled]
+    plans = [make_plan(table, options, remembered, among_others=several) for table in filled]
     if all(plan.kind is None for plan in plans):
         max(plans, key=lambda plan: len(plan.columns)).kind = "orders"  # its error names what is missing
     return plans
@@ -69,29 +73,13 @@ def _plans_of(tables: list[Table], options: ImportOptions, remembered: Mapping[s
 def _trim(
     plan: Plan, options: ImportOptions, remembered: Mapping[str, Choices]
 ) -> tuple[list[pl.DataFrame], Plan | None]:
-    """The rows that are not part of the table, and a plan for a table of use below it."""
-
-    def headers(*fields: str) -> list[str]:
-        return [plan.columns[name][0] for name in fields if name in plan.columns]
-
-    numbers = headers("quantity", "unit_price", "line_total", "order_total") or vague_headers(
-        plan.table.header
-    )
-    ids = headers("order_id", "customer_id", "email", "product_id", "product_name")
-    if not ids:
-        return [], None
-    trimmed = trim(plan.table, date=plan.header("ordered_at"), numbers=numbers, ids=ids)
+    """The rows that are not part of the table, and a plan for another table below it."""
+    trimmed = trim(plan.table, {name: headers[0] for name, headers in plan.columns.items()})
     plan.table = trimmed.body
-    if trimmed.below is None:
-        return [trimmed.reasons], None
-    rest, below = trimmed.below.cells, None
-    table = with_header(replace(trimmed.below, name=f"{plan.table.name}, table below"), known_only=True)
-    if table and table.cells.height:
-        below = make_plan(table, replace(options, kind=None), remembered)
-        if below.kind == "returns" or (
-            below.kind == "orders" and {"ordered_at", "order_id"} <= set(below.columns)
-        ):
-            rest = rest.filter(pl.col(ROW) < table.cells[ROW][0])
-        else:
-            below = None
-    return [trimmed.reasons, rest.select(ROW, reason=pl.lit("another table"))], below
+    if trimmed.below is None or trimmed.below.cells.is_empty():
+        return [trimmed.left_out], None
+    below = make_plan(trimmed.below, replace(options, kind=None), remembered, among_others=True)
+    # Anything else below the orders is likely to be a summary of them.
+    if below.holds != "returns" and not {"ordered_at", "order_id"} <= below.columns.keys():
+        below.kind = None
+    return [trimmed.left_out], below

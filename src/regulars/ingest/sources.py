@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,13 +17,14 @@ import polars as pl
 from regulars.errors import RegularsError, did_you_mean
 from regulars.ingest.database import is_database, read_query
 from regulars.ingest.delimited import read_text
-from regulars.ingest.limits import MAX_FILES, check_columns, check_size
+from regulars.ingest.frames import frame_table
+from regulars.ingest.limits import MAX_FILES, check_size
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.table import Table, numbered
-from regulars.schema import TEXT
+from regulars.ingest.table import Table
+from regulars.ingest.workbooks import check_extent, read_workbook
 
 TABLE_SUFFIXES = {
-    *(".csv", ".tsv", ".txt", ".tab", ".jsonl", ".ndjson", ".json", ".parquet"),
+    *(".csv", ".tsv", ".txt", ".tab", ".dat", ".jsonl", ".ndjson", ".json", ".parquet"),
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"),
 }
 _COMPRESSED: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
@@ -36,31 +38,44 @@ _MAX_NESTING = 3
 
 def open_source(source: Any, options: ImportOptions) -> Iterator[Table]:
     """A data frame may come as a pair of a name and the frame."""
-    if not isinstance(source, str | os.PathLike):
-        yield _from_frame(*source) if isinstance(source, tuple) else _from_frame("the data frame", source)
-    elif is_database(source) or options.query:
-        name, rows = read_query(os.fspath(source), options.query)
-        yield _typed_table(name, rows)
-    elif Path(source).is_dir():
-        found = [path for path in sorted(Path(source).rglob("*")) if path.is_file()]
-        for path in _table_files(str(source), {path.relative_to(source).as_posix(): path for path in found}):
-            yield from open_source(path, options)
+    if isinstance(source, io.IOBase):
+        content = source.read()
+        yield from _from_bytes(
+            "the stream", content.encode() if isinstance(content, str) else content, options
+        )
+    elif isinstance(source, list) and all(isinstance(item, str | os.PathLike) for item in source):
+        for item in source:
+            yield from open_source(item, options)
+    elif not isinstance(source, str | os.PathLike):
+        yield frame_table(*source) if isinstance(source, tuple) else frame_table("the data frame", source)
+    elif is_database(os.fspath(source)):
+        yield read_query(os.fspath(source), options.query)
+    elif (path := Path(source).expanduser()).is_dir():
+        found = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
+        for file in _table_files(str(source), found):
+            yield from _from_file(file, options)
     else:
-        path = Path(source)
-        try:
-            check_size(path.name, path.stat().st_size)
-            tables = list(_from_bytes(path.name, path.read_bytes(), options))
-        except FileNotFoundError:
-            nearby = [other.name for other in path.parent.glob("*")]
-            raise RegularsError(f"There is no file {path}.{did_you_mean(path.name, nearby)}") from None
-        yield from tables
+        yield from _from_file(path, options)
+
+
+def _from_file(path: Path, options: ImportOptions) -> Iterator[Table]:
+    try:
+        check_size(path.name, path.stat().st_size)
+        return _from_bytes(path.name, path.read_bytes(), options)
+    except FileNotFoundError:
+        nearby = [other.name for other in path.parent.glob("*")]
+        raise RegularsError(f"There is no file {path}.{did_you_mean(path.name, nearby)}") from None
+    except OSError as error:
+        raise RegularsError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _table_files(container: str, files: dict[str, Any]) -> list[Any]:
     """Without hidden files, read-me files, and the lock files and forks that Excel and macOS leave."""
     wanted = [
-        file
-        for name, file in files.items()
+        files[name]
+        for name in sorted(
+            files, key=lambda name: re.sub("[0-9]+", lambda n: n[0].zfill(20), name)
+        )  # 2 before 10
         if PurePosixPath(name).suffix.lower() in TABLE_SUFFIXES
         and not any(part.lower().startswith((".", "~$", "__macosx", "readme")) for part in name.split("/"))
     ]
@@ -84,9 +99,9 @@ def _from_bytes(name: str, data: bytes, options: ImportOptions, depth: int = 0) 
         elif data.startswith(b"PK\x03\x04"):
             yield from _from_zip(name, data, options, depth)
         elif data.startswith(_OLD_EXCEL):
-            yield from _from_workbook(name, data, options.sheet)
+            yield from read_workbook(name, data, options.sheet)
         elif data.startswith(b"PAR1"):
-            yield _typed_table(name, pl.read_parquet(data))
+            yield frame_table(name, pl.read_parquet(data))
         else:
             yield read_text(name, data, options.encoding)
     except (
@@ -109,58 +124,10 @@ def _from_zip(name: str, data: bytes, options: ImportOptions, depth: int) -> Ite
     # zipfile never reads past a member's declared size, so the sum can be trusted.
     check_size(name, sum(member.file_size for member in archive.infolist()))
     if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
-        yield from _from_workbook(name, data, options.sheet)
+        check_extent(name, archive)
+        yield from read_workbook(name, data, options.sheet)
         return
     for member in _table_files(name, {member.filename: member for member in archive.infolist()}):
         if member.flag_bits & 1:
             raise RegularsError(f"{name} needs a password. Unpack it first.")
         yield from _from_bytes(f"{name}/{member.filename}", archive.read(member), options, depth + 1)
-
-
-def _from_workbook(name: str, data: bytes, only_sheet: str | None) -> Iterator[Table]:
-    import fastexcel
-
-    try:
-        workbook = fastexcel.read_excel(data)
-        sheets = workbook.sheet_names
-        if only_sheet and only_sheet not in sheets:
-            raise RegularsError(f"{name} has no sheet {only_sheet!r}. It has: {', '.join(sheets)}.")
-        for title in [only_sheet] if only_sheet else sheets:
-            sheet = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.height and (only_sheet or sheet.visible == "visible"):
-                check_columns(name, sheet.width)
-                label = f"{name}, sheet {title!r}" if len(sheets) > 1 else name
-                cells = numbered(sheet.to_polars().cast(TEXT))
-                yield Table(label, cells, has_header=False, numbers_are_typed=True)
-    except fastexcel.FastExcelError as error:
-        reason = str(error).splitlines()[0]
-        raise RegularsError(
-            f"{name} cannot be opened as a workbook ({reason}). If it has a password, save it without one."
-        ) from None
-
-
-def _from_frame(name: str, frame: Any) -> Table:
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    elif type(frame).__module__.partition(".")[0] == "pandas":
-        # Column by column through Python values where needed: that takes mixed types and needs no pyarrow.
-        if any(frame.index.names):
-            frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-        frame = {str(title): _from_pandas(column) for title, column in frame.items()}
-    try:
-        return _typed_table(name, pl.DataFrame(frame))
-    except (TypeError, ValueError) as error:
-        raise RegularsError(f"Give a path or a data frame, not {type(frame).__name__} ({error}).") from None
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype.kind in "iufbM" and hasattr(column.dtype, "char"):
-        return pl.Series(column.to_numpy())
-    codes, distinct = column.factorize()
-    texts = pl.Series([*map(str, distinct), None], dtype=pl.String)
-    return texts.cast(TEXT).gather(codes)  # the code of a missing value is -1
-
-
-def _typed_table(name: str, frame: pl.DataFrame) -> Table:
-    check_columns(name, frame.width)
-    return Table(name, numbered(frame))

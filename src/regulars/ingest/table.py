@@ -1,5 +1,6 @@
 """A table as it came, and its columns as distinct values, so that each value is parsed only once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
@@ -11,7 +12,7 @@ from regulars.ingest.limits import MAX_FIELD_CHARACTERS
 from regulars.schema import TEXT
 
 ROW = "\x00row"  # no header can have this name
-SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b"
+SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x00"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Table:
     has_header: bool = True  # otherwise the header is still somewhere among the rows
     numbers_are_typed: bool = False  # 1.234 came from a number cell, so its point is a decimal point
     encoding: str | None = None
+    past_the_header: tuple[str, ...] = ()  # the columns to the right of the last that has a title
 
     @property
     def header(self) -> list[str]:
@@ -32,9 +34,28 @@ class Table:
     def column(self, name: str) -> "Column":
         return Column(self, name)
 
+    def is_text(self, name: str) -> bool:
+        return self.cells[name].dtype in (pl.String, pl.Categorical)
 
-def numbered(cells: pl.DataFrame, first_row: int = 1) -> pl.DataFrame:
-    return cells.with_row_index(ROW, first_row)
+    def filled(self, name: str) -> pl.Expr:
+        return pl.col(name) != "" if self.is_text(name) else pl.col(name).is_not_null()
+
+
+def numbered(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_row_index(ROW, 1)
+
+
+def distinct_names(titles: Iterable[str]) -> list[str]:
+    """A name for each column that Polars takes literally, and that no other column has."""
+    names: dict[str, None] = {}
+    for position, title in enumerate(titles, 1):
+        title = title.strip(SPACES) or f"column {position}"
+        # To Polars, * is every column and ^...$ is a pattern; with a space after them they are names.
+        name = f"{title} " if title == "*" or (title[0], title[-1]) == ("^", "$") else title
+        while name in names:
+            name = f"{name} {position}"
+        names[name] = None
+    return list(names)
 
 
 class Column:
@@ -85,7 +106,7 @@ class Column:
             return cells
         if cells.dtype == pl.List(pl.String):
             cells = cells.list.join(";")
-        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
+        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration, pl.Binary):
             self.fail(f"it holds {cells.dtype}, not plain values")
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)

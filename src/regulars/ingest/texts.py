@@ -48,12 +48,12 @@ def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
     if long_numbers.sum() > 2 and column.values.filter(long_numbers).str.contains("^.{15}0+$").all():
         column.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {remedy}")
     blanks = ["", *BLANKS, *(_GUESTS if of_people else ())]
-    ids = column.derive(clean_id(text))
+    ids = column.derive(clean_id(text.str.normalize("NFC")))
     return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None))
 
 
 def read_words(column: Column) -> pl.Series:
-    text = pl.col("v").str.replace_all(r"\s+", " ")
+    text = pl.col("v").str.normalize("NFC").str.replace_all(r"\s+", " ")
     return column.expand(column.derive(pl.when(~text.is_in(["NULL", "\\N", "nan", "NaN"])).then(text)))
 
 

@@ -1,0 +1,144 @@
+"""Counts the rows and money of an import for its account."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.ingest.account import CHARGE, RETURN, SALE, SET_ASIDE, Charge, FileAccount, Item
+from regulars.ingest.joins import Part
+from regulars.ingest.orders import VOIDED
+from regulars.ingest.returned import mark_listed_returns
+from regulars.ingest.table import ROW
+from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES, conform
+from regulars.store.batches import Batches
+
+_NOT_EMPTY = pl.col("reason") != "empty row"
+
+
+def file_account(part: Part) -> FileAccount:
+    plan, rows = part.plan, part.rows
+    if _holds_lines(part):
+        items = _tally_orders(rows)
+    else:
+        used = "joined to the order lines" if part.joined else str(plan.kind)
+        items = [Item(kind=used, rows=rows.height)] if rows.height else []
+    for frame in part.left_out:
+        reasons = frame.filter(_NOT_EMPTY)["reason"].value_counts().sort("reason")
+        items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
+    used_headers = {header for headers in plan.columns.values() for header in headers}
+    unused = [h for h in plan.table.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
+    return FileAccount(
+        name=plan.table.name,
+        kind=plan.kind or "not used",
+        preset=plan.preset.name if plan.preset else None,
+        encoding=plan.table.encoding,
+        columns={name: " or ".join(headers) for name, headers in plan.columns.items()},
+        unused_columns=[] if plan.kind == "customers" else unused,
+        rows=sum(item.rows for item in items),
+        items=items,
+        notes=list(dict.fromkeys(plan.notes)),
+    )
+
+
+def rows_set_aside(part: Part) -> pl.DataFrame:
+    frames = list(part.left_out)
+    if _holds_lines(part):
+        void = part.rows.filter("void")
+        frames.append(void.with_columns(amount=_in_shop_currency(void, "amount")))
+    named = [frame.rename({ROW: "row"}).with_columns(file=pl.lit(part.plan.table.name)) for frame in frames]
+    listed = [conform(frame, TABLES["set_aside"]) for frame in named]
+    return pl.concat([pl.DataFrame(schema=TABLES["set_aside"]), *listed]).filter(_NOT_EMPTY).sort("row")
+
+
+def refuse_if_unusable(files: list[FileAccount]) -> None:
+    # Cancelled orders are of use: they replace the copies that were imported while they still stood.
+    items = [item for file in files for item in file.items]
+    if all(item.kind == SET_ASIDE and item.detail not in VOIDED for item in items):
+        reasons = "; ".join(f"{item.detail}: {item.rows:,}" for item in items) or "all are empty"
+        raise RegularsError(f"{files[0].name} has no row that can be used ({reasons}).")
+
+
+def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: Batches) -> tuple[float, list[str]]:
+    """The money that statuses, refund columns and `lists` of returns take back; and notes."""
+    notes = []
+    if not lists:
+        files = [lines for lines in files if "refund" in lines or "returned" in lines]
+    sales = [conform(lines.filter(~pl.col("void") & ~pl.col("credit")), ORDER_LINES) for lines in files]
+    if lists:
+        returns = pl.concat(lists)
+        stored = held.lines_where(pl.col("order_id").is_in(returns["order_id"].implode()) & ~pl.col("void"))
+        for lines in sales:
+            stored = stored.join(lines, on=["source", "order_id"], how="anti")
+        sales = [mark_listed_returns(pl.concat([*sales, stored.filter(~pl.col("credit"))]), returns)]
+        if unknown := returns.join(sales[0], on=["source", "order_id"], how="anti")["order_id"].n_unique():
+            notes.append(
+                f"{unknown:,} returned orders match no sale yet. They count once their sales are imported."
+            )
+        products = returns.drop_nulls("product_id").join(sales[0], on=["source", "order_id"], how="semi")
+        if strays := products.join(sales[0], on=["source", "order_id", "product_id"], how="anti").height:
+            notes.append(
+                f"{strays:,} returns name a product id that their order lacks, and count for nothing."
+            )
+    back = pl.when("returned").then("amount").otherwise("refund").alias("back")
+    backs = [lines.with_columns(back) for lines in sales]
+    return sum(
+        lines.select(_in_shop_currency(lines, "back").sum()).item() for lines in backs
+    ) / MONEY_UNIT, notes
+
+
+def _holds_lines(part: Part) -> bool:
+    return part.plan.kind == "orders" and not part.joined
+
+
+def _in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:
+    if name not in lines:
+        return pl.lit(0, pl.Int64)
+    money = pl.col(name).fill_null(0)
+    return (money * pl.col("rate").fill_null(1)).round().cast(pl.Int64) if "rate" in lines else money
+
+
+def _tally_orders(lines: pl.DataFrame) -> list[Item]:
+    groups = lines.select("reason", "charge", "credit", amount=_in_shop_currency(lines, "amount"))
+    totals: dict[tuple[int, str, str], list[int]] = {}
+    for reason, charge, credit, rows, amount in (
+        groups.group_by(pl.exclude("amount")).agg(pl.len(), pl.sum("amount")).rows()
+    ):
+        if reason:
+            key = (3, SET_ASIDE, reason)
+        elif charge:
+            key = (2, CHARGE, charge)
+        else:
+            key = (1, RETURN, "") if credit else (0, SALE, "")
+        total = totals.setdefault(key, [0, 0])
+        total[0] += rows
+        total[1] += amount
+    return [
+        Item(kind=kind, detail=detail, rows=rows, amount=amount / MONEY_UNIT)
+        for (_, kind, detail), (rows, amount) in sorted(totals.items())
+    ]
+
+
+def tally_charges(files: Iterable[pl.DataFrame]) -> list[Charge]:
+    parts = [
+        lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
+            "product_id",
+            "charge",
+            product_name="product_name" if "product_name" in lines else "product_id",
+            amount=_in_shop_currency(lines, "amount"),
+        )
+        for lines in files
+    ]
+    if not parts:
+        return []
+    charges = (
+        pl.concat(parts)
+        .group_by("product_id")
+        .agg(
+            pl.col("product_name", "charge").drop_nulls().first(),
+            rows=pl.len(),
+            amount=pl.sum("amount") / MONEY_UNIT,
+        )
+    )
+    return [Charge(**row) for row in charges.sort("rows", "product_id", descending=[True, False]).to_dicts()]
