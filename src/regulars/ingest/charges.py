@@ -21,7 +21,8 @@ def _by_word(kinds: dict[str, str]) -> dict[str, str]:
 _PLAIN_NOUNS = _by_word(
     {
         SHIPPING: "postage, shipping, versand, versandkosten, versandpauschale, lieferkosten, frais de port, "
-        "frais de livraison, gastos de envío, verzendkosten, spedizione, 运费, 邮费, 快递费",
+        "frais de livraison, frais d'expédition, gastos de envío, verzendkosten, spedizione, p&p, s&h, "
+        "package protection, 运费, 邮费, 快递费",
         FEE: "fee, fees, surcharge, commission, gebühr, gebühren, zuschlag, nachnahme, comisión, 手续费, 服务费",
         GIFT_CARD: "gift card, gift cards, giftcard, egift card, gift voucher, gift certificate, gutschein, "
         "geschenkgutschein, geschenkkarte, carte cadeau, chèque cadeau, bon cadeau, tarjeta regalo, "
@@ -34,36 +35,49 @@ _PLAIN_NOUNS = _by_word(
 # These also end products' names ("baby carriage"), so they count only among qualifiers.
 _DOUBTFUL_NOUNS = _by_word(
     {
-        SHIPPING: "carriage, delivery, freight, post, ship, courier, porto, lieferung, livraison, envío, frete",
-        FEE: "charge, charges, handling, tax, vat, duty, duties, tip, gratuity, donation, gift wrapping, "
+        SHIPPING: "carriage, delivery, freight, post, courier, porto, lieferung, livraison, envío, frete, "
+        "flat rate, local pickup, ups ground",
+        FEE: "charge, charges, handling, tax, vat, duty, duties, gratuity, donation, gift wrapping, "
         "insurance, frais, mwst, pfand",
         GIFT_CARD: "voucher",
         DISCOUNT: "coupon, promo, promotion, rebate, remise",
-        ADJUSTMENT: "manual, adjust, correction, rounding, credit, goodwill, samples, korrektur",
+        ADJUSTMENT: "adjust, correction, rounding, goodwill, korrektur",
     }
 )
+# These count only as the whole name, or beside a plain noun: a "service manual" is a book.
+_LONE_NOUNS = _by_word({SHIPPING: "ship", FEE: "tip", ADJUSTMENT: "manual, credit, samples"})
+# German and Chinese write a qualifier and its noun as one word.
+_COMPOUND = re.compile(
+    r"(?<=\w)(gebuhr|gebuhren|zuschlag|versand|versandkosten|gutschein|运费|邮费|差价|手续费)\b"
+)
 _QUALIFIER_WORDS = """
-    standard express economy priority expedited ground air flat rate free next same day days overnight first
-    second class 1st 2nd tracked signed recorded special international domestic worldwide local uk eu us usa
-    europe zone dhl ups fedex usps dpd gls hermes royal mail and packing packaging p cost costs price extra
-    additional upgrade protection order bank card payment transaction processing service admin paypal stripe
-    amazon ebay etsy marketplace restocking return cod cash on small customs import sales code entry de und
-    of the eur usd gbp e digital
+    standard estandar express economy priority expedited
+    ground air flat rate free next same day days overnight first second class 1st 2nd tracked signed recorded
+    special international domestic worldwide local uk eu us usa europe zone dhl ups fedex usps dpd gls hermes
+    mail paket parcel and packing packaging p cost costs price extra additional upgrade protection order bank
+    card payment transaction processing service admin paypal stripe amazon ebay etsy marketplace restocking
+    return late environmental cod cash on small customs import sales entry de und of the eur usd gbp e digital
 """
 _QUALIFIERS = set(_QUALIFIER_WORDS.split())
-_NOUNS = _DOUBTFUL_NOUNS | _PLAIN_NOUNS
+_NOUNS = _LONE_NOUNS | _DOUBTFUL_NOUNS | _PLAIN_NOUNS
 _NOUN = re.compile(rf"(?<!\S)({'|'.join(sorted(_NOUNS, key=len, reverse=True))})(?!\S)")
-_DETAIL = re.compile(r"\s[-–/]\s|[:(\[]|\s(?:to|via|nach)\s", re.IGNORECASE)
+_DETAIL = re.compile(r"\s[-–/]\s|[:(\[]|\s(?:to|via|nach|code)\s|[0-9]+元", re.IGNORECASE)
+_MODEL_NUMBER = re.compile(r"\D+ [0-9.]+")
 _LONGEST_WITH_UNKNOWN_WORDS = 3
 
 
 def charge_kind(code: str, name: str | None) -> str | None:
     """The kind of charge, or None for merchandise."""
-    subject = [word for word in words(_DETAIL.split(name or code)[0]) if not word.isdigit()]
-    text = " ".join(subject)
-    nouns = _NOUN.findall(text)
+    head = _DETAIL.split(name or code)[0]
+    text = " ".join(word for word in words(head) if not word.isdigit()).replace("royal mail", "mail")
+    text, compounds = _COMPOUND.subn(r" \1", text)
+    nouns, subject = _NOUN.findall(text), text.split()
     if not nouns:
         return None
+    if _PLAIN_NOUNS.keys().isdisjoint(nouns):
+        is_a_model = _MODEL_NUMBER.fullmatch(head) and len(subject) == 1  # "Charge 5"
+        if is_a_model or (len(subject) > 1 and not _LONE_NOUNS.keys().isdisjoint(nouns)):
+            return None
     if set(_NOUN.sub("", text).split()) <= _QUALIFIERS:
         kinds = [_NOUNS[noun] for noun in nouns]
         # A "shipping refund" is about shipping, and so never undoes a sale of the same amount.
@@ -76,16 +90,22 @@ def charge_kind(code: str, name: str | None) -> str | None:
     if _NOUNS[last] == GIFT_CARD:
         return GIFT_CARD
     # Stock has numbered codes; a short name under a code without a number is bookkeeping.
-    bookkeeping = not re.search(r"\d", code) or last in code.casefold() or last in ("postage", "shipping")
-    return _NOUNS[last] if bookkeeping and len(subject) <= _LONGEST_WITH_UNKNOWN_WORDS else None
+    bookkeeping = not re.search(r"\d", code) or last in code.casefold()
+    unmistakable = compounds or last in ("postage", "shipping", "package protection")
+    return (
+        _NOUNS[last]
+        if (bookkeeping or unmistakable) and len(subject) <= _LONGEST_WITH_UNKNOWN_WORDS
+        else None
+    )
 
 
 def charge_kinds(products: pl.DataFrame, settings: ProductSettings) -> pl.Series:
     """For each `product_id` and `product_name`, its kind of charge or null. The settings have the last word."""
     code, name = pl.col("product_id").cast(pl.String), pl.col("product_name").cast(pl.String)
     plain = pl.coalesce(name, code).str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()
-    last_words = [noun.split()[-1] for noun in _NOUNS]
-    suspects = products.with_row_index().filter(plain.str.contains_any(last_words))
+    suspects = products.with_row_index().filter(
+        plain.str.replace_all(r"[\W_]+", " ").str.contains_any(list(_NOUNS))
+    )
     found = {row: charge_kind(*texts) for row, *texts in suspects.select("index", code, name).iter_rows()}
     kind = pl.int_range(pl.len()).replace_strict(found, default=None, return_dtype=pl.String)
 
