@@ -1,0 +1,64 @@
+"""Shared by the tests of importing."""
+
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from regulars import Shop
+from regulars.errors import RegularsError
+from regulars.schema import from_money
+from regulars.store.batches import Batches
+from regulars.store.folder import ShopFolder
+
+HEADER = "Order,Date,Customer,Product,Qty,Price\n"
+ROWS = "1,2024-01-05 10:15,C1,Café mug,2,7.50\n2,2024-01-19 14:00,C2,Tent,1,1249.00\n"
+CLEAN = HEADER + ROWS
+CLEAN_LINES = [
+    ("1", datetime(2024, 1, 5, 10, 15), "C1", "Café mug", 2, 15),
+    ("2", datetime(2024, 1, 19, 14), "C2", "Tent", 1, 1249),
+]
+
+
+def saved(shop: Shop, content, name="export.csv"):
+    """A file beside the shop."""
+    path = shop.path.parent / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def imported(shop: Shop, content, name="export.csv", **options):
+    return shop.import_(saved(shop, content, name), **options)
+
+
+def batches(shop: Shop):
+    return Batches(ShopFolder(shop.path, {}).imports())
+
+
+def lines(shop: Shop, *columns):
+    """The stored lines that count, sorted; with one column, its values. Reading them needs no build."""
+    stored = batches(shop).shard(0, 1).filter(~pl.col("void")).with_columns(from_money(pl.col("amount")))
+    stored = stored.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    usual = ("order_id", "ordered_at", "customer_id", "product_id", "quantity", "amount")
+    rows = stored.sort(usual).select(columns or usual).rows()
+    return [row[0] for row in rows] if len(columns) == 1 else rows
+
+
+def table(shop: Shop, name, *columns):
+    return batches(shop).table(name).select(columns).rows()
+
+
+def counts(account):
+    """The rows of each kind or, for those set aside, of each reason."""
+    found = account.table().group_by(pl.col("detail").replace("", None).fill_null(pl.col("kind")))
+    return dict(found.agg(pl.sum("rows")).rows())
+
+
+def refusal(shop: Shop, content, name="export.csv", **options):
+    """The message, after checking that nothing was stored."""
+    before = len(shop.accounts())
+    with pytest.raises(RegularsError) as refused:
+        imported(shop, content, name, **options)
+    assert len(shop.accounts()) == before
+    return str(refused.value)

@@ -1,0 +1,100 @@
+from datetime import date, timedelta
+
+import pytest
+from importing import CLEAN, CLEAN_LINES, HEADER, ROWS, counts, imported, lines, saved
+
+MUG, TENT = ROWS.splitlines(keepends=True)
+PEG = "2,2024-01-19 14:00,C2,Peg,1,1\n"
+LATER = "3,2024-01-20 09:00,C3,Peg,1,2\n"
+
+
+def changes(account):
+    return account.orders_added, account.orders_replaced, account.orders_unchanged
+
+
+def together(shop, *contents):
+    return shop.import_(*(saved(shop, content, f"part{n}.csv") for n, content in enumerate(contents)))
+
+
+def test_identical_lines_stay_and_a_repeated_file_changes_nothing(shop):
+    assert changes(imported(shop, CLEAN + TENT)) == (2, 0, 0)
+    assert changes(imported(shop, HEADER + TENT + MUG + TENT)) == (0, 0, 2)
+    assert lines(shop, "amount") == [15, 1249, 1249]
+
+
+def test_a_changed_order_replaces_its_copy_until_undone(shop):
+    imported(shop, CLEAN)
+    assert changes(imported(shop, HEADER + MUG + PEG + LATER)) == (1, 1, 1)
+    assert lines(shop, "amount") == [15, 1, 2]
+    shop.undo()
+    assert lines(shop) == CLEAN_LINES
+
+
+def test_an_order_that_was_cancelled_since(shop):
+    imported(shop, CLEAN)
+    imported(shop, HEADER.replace("\n", ",Status\n") + TENT.replace("\n", ",cancelled\n"))
+    assert lines(shop) == CLEAN_LINES[:1]
+
+
+def test_a_guest_gains_an_email_and_keeps_it(shop):
+    as_guest = CLEAN.replace("C2", "")
+    imported(shop, as_guest)
+    assert changes(imported(shop, CLEAN.replace("C2", "bo@example.com"))) == (0, 1, 1)
+    imported(shop, as_guest)
+    assert lines(shop, "customer_id") == ["C1", "bo@example.com"]
+
+
+def test_a_file_of_returns_never_replaces_a_sale(shop):
+    imported(shop, CLEAN)
+    for _ in range(2):
+        imported(shop, HEADER + TENT.replace(",1,", ",-1,"))
+    assert lines(shop, "amount") == [15, -1249, 1249]
+
+
+def test_one_number_for_two_customers_or_two_stores(shop):
+    imported(shop, CLEAN)
+    assert changes(imported(shop, HEADER + TENT.replace("C2", "C3"))) == (1, 0, 0)
+    assert changes(imported(shop, CLEAN, source="outlet")) == (2, 0, 0)
+    assert len(lines(shop)) == 5
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_of_overlapping_files_in_one_call_the_newer_wins(shop, step):
+    account = together(shop, *[CLEAN, HEADER + MUG + PEG + LATER][::step])
+    assert changes(account) == (3, 1, 1)
+    assert lines(shop, "amount") == [15, 1, 2]
+
+
+def test_files_that_overlap_by_one_order(shop):
+    assert changes(together(shop, CLEAN, HEADER + TENT + LATER)) == (3, 0, 1)
+
+
+@pytest.mark.parametrize("rest", [PEG, "2,,,Peg,1,1\n", ",,,Peg,1,1\n"])
+def test_an_order_that_goes_on_in_the_next_file_loses_nothing(shop, rest):
+    account = together(shop, CLEAN, HEADER + rest + LATER + "Total,,,,2,3\n")
+    assert changes(account) == (3, 0, 0)
+    assert lines(shop, "customer_id", "amount") == [("C1", 15), ("C2", 1), ("C2", 1249), ("C3", 2)]
+    assert [file.rows for file in account.files] == [2, 3]
+    assert shop.set_aside().select("file", "row").rows() == [("part1.csv", 4)]
+
+
+def test_a_split_order_has_its_discount_taken_once(shop):
+    header = HEADER.replace("\n", ",Order discount\n")
+    together(shop, header + "1,2024-01-05,C1,Mug,1,30,10\n", header + "1,2024-01-05,C1,Peg,1,70,10\n")
+    assert lines(shop, "amount") == [27, 63]
+
+
+def test_a_second_download_of_one_part_is_not_added(shop):
+    assert counts(together(shop, CLEAN, HEADER + PEG + LATER, CLEAN)) == {"sale": 6}
+    assert lines(shop, "amount") == [15, 1, 1249, 2]
+
+
+def test_a_missing_month_is_reported(shop):
+    def month(number):
+        days = [date(2024, number, 1) + timedelta(day) for day in range(29)]
+        return HEADER + "".join(f"{day:%j},{day},C1,Mug,1,5\n" for day in days)
+
+    assert imported(shop, month(2)).gaps == imported(shop, month(3)).gaps == []
+    account = imported(shop, month(5))
+    assert account.gaps == [(date(2024, 3, 30), date(2024, 4, 30))]
+    assert "Is an export missing?" in str(account)
