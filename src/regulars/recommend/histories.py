@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.customers.rfmq import latest_countries
+from regulars.engine.shards import mixed
 from regulars.history.history import Shard
 from regulars.schema import MONEY_UNIT
 from regulars.store.files import Arrays
@@ -45,7 +46,8 @@ class Events(NamedTuple):
 class Histories:
     """Customers in order of key, then one buyer for each guest order, then one buyer who did nothing."""
 
-    keys: Ints  # of the customers only
+    keys: Ints  # of the customers
+    guest_keys: Ints
     countries: NDArray[np.int32]
     spans: Ints  # (buyers, 4): start and stop in the lines, start and stop in the events
     lines: Lines
@@ -65,6 +67,7 @@ class Histories:
     def to_arrays(self) -> Arrays:
         return {
             "keys": self.keys,
+            "guest_keys": self.guest_keys,
             "countries": self.countries,
             "spans": self.spans,
             **{f"line_{name}": array for name, array in self.lines._asdict().items()},
@@ -75,7 +78,7 @@ class Histories:
     def from_arrays(cls, arrays: Arrays) -> "Histories":
         lines = Lines(*(arrays[f"line_{name}"] for name in Lines._fields))
         events = Events(*(arrays[f"event_{name}"] for name in Events._fields))
-        return cls(arrays["keys"], arrays["countries"], arrays["spans"], lines, events)
+        return cls(arrays["keys"], arrays["guest_keys"], arrays["countries"], arrays["spans"], lines, events)
 
 
 def customer_keys(ids: list[str]) -> Ints:
@@ -120,9 +123,9 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
         "order"
     )
     is_guest = pl.col("buyer").is_null()
-    guest_countries = orders.filter(is_guest)["country"].cast(pl.String)
+    guests = orders.filter(is_guest)
     orders = orders.with_columns(pl.col("buyer").fill_null(customers.height + is_guest.cum_sum() - 1))
-    buyers = customers.height + len(guest_countries) + 1
+    buyers = customers.height + guests.height + 1
 
     numbered = sales.join(orders.select("order_key", "order"), on="order_key")
     lines = numbered.group_by(entry=pl.col("order").cast(pl.Int64) * 2**32 + pl.col("product")).agg(
@@ -139,12 +142,13 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
     events = events.sort("buyer", "day", "product", "kind")
     line_starts = np.searchsorted(orders["buyer"].to_numpy()[order], np.arange(buyers + 1))
     event_starts = np.searchsorted(events["buyer"].to_numpy(), np.arange(buyers + 1))
-    codes = pl.concat([customers["country"], guest_countries, pl.Series([None], dtype=pl.String)])
+    codes = pl.concat([customers["country"], guests["country"].cast(pl.String), pl.Series([None], dtype=pl.String)])
     numbers = {code: country_number(code) for code in codes.drop_nulls().unique()}
     return Histories(
         keys=_array(customers["key"], np.int64),
+        guest_keys=mixed(*guests.select(pl.col("shard_hash").cast(pl.Int64), pl.col("ordered_at").dt.epoch()).to_numpy().T),
         countries=_array(codes.replace_strict(numbers, default=NO_COUNTRY, return_dtype=pl.Int32), np.int32),
-        spans=np.column_stack([line_starts[:-1], line_starts[1:], event_starts[:-1], event_starts[1:]]),
+        spans=spans_of(line_starts, event_starts),
         lines=Lines(
             product=_array(lines["entry"] % 2**32, np.int32),
             order=order.astype(np.int32),
@@ -159,6 +163,10 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
             _array(events["day"], np.float64),
         ),
     )
+
+
+def spans_of(line_starts: Ints, event_starts: Ints) -> Ints:
+    return np.column_stack([line_starts[:-1], line_starts[1:], event_starts[:-1], event_starts[1:]])
 
 
 def _days(moment: pl.Expr) -> pl.Expr:
