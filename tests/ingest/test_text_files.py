@@ -44,6 +44,20 @@ def test_one_word_is_enough_to_tell_the_encoding(shop, encoding, name):
     assert "--encoding" in str(account)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp1252", name) for name in ("Crème brûlée", "Théière", "Søren", "Coração", "Größe")),
+        *(("cp1250", "Żółty kubek"), ("cp1251", "Свеча"), ("utf-8", "Café"), ("utf-16", "Café")),
+    ],
+)
+def test_one_word_is_found_below_many_plain_rows(shop, encoding, name):
+    imported(
+        shop, (HEADER + "0,2024-01-04,C0,Peg,1,1\n" * 2000 + ROWS.replace("Café mug", name)).encode(encoding)
+    )
+    assert lines(shop, "product_id")[-2] == name
+
+
 def test_an_unusual_encoding_can_be_named(shop):
     assert "--encoding" in refusal(shop, CLEAN.encode("mac_roman"), encoding="utf-8")
     assert "unknown encoding" in refusal(shop, CLEAN, encoding="klingon")

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 import chardet
@@ -23,6 +24,9 @@ USUAL_ENCODINGS = (
 SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE_BYTES = 16_000
 ROWS_AT_ONCE = 50_000
+_BLOCKS_SHOWN = 64
+# In Chinese and Japanese encodings, a | can be the second byte of a character.
+_CELL_END = re.compile(rb'[,;\t"\r\n]|(?<![\x80-\xff])\|')
 
 
 def read_text(name: str, data: bytes, encoding: str | None) -> Table:
@@ -53,7 +57,8 @@ def read_text(name: str, data: bytes, encoding: str | None) -> Table:
 
 def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if not encoding:
-        encoding = chardet.detect(data, include_encodings=USUAL_ENCODINGS, max_bytes=len(data))["encoding"]
+        shown = _telling_bytes(data)
+        encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown))["encoding"]
     if not encoding:
         raise RegularsError(
             f"{name} is not a table. Give a CSV, Excel, Parquet or JSON Lines file, or add --encoding."
@@ -61,6 +66,26 @@ def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding.lower() not in ("ascii", "utf-8"):  # Polars reads these as they are, without a copy
         data = _decoded(name, data, encoding).encode()
     return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
+
+
+def _telling_bytes(data: bytes) -> bytes:
+    """The distinct cells beyond ASCII. Among ids, dates and English headers, a few words would drown."""
+    if b"\x00" in data[:SAMPLE_BYTES]:  # UTF-16, or no text at all
+        return data
+    cells = (
+        cell for block in islice(_blocks_beyond_ascii(data), _BLOCKS_SHOWN) for cell in _CELL_END.split(block)
+    )
+    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii())) or data[:SAMPLE_BYTES]
+
+
+def _blocks_beyond_ascii(data: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(data):
+        boundary = _CELL_END.search(data, start + SAMPLE_BYTES)
+        end = boundary.end() if boundary else len(data)
+        if not (block := data[start:end]).isascii():
+            yield block
+        start = end
 
 
 def _decoded(name: str, data: bytes, encoding: str) -> str:
