@@ -95,3 +95,19 @@ def test_without_customers_there_are_no_segments(shop):
 def test_a_mistyped_method_gets_a_suggestion(demo_shop):
     with pytest.raises(RegularsError, match="Did you mean 'quartile'"):
         demo_shop.segments("quartiles")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_shop_without_prices_is_described_without_money(shop, method):
+    lines = [(f"c{n % 25}", str(n), n * 7, "mug", 1, 1.0) for n in range(60)]
+    shop.import_(orders(*lines).drop("unit_price"))
+    assert not any("0.00" in text or "spent" in text for text in shop.segments(method)["description"])
+
+
+def test_clusters_of_one_kind_are_named_after_what_differs(shop):
+    habits = [(0, 1, 10.0), (80, 1, 10.0), (80, 1, 500.0)]
+    shop.import_(orders(*((f"c{n}", str(n), habits[n % 3][0], "mug", *habits[n % 3][1:]) for n in range(30))))
+    assert shop.customers("kmeans", k=3)["segment"].head(2).to_list() == [
+        "active, low value, less recent",
+        "active, low value, more recent",
+    ]

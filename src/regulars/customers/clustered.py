@@ -1,7 +1,5 @@
 """Segments by k-means on RFMQ, named after their centres."""
 
-from collections import Counter
-
 import numpy as np
 import polars as pl
 
@@ -17,6 +15,12 @@ from regulars.store.settings import SegmentSettings
 _KS = range(2, 9)
 _MOST_CLUSTERS = 50
 _CUSTOMERS_FITTED = 20_000
+_LESS_AND_MORE = {
+    "recency": ("more recent", "less recent"),
+    "frequency": ("fewer orders", "more orders"),
+    "monetary": ("lower spend", "higher spend"),
+    "quantity": ("fewer units", "more units"),
+}
 _ACTIONS = {
     ("active", True): "Keep them close: early access, and reminders when it is time to reorder.",
     ("active", False): "Grow them: recommend products that go with what they bought.",
@@ -56,27 +60,48 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
 
 
 def _named(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segment]:
-    active = active_days(customers)
-    value = "monetary" if customers["monetary"].sum() else "frequency"
-    seen: Counter[str] = Counter()
-    segments = []
-    for centre in centres.iter_rows(named=True):
-        # Equal customers count half, so that a shop of equals is in the middle.
-        rank = customers.select((pl.col(value) - centre[value]).round(4).sign().mean()).item() / -2 + 0.5
-        tier = "top" if rank >= 0.9 else "high" if rank >= 0.65 else "mid" if rank >= 0.35 else "low"
-        state = (
-            "active"
-            if centre["recency"] <= active
-            else "slipping"
-            if centre["recency"] <= 2 * active
-            else "dormant"
+    active, priced = active_days(customers), customers["monetary"].sum() > 0
+    # The share of customers below each centre. Equal ones count half, so a shop of equals is in the middle.
+    ranks = pl.concat(
+        customers.select(
+            (centre[name] - pl.col(name)).round(4).sign().mean().alias(name) / 2 + 0.5 for name in INDICATORS
         )
-        name = f"{state}, {tier} value"
-        seen[name] += 1
+        for centre in centres.iter_rows(named=True)
+    )
+    names, texts = [], []
+    for centre, rank in zip(
+        centres.iter_rows(named=True), ranks["monetary" if priced else "frequency"], strict=True
+    ):
+        tier = "top" if rank >= 0.9 else "high" if rank >= 0.65 else "mid" if rank >= 0.35 else "low"
+        recency, frequency, monetary, quantity = (abs(centre[name]) for name in INDICATORS)
+        state = "active" if recency <= active else "slipping" if recency <= 2 * active else "dormant"
+        spent = f" for {monetary:,.2f}" if priced else ""
         description = (
-            "Typically {frequency:,.1f} orders for {monetary:,.2f} and {quantity:,.0f} units, "
-            "the last {recency:,.0f} days ago."
-        ).format(**{indicator: abs(figure) for indicator, figure in centre.items()})
-        numbered = name if seen[name] == 1 else f"{name} {seen[name]}"
-        segments.append(Segment(numbered, description, _ACTIONS[state, rank >= 0.65]))
-    return segments
+            f"Typically {frequency:,.1f} orders{spent} and {quantity:,.0f} units, "
+            f"the last {recency:,.0f} days ago."
+        )
+        names.append(f"{state}, {tier} value")
+        texts.append((description, _ACTIONS[state, rank >= 0.65]))
+    distinct = _told_apart(ranks.with_columns(name=pl.Series(names)).with_row_index(), INDICATORS)
+    return [Segment(name, *text) for name, text in zip(distinct.sort("index")["name"], texts, strict=True)]
+
+
+def _told_apart(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:
+    """Clusters of one name are parted where their ranks are furthest apart, and named after that indicator."""
+    name, parts = pl.col("name"), []
+    for alike in clusters.partition_by("name"):
+        steps = {
+            indicator: alike.select(pl.col(indicator).sort().diff().max()).item() for indicator in indicators
+        }
+        if any(steps.values()):
+            widest = max(steps, key=steps.__getitem__)
+            rank, (less, more) = pl.col(widest), _LESS_AND_MORE[widest]
+            above = rank >= rank.sort().get(rank.sort().diff().arg_max())
+            alike = alike.with_columns(
+                name + pl.when(above).then(pl.lit(f", {more}")).otherwise(pl.lit(f", {less}"))
+            )
+            alike = _told_apart(alike, [other for other in indicators if other != widest])
+        elif alike.height > 1:
+            alike = alike.with_columns(name + " " + pl.int_range(1, pl.len() + 1).cast(pl.String))
+        parts.append(alike)
+    return pl.concat(parts)

@@ -35,10 +35,13 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
     slipping = f"No order for {active + 1} to {2 * active} days"
     gone = f"No order for over {2 * active} days"
     good = f"after spending at least {typical:,.2f} in two or more orders, or over {much:,.2f} in one"
+    spent, less = f" and {much:,.2f} spent", "spent less"
+    if not fitted["monetary"].sum():  # a shop without prices
+        good, spent, less = "after two or more orders", "", "ordered once"
     rules = [
         (
             "champions",
-            f"{lately}; at least {very_often} orders and {much:,.2f} spent.",
+            f"{lately}; at least {very_often} orders{spent}.",
             "Thank them, give them early access and ask for referrals. They need no discount.",
             is_active & (frequency >= very_often) & (monetary >= much),
         ),
@@ -68,7 +71,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         ),
         (
             "cooling",
-            f"{slipping}; spent less.",
+            f"{slipping}; {less}.",
             "Show them what is new, with a small, dated offer.",
             is_slipping,
         ),
@@ -80,7 +83,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         ),
         (
             "dormant",
-            f"{gone}; spent less.",
+            f"{gone}; {less}.",
             "Try one last offer, then mail them only in your peak season.",
             pl.lit(True),
         ),
