@@ -48,3 +48,9 @@ def test_cohorts(traded):
         ("2024-01", 2, 1, True),
         ("2024-03", 0, 1, True),
     ]
+
+
+@pytest.mark.parametrize(("step", "partial"), [(1, True), (2, False)])
+def test_a_quiet_last_day_leaves_a_month_whole_only_in_a_quiet_shop(shop, step, partial):
+    shop.import_(orders(*(("ann", str(day), day, "mug", 1, 2.0) for day in range(1, 30, step))))
+    assert shop.sales()["partial"].to_list() == shop.cohorts()["partial"].to_list() == [partial]

@@ -1,9 +1,8 @@
 """How many of each month's new customers come back."""
 
-from datetime import timedelta
-
 import polars as pl
 
+from regulars.history.coverage import covered_days
 from regulars.history.history import History, Shard
 
 
@@ -14,13 +13,14 @@ def cohort_retention(history: History) -> pl.DataFrame:
     latest = history.now.year * 12 + history.now.month - 1
     grid = sizes.with_columns(month=pl.int_ranges("cohort", latest + 1, dtype=pl.Int32)).explode("month")
     table = grid.join(counts, on=["cohort", "month"], how="left").fill_null(0).sort("cohort", "month")
+    month_end = pl.lit(history.now.date()).dt.month_end()
     return table.select(
         pl.date(pl.col("cohort") // 12, pl.col("cohort") % 12 + 1, 1).dt.to_string("%Y-%m").alias("cohort"),
         months_later=pl.col("month") - pl.col("cohort"),
         cohort_size="cohort_size",
         customers="customers",
         retention=pl.col("customers") / pl.col("cohort_size"),
-        partial=(pl.col("month") == latest) & ((history.now + timedelta(days=1)).day != 1),
+        partial=(pl.col("month") == latest) & (month_end > covered_days(history)[1]),
     )
 
 

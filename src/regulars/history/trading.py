@@ -1,10 +1,9 @@
 """The shop's trading by month, country or product."""
 
-from datetime import timedelta
-
 import polars as pl
 
 from regulars.errors import require_choice
+from regulars.history.coverage import covered_days
 from regulars.history.history import History, Shard
 from regulars.schema import from_money
 
@@ -98,6 +97,5 @@ def _every_month(sums: pl.DataFrame, history: History) -> pl.DataFrame:
 
 
 def _is_partial(history: History) -> pl.Expr:
-    starts_late = pl.col("month") < history.first.date()
-    ends_early = pl.col("month").dt.offset_by("1mo") > history.now.date() + timedelta(days=1)
-    return (starts_late | ends_early).alias("partial")
+    first, last = covered_days(history)
+    return ((pl.col("month") < first) | (pl.col("month").dt.month_end() > last)).alias("partial")
