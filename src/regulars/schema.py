@@ -14,6 +14,7 @@ ORDER_LINES = pl.Schema(
         "shard_hash": pl.UInt32(),
         "source": TEXT,
         "order_id": TEXT,
+        "refund_id": TEXT,  # a refund's own number, where `order_id` is that of its sale
         "customer_id": TEXT,  # null for a guest
         "ordered_at": TIME,  # the shop's wall clock
         "product_id": TEXT,

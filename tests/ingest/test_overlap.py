@@ -98,3 +98,79 @@ def test_a_missing_month_is_reported(shop):
     account = imported(shop, month(5))
     assert account.gaps == [(date(2024, 3, 30), date(2024, 4, 30))]
     assert "Is an export missing?" in str(account)
+
+
+def test_a_closure_within_one_file_is_no_missing_export(shop):
+    days = [date(2024, 1, 1) + timedelta(day) for day in (*range(20), *range(40, 60))]
+    account = imported(shop, HEADER + "".join(f"{day:%j},{day},C1,Mug,1,5\n" for day in days))
+    assert account.remarks()[-1] == "No orders from 2024-01-21 to 2024-02-09."
+
+
+def keyed(**keys):
+    return f"Order,Date,Product,Price,{','.join(keys)}\n7,2024-01-05,Mug,5,{','.join(keys.values())}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"email": "a@example.com"}, {"customer_id": "C1", "email": "a@example.com"}),
+        ({"customer_id": "C1", "email": "a@example.com"}, {"email": "a@example.com"}),
+        ({"phone": "+4412"}, {"email": "a@example.com", "phone": "+4412"}),
+        (
+            {"email": "a@example.com", "customer_name": "Ann"},
+            {"email": "b@example.com", "customer_name": "Ann"},
+        ),
+    ],
+)
+def test_an_order_is_replaced_when_its_customers_key_changes(shop, before, after):
+    for keys in (before, after):
+        account = imported(shop, keyed(**keys), map={name: name for name in keys})
+    assert (changes(account), account.notes) == ((0, 1, 0), [])
+    assert lines(shop, "customer_id") == [next(iter(after.values()))]
+
+
+def test_a_change_of_email_that_no_file_shows_is_pointed_out_and_can_be_mended(shop):
+    imported(shop, keyed(email="a@example.com"))
+    assert "another customer's order: 7." in str(imported(shop, keyed(email="b@example.com")))
+    shop.undo()
+    (shop.path / "regulars.toml").write_text('[customers]\nmerge = {"a@example.com" = "b@example.com"}')
+    assert changes(imported(shop, keyed(email="b@example.com"))) == (0, 1, 0)
+
+
+def test_namesakes_without_order_numbers_stay_apart(shop):
+    for row in ("C1,2024-01-05 10:00", "C2,2024-01-05 11:00"):
+        account = imported(shop, f"Customer,Date,Customer name,Product,Price\n{row},Ann Lee,Mug,5\n")
+    assert (changes(account), account.notes) == ((1, 0, 0), [])
+
+
+def test_overlapping_lists_of_returns_count_once(shop):
+    imported(shop, CLEAN)
+    files = [saved(shop, "Order,Product,Qty\n1,Café mug,1\n", f"returns {n}.csv") for n in range(2)]
+    for _ in range(2):
+        assert shop.import_(*files).refunded == 7.5
+        assert shop.sales()["returns"].to_list() == [7.5]
+
+
+def test_a_refund_can_name_its_sale_in_any_file(shop):
+    rows = "1,2024-01-05,,Mug,2,5,\n2,2024-01-09,,Mug,-1,5,1\n"
+    imported(shop, HEADER.replace("\n", ",Of\n") + rows, map={"parent_order_id": "Of"})
+    assert lines(shop, "order_id", "amount") == [("1", 10), ("1", -5)]
+
+
+@pytest.mark.parametrize(
+    ("change", "note"), [(("\n2,", "\n#2,"), "another number: #2."), (("01-19", "01-18"), "another day: 2.")]
+)
+def test_an_order_that_only_resembles_another_is_added_and_pointed_out(shop, change, note):
+    imported(shop, CLEAN + LATER)
+    account = imported(shop, CLEAN.replace(*change) + LATER)
+    assert changes(account) == (1, 0, 2)
+    assert note in str(account)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_return_listed_with_and_without_its_date_counts_once(shop, step):
+    imported(shop, CLEAN)
+    lists = ["Order,Product,Qty\n1,Café mug,1\n", "Order,Return date,Product,Qty\n1,2024-01-09,Café mug,1\n"]
+    for content in lists[::step]:
+        imported(shop, content, "returns.csv")
+    assert shop.sales()["returns"].to_list() == [7.5]

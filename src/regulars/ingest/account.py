@@ -52,6 +52,7 @@ class Account(BaseModel):
     first_day: date | None = None
     last_day: date | None = None
     gaps: list[tuple[date, date]] = []
+    gaps_between_files: list[tuple[date, date]] = []  # the others lie within one export
     notes: list[str] = []
 
     def table(self) -> pl.DataFrame:
@@ -106,7 +107,9 @@ class Account(BaseModel):
                 f"Not merchandise: {', '.join(named[:30])}{more}. Overrule this under [products] in regulars.toml."
             )
         longest = sorted(sorted(self.gaps, key=lambda gap: gap[0] - gap[1])[:_GAPS_SHOWN])
-        remarks += [f"No orders from {start} to {end}. Is an export missing?" for start, end in longest]
+        for start, end in longest:
+            question = " Is an export missing?" if (start, end) in self.gaps_between_files else ""
+            remarks.append(f"No orders from {start} to {end}.{question}")
         if len(self.gaps) > _GAPS_SHOWN:
             remarks.append(f"Shorter gaps: {len(self.gaps) - _GAPS_SHOWN}.")
         return remarks + self.notes

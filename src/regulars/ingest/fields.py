@@ -107,7 +107,7 @@ HEADERS = {
     for field, names in _HEADERS.items()
 }
 # These are read only where a preset or the user names the column.
-HEADERS |= {"source": (), "phone": ()}
+HEADERS |= {"source": (), "phone": (), "parent_order_id": ()}
 
 # What these hold depends on the file: money or units, a line or its whole order.
 VAGUE_TOTALS = folded_list(
@@ -126,7 +126,7 @@ FIELDS = {
     "orders": (
         *("customer_id", "order_id", "ordered_at", "time_of_day", *_PRODUCT, "quantity", *MONEY_FIELDS),
         *("discount_rate", "refunded_at", "currency", "status", "payment_status", "line_status"),
-        *("cancelled_at", "returned", "line_type", "channel", "source", *_CONTACT),
+        *("cancelled_at", "returned", "line_type", "channel", "source", "parent_order_id", *_CONTACT),
     ),
     "products": (*_PRODUCT, "price", "available", "stock", "ships_to", "not_ships_to"),
     "customers": ("customer_id", *_CONTACT),
@@ -139,6 +139,10 @@ BARE_HEADERS: dict[str, dict[str, tuple[str, ...]]] = {
     "products": {"product_id": ("id", "code", "handle"), "product_name": ("name", "nom", "nombre")},
     "customers": {"customer_id": ("id",), "customer_name": ("name", "nom", "nombre")},
     "orders": {"order_id": ("id",)},
+    **{
+        kind: {"product_id": folded_list("product, product name, item, item name")}
+        for kind in ("events", "ratings")
+    },
     "returns": {
         "product_id": HEADERS["product_name"],
         "quantity": folded_list("return quantity, return qty, quantity returned, returned quantity"),

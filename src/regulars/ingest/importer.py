@@ -1,8 +1,9 @@
 """One import: read everything, lay it over what the shop holds, and publish it all or not at all."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -10,9 +11,10 @@ import polars as pl
 from regulars.errors import RegularsError
 from regulars.ingest.account import Account
 from regulars.ingest.conversion import commonest_currency, convert, stated_currency
+from regulars.ingest.copies import find_aliases
 from regulars.ingest.currencies import currency_code
 from regulars.ingest.exchange import shop_currency, user_rates
-from regulars.ingest.gaps import find_gaps
+from regulars.ingest.gaps import find_gaps, within_a_file
 from regulars.ingest.joins import Part
 from regulars.ingest.lists import read_list
 from regulars.ingest.options import ImportOptions
@@ -21,6 +23,7 @@ from regulars.ingest.overlap import lay_over
 from regulars.ingest.parse import Context
 from regulars.ingest.plan import Choices
 from regulars.ingest.reading import read_parts
+from regulars.ingest.returned import without_repeats
 from regulars.ingest.splits import split_exports
 from regulars.ingest.table import ROW
 from regulars.ingest.tally import file_account, refunded, refuse_if_unusable, rows_set_aside, tally_charges
@@ -46,6 +49,9 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
         if part.plan.kind not in (None, "orders"):
             for name, table in read_list(part).items():
                 tables[name].append(conform(table, TABLES[name]))
+    if tables["returns"]:
+        lists = [listed.with_columns(list=number) for number, listed in enumerate(tables["returns"])]
+        tables["returns"] = [without_repeats(pl.concat(lists), "list")]
     order_files = [part for part in parts if part.plan.kind == "orders" and not part.joined]
     exports = split_exports(order_files)
     tables["contacts"] += [_make_lines(export, settings.products) for export in exports]
@@ -65,7 +71,9 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
         held_days = [list(map(date.fromordinal, file)) for e in held.imports for file in e.details["days"]]
         number = held.imports[-1].number + 1 if held.imports else 1
         came_back, notes = refunded(new, tables["returns"], held)
-        overlap = lay_over(new, held, first_key=number << 32)
+        aliases = cache(partial(_aliases, held, tables["contacts"], settings.customers.merge))
+        overlap = lay_over(new, held, aliases, first_key=number << 32)
+        gaps = find_gaps(held_days, days)
         account = Account(
             number=number,
             files=files,
@@ -78,10 +86,11 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
             orders_unchanged=overlap.unchanged,
             first_day=min(map(min, days), default=None),
             last_day=max(map(max, days), default=None),
-            gaps=find_gaps(held_days, days),
-            notes=notes,
+            gaps=gaps,
+            gaps_between_files=[gap for gap in gaps if not within_a_file(gap, held_days + days)],
+            notes=notes + overlap.notes,
         )
-        whole = {name: pl.concat(found) for name, found in tables.items() if found}
+        whole = {name: pl.concat(found, how="diagonal") for name, found in tables.items() if found}
         write_batch(
             draft, overlap.lines, whole | {"superseded": overlap.superseded}, settings.lines_per_shard
         )
@@ -110,6 +119,10 @@ def _make_lines(export: list[Part], settings: ProductSettings) -> pl.DataFrame:
         if file:
             part.plan.notes.append(f"Read as one export with {first.plan.table.name}: an order goes on here.")
     return contacts
+
+
+def _aliases(held: Batches, contacts: list[pl.DataFrame], merge: Mapping[str, str]) -> pl.DataFrame:
+    return find_aliases(pl.concat([held.table("contacts"), *contacts], how="diagonal"), merge)
 
 
 def _storable(rows: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.plan import PRODUCT_FIELDS, Plan
+from regulars.ingest.plan import PRICE_FIELDS, PRODUCT_FIELDS, Plan
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.table import ROW
 
@@ -36,8 +36,6 @@ def link_customers(plans: list[Plan]) -> None:
         links = [name for name in plan.table.header if name in used and name != plan.header("customer_id")]
         if plan.kind == "customers" and links and "customer_id" in plan.columns:
             plan.columns["customer_id_in_orders"] = (links[0],)
-        if plan.preset and _PARENT in plan.preset.columns:
-            plan.columns[_PARENT] = plan.preset.headers_of(_PARENT)
 
 
 def join_parts(parts: list[Part]) -> None:
@@ -54,7 +52,10 @@ def join_parts(parts: list[Part]) -> None:
         if not any(part is other for other in (*lines, *headers)):
             _tell_of_missing_table(part)
         if _PARENT in part.rows and not part.joined:
-            part.rows = part.rows.with_columns(order_id=pl.coalesce(_refunded_order(), "order_id"))
+            sale = _refunded_order(part.rows)
+            part.rows = part.rows.with_columns(
+                order_id=pl.coalesce(sale, "order_id"), refund_id=pl.when(sale.is_not_null()).then("order_id")
+            )
     _join_customers(parts)
 
 
@@ -86,14 +87,15 @@ def _shares_orders(part: Part, others: list[Part]) -> bool:
     return any(numbers.is_in(other.rows["order_id"].implode()).any() for other in others)
 
 
-def _refunded_order() -> pl.Expr:
+def _refunded_order(rows: pl.DataFrame) -> pl.Expr:
     """Marketplaces split an order into children too, but those are not negative."""
-    return pl.when((pl.col(_PARENT) != "0") & (pl.col("line_total") < 0)).then(_PARENT)
+    negative = [pl.col(name) < 0 for name in ("quantity", *PRICE_FIELDS) if name in rows]
+    return pl.when((pl.col(_PARENT) != "0") & pl.any_horizontal(False, *negative)).then(_PARENT)
 
 
 def _with_refunds_of_children(orders: pl.DataFrame) -> pl.DataFrame:
     """A refund need not have lines, so its money is also written on the order that it refunds."""
-    orders = orders.with_columns(_refunded_order())
+    orders = orders.with_columns(_refunded_order(orders))
     refunds = orders.group_by(order_id=_PARENT).agg(
         order_refund=pl.sum("line_total"), refunded_at=pl.max("ordered_at")
     )
@@ -111,7 +113,7 @@ def _join_orders(lines: list[Part], headers: list[Part]) -> None:
             ROW, SET_ASIDE, strict=False
         )
         orders = orders.drop_nulls("order_id").unique("order_id", keep="last", maintain_order=True)
-        if _PARENT in orders:
+        if {_PARENT, "line_total", "ordered_at"} <= set(orders.columns):
             orders = _with_refunds_of_children(orders)
         orders = orders.rename({a: b for a, b in _ORDER_LEVEL.items() if a in orders and b not in orders})
         orders = orders.drop(*_ORDER_LEVEL, "unit_price", "quantity", "profit", strict=False)
@@ -126,7 +128,7 @@ def _join_orders(lines: list[Part], headers: list[Part]) -> None:
             )
     with_lines = pl.concat([part.rows["order_id"] for part in lines]).unique().implode()
     for part in headers:
-        numbers = [pl.col("order_id"), *([_refunded_order()] if _PARENT in part.rows else [])]
+        numbers = [pl.col("order_id"), *([_refunded_order(part.rows)] if _PARENT in part.rows else [])]
         used = pl.any_horizontal(number.is_in(with_lines) for number in numbers).fill_null(False)
         part.left_out.append(
             part.rows.filter(~used).select(ROW, "order_id", reason=pl.lit("order without lines"))

@@ -135,8 +135,8 @@ def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def contacts(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each customer's latest name, email and answer on marketing."""
-    details = [name for name in ("email", "customer_name", "accepts_marketing") if name in rows]
+    """Each customer's latest name, email and answer on marketing. The phone is not stored."""
+    details = [name for name in ("email", "phone", "customer_name", "accepts_marketing") if name in rows]
     if not details:
         return pl.DataFrame(schema=TABLES["contacts"])
     stated = rows.select("customer_id", *details, stated_at="ordered_at").drop_nulls(
@@ -145,4 +145,4 @@ def contacts(rows: pl.DataFrame) -> pl.DataFrame:
     stated = stated.filter(pl.col("stated_at") <= datetime.now() + _CLOCK_SLACK)
     # The time of each distinct statement is kept, so that files can be imported in any order.
     latest = stated.group_by("customer_id", *details, maintain_order=True).agg(pl.max("stated_at"))
-    return conform(latest, TABLES["contacts"])
+    return conform(latest, pl.Schema({**TABLES["contacts"], "phone": pl.String()}))

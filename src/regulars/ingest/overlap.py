@@ -4,13 +4,14 @@ An order has two parts, its sales and its credits, since a file of returns often
 A new copy replaces the parts that it has. A copy with sales also replaces credits that came with sales.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, time
 
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.ingest.identity import DAY, ORDER_IDENTITY
+from regulars.ingest.copies import find_copies
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.batches import Batches
 
@@ -22,9 +23,12 @@ class Overlap:
     added: int
     replaced: int
     unchanged: int
+    notes: list[str]
 
 
-def lay_over(files: list[pl.DataFrame], held: Batches, *, first_key: int) -> Overlap:
+def lay_over(
+    files: list[pl.DataFrame], held: Batches, aliases: Callable[[], pl.DataFrame], *, first_key: int
+) -> Overlap:
     """Files are taken in order of their last date, so that the newest copy of an order wins."""
     steps: list[Overlap] = []
     superseded = pl.DataFrame(schema=TABLES["superseded"])
@@ -40,7 +44,8 @@ def lay_over(files: list[pl.DataFrame], held: Batches, *, first_key: int) -> Ove
                 *(conform(other, ORDER_LINES) for other in nearby if other.height),
             ]
         )
-        steps.append(_reconcile(lines, current.join(superseded, on=["order_key", "credit"], how="anti")))
+        current = current.join(superseded, on=["order_key", "credit"], how="anti")
+        steps.append(_reconcile(lines, current, aliases))
         superseded = pl.concat([superseded, steps[-1].superseded])
     return Overlap(
         lines=pl.concat([step.lines for step in steps], how="diagonal") if steps else pl.DataFrame(),
@@ -48,21 +53,23 @@ def lay_over(files: list[pl.DataFrame], held: Batches, *, first_key: int) -> Ove
         added=sum(step.added for step in steps),
         replaced=sum(step.replaced for step in steps),
         unchanged=sum(step.unchanged for step in steps),
+        notes=[note for step in steps for note in step.notes],
     )
 
 
-def _reconcile(new: pl.DataFrame, held: pl.DataFrame) -> Overlap:
+def _reconcile(new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.DataFrame]) -> Overlap:
+    orders = new["order_key"].n_unique()
     if held.is_empty():
-        return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), new["order_key"].n_unique(), 0, 0)
-    new_orders, held_orders = _orders(new), _orders(held)
-    pairs = _pairs(new_orders, held_orders)
+        return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0, [])
+    pairs, notes = find_copies(new, held, aliases)
     new = _keep_known_customers(new, pairs)
 
     new_parts, held_parts = _parts(new), _parts(held).rename({"order_key": "held_key"})
     touched = pairs.join(held_parts, on="held_key").join(
         new_parts.select("order_key", "credit", in_both=True), on=["order_key", "credit"], how="left"
     )
-    touched = touched.filter(pl.col("in_both") | (pl.col("has_sales") & pl.col("held_has_sales")))
+    both_have_sales = (pl.col("in_both") & ~pl.col("credit")).any().over("order_key", "held_key")
+    touched = touched.filter(pl.col("in_both") | both_have_sales)
     before = touched.group_by("order_key").agg(before=pl.col("digest").sum())
     compared = before.join(new_parts.group_by("order_key").agg(pl.col("digest").sum()), on="order_key")
     same = compared.filter(pl.col("before") == pl.col("digest")).select("order_key")
@@ -71,33 +78,11 @@ def _reconcile(new: pl.DataFrame, held: pl.DataFrame) -> Overlap:
         superseded=touched.join(same, on="order_key", how="anti").select(
             order_key="held_key", credit="credit"
         ),
-        added=new_orders.height - compared.height,
+        added=orders - compared.height,
         replaced=compared.height - same.height,
         unchanged=same.height,
+        notes=notes,
     )
-
-
-def _orders(lines: pl.DataFrame) -> pl.DataFrame:
-    identity = [pl.col(name).first() for name in ("source", "order_id", "customer_id", "ordered_at")]
-    orders = lines.group_by("order_key").agg(*identity, has_sales=(~pl.col("credit")).any())
-    return orders.with_columns(DAY).drop("ordered_at")
-
-
-def _pairs(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
-    """The same order twice: for one customer, or once as a guest's where no other order fits."""
-    held = held.rename({"order_key": "held_key", "has_sales": "held_has_sales"})
-    exact = new.join(held, on=ORDER_IDENTITY, nulls_equal=True).with_columns(known_as=None)
-    number = ORDER_IDENTITY[:-1]
-    new, held = new.join(exact, on="order_key", how="anti"), held.join(exact, on="held_key", how="anti")
-    held = held.rename({"customer_id": "known_as"})
-    loose = pl.concat(
-        [
-            new.filter(pl.col("customer_id").is_null()).join(held, on=number),
-            new.drop_nulls("customer_id").join(held.filter(pl.col("known_as").is_null()), on=number),
-        ]
-    ).filter(pl.col("order_key").is_unique() | pl.col("known_as").is_null())
-    columns = ["order_key", "held_key", "has_sales", "held_has_sales", "known_as"]
-    return pl.concat([loose.select(columns), exact.select(columns)], how="vertical_relaxed")
 
 
 def _keep_known_customers(new: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:

@@ -65,7 +65,7 @@ def _as_returns(frame: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _text_field(plan: Plan, name: str, header: str, taken_as_sold: set[str]) -> pl.Series:
     column = plan.table.column(header)
-    if name in (*_PERSON_FIELDS, "order_id", "product_id"):
+    if name in (*_PERSON_FIELDS, "order_id", "parent_order_id", "product_id"):
         return read_ids(column, of_people=name in _PERSON_FIELDS)
     if name in STATUS_FIELDS:
         return read_statuses(column, dict(plan.preset.statuses) if plan.preset else {}, taken_as_sold)

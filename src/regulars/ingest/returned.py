@@ -7,15 +7,25 @@ from regulars.schema import scale_money
 _ORDER = ["source", "order_id"]
 
 
+def without_repeats(returns: pl.DataFrame, by: str) -> pl.DataFrame:
+    """Lists overlap from one export to the next, so an entry counts in the last of them that has it."""
+    listing, undated, goods = pl.col(by), pl.col("returned_at").is_null(), [*_ORDER, "product_id"]
+    # An entry without a date may be any of those with one.
+    last_dated = pl.max_horizontal(
+        listing.max().over(*goods, "returned_at"), listing.filter(undated).max().over(goods)
+    )
+    return returns.filter(
+        listing == pl.when(undated).then(listing.max().over(goods)).otherwise(last_dated)
+    ).drop(by)
+
+
 def mark_listed_returns(lines: pl.DataFrame, returns: pl.DataFrame) -> pl.DataFrame:
     """Sets `returned`, `refund` and `refunded_at` on the sales, and adds `units_listed`.
 
-    A list may name whole orders, or products with or without their units. Lists overlap from one export to
-    the next, so an entry that a later import repeats counts once.
+    A list may name whole orders, or products with or without their units.
     """
-    entry = [*_ORDER, "product_id", "returned_at"]
     if "import" in returns:
-        returns = returns.filter(pl.col("import") == pl.col("import").max().over(entry))
+        returns = without_repeats(returns, "import")
     units = pl.when(pl.col("quantity").has_nulls()).then(float("inf")).otherwise(pl.sum("quantity"))
     listed = returns.group_by(*_ORDER, "product_id").agg(listed=units, listed_at=pl.max("returned_at"))
     whole = listed.filter(pl.col("product_id").is_null()).select(*_ORDER, whole=True, whole_at="listed_at")

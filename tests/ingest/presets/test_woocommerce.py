@@ -171,3 +171,15 @@ def test_order_stats_give_the_status_and_each_refunds_sale(shop, export, table, 
 def test_order_stats_alone(shop, export):
     shop.import_(export(*stats()))
     assert (monetary(shop), revenue(shop)) == ({"1": 54}, 84)
+
+
+@pytest.mark.parametrize("refunded_on", ["2024-04-04", "2024-03-01"])
+def test_a_refund_counts_once_whichever_tables_came_before(shop, export, refunded_on):
+    lookup, orders = (
+        export(*(row.replace("2024-04-04", refunded_on) for row in rows), name=name)
+        for name, rows in (("lookup.csv", LOOKUP), ("stats.csv", stats()))
+    )
+    for files in ([lookup], [lookup, orders], [lookup], [lookup, orders]):
+        shop.import_(*files)
+        assert monetary(shop)["1"] == 54
+    assert revenue(shop) == 84

@@ -171,8 +171,8 @@ PRESETS = [
         statuses=_STATUSES,
         decimal=".",
         prepare=_without_zero_ids,
-        if_alone="Only wc_order_stats tells which orders failed or were cancelled. To use it, undo this import "
-        "and import both tables in one command.",
+        if_alone="Only wc_order_stats tells which orders failed or were cancelled. To use it, "
+        "import both tables in one command.",
     ),
     Preset(
         name="WooCommerce, wc_order_stats",

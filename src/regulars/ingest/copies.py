@@ -1,0 +1,110 @@
+"""Pairs the orders of a new file with their earlier copies."""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from regulars.ingest.identity import DAY, ORDER_IDENTITY
+from regulars.ingest.texts import some_of
+from regulars.schema import TEXT
+
+_NUMBER = ORDER_IDENTITY[:-1]
+_PAIR = ["order_key", "held_key", "known_as"]
+_CUSTOMER = pl.col("customer_id")
+_IS_NUMBERED = pl.col("order_id").cast(pl.String) != pl.col("day").cast(pl.String)
+
+
+def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:
+    """`customer_id, alias`: whatever else the files or the settings call a customer."""
+    known_by = [name for name in ("email", "phone", "customer_name") if name in contacts]
+    stated = contacts.unpivot(known_by, index="customer_id", value_name="alias").drop("variable")
+    merged = pl.DataFrame(list(merge.items()), schema=stated.schema, orient="row")
+    return pl.concat([stated, merged]).drop_nulls().unique().cast(TEXT)
+
+
+def find_copies(
+    new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.DataFrame]
+) -> tuple[pl.DataFrame, list[str]]:
+    """Pairs of `order_key` and `held_key`, with the customer that a guest's order was `known_as`; and notes
+    on orders that may be copies too."""
+    pairs = [_same_refund(new, held)]
+    new, held = _orders(new), _orders(held).rename({"order_key": "held_key"})
+    for rule in (_same_customer, lambda new, held: _same_person(new, held, aliases), _once_a_guest):
+        pairs.append(rule(new, held).select(_PAIR))
+        new, held = (
+            new.join(pairs[-1], on="order_key", how="anti"),
+            held.join(pairs[-1], on="held_key", how="anti"),
+        )
+    return pl.concat(pairs, how="vertical_relaxed").unique(), _doubts(new, held)
+
+
+def _doubts(new: pl.DataFrame, held: pl.DataFrame) -> list[str]:
+    undo = "they count twice: run `regulars undo`"
+    same_purchase = ["source", "customer_id", "amount"]
+    doubts = {
+        "the number and day of another customer's order": (
+            new.filter(_IS_NUMBERED).join(held, on=_NUMBER, how="semi"),
+            f"If only the customer's email or id changed, {undo}, add the change to `merge` under [customers] "
+            "in regulars.toml, and import again.",
+        ),
+        "the customer, time and amount of an order with another number": (
+            new.join(held, on=[*same_purchase, "ordered_at"], how="semi"),
+            f"If the exports only number their orders differently, {undo}.",
+        ),
+        "the number, customer and amount of an order on another day": (
+            new.join(held, on=[*same_purchase, "order_id"], how="semi"),
+            f"If the exports only differ in their time zone or date column, {undo}.",
+        ),
+    }
+    return [
+        f"Added, although they have {likeness}: {some_of(sorted(orders['order_id']))}. {advice}"
+        for likeness, (orders, advice) in doubts.items()
+        if orders.height
+    ]
+
+
+def _orders(lines: pl.DataFrame) -> pl.DataFrame:
+    identity = pl.col("source", "order_id", "customer_id").first()
+    amount = pl.sum("amount") if "amount" in lines else pl.lit(None, pl.Int64).alias("amount")
+    return lines.group_by("order_key").agg(identity, pl.min("ordered_at"), amount).with_columns(DAY)
+
+
+def _same_customer(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    return new.join(held, on=ORDER_IDENTITY, nulls_equal=True).with_columns(known_as=None)
+
+
+def _same_person(new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """The key has changed, as from an email to an id, but the two share an email, a phone or a name."""
+    new = new.join(held, on=_NUMBER, how="semi")
+    known = aliases() if new.height else pl.DataFrame(schema={"customer_id": TEXT, "alias": TEXT})
+    new, held = (
+        pl.concat([orders.with_columns(alias=_CUSTOMER), orders.join(known, on="customer_id")])
+        for orders in (new, held)
+    )
+    alike = new.join(held, on=[*_NUMBER, "alias"])
+    alike = alike.filter(_IS_NUMBERED | (pl.col("ordered_at") == pl.col("ordered_at_right")))
+    keys = pl.col("order_key", "held_key")
+    return alike.select(keys, known_as=None).unique().filter(pl.all_horizontal(keys.is_unique()))
+
+
+def _once_a_guest(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    held = held.rename({"customer_id": "known_as"})
+    was_a_guest = pl.col("known_as").is_null()
+    return pl.concat(
+        [
+            new.filter(_CUSTOMER.is_null()).join(held, on=_NUMBER),
+            new.drop_nulls("customer_id").join(held.filter(was_a_guest), on=_NUMBER),
+        ]
+    ).filter(pl.col("order_key").is_unique() | was_a_guest)
+
+
+def _same_refund(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """One export files a refund under its own number, and another under that of its sale."""
+    new, held = (
+        lines.filter("credit")
+        .select("order_key", "source", DAY, "order_id", own=pl.coalesce("^refund_id$", "order_id"))
+        .unique()
+        for lines in (new, held)
+    )
+    pairs = new.join(held, on=["source", "day", "own"]).filter(pl.col("order_id") != pl.col("order_id_right"))
+    return pairs.select("order_key", held_key="order_key_right", known_as=None)
