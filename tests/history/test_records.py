@@ -1,4 +1,5 @@
 import pytest
+from importing import imported
 from polars.testing import assert_frame_equal
 from support import monetary, orders, revenue
 
@@ -105,3 +106,42 @@ def test_shards_do_not_change_results(tmp_path):
         lambda shop: shop.evaluate(["binary-cf"]),
     ):
         assert_frame_equal(results(one), results(many), abs_tol=1e-5)
+
+
+BY_EMAIL = "Order,Date,Email,Product,Price,Newsletter\n1,2024-01-05,a@example.com,Mug,10,yes\n"
+BY_ID = "Order,Date,Customer ID,Email,Product,Price,Newsletter\n2,2024-02-05,77,a@example.com,Peg,5,yes\n"
+
+
+@pytest.mark.parametrize("lines_per_shard", [1, 1000])
+def test_orders_under_an_email_follow_it_to_the_id_of_another_export(tmp_path, lines_per_shard):
+    shop = Shop(tmp_path / "shop", settings={"lines_per_shard": lines_per_shard})
+    imported(shop, BY_EMAIL)
+    imported(shop, BY_ID)
+    assert monetary(shop) == {"77": 15}
+
+
+@pytest.mark.parametrize(
+    ("export", "listed", "customer"),
+    [
+        (BY_ID, "Email,Newsletter\na@example.com,no\n", "77"),
+        (BY_EMAIL, "Customer ID,Email,Newsletter\n77,a@example.com,no\n", "a@example.com"),
+    ],
+)
+def test_an_opt_out_reaches_the_customer_by_email(shop, export, listed, customer):
+    imported(shop, export)
+    imported(shop, listed, "customers.csv")
+    assert shop.customers().select("customer_id", "accepts_marketing").rows() == [(customer, False)]
+
+
+def test_the_latest_catalogue_decides_however_it_spells_the_id(shop):
+    shop.import_(orders(("ann", "1", 0, "T1", 1, 2.0), product_name=["Tent"]))
+    for row, offered in (("t1,Tent,no,", []), ("T1,Tent,yes,DE", []), ("T1,Tent,yes,", ["T1"])):
+        imported(shop, f"SKU,Name,Available,Not ships to\n{row}\n", "products.csv")
+        assert shop.recommend("ann", country="DE", method="trending")["product_id"].to_list() == offered
+
+
+def test_events_may_name_products_and_count_once_however_often_imported(shop):
+    imported(shop, BY_ID)
+    for _ in range(2):
+        imported(shop, "Customer,Product,Event,Timestamp\n77,Peg,view,2024-01-05 10:00\n", "events.csv")
+    assert shop._current().history.shard(0).events.height == 1

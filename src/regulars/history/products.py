@@ -24,14 +24,12 @@ def find_products(records: Records) -> Products:
     parts = over_shards(lambda shard: _counts(records.lines(shard)), records.shards)
     counts = pl.concat(parts).group_by(_DESCRIBED).sum().cast(dict.fromkeys(_DESCRIBED, pl.String))
     listed = records.batches.table("products").drop("import")
-    listed = listed.group_by("product_id").agg(pl.all().last(ignore_nulls=True))
     if records.before:  # today's stock says nothing about an earlier day
         listed = listed.with_columns(available=pl.lit(None, pl.Boolean))
 
-    spellings = _spellings(counts, listed)
+    spellings = _spellings(counts, _latest(listed))
     counts, listed = (_respelled(table, spellings) for table in (counts, listed))
-    listed = listed.unique("product_id", keep="last", maintain_order=True)
-    products = _described(counts).update(listed, on="product_id", how="full").sort("product_id")
+    products = _described(counts).update(_latest(listed), on="product_id", how="full").sort("product_id")
     products = products.with_columns(charge=charge_kinds(products, records.settings.products))
     merchandise = products.filter(pl.col("charge").is_null()).with_row_index("product")
     sold = counts.filter(pl.col("lines") > 0)["product_id"].implode()
@@ -43,6 +41,10 @@ def find_products(records: Records) -> Products:
         .select(pl.col("product_id", "charge").cast(TEXT), "product", sold=pl.col("usual").is_in(sold))
     )
     return Products(conform(merchandise, TABLES["products"]), codes)
+
+
+def _latest(listed: pl.DataFrame) -> pl.DataFrame:
+    return listed.group_by("product_id").agg(pl.all().last(ignore_nulls=True))
 
 
 def _counts(lines: pl.DataFrame) -> pl.DataFrame:
@@ -63,7 +65,7 @@ def _spellings(counts: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _respelled(table: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
-    joined = table.sort("product_id").join(spellings, on="product_id", maintain_order="left")
+    joined = table.join(spellings, on="product_id", maintain_order="left")
     return joined.with_columns(product_id="usual").drop("usual")
 
 

@@ -61,9 +61,8 @@ class Records:
     @cached_property
     def _moved(self) -> pl.DataFrame:
         """Lines that belong to another customer than they were stored under, and so to another shard."""
-        merge = self.settings.customers.merge
         nameless = _CUSTOMER.is_null() & pl.col("credit")
-        lines = self.batches.lines_where(self._counts & (nameless | _CUSTOMER.is_in(list(merge))))
+        lines = self.batches.lines_where(self._counts & (nameless | _CUSTOMER.is_in(list(self._merge))))
         numbers = lines.filter(nameless)["order_id"].unique()
         if len(numbers):  # a file of returns may give the sale's number and no customer
             named = pl.col("order_id").is_in(numbers.implode()) & ~pl.col("credit")
@@ -71,11 +70,19 @@ class Records:
             buyers = buyers.filter(pl.len().over(_NUMBER) == 1)
             lines = lines.join(buyers, on=_NUMBER, how="left", maintain_order="left")
             lines = lines.with_columns(_CUSTOMER.fill_null(pl.col("buyer"))).drop("buyer")
-        return self._hashed(self._merged(lines.drop_nulls("customer_id")))
+        return self._hashed(_merged(lines.drop_nulls("customer_id"), self._merge))
 
-    def _merged(self, table: pl.DataFrame) -> pl.DataFrame:
-        merge = self.settings.customers.merge
-        return table.with_columns(_CUSTOMER.cast(pl.String).replace(merge).cast(TEXT)) if merge else table
+    @cached_property
+    def _merge(self) -> dict[str, str]:
+        """The owner's merges, and the id of whoever orders under an email in one import and an id in another."""
+        chosen = self.settings.customers.merge
+        links = _email_links(_merged(self._contacts, chosen)).filter(pl.col("email").is_unique())
+        if links.height:
+            keys = pl.concat(links.get_columns()).implode()
+            buyers = self.batches.lines_where(self._counts & _CUSTOMER.is_in(keys))["customer_id"].unique()
+            links = links.filter(pl.all_horizontal(pl.all().is_in(buyers.implode())))
+        found = dict(links.select("email", "customer_id").rows())
+        return {old: found.get(new, new) for old, new in chosen.items()} | found
 
     @staticmethod
     def _hashed(table: pl.DataFrame) -> pl.DataFrame:
@@ -110,14 +117,39 @@ class Records:
         events = self.batches.table("events").drop("import").unique(maintain_order=True)
         if self.before:  # an event without a time may have come after the moment
             events = events.filter(pl.col("occurred_at") < self.before)
-        return self._hashed(self._merged(events))
+        return self._hashed(_merged(events, self._merge))
+
+    @cached_property
+    def _contacts(self) -> pl.DataFrame:
+        contacts = self.batches.table("contacts").cast({"customer_id": TEXT})
+        return contacts.filter(pl.col("stated_at") < self.before) if self.before else contacts
 
     @cached_property
     def _people(self) -> pl.DataFrame:
-        contacts = self._merged(self.batches.table("contacts").cast({"customer_id": TEXT}))
-        if self.before:
-            contacts = contacts.filter(pl.col("stated_at") < self.before)
+        contacts = _merged(self._contacts, self._merge)
+        # A list of customers may go by email where the orders go by id, or the other way round.
+        links = _email_links(contacts)
+        for key, other in (links.get_columns(), links.get_columns()[::-1]):
+            shared = contacts.join(
+                pl.DataFrame({"customer_id": key, "other": other}), on="customer_id", maintain_order="left"
+            )
+            contacts = pl.concat([contacts, shared.with_columns(customer_id="other").drop("other")])
         # Of a yes and a no given at the same moment, the no stands.
         in_order = contacts.sort("stated_at", "import", ~pl.col("accepts_marketing"), maintain_order=True)
         details = pl.col("email", "customer_name", "accepts_marketing", "country")
         return self._hashed(in_order.group_by("customer_id").agg(details.last(ignore_nulls=True)))
+
+
+def _merged(table: pl.DataFrame, merge: dict[str, str]) -> pl.DataFrame:
+    return table.with_columns(_CUSTOMER.cast(pl.String).replace(merge).cast(TEXT)) if merge else table
+
+
+def _email_links(contacts: pl.DataFrame) -> pl.DataFrame:
+    """Each `customer_id` with an `email` that is elsewhere a customer's only key."""
+    email = pl.col("email")
+    by_email = email.filter(email == _CUSTOMER).implode()
+    return (
+        contacts.select(_CUSTOMER, email.cast(TEXT))
+        .filter(email != _CUSTOMER, email.is_in(by_email))
+        .unique()
+    )
