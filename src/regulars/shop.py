@@ -194,6 +194,9 @@ class Shop:
         all: bool = False,
         basket: Iterable[Id] | None = None,
         baskets: Any = None,
+        product: Id | None = None,
+        similar: bool = False,
+        buyers: bool = False,
         n: int = 10,
         goal: str = "any",
         country: str | None = None,
@@ -204,7 +207,11 @@ class Shop:
         exclude_products: Iterable[Id] = (),
         per_category: int | None = None,
     ) -> pl.DataFrame:
-        """Ranked products with reasons. With no customer and no basket, the list for a new visitor."""
+        """Ranked products with reasons. With no customer, basket or product, the list for a new visitor.
+
+        `product` asks what goes with it; with `similar`, for alternatives; with `buyers`, for the `n`
+        customers who are likeliest to buy it.
+        """
         from regulars.ingest.countries import country_code
         from regulars.recommend.eligibility import Filters
         from regulars.recommend.lists import Request
@@ -213,7 +220,7 @@ class Shop:
         filters = Filters(
             _texts(categories),
             _texts(exclude_categories),
-            advisor.product_numbers(_texts(products)),
+            tuple(map(advisor.merchandise_number, _texts(products))),
             advisor.product_numbers(_texts(exclude_products)),
         )
         country = country_code(country) if country else None
@@ -222,6 +229,24 @@ class Shop:
             raise RegularsError(
                 "Ask for one thing: all customers, a file of baskets, or one customer or basket."
             )
+        if product is not None:
+            if (
+                all
+                or baskets is not None
+                or basket is not None
+                or (buyers and (similar or customer is not None))
+            ):
+                raise RegularsError(
+                    "Ask one thing of a product: what goes with it, what is similar, or who buys it."
+                )
+            number = advisor.merchandise_number(str(product))
+            if buyers:
+                return advisor.likely_buyers(
+                    number, self.segmentation().customers["customer_id"], request, method
+                )
+            basket, method = [product], "similar" if similar else method
+        elif similar or buyers:
+            raise RegularsError("--similar and --buyers need a --product.")
         if all:
             return advisor.for_customers(self.segmentation().customers["customer_id"], request, method)
         if baskets is not None:
@@ -257,7 +282,10 @@ class Shop:
         log.info("Backtesting the recommenders.")
         with self._folder.scratch() as scratch:
             return backtest(
-                *(build.history, Batches(self._imported()), build.settings, Files(scratch)),
+                build.history,
+                Batches(self._imported()),
+                build.settings,
+                Files(scratch),
                 methods=_texts(methods or NAMES),
                 goals=_texts(goals or EVERY_GOAL),
                 n=n,

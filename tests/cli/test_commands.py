@@ -17,7 +17,7 @@ def test_analyze_writes_a_report_and_an_account(run):
     code, out, _ = run("analyze", "orders.csv")
     assert code == 0
     assert "1 added" in out
-    assert Path("shop/report.html").read_text().lower().startswith("<!doctype html>")
+    assert Path("shop/report.html").read_text().strip().endswith("</html>")
     assert json.loads(run("customers", "--format", "json")[1])[0]["customer_id"] == "00123"
     assert [row["row"] for row in json.loads(run("imports", "--set-aside", "--format", "json")[1])] == [3]
     assert "Undid import 1" in run("undo")[1]

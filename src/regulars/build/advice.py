@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from zlib import crc32
 
@@ -13,7 +14,7 @@ from regulars.customers.segmentation import Segmentation
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
 from regulars.ingest.texts import id_spellings, some_of
-from regulars.recommend.histories import Days, Floats, Histories, as_day, customer_keys
+from regulars.recommend.histories import Days, Floats, Histories, as_day, customer_keys, stored_histories
 from regulars.recommend.interface import Rows, Training
 from regulars.recommend.lists import Lister, Lists, Request
 from regulars.recommend.market import Market
@@ -29,7 +30,7 @@ class Advisor:
         if history.products.table.is_empty():
             raise RegularsError("The orders name no products, so there is nothing to recommend.")
         self._market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
-        self._histories = cache(lambda shard: Histories.from_arrays(build.files.arrays(f"histories-{shard}")))
+        self._histories = cache(lambda shard: stored_histories(build.files, shard))
         self._lister = cache(self._make_lister)
 
     def for_one(
@@ -83,7 +84,27 @@ class Advisor:
         typical = by_spend.agg(pl.col("customer_id").get(pl.len() // 2))
         typical = segmentation.summary().select("segment").join(typical, on="segment", maintain_order="left")
         lists = self.for_customers(typical["customer_id"], request, None)
+        lists = lists.join(
+            self._market.products.select("product_id", "category"), on="product_id", maintain_order="left"
+        )
         return lists.join(typical, on="customer_id", maintain_order="left")
+
+    def likely_buyers(
+        self, product: int, ids: pl.Series, request: Request, method: str | None
+    ) -> pl.DataFrame:
+        """The best `request.n` of these customers, among those to whom the product may be offered."""
+        only_this = replace(
+            request, n=1, filters=replace(request.filters, products=(product,), categories=())
+        )
+        offers = self.for_customers(ids, only_this, method)
+        best = offers.sort("score", "customer_id", descending=[True, False]).head(request.n)
+        return best.with_columns(rank=pl.int_range(1, pl.len() + 1))
+
+    def merchandise_number(self, code: str) -> int:
+        numbers = self.product_numbers([code])
+        if not numbers:
+            raise RegularsError(f"{code!r} is a charge, not merchandise.")
+        return numbers[0]
 
     def product_numbers(self, codes: Iterable[str]) -> tuple[int, ...]:
         numbers = {code: self._number(code) for code in codes}

@@ -7,7 +7,7 @@ from regulars.build.inputs import fingerprint
 from regulars.customers.segments import segment_customers
 from regulars.history.history import write_history
 from regulars.history.records import Records
-from regulars.recommend.histories import Histories, histories_of
+from regulars.recommend.histories import histories_of, store_histories, stored_histories
 from regulars.recommend.interface import Training
 from regulars.recommend.lists import Lister
 from regulars.recommend.methods import method_named
@@ -25,10 +25,8 @@ def make_build(folder: ShopFolder) -> None:
         log.info("Netting returns against sales.")
         history = write_history(Records(Batches(imports), settings, None), files)
         for shard, histories in enumerate(history.map(lambda shard: histories_of(shard, history.now))):
-            files.write_arrays(f"histories-{shard}", histories.to_arrays())
-        training = Training(
-            history, settings, lambda shard: Histories.from_arrays(files.arrays(f"histories-{shard}"))
-        )
+            store_histories(files, shard, histories)
+        training = Training(history, settings, lambda shard: stored_histories(files, shard))
 
         log.info("Segmenting customers.")
         segmentation = segment_customers(training.customers, settings.segments)

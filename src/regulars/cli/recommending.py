@@ -21,7 +21,7 @@ from regulars.errors import RegularsError
 
 log = logging.getLogger("regulars")
 
-_METHODS = "trending, best-sellers, most-bought, binary-cf or segment-cf"
+_METHODS = "auto, trending, best-sellers, most-bought, similar, binary-cf or segment-cf"
 LengthOption = Annotated[int, Option("-n", help="The length of a list.")]
 
 
@@ -35,6 +35,11 @@ def recommend(
         Path | None,
         Option(metavar="FILE", help="Complete each cart of basket_id, product_id[, customer_id]."),
     ] = None,
+    product: Annotated[str | None, Option(metavar="P", help="What goes with this product.")] = None,
+    similar: Annotated[bool, Option("--similar", help="With --product: alternatives to it instead.")] = False,
+    buyers: Annotated[
+        bool, Option("--buyers", help="With --product: the n customers likeliest to buy it.")
+    ] = False,
     n: LengthOption = 10,
     goal: Annotated[str, Option(help="any, new (never bought) or again (bought before).")] = "any",
     country: Annotated[str | None, Option(help="Where it goes. By default, the customer's latest.")] = None,
@@ -57,8 +62,10 @@ def recommend(
     """
     from regulars.cli.output import show
 
-    if not (customer or all or basket or baskets or country):
-        raise RegularsError("Say for whom: --customer ID, --all, --basket P,P or --baskets FILE.")
+    if not (customer or all or basket or baskets or product or country):
+        raise RegularsError(
+            "Say for whom: --customer ID, --all, --basket P,P, --baskets FILE or --product P."
+        )
     opened = open_shop(shop)
     note_the_date(opened)
     lists = opened.recommend(
@@ -66,6 +73,9 @@ def recommend(
         all=all,
         basket=comma_separated(basket) if basket else None,
         baskets=baskets,
+        product=product,
+        similar=similar,
+        buyers=buyers,
         n=n,
         goal=goal,
         country=country,
@@ -78,7 +88,7 @@ def recommend(
     )
     if lists.is_empty():
         log.info("No product is eligible for this goal, country and filters.")
-    show(lists, format, output, lists.columns[0 if all or baskets else 1 :])
+    show(lists, format, output, lists.columns[0 if all or baskets or buyers else 1 :])
 
 
 @app.command()

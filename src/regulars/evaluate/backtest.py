@@ -48,7 +48,7 @@ def backtest(
     if not whole.first < start <= whole.now:
         raise TooLittleHistoryError(
             f"A backtest cut at {start.date()} needs orders on both sides of that day, but the shop's run from "
-            f"{whole.first.date()} to {whole.now.date()}. Try fewer --days."
+            f"{whole.first.date()} to {whole.now.date()}."
         )
     training = Training(write_history(Records(batches, settings, start), scratch), settings)
     if training.history.products.table.is_empty():

@@ -1,6 +1,5 @@
 """What buyers did, as flat arrays that can be memory-mapped and handed to any recommender."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -12,8 +11,9 @@ from numpy.typing import NDArray
 from regulars.customers.rfmq import latest_countries
 from regulars.engine.shards import mixed
 from regulars.history.history import Shard
+from regulars.recommend.state import flattened, restored
 from regulars.schema import MONEY_UNIT
-from regulars.store.files import Arrays
+from regulars.store.files import Files
 
 Ints = NDArray[np.int64]
 Products = NDArray[np.int32]
@@ -42,8 +42,7 @@ class Events(NamedTuple):
     day: Days
 
 
-@dataclass(frozen=True)
-class Histories:
+class Histories(NamedTuple):
     """Customers in order of key, then one buyer for each guest order, then one buyer who did nothing."""
 
     keys: Ints  # of the customers
@@ -64,21 +63,13 @@ class Histories:
     def buyer_of_lines(self) -> Ints:
         return np.repeat(np.arange(len(self.spans)), self.spans[:, 1] - self.spans[:, 0])
 
-    def to_arrays(self) -> Arrays:
-        return {
-            "keys": self.keys,
-            "guest_keys": self.guest_keys,
-            "countries": self.countries,
-            "spans": self.spans,
-            **{f"line_{name}": array for name, array in self.lines._asdict().items()},
-            **{f"event_{name}": array for name, array in self.events._asdict().items()},
-        }
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Histories":
-        lines = Lines(*(arrays[f"line_{name}"] for name in Lines._fields))
-        events = Events(*(arrays[f"event_{name}"] for name in Events._fields))
-        return cls(arrays["keys"], arrays["guest_keys"], arrays["countries"], arrays["spans"], lines, events)
+def store_histories(files: Files, shard: int, histories: Histories) -> None:
+    files.write_arrays(f"histories-{shard}", flattened(histories, "all"))
+
+
+def stored_histories(files: Files, shard: int) -> Histories:
+    return restored(Histories, files.arrays(f"histories-{shard}"), "all")
 
 
 def customer_keys(ids: list[str]) -> Ints:
@@ -142,11 +133,15 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
     events = events.sort("buyer", "day", "product", "kind")
     line_starts = np.searchsorted(orders["buyer"].to_numpy()[order], np.arange(buyers + 1))
     event_starts = np.searchsorted(events["buyer"].to_numpy(), np.arange(buyers + 1))
-    codes = pl.concat([customers["country"], guests["country"].cast(pl.String), pl.Series([None], dtype=pl.String)])
+    codes = pl.concat(
+        [customers["country"], guests["country"].cast(pl.String), pl.Series([None], dtype=pl.String)]
+    )
     numbers = {code: country_number(code) for code in codes.drop_nulls().unique()}
     return Histories(
         keys=_array(customers["key"], np.int64),
-        guest_keys=mixed(*guests.select(pl.col("shard_hash").cast(pl.Int64), pl.col("ordered_at").dt.epoch()).to_numpy().T),
+        guest_keys=mixed(
+            *guests.select(pl.col("shard_hash").cast(pl.Int64), pl.col("ordered_at").dt.epoch()).to_numpy().T
+        ),
         countries=_array(codes.replace_strict(numbers, default=NO_COUNTRY, return_dtype=pl.Int32), np.int32),
         spans=spans_of(line_starts, event_starts),
         lines=Lines(

@@ -41,13 +41,6 @@ class Rows(NamedTuple):
         starts, entries = expand(self.starts[rows], self.starts[rows + 1])
         return Rows(starts, self.product[entries], self.value[entries])
 
-    def to_arrays(self, name: str) -> Arrays:
-        return {f"{name}_{field}": array for field, array in self._asdict().items()}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, name: str) -> "Rows":
-        return cls(*(arrays[f"{name}_{field}"] for field in cls._fields))
-
 
 def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Ranges laid end to end: where each begins, and every position in them."""

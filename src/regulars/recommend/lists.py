@@ -32,8 +32,8 @@ class Request:
 
     def __post_init__(self) -> None:
         require_choice("goal", self.goal, GOALS)
-        if not 1 <= self.n <= LONGEST_LIST:
-            raise RegularsError(f"A list has from 1 to {LONGEST_LIST:,} products, not {self.n}.")
+        if self.n < 1:
+            raise RegularsError(f"A list has at least 1 entry, not {self.n}.")
         if self.per_category is not None and self.per_category < 1:
             raise RegularsError("The cap per category is at least 1.")
 
@@ -64,6 +64,8 @@ class Lister:
         self._offer = lru_cache(256)(self._make_offer)
 
     def lists(self, histories: Histories, buyers: Ints, request: Request, carts: Rows | None = None) -> Lists:
+        if request.n > LONGEST_LIST:
+            raise RegularsError(f"A list has at most {LONGEST_LIST:,} products.")
         carts = Rows.empty(len(buyers)) if carts is None else carts
         named = country_number(request.country)
         countries = np.full(len(buyers), named) if named else histories.countries[buyers]
@@ -103,8 +105,17 @@ class Lister:
         )
         scores, evidence = self.method.score(query)
         row, rank, product, score, entry = cut_lists(
-            *(scores, histories.lines, query.spans, carts, offer.allowed, offer.shelf, offer.place),
-            *(self.method.market.categories, query.goal, request.n, request.per_category or 0),
+            scores,
+            histories.lines,
+            query.spans,
+            carts,
+            offer.allowed,
+            offer.shelf,
+            offer.place,
+            self.method.market.categories,
+            query.goal,
+            request.n,
+            request.per_category or 0,
         )
         if not request.explain:
             return Lists(row, rank, product, score, [])

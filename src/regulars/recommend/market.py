@@ -45,6 +45,10 @@ class Market:
         return self.products["product_name"].fill_null(self.products["product_id"]).to_list()
 
     @cached_property
+    def category_names(self) -> list[str | None]:
+        return self.products["category"].to_list()
+
+    @cached_property
     def categories(self) -> Products:
         """A number for each product's category, from 1; 0 for none."""
         return np.array(self.products["category"].rank("dense").fill_null(0), np.int32)
@@ -80,7 +84,7 @@ class Market:
             return (
                 f"in {counted(ever[product], 'order')} so far"
                 if ever[product]
-                else "in the catalogue, not sold yet"
+                else "on offer, with no sale that stands yet"
             )
 
         return reason

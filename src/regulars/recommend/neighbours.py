@@ -10,6 +10,7 @@ from regulars.history.history import History
 from regulars.jit import kernel
 from regulars.recommend.histories import Days, Floats, Ints, Products, customer_keys, find_keys
 from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores
+from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
 
 # Neighbours are sought among at most this many customers of a group, so time grows in step with the shop.
@@ -52,8 +53,8 @@ def neighbour_state(
         "first_slots": np.array(keyed["group"], np.int64) * products,
         "squares": squares.astype(np.float64),
         "options": np.array([count, co_rated]),
-        **ratings.to_arrays("ratings"),
-        **raters.to_arrays("raters"),
+        **flattened(ratings, "ratings"),
+        **flattened(raters, "raters"),
     }
 
 
@@ -66,7 +67,7 @@ class NeighbourFiltering(Recommender):
         rows = np.full(len(known), -1)
         rows[known] = find_keys(state["keys"], query.histories.keys[query.buyers[known]], -1)
         count, co_rated = state["options"].tolist()
-        ratings, raters = Rows.from_arrays(state, "ratings"), Rows.from_arrays(state, "raters")
+        ratings, raters = restored(Rows, state, "ratings"), restored(Rows, state, "raters")
         nearest, similarity = _nearest(
             rows, ratings, raters, state["first_slots"], state["squares"], count, bool(co_rated)
         )

@@ -41,7 +41,7 @@ TEMPLATE = """\
 # method = "lifecycle"
 
 [recommend]
-# method = "trending"
+# method = "auto"
 
 # [[restrictions]]             # one block for each category that cannot go everywhere
 # category = "Knives"
@@ -112,7 +112,7 @@ class NeighbourSettings(Section):
 
 
 class RecommendSettings(Section):
-    method: str = "trending"
+    method: str = "auto"
     neighbours: NeighbourSettings = NeighbourSettings()
 
 

@@ -1,0 +1,101 @@
+"""The default: a ranker trained on the shop's own past, or a simpler method where that does better."""
+
+import threading
+
+import numpy as np
+
+from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
+from regulars.recommend.market import Market
+from regulars.recommend.own import own_reasons
+from regulars.recommend.ranker.columns import BUYER_AT, FEATURES, Buyer
+from regulars.recommend.ranker.features import describe
+from regulars.recommend.ranker.guard import BASKET, verdicts_in_words
+from regulars.recommend.ranker.model import Ranker, corrections, log_shares
+from regulars.recommend.ranker.profile import Catalogue, Scratch
+from regulars.recommend.state import flattened, restored
+from regulars.store.files import Arrays
+
+_TELLING = [
+    FEATURES.index(name) for name in ("PARTNER", "SAVED", "VIEWED", "RIDGE_LIFT", "CATEGORY_FRESHNESS")
+]
+# Four weeks' share of lines that are halved every 60 days.
+_LINES_TO_COME = np.float32(28 * np.log(2) / 60)
+
+
+class Auto(Recommender):
+    summary = "a model trained on this shop's own history"
+
+    def __init__(self, state: Arrays, market: Market) -> None:
+        super().__init__(state, market)
+        self._ranker = restored(Ranker, state, "ranker")
+        self._policies = self._ranker.verdicts[:, 0].astype(int).tolist()
+        self._thread = threading.local()
+
+    @classmethod
+    def fit(cls, training: Training) -> Arrays:
+        from regulars.recommend.ranker.sample import sample_buyers
+        from regulars.recommend.ranker.training import train
+        from regulars.recommend.ranker.words import product_words
+
+        market = training.market
+        brands = np.array(market.products["brand"].rank("dense").fill_null(0), np.int32)
+        catalogue = Catalogue(product_words(market.products), market.categories, brands)
+        return flattened(train(sample_buyers(training.shards), catalogue, training.now), "ranker")
+
+    def score(self, query: Query) -> Scores:
+        ranker, histories = self._ranker, query.histories
+        if not hasattr(self._thread, "scratch"):
+            self._thread.scratch = Scratch.for_catalogue(ranker.catalogue)
+        starts, product, features = describe(
+            histories.lines,
+            histories.events,
+            query.spans,
+            query.carts,
+            np.full(len(query.buyers), query.country, np.int32),
+            self.market.now,
+            np.inf,
+            query.goal,
+            query.allowed,
+            query.shelf.product,
+            ranker.signals,
+            ranker.catalogue,
+            self._thread.scratch,
+        )
+        corrected = corrections(ranker.forests, features)
+        shares = log_shares(self._policies[query.goal], features, corrected)
+        # Scaled by how much the customer is likely to buy, so that scores compare between customers too.
+        expected = features[:, BUYER_AT + Buyer.ACTIVITY] * _LINES_TO_COME + np.float32(0.05)
+        if len(query.carts.product):
+            has_cart = features[:, BUYER_AT + Buyer.CART_SIZE] > 0
+            shares = np.where(has_cart, log_shares(self._policies[BASKET], features, corrected), shares)
+            expected[has_cart] = 1
+        odds = np.exp(shares) * expected
+        return Scores(Rows(starts, product, odds / (1 + odds)), features)
+
+    def explain(self, query: Query, picks: Picks) -> list[str | None]:
+        reasons = own_reasons(query, picks, self.market.now)
+        names, carts = self.market.names, query.carts
+        evidence = zip(picks.row.tolist(), picks.evidence[:, _TELLING].tolist(), strict=True)
+        for item, (row, (partner, saved, viewed, lift, category)) in enumerate(evidence):
+            in_cart = (
+                len(carts.product) and partner in carts.product[carts.starts[row] : carts.starts[row + 1]]
+            )
+            if reasons[item] and not in_cart:
+                continue
+            if (saved or viewed) and not in_cart:
+                reasons[item] = (
+                    "put in a cart or saved, and not bought" if saved else "viewed, and not bought"
+                )
+            elif partner >= 0:
+                reasons[item] = f"often bought with {names[int(partner)]}"
+            elif lift > 2:
+                reasons[item] = "customers with similar purchases bought it lately"
+            elif category:
+                reasons[item] = f"has bought from {self.market.category_names[picks.product[item]]} before"
+        return reasons
+
+    def notes(self) -> list[str]:
+        return verdicts_in_words(self._ranker.verdicts)
+
+
+METHOD = Auto

@@ -1,0 +1,1 @@
+"""The default recommender: candidates from product-side signals, ordered by boosted trees."""

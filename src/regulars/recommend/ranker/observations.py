@@ -1,0 +1,60 @@
+"""The sample's lines, with what is the same at every cut worked out once."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regulars.recommend.histories import Floats, Histories
+
+# A quiet shop's "lately" reaches further back: its clock slows until 20 days hold this many lines.
+_LINES_FOR_FULL_PACE = 600
+
+
+class Observations:
+    def __init__(self, histories: Histories, products: int) -> None:
+        lines = self.lines = histories.lines
+        self.histories = histories
+        self.products = products
+        self.buyer = histories.buyer_of_lines()
+        self.is_guest = self.buyer >= len(histories.keys)
+        self.countries, country = np.unique(histories.countries, return_inverse=True)
+        self.country = country.astype(np.int16)[self.buyer]
+        self.order_size = np.bincount(lines.order).astype(np.float32)[lines.order]
+        self.log_price = np.log(np.maximum(lines.amount, 1e-3) / np.maximum(lines.quantity, 1e-3))
+        first_line = histories.spans[self.buyer, 0]
+        self.customer_since = lines.day[first_line]
+        self.is_return_visit = lines.order != lines.order[first_line]
+
+        pair = self.buyer * products + lines.product
+        by_pair = np.argsort(pair, kind="stable")
+        begins = np.diff(pair[by_pair], prepend=-1) != 0
+        self.pair_buyer, self.pair_product = self.buyer[by_pair[begins]], lines.product[by_pair[begins]]
+        self.pair, self.is_first = np.empty(len(pair), np.int64), np.empty(len(pair), bool)
+        self.gap = np.empty(len(pair), np.float32)  # days since the buyer last had the product
+        self.pair[by_pair], self.is_first[by_pair] = begins.cumsum() - 1, begins
+        self.gap[by_pair] = np.diff(lines.day[by_pair], prepend=0) * ~begins
+
+
+class Past:
+    """The lines that stood on a day. `at` gives their positions among the observations."""
+
+    def __init__(self, seen: Observations, now: float) -> None:
+        self.seen = seen
+        self.at = np.flatnonzero((seen.lines.day < now) & (seen.lines.undone >= now))
+        self.product = seen.lines.product[self.at].astype(np.intp)
+        self.age = (now - seen.lines.day[self.at]).astype(np.float32)
+        self.order_size = seen.order_size[self.at]
+        # A line of a large order says less about its product than a line of a small one.
+        self.damping = 1 / np.sqrt(self.order_size + 10)
+
+    @cached_property
+    def pace(self) -> float:
+        lines_within = np.bincount(self.age.astype(np.intp), minlength=1).cumsum()
+        return max(1.0, int(lines_within.searchsorted(min(_LINES_FOR_FULL_PACE, len(self.age)))) / 20)
+
+    def halved_every(self, days: float) -> Floats:
+        return np.asarray(np.exp2(self.age * np.float32(-1 / (days * self.pace))))
+
+    def by_product(self, weights: NDArray[np.number | np.bool_] | None = None) -> NDArray[np.float64]:
+        return np.bincount(self.product, weights, self.seen.products).astype(np.float64)

@@ -1,0 +1,32 @@
+"""A ridge regression from what a buyer has to what they take, among the products that sell most.
+
+It is EASE (Steck, 2019, doi:10.1145/3308558.3313710) with one difference: the targets may be weighted
+otherwise than the inputs, so that long-held tastes predict recent purchases.
+"""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from regulars.recommend.histories import Floats
+
+_ROWS_AT_ONCE = 4_000
+
+
+def ridge(inputs: sparse.csr_array, targets: sparse.csr_array, strength: float) -> Floats:
+    """Weights from each column of `inputs` to each of `targets`; no product predicts itself.
+
+    The penalty is `strength` times the mean squared length of a column, so it suits a shop of any size.
+    """
+    size = inputs.shape[1]
+    gram, cross = np.zeros((size, size), np.float32), np.zeros((size, size), np.float32)
+    for first in range(0, inputs.shape[0], _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        transposed = inputs[rows].T
+        gram += transposed @ inputs[rows].toarray()
+        cross += transposed @ targets[rows].toarray()
+    if not gram.any():
+        return cross
+    gram[np.diag_indices(size)] += strength * gram.diagonal().mean()
+    inverse = linalg.inv(gram, assume_a="pos", check_finite=False)
+    weights = inverse @ cross
+    return np.ascontiguousarray(weights - inverse * (weights.diagonal() / inverse.diagonal()), np.float32)

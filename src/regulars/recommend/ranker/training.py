@@ -1,0 +1,96 @@
+"""Trains the ranker. Half of the trees learn without the latest cut, so that the guard can judge them on it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regulars.engine.local import in_threads
+from regulars.recommend.histories import Floats, Histories
+from regulars.recommend.interface import ANY
+from regulars.recommend.ranker.columns import FEATURES, Own, Pair
+from regulars.recommend.ranker.forest import Booster, Forest, compile_forest
+from regulars.recommend.ranker.guard import judge
+from regulars.recommend.ranker.lessons import Cases, Classroom, choose_cuts
+from regulars.recommend.ranker.model import Forests, Ranker, forest_of_rows
+from regulars.recommend.ranker.observations import Observations, Past
+from regulars.recommend.ranker.profile import Catalogue
+from regulars.recommend.ranker.signals import signals_of
+
+_TREES_PER_STAGE = 25
+_FEWEST_POSITIVES = 50
+_FADING = 0.85  # the weight of a cut beside the next later one
+_NEGATIVES_KEPT = np.array([0.2, 0.3, 0.15])  # by forest
+_IDEAL_GAINS = np.cumsum(1 / np.log2(np.arange(2, 12)))
+
+_OF_CARTS = {name for name in FEATURES if "CART" in name}
+_OF_PURCHASES = {
+    *(column.name for column in Own if column < Own.RETURNED),
+    *(column.name for column in Pair if Pair.ORDER_SHARE <= column <= Pair.CATEGORY_LOYALTY),
+}
+_COLUMNS = [
+    [at for at, name in enumerate(FEATURES) if name not in unused and at != Pair.PARTNER]
+    for unused in (_OF_CARTS | _OF_PURCHASES, _OF_CARTS, ())
+]
+
+
+class _Examples(NamedTuple):
+    features: Floats
+    bought: NDArray[np.bool_]
+    weight: Floats
+    base: Floats  # log-odds that the trees need not learn
+
+
+def train(histories: Histories, catalogue: Catalogue, now: float) -> Ranker:
+    seen = Observations(histories, len(catalogue.category))
+    cuts = choose_cuts(seen, now)
+    exam: list[list[Cases]] = [[], []]
+    lessons: list[list[list[_Examples]]] = [[] for _ in cuts]
+    present = []
+
+    def prepare(back: int) -> None:
+        if back == len(cuts):
+            present.append(signals_of(Past(seen, now + 1e-6), catalogue.words))
+            return
+        room = Classroom(seen, catalogue, cuts[back], seed=back)
+        kinds: list[Iterable[Cases]] = [room.customers(), room.baskets()]
+        if back == 0:
+            kinds[:] = exam[:] = [list(cases) for cases in kinds]
+        lessons[back] = [_examples(cases, _FADING**back, room.random) for kind in kinds for cases in kind]
+
+    def grow(forest: int) -> tuple[Forest, Forest]:
+        return _grow([[chunk[forest] for chunk in cut] for cut in lessons], _COLUMNS[forest])
+
+    in_threads(prepare, range(len(cuts) + 1))
+    halves, wholes = zip(*in_threads(grow, range(len(_COLUMNS))), strict=True)
+    return Ranker(present[0], catalogue, Forests(*wholes), judge(Forests(*halves), *exam))
+
+
+def _examples(cases: Cases, importance: float, random: np.random.Generator) -> list[_Examples]:
+    """For each forest, all that was bought and a sample of the rest."""
+    forest = forest_of_rows(cases.features)
+    sizes, kept_share = cases.truth_sizes[cases.row, ANY], _NEGATIVES_KEPT[forest]
+    kept = cases.bought | (random.random(len(forest)) < kept_share)
+    # Knowing how much the buyer bought leaves the trees only the question of what.
+    base = (cases.features[:, Pair.GUESS] + np.log(sizes / kept_share)).astype(np.float32)
+    # As in NDCG, a hit for someone who buys little is worth more.
+    worth = 3 / _IDEAL_GAINS[np.minimum(sizes, 10) - 1] * np.minimum(1, 10 / sizes) ** 0.3
+    weight = (importance * worth).astype(np.float32)
+    rows = [np.flatnonzero(kept & (forest == number)) for number in range(len(_COLUMNS))]
+    return [_Examples(cases.features[at], cases.bought[at], weight[at], base[at]) for at in rows]
+
+
+def _grow(cuts: list[list[_Examples]], columns: list[int]) -> tuple[Forest, Forest]:
+    """The forest before it has seen the latest cut, and after."""
+    parts = [part for cut in cuts for part in cut]
+    if sum(np.count_nonzero(part.bought) for cut in cuts[1:] for part in cut) < _FEWEST_POSITIVES:
+        return compile_forest([]), compile_forest([])
+    features, bought, weight, base = map(np.concatenate, zip(*parts, strict=True))
+    booster = Booster(features, bought, base, columns)
+    booster.grow(
+        _TREES_PER_STAGE, weight * (np.arange(len(weight)) >= sum(len(part.weight) for part in cuts[0]))
+    )
+    half = compile_forest(booster.trees)
+    booster.grow(_TREES_PER_STAGE, weight)
+    return half, compile_forest(booster.trees)

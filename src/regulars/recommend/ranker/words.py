@@ -1,0 +1,34 @@
+"""Products as bags of words, so that a product without sales still has relatives."""
+
+import numpy as np
+import polars as pl
+
+from regulars.recommend.interface import Rows
+
+_MOST_WORDS = 12
+
+
+def product_words(products: pl.DataFrame) -> Rows:
+    """For each product, its words (in the place of `product`) with TF-IDF weights of length one.
+
+    The words are those of the name, pairs of neighbours among them, and the category and brand as wholes.
+    """
+    text = pl.col("product_name").str.to_lowercase()
+    # Chinese and Japanese are written without spaces, so each character is a word.
+    single = text.str.extract_all(r"\p{Han}|[\w--\p{Han}]{2,}").list.head(_MOST_WORDS)
+    numbered = products.with_row_index("product")
+    singles = numbered.select("product", word=single).explode("word").drop_nulls()
+    follows = pl.col("product") == pl.col("product").shift()
+    pairs = singles.select(
+        "product", word=pl.when(follows).then(pl.col("word").shift() + " " + pl.col("word"))
+    )
+    wholes = [numbered.select("product", word=f"{name}:" + pl.col(name)) for name in ("category", "brand")]
+    words = pl.concat([singles, pairs, *wholes]).drop_nulls().unique()
+    words = words.with_columns(holders=pl.len().over("word")).filter(pl.col("holders") > 1)
+    words = words.select(
+        "product", pl.col("word").rank("dense") - 1, weight=(1 + products.height / pl.col("holders")).log()
+    )
+    words = words.sort("product", "word")
+    product, weight = words["product"].to_numpy().astype(np.int64), words["weight"].to_numpy()
+    lengths = np.sqrt(np.bincount(product, weight**2, products.height))
+    return Rows.of(products.height, product, words["word"].to_numpy(), weight / lengths[product])

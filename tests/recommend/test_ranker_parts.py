@@ -1,0 +1,74 @@
+import lightgbm
+import numpy as np
+import pytest
+from scipy import sparse
+
+from regulars.recommend.interface import Rows
+from regulars.recommend.ranker.columns import FEATURES, WIDTH
+from regulars.recommend.ranker.forest import add_predictions, compile_forest
+from regulars.recommend.ranker.guard import judge
+from regulars.recommend.ranker.lessons import Cases
+from regulars.recommend.ranker.model import BLEND, MIX, RANKER, TRENDING, Forests
+from regulars.recommend.ranker.pruning import as_matrix, related
+from regulars.recommend.ranker.ridge import ridge
+
+
+def test_bitmask_trees_agree_with_lightgbm():
+    draw = np.random.default_rng(0)
+    features = draw.normal(size=(3001, 6)).round(1).astype(np.float32)
+    labels = features[:, 1] * features[:, 4] + draw.normal(size=3001) > 0
+    columns = [1, 2, 4]
+    parameters = {"objective": "binary", "use_missing": False, "num_threads": 1, "verbosity": -1}
+    booster = lightgbm.train(parameters, lightgbm.Dataset(features[:, columns], labels), 20)
+    forest = compile_forest([(tree["tree_structure"], columns) for tree in booster.dump_model()["tree_info"]])
+    totals = np.zeros(3001, np.float32)
+    add_predictions(forest, features, np.arange(3001), totals)
+    np.testing.assert_allclose(totals, booster.predict(features[:, columns], raw_score=True), atol=1e-5)
+
+
+def test_related_products_are_the_largest_of_the_dense_product():
+    draw = np.random.default_rng(0)
+    groups = (draw.random((60, 40)) * (draw.random((60, 40)) < 0.2)).astype(np.float32)
+    row, column = np.nonzero(groups)
+    rows = Rows.of(60, row, column, groups[row, column])
+    found, _ = related(rows, rows, 40, 5)
+    shared = (groups > 0).T.astype(int) @ (groups > 0)
+    dense = groups.T @ groups * (shared >= 2) * (1 - np.eye(40))
+    expected = dense * (dense >= np.sort(dense)[:, [-5]])
+    np.testing.assert_allclose(as_matrix(found, 40).toarray(), expected, rtol=1e-5)
+
+
+def test_ridge_agrees_with_one_regression_for_each_product():
+    draw = np.random.default_rng(0)
+    inputs, targets = (draw.random((2, 50, 8)) < 0.4).astype(np.float32)
+    weights = ridge(sparse.csr_array(inputs), sparse.csr_array(targets), 0.5)
+    penalty = 0.5 * inputs.sum(axis=0).mean()
+    for product in range(8):
+        others = np.delete(inputs, product, axis=1)
+        alone = np.linalg.solve(others.T @ others + penalty * np.eye(7), others.T @ targets[:, product])
+        np.testing.assert_allclose(weights[:, product], np.insert(alone, product, 0), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("telling", "tree_effect", "buyers", "expected"),
+    [
+        ("AGE", 9, 200, RANKER),
+        ("TREND", 9, 200, TRENDING),
+        ("GUESS", 0, 200, BLEND),
+        ("GUESS", 9, 200, MIX),
+        ("AGE", 9, 5, MIX),
+    ],
+)
+def test_the_guard_keeps_the_ranker_only_where_it_wins(telling, tree_effect, buyers, expected):
+    features = np.zeros((buyers * 30, WIDTH), np.float32)
+    for name in ("AGE", "TREND", "GUESS"):
+        features[:, FEATURES.index(name)] = np.random.default_rng(len(name) + ord(name[0])).random(
+            len(features)
+        )
+    bought = features[:, FEATURES.index(telling)] > 0.8
+    row = np.arange(len(features)) // 30
+    sizes = np.bincount(row, bought).astype(int)
+    cases = Cases(row, features, bought, np.column_stack([sizes, sizes, 0 * sizes]))
+    leaves = {"left_child": {"leaf_value": 0}, "right_child": {"leaf_value": tree_effect}}
+    forest = compile_forest([({"split_feature": 0, "threshold": 0.8, **leaves}, [FEATURES.index("AGE")])])
+    assert judge(Forests(forest, forest, forest), [cases], [])[0, 0] == expected
