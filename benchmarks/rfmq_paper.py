@@ -13,7 +13,7 @@ cleaned = complete.filter(
 
 # The paper takes every five-digit code for merchandise, carriage included.
 everything = {"merchandise": cleaned["StockCode"].unique().to_list()}
-with temporary_shop(products=everything) as shop:
+with temporary_shop(products=everything, recommend={"method": "none"}) as shop:
     account = shop.import_(cleaned).table()
     clusters = shop.segmentation("kmeans", k=3, scale="zscore")
     quartiles = dict(shop.segments("quartile").select("segment", "customers").rows())
@@ -45,7 +45,7 @@ with temporary_shop(products=everything) as shop:
     for label, method, neighbours in variants:
         variant = Shop(
             shop.path,
-            settings={"products": everything, "recommend": {"method": "trending", "neighbours": neighbours}},
+            settings={"products": everything, "recommend": {"method": "none", "neighbours": neighbours}},
         )
         folds = variant.evaluate([method], protocol="five-fold").with_columns(method=pl.lit(label))
         results.append(folds.filter(pl.col("segment").is_in(["all", "mean of segments"])))

@@ -1,13 +1,35 @@
 """How hot loops are compiled: cached on disk, and without the GIL so that threads can share the work."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
 Index = int | np.int64
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+log = logging.getLogger("regulars")
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Says, once, why the first run after installing is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("regulars."):
+            self.said = True
+            log.info("Compiling for this machine. It happens once, and takes up to half a minute.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Function) -> Function:

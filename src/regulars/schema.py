@@ -5,7 +5,7 @@ import polars as pl
 # Money is a whole number of ten-thousandths, so sums are exact and do not depend on their order.
 MONEY_UNIT = 10_000
 
-TEXT = pl.Categorical()
+TEXT = pl.Categorical()  # for text that recurs; order numbers hardly do
 TIME = pl.Datetime("us")
 
 ORDER_LINES = pl.Schema(
@@ -13,8 +13,8 @@ ORDER_LINES = pl.Schema(
         "order_key": pl.Int64(),  # one for each stored copy of an order
         "shard_hash": pl.UInt32(),
         "source": TEXT,
-        "order_id": TEXT,
-        "refund_id": TEXT,  # a refund's own number, where `order_id` is that of its sale
+        "order_id": pl.String(),
+        "refund_id": pl.String(),  # a refund's own number, where `order_id` is that of its sale
         "customer_id": TEXT,  # null for a guest
         "ordered_at": TIME,  # the shop's wall clock
         "product_id": TEXT,
@@ -69,7 +69,7 @@ TABLES = {
     "returns": pl.Schema(
         {
             "source": TEXT,
-            "order_id": TEXT,
+            "order_id": pl.String(),
             "product_id": TEXT,  # null for the whole order
             "quantity": pl.Float64(),  # null for all units
             "returned_at": TIME,

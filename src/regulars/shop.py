@@ -301,10 +301,11 @@ class Shop:
         from regulars.report.page import render_report
 
         status, segmentation = self.status(), self.segmentation()
-        compared = list(dict.fromkeys([status["recommender"], *_SIMPLE_METHODS]))
-        backtest: pl.DataFrame | str
+        recommends = self._current().entry.details["recommends"]
+        compared = list(dict.fromkeys([status["recommender"], *_SIMPLE_METHODS])) if recommends else []
+        backtest: pl.DataFrame | str = "This shop has no recommendations, so there is nothing to test."
         try:
-            backtest = self.evaluate(compared)
+            backtest = self.evaluate(compared) if recommends else backtest
         except TooLittleHistoryError as error:
             backtest = str(error)
         contents = Contents(
@@ -316,7 +317,7 @@ class Shop:
             lifecycle=self.segmentation("lifecycle"),
             cut_points=self.cut_points(),
             cohorts=self.cohorts(),
-            samples=self._advice().samples(segmentation) if status["products"] else pl.DataFrame(),
+            samples=self._advice().samples(segmentation) if recommends else pl.DataFrame(),
             backtest=backtest,
             backtest_days=BACKTEST_DAYS,
             methods={name: method_named(name).summary for name in compared},

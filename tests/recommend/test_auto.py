@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from support import orders, public_file
 
-from regulars import Shop
+from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
 
 
@@ -133,3 +133,15 @@ def test_one_time_buyers(shop):
     shop.import_(public_file("olist-sample.zip"))
     assert shop.recommend(all=True, goal="new").height == 10 * shop.customers().height
     assert any("too few to test" in note for note in shop.status()["notes"])
+
+
+def test_a_customer_is_found_by_email(demo_shop):
+    customer, email = demo_shop.customers().select("customer_id", "email").row(0)
+    assert demo_shop.recommend(email.upper()).equals(demo_shop.recommend(customer))
+
+
+def test_recommendations_can_be_switched_off(tmp_path):
+    shop = Shop(tmp_path / "shop", settings={"recommend": {"method": "none"}})
+    shop.analyze(orders(("ann", "1", 0, "mug", 1, 2.0)))
+    with pytest.raises(RegularsError, match="Recommendations are off"):
+        shop.recommend("ann")

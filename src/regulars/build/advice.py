@@ -29,6 +29,10 @@ class Advisor:
         self._history = history = build.history
         if history.products.table.is_empty():
             raise RegularsError("The orders name no products, so there is nothing to recommend.")
+        if not build.entry.details["recommends"]:
+            raise RegularsError(
+                'Recommendations are off: regulars.toml has method = "none" under [recommend].'
+            )
         self._market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
         self._histories = cache(lambda shard: stored_histories(build.files, shard))
         self._lister = cache(self._make_lister)
@@ -151,6 +155,8 @@ class Advisor:
             buyer = int(histories.find(customer_keys([spelling]))[0])
             if buyer != histories.nobody:
                 return spelling, histories, buyer
+        if "@" in customer and (known_as := self._build.id_of_email(customer)) not in (None, customer):
+            return self._find(known_as)
         log.info("Customer %r is not known, so the list is the one for a new visitor.", customer)
         return customer, histories, buyer
 

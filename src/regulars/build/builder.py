@@ -8,12 +8,13 @@ from regulars.customers.segments import segment_customers
 from regulars.history.history import write_history
 from regulars.history.records import Records
 from regulars.recommend.histories import histories_of, store_histories, stored_histories
-from regulars.recommend.interface import Training
+from regulars.recommend.interface import Recommender, Training
 from regulars.recommend.lists import Lister
 from regulars.recommend.methods import method_named
 from regulars.store.batches import Batches
 from regulars.store.files import Files
 from regulars.store.folder import ShopFolder
+from regulars.store.settings import NO_METHOD
 
 log = logging.getLogger("regulars")
 
@@ -21,11 +22,9 @@ log = logging.getLogger("regulars")
 def make_build(folder: ShopFolder) -> None:
     with folder.publishing("builds") as draft:
         settings, imports, files = folder.settings(), folder.imports(), Files(draft.path)
-        method = method_named(settings.recommend.method)
+        method = None if settings.recommend.method == NO_METHOD else method_named(settings.recommend.method)
         log.info("Netting returns against sales.")
         history = write_history(Records(Batches(imports), settings, None), files)
-        for shard, histories in enumerate(history.map(lambda shard: histories_of(shard, history.now))):
-            store_histories(files, shard, histories)
         training = Training(history, settings, lambda shard: stored_histories(files, shard))
 
         log.info("Segmenting customers.")
@@ -34,11 +33,8 @@ def make_build(folder: ShopFolder) -> None:
         if segmentation.trials is not None:
             files.write_table("trials", segmentation.trials)
 
-        log.info("Learning what to recommend.")
-        recommender = method(method.fit(training), training.market)
-        Lister(recommender, settings.restrictions)  # a mistake in the restrictions fails the build
-        files.write_arrays("market", training.market.state)
-        files.write_arrays("recommender", recommender.state)
+        method = method if history.products.table.height else None
+        notes = _write_recommender(method, training, files) if method else []
         draft.details.update(
             inputs=fingerprint(imports, settings),
             settings=settings.model_dump(mode="json"),
@@ -48,5 +44,18 @@ def make_build(folder: ShopFolder) -> None:
             segments=[asdict(segment) for segment in segmentation.segments],
             segment_notes=segmentation.notes,
             has_trials=segmentation.trials is not None,
-            recommender_notes=recommender.notes(),
+            recommends=method is not None,
+            recommender_notes=notes,
         )
+
+
+def _write_recommender(method: type[Recommender], training: Training, files: Files) -> list[str]:
+    log.info("Learning what to recommend.")
+    history = training.history
+    for shard, histories in enumerate(history.map(lambda shard: histories_of(shard, history.now))):
+        store_histories(files, shard, histories)
+    recommender = method(method.fit(training), training.market)
+    Lister(recommender, training.settings.restrictions)  # a mistake in the restrictions fails the build
+    files.write_arrays("market", training.market.state)
+    files.write_arrays("recommender", recommender.state)
+    return recommender.notes()

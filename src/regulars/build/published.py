@@ -26,6 +26,11 @@ class Build:
             return self._segmentation
         return segment_customers(self._segmentation.customers.drop("segment"), settings)
 
+    def id_of_email(self, email: str) -> str | None:
+        """The one customer who has this email."""
+        ids = self._segmentation.customers.filter(email=email.strip().lower())["customer_id"]
+        return ids.item() if len(ids) == 1 else None
+
     @cached_property
     def _segmentation(self) -> Segmentation:
         details = self.entry.details

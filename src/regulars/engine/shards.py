@@ -12,7 +12,7 @@ LINES_PER_SHARD = 2_000_000
 def shard_hash(ids: pl.Series) -> pl.Series:
     """CRC-32 of each id. Spark has the same function, and it never changes between versions."""
     distinct = ids.unique().drop_nulls()
-    hashes = pl.Series([crc32(text.encode()) for text in distinct.to_list()], dtype=pl.UInt32)
+    hashes = pl.Series(list(map(crc32, distinct.cast(pl.String).cast(pl.Binary).to_list())), dtype=pl.UInt32)
     pairs = pl.DataFrame({"id": distinct, "hash": hashes})
     return ids.to_frame("id").join(pairs, on="id", how="left", maintain_order="left")["hash"]
 

@@ -58,7 +58,9 @@ _MOMENT, _NUMBER, _MONEY = range(3)
 
 
 def _arrays(lines: pl.DataFrame, moment: pl.Expr) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    whole = lines.select(moment.dt.epoch("us"), pl.col("order_id").to_physical().cast(pl.Int64), "net_amount")
+    whole = lines.select(
+        moment.dt.epoch("us"), pl.col("order_id").hash().reinterpret(signed=True), "net_amount"
+    )
     return np.array(whole.to_numpy(), order="C"), np.array(lines["net_quantity"].to_numpy())
 
 

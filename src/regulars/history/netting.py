@@ -5,7 +5,7 @@ import polars as pl
 from regulars.history.matching import match_credits, match_returns
 from regulars.ingest.charges import ADJUSTMENT, DISCOUNT
 from regulars.ingest.returned import mark_listed_returns
-from regulars.schema import TIME, scale_money, spread
+from regulars.schema import TEXT, TIME, scale_money, spread
 
 _AMOUNT, _NET_AMOUNT, _NET_QUANTITY = pl.col("amount"), pl.col("net_amount"), pl.col("net_quantity")
 _RATE = pl.col("rate").fill_null(1)
@@ -61,23 +61,23 @@ def net(lines: pl.DataFrame, codes: pl.DataFrame, listed_returns: pl.DataFrame) 
 
 def _owner() -> pl.Expr:
     """A number for whoever may return the goods: the customer, or for a guest the order's number."""
-    customer, source, number = (
-        pl.col(n).to_physical().cast(pl.Int64) for n in ("customer_id", "source", "order_id")
-    )
+    guests_number = pl.when(pl.col("customer_id").is_null()).then("order_id").cast(TEXT)
+    codes = (pl.col("customer_id"), pl.col("source"), guests_number)
+    customer, source, number = (code.to_physical().cast(pl.Int64) for code in codes)
     return customer.fill_null(-1 - (source * 2**32 + number))
 
 
 def _discount_lines_spread(lines: pl.DataFrame) -> pl.DataFrame:
     """A discount that is written as a line of its order comes off that order's merchandise."""
     is_discount = ((pl.col("charge") == DISCOUNT) & pl.col("credit")).fill_null(False)
-    if not lines.select(is_discount.any()).item():
-        return lines
+    affected = pl.col("order_key").is_in(lines.filter(is_discount)["order_key"].implode())
+    others, lines = lines.filter(~affected), lines.filter(affected)
     value = pl.when(pl.col("charge").is_null() & ~pl.col("credit")).then(_AMOUNT).otherwise(0)
     off = pl.when(is_discount).then(-_AMOUNT).otherwise(0).sum().over("order_key")
     lines = lines.with_columns(off=pl.when(off <= value.sum().over("order_key")).then(off).otherwise(0))
     share = spread(pl.col("off"), value, "order_key")
     lines = lines.with_columns(amount=_AMOUNT - share, discount=pl.col("discount").fill_null(0) + share)
-    return lines.filter(~is_discount | (pl.col("off") == 0)).drop("off")
+    return pl.concat([others, lines.filter(~is_discount | (pl.col("off") == 0)).drop("off")], rechunk=True)
 
 
 def _refunds_applied(sales: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

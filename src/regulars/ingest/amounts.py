@@ -308,10 +308,14 @@ def _question(plan: Plan, name: str, other: str, doubt: str) -> RegularsError:
 
 def _repeats_in_every_order(rows: pl.DataFrame, name: str, least_orders: int) -> bool:
     value = pl.col(name)
-    orders = rows.group_by("order_key").agg(
-        several=pl.col("product_id").n_unique() > 1 if rows["product_id"].count() else pl.len() > 1,
-        same=value.fill_null(0).min() == value.fill_null(0).max(),
-        used=(value != 0).any(),
+    used = rows.filter(value != 0)["order_key"].implode()
+    orders = (
+        rows.filter(pl.col("order_key").is_in(used))
+        .group_by("order_key")
+        .agg(
+            several=pl.col("product_id").n_unique() > 1 if rows["product_id"].count() else pl.len() > 1,
+            same=value.fill_null(0).min() == value.fill_null(0).max(),
+        )
     )
-    telling = orders.filter("several", "used")
+    telling = orders.filter("several")
     return telling.height >= least_orders and telling["same"].all()

@@ -11,7 +11,7 @@ from regulars.schema import TEXT
 _NUMBER = ORDER_IDENTITY[:-1]
 _PAIR = ["order_key", "held_key", "known_as"]
 _CUSTOMER = pl.col("customer_id")
-_IS_NUMBERED = pl.col("order_id").cast(pl.String) != pl.col("day").cast(pl.String)
+_IS_NUMBERED = pl.col("order_id") != pl.col("day").cast(pl.String)
 
 
 def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:

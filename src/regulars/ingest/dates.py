@@ -1,5 +1,7 @@
 """Dates as people write them. The order of day and month is decided from all of a column's values."""
 
+from datetime import datetime
+
 import polars as pl
 
 from regulars.ingest.numbers import BLANKS
@@ -18,7 +20,13 @@ _CLOCK = (
 )
 _THREE_NUMBERS = r"^[^0-9]*(?P<a>[0-9]{1,4})[^0-9]+(?P<b>[0-9]{1,2})[^0-9]+(?P<c>[0-9]{1,4})[^0-9]*$"
 _TWO_NUMBERS = r"^[^0-9]*(?P<x>[0-9]{1,4})[^0-9]+(?P<y>[0-9]{1,4})[^0-9]*$"
-_ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d")
+_ISO_FORMATS = (
+    "%Y-%m-%d %H:%M:%S",
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M:%S%.f",
+    "%Y-%m-%dT%H:%M:%S%.f",
+    "%Y-%m-%d",
+)
 _NO_DATE = r"^(0000-00-00|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0$)"  # how programs write a blank
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _SECOND = 1_000_000
@@ -36,7 +44,11 @@ def read_dates(
         if timezone and cells.dtype.time_zone:
             cells = cells.dt.convert_time_zone(timezone)
         return cells.dt.replace_time_zone(None).cast(TIME), None
-    column = table.column(name)
+    if cells.dtype == pl.String:  # the usual case of a large file, at a fraction of the cost
+        times = cells.str.to_datetime(_ISO_FORMATS[0], time_unit="us", strict=False, cache=False)
+        if times.null_count() == cells.null_count() and (times >= datetime(1900, 1, 1)).all():
+            return times, None
+    column = table.column_by_runs(name)
     text = pl.col("v")
     filled = column.derive(~text.str.to_lowercase().is_in(BLANKS) & ~text.str.contains(_NO_DATE))
     times, order = _iso(column, filled), None

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice, zip_longest
 
 import chardet
 import polars as pl
@@ -25,6 +25,7 @@ SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE_BYTES = 16_000
 ROWS_AT_ONCE = 50_000
 _BLOCKS_SHOWN = 64
+_TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 # In Chinese and Japanese encodings, a | can be the second byte of a character.
 _CELL_END = re.compile(rb'[,;\t"\r\n]|(?<![\x80-\xff])\|')
 
@@ -44,12 +45,12 @@ def read_text(name: str, data: bytes, encoding: str | None) -> Table:
     check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
     dialect = Detector().detect(whole_lines, delimiters=SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","  # a single column has none
-    width = max(map(len, csv.reader(io.StringIO(sample, newline=None), delimiter=separator)), default=1)
+    rows = list(csv.reader(io.StringIO(sample, newline=None), delimiter=separator))
     # A sample may happen to hold no quoted field, so quotes count unless tabs make them needless.
     quoted = separator != "\t" or bool(dialect and dialect.quotechar)
     spaced = f'{separator} "' in sample and f'{separator}"' not in sample
     escape = dialect.escapechar if dialect and dialect.escapechar == "\\" and '\\"' in sample else None
-    cells = None if spaced or escape else _strict_grid(data, separator, width, quoted, sample)
+    cells = None if spaced or escape else _strict_grid(data, separator, _grid_schema(rows), quoted, sample)
     if cells is None:
         cells = _forgiving_grid(name, data, separator, quoted, escape)
     return Table(name, numbered(cells), has_header=False, encoding=encoding)
@@ -73,7 +74,11 @@ def _telling_bytes(data: bytes) -> bytes:
     if b"\x00" in data[:SAMPLE_BYTES]:  # UTF-16, or no text at all
         return data
     cells = (
-        cell for block in islice(_blocks_beyond_ascii(data), _BLOCKS_SHOWN) for cell in _CELL_END.split(block)
+        cell
+        for block in islice(_blocks_beyond_ascii(data), _BLOCKS_SHOWN)
+        for line in block.splitlines()
+        if not line.isascii()
+        for cell in _CELL_END.split(line)
     )
     return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii())) or data[:SAMPLE_BYTES]
 
@@ -99,7 +104,20 @@ def _undecodable(name: str, error: Exception) -> RegularsError:
     return RegularsError(f"{name} cannot be read as text ({error}). Name its encoding with --encoding.")
 
 
-def _strict_grid(data: bytes, separator: str, width: int, quoted: bool, sample: str) -> pl.DataFrame | None:
+def _grid_schema(sample: list[list[str]]) -> pl.Schema:
+    """Dictionaries save time and memory, except for what changes with each order and then hardly recurs."""
+    schema = pl.Schema({"0": TEXT})
+    for position, cells in enumerate(zip_longest(*sample)):
+        runs, distinct = len(list(groupby(cells))), len(set(cells))
+        is_of_the_order = 0.8 * runs < distinct and 3 < runs < 0.8 * len(cells)
+        is_time = any(cell and _TIME_OF_DAY.search(cell) for cell in cells)
+        schema[str(position)] = pl.String() if is_time or is_of_the_order else TEXT
+    return schema
+
+
+def _strict_grid(
+    data: bytes, separator: str, schema: pl.Schema, quoted: bool, sample: str
+) -> pl.DataFrame | None:
     """Polars reads well-formed CSV many times faster, and refuses the rest.
 
     Every column is read, because Polars notices a row that is too long only then.
@@ -111,7 +129,7 @@ def _strict_grid(data: bytes, separator: str, width: int, quoted: bool, sample: 
             separator=separator,
             quote_char='"' if quoted else None,
             eol_char="\r" if "\n" not in sample and "\r" in sample else "\n",
-            schema={str(position): TEXT for position in range(max(width, 1))},
+            schema=schema,
             missing_columns="insert",
         )
     except pl.exceptions.PolarsError:

@@ -68,7 +68,7 @@ def _is_patchy(rows: pl.DataFrame, name: str) -> bool:
     if rows[name].null_count() in (0, rows.height):
         return False
     blank = rows[name].is_null()
-    numbers = rows["order_id"].to_physical()
+    numbers = rows["order_id"]
     return bool(numbers.filter(~blank).is_in(numbers.filter(blank).unique().implode()).any())
 
 
@@ -114,7 +114,7 @@ def _product(rows: pl.DataFrame) -> pl.Expr:
 def _with_order_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     if "order_id" not in rows:
         notes.append("There are no order numbers, so a customer's lines of one day count as one order.")
-        rows = rows.with_columns(order_id=pl.lit(None, TEXT))
+        rows = rows.with_columns(order_id=pl.lit(None, pl.String))
     if not rows["order_id"].has_nulls():
         return rows
     # Nothing ties a guest's lines together, unless they share a time of day.
@@ -123,7 +123,7 @@ def _with_order_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     alone = pl.format("{} #{}", DAY, unnumbered_guest.cum_sum().over(DAY))
     guest = pl.when(moment == moment.dt.truncate("1d")).then(alone).otherwise(moment.dt.to_string("%F %T"))
     made_up = pl.when(unnumbered_guest).then(guest).otherwise(DAY.cast(pl.String))
-    return rows.with_columns(pl.col("order_id").fill_null(made_up.cast(TEXT)))
+    return rows.with_columns(pl.col("order_id").fill_null(made_up))
 
 
 def _with_order_keys(rows: pl.DataFrame) -> pl.DataFrame:
@@ -134,6 +134,10 @@ def _with_order_keys(rows: pl.DataFrame) -> pl.DataFrame:
     )
     starts = changes.to_series()
     runs = identity.filter(starts).with_row_index("run")
-    hashed = shard_hash(runs["customer_id"].fill_null(runs["order_id"]))
-    keys = runs.select(order_key=pl.col("run").min().over(ORDER_IDENTITY).cast(pl.Int64), shard_hash=hashed)
+    guests = runs.select(pl.when(pl.col("customer_id").is_null()).then("order_id")).to_series()
+    hashed = shard_hash(runs["customer_id"]).fill_null(shard_hash(guests))
+    first_run = pl.col("run")
+    if runs["order_id"].hash().n_unique() < runs.height:
+        first_run = first_run.min().over(ORDER_IDENTITY)
+    keys = runs.select(order_key=first_run.cast(pl.Int64), shard_hash=hashed)
     return rows.hstack(keys[starts.cum_sum() - 1])

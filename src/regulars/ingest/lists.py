@@ -66,7 +66,7 @@ def _products(part: Part) -> Tables:
     if "stock" in rows:
         in_stock = pl.col("stock") > 0
         rows = rows.with_columns(
-            available=pl.coalesce("available", in_stock) if "available" in rows else in_stock
+            available=pl.min_horizontal("available", in_stock) if "available" in rows else in_stock
         )
     if "price" in rows:
         rows = rows.with_columns(to_money(pl.col("price")))

@@ -119,7 +119,12 @@ def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(returned=(status == REFUNDED) & ~credit)
         cancelled_sale = (status == CANCELLED) & ~credit
         rule(cancelled_sale, _CANCELLED)
-        if rows["credit"].any():
+        if (
+            rows["order_id"]
+            .filter(rows["credit"])
+            .is_in(rows.filter(cancelled_sale)["order_id"].implode())
+            .any()
+        ):
             # A credit is the cancellation itself, whatever its status, unless its sale is cancelled too.
             number = ("source", "order_id", "customer_id")
             nothing_stands = (cancelled_sale | credit).all().over(number)

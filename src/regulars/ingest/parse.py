@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regulars.engine.local import in_threads
 from regulars.ingest.currencies import currency_code, currency_in_header, read_currencies
 from regulars.ingest.dates import read_dates, with_clock
 from regulars.ingest.fields import MONEY_FIELDS
@@ -40,10 +41,13 @@ def parse_fields(plan: Plan, context: Context) -> pl.DataFrame:
     numbers, currency_marks = _numbers(plan, context)
     fields |= numbers | _dates(plan, context)
     taken_as_sold: set[str] = set()
-    for name, headers in plan.columns.items():
-        if name not in (*NUMBER_FIELDS, *_DATE_FIELDS, "time_of_day"):
-            choices = [_text_field(plan, name, header, taken_as_sold) for header in headers]
-            fields[name] = pl.select(pl.coalesce(choices)).to_series() if len(choices) > 1 else choices[0]
+
+    def text_field(name: str) -> pl.Series:
+        choices = [_text_field(plan, name, header, taken_as_sold) for header in plan.columns[name]]
+        return pl.select(pl.coalesce(choices)).to_series() if len(choices) > 1 else choices[0]
+
+    texts = [name for name in plan.columns if name not in (*NUMBER_FIELDS, *_DATE_FIELDS, "time_of_day")]
+    fields |= zip(texts, in_threads(text_field, texts), strict=True)
     if taken_as_sold:
         plan.notes.append(f"Statuses that count as sold: {some_of(sorted(taken_as_sold))}.")
     frame = pl.DataFrame(fields)
@@ -64,8 +68,10 @@ def _as_returns(frame: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 
 def _text_field(plan: Plan, name: str, header: str, taken_as_sold: set[str]) -> pl.Series:
+    if name in ("order_id", "parent_order_id"):
+        return read_ids(plan.table.column_by_runs(header)).cast(pl.String)
     column = plan.table.column(header)
-    if name in (*_PERSON_FIELDS, "order_id", "parent_order_id", "product_id"):
+    if name in (*_PERSON_FIELDS, "product_id"):
         return read_ids(column, of_people=name in _PERSON_FIELDS)
     if name in STATUS_FIELDS:
         return read_statuses(column, dict(plan.preset.statuses) if plan.preset else {}, taken_as_sold)

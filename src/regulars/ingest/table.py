@@ -34,6 +34,10 @@ class Table:
     def column(self, name: str) -> "Column":
         return Column(self, name)
 
+    def column_by_runs(self, name: str) -> "Column":
+        """For times and order numbers. Its values may repeat: finding the distinct ones would cost more than parsing them twice."""
+        return Column(self, name, by_runs=self.cells[name].dtype == pl.String)
+
     def is_text(self, name: str) -> bool:
         return self.cells[name].dtype in (pl.String, pl.Categorical)
 
@@ -61,31 +65,29 @@ def distinct_names(titles: Iterable[str]) -> list[str]:
 class Column:
     """`values` are the distinct texts, trimmed, with null for a blank. `expand` gives each row its result."""
 
-    def __init__(self, table: Table, name: str) -> None:
+    def __init__(self, table: Table, name: str, *, by_runs: bool = False) -> None:
         self.table = table
         self.name = name
-        cells = self._as_text(table.cells[name])
-        codes = (cells.to_physical() + 1).fill_null(0).to_numpy()
-        a_row_with = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
-        a_row_with[codes] = np.arange(len(codes), dtype=np.int32)
-        # In order of position, so that nothing depends on the codes that Polars happened to give.
-        rows = np.sort(a_row_with[a_row_with >= 0])
-        position = np.zeros(len(a_row_with), np.uint32)
-        position[codes[rows]] = np.arange(len(rows), dtype=np.uint32)
-        self._index = pl.Series(position.take(codes))
-        self.values = cells.gather(rows).cast(pl.String).str.strip_chars(SPACES).replace("", None).alias("v")
-        self.refuse(
-            self.values.str.len_chars() > MAX_FIELD_CHARACTERS,
-            f"is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters",
-        )
+        self._cells = cells = table.cells[name] if by_runs else self._as_text(table.cells[name])
+        rows, self._index = _runs(cells) if by_runs else _distinct(cells)
+        self._written = cells.gather(rows).cast(pl.String)
+        self.values = self._written.str.strip_chars(SPACES).replace("", None).alias("v")
+        if (self.values.str.len_bytes() > MAX_FIELD_CHARACTERS).any():
+            self.refuse(
+                self.values.str.len_chars() > MAX_FIELD_CHARACTERS,
+                f"is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters",
+            )
 
     def derive(self, expression: pl.Expr) -> pl.Series:
         """An expression of `pl.col("v")`, for each distinct value."""
         return self.values.to_frame().select(expression).to_series()
 
     def expand(self, per_value: pl.Series) -> pl.Series:
-        compact = per_value.cast(TEXT) if per_value.dtype == pl.String else per_value
-        return compact.gather(self._index)
+        if per_value.dtype != pl.String:
+            return per_value.gather(self._index)
+        if per_value.equals(self._written):
+            return self._cells
+        return per_value.cast(self._cells.dtype).gather(self._index)
 
     def first(self, flagged: pl.Series) -> tuple[int, str]:
         """The row number and text of the first row whose value is flagged."""
@@ -112,4 +114,23 @@ class Column:
             cells = cells.fill_nan(None)
             if ((cells == cells.round()) & (cells.abs() < 2**53)).all():
                 cells = cells.cast(pl.Int64)
-        return cells.cast(pl.String).cast(TEXT)
+        rows, index = _runs(cells)  # an order's lines repeat its fields
+        return cells.gather(rows).cast(pl.String).cast(TEXT).gather(index)
+
+
+def _distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A row for each distinct value, and for every row the position of its value among them."""
+    codes = (cells.to_physical() + 1).fill_null(0).to_numpy().astype(np.intp)
+    a_row_with = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
+    a_row_with[codes] = np.arange(len(codes), dtype=np.int32)
+    # In order of position, so that nothing depends on the codes that Polars happened to give.
+    rows = np.sort(a_row_with[a_row_with >= 0])
+    position = np.zeros(len(a_row_with), np.uint32)
+    position[codes[rows]] = np.arange(len(rows), dtype=np.uint32)
+    return pl.Series(rows), pl.Series(position.take(codes))
+
+
+def _runs(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    begins = cells.ne_missing(cells.shift())
+    begins = begins.scatter(0, True) if len(begins) else begins
+    return begins.arg_true(), begins.cum_sum() - 1

@@ -13,6 +13,8 @@ _GUESTS = [
     *("guest", "guest user", "guest customer", "guest checkout", "(guest)", "anonymous", "unknown"),
     *("not logged in", "walk-in", "walk-in customer", "no customer", "gast", "invité", "invitado", "游客"),
 ]
+# Nothing about such an id needs mending, and none is a word for a blank.
+_PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
 _YES = folded_list(
     "yes, y, true, t, 1, 1.0, x, ja, oui, si, wahr, vrai, verdadero, 是, subscribed, opted in, opt in, accepted, "
     "in stock, available, active, published, publish, enabled, on backorder"
@@ -38,6 +40,8 @@ def id_spellings(typed: str) -> tuple[str, ...]:
 
 def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
     text = pl.col("v")
+    if column.derive(text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)).all():
+        return column.expand(column.values)
     remedy = "Export the file again, and import it without saving it in Excel"
     column.refuse(
         column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
@@ -45,7 +49,10 @@ def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
     )
     # Excel keeps 15 digits of a number and writes zeros for the rest.
     long_numbers = column.derive(text.str.contains("^[0-9]{17,}$"))
-    if long_numbers.sum() > 2 and column.values.filter(long_numbers).str.contains("^.{15}0+$").all():
+    if (
+        column.values.filter(long_numbers).n_unique() > 2
+        and column.values.filter(long_numbers).str.contains("^.{15}0+$").all()
+    ):
         column.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {remedy}")
     blanks = ["", *BLANKS, *(_GUESTS if of_people else ())]
     ids = column.derive(clean_id(text.str.normalize("NFC")))

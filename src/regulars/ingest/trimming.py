@@ -74,7 +74,10 @@ def _suspects(table: Table, keys: _Keys) -> pl.Series:
     witness = (keys.date or keys.ids)[0]
     if witness not in texts:
         return suspect | table.cells[witness].is_null()
-    column, text = table.column(witness), pl.col("v")
+    cells = table.cells[witness]
+    if keys.date and cells.dtype == pl.String and cells.str.contains(r"^[0-9]{4}-[0-9]{2}-").all():
+        return suspect | cells.is_null()
+    column, text = table.column_by_runs(witness), pl.col("v")
     odd = text.str.to_lowercase() == witness.lower()
     if keys.date:
         odd = ~text.str.contains(_LIKE_A_DATE) | text.str.contains(_BEGINS_WITH_TOTAL)

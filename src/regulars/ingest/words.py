@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def words(text: str) -> list[str]:
@@ -9,6 +10,7 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", plain)
 
 
+@lru_cache(4096)
 def fold(text: str) -> str:
     """`Order No.`, `order_no` and `OrderNo` are all `orderno`."""
     return "".join(words(text.replace("%", " percent ").replace("#", " no ")))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from regulars.engine.local import in_threads
 from regulars.engine.shards import shard_count
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.files import reading
@@ -23,9 +24,12 @@ def write_batch(
     if lines is None or lines.is_empty():
         return
     shards = shard_count(lines.height, lines_per_shard)
-    for shard in range(shards):
+
+    def write_shard(shard: int) -> None:
         part = lines.filter(pl.col("shard_hash") % shards == shard) if shards > 1 else lines
         part.write_parquet(_lines_path(draft.path, shard), compression="lz4", statistics=False)
+
+    in_threads(write_shard, range(shards))
     first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
     draft.details.update(lines=lines.height, shards=shards, first=first.isoformat(), last=last.isoformat())
 

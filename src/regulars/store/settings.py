@@ -22,6 +22,7 @@ from pydantic import (
 from regulars.engine.shards import LINES_PER_SHARD
 from regulars.errors import RegularsError
 
+NO_METHOD = "none"
 TEMPLATE = """\
 # Settings of this shop. Remove the "#" before a line to use it. Results follow at the next command.
 
@@ -41,7 +42,7 @@ TEMPLATE = """\
 # method = "lifecycle"
 
 [recommend]
-# method = "auto"
+# method = "auto"              # "none" builds faster, without recommendations
 
 # [[restrictions]]             # one block for each category that cannot go everywhere
 # category = "Knives"
