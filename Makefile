@@ -1,7 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RANKER := src/regulars/recommend/ranker
 
 .PHONY: demo test lint
+
+demo: $(BIN)/.installed $(BIN)/.kernels
+	$(BIN)/regulars demo --shop demo-shop
+
+test: $(BIN)/.installed-dev $(BIN)/.kernels
+	$(BIN)/pytest --numprocesses auto
+
+lint: $(BIN)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 $(BIN)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -12,14 +25,11 @@ $(BIN)/.installed-dev: $(BIN)/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-demo: $(BIN)/.installed
-	$(BIN)/regulars demo --shop demo-shop
+# Numba notices a change only in a kernel's own file, and the ranker's kernels span several.
+$(BIN)/.kernels: $(wildcard $(RANKER)/*.py) | $(BIN)/.installed
+	rm -f $(RANKER)/__pycache__/*.nb[ic]
+	touch $@
 
-test: $(BIN)/.installed-dev
-	$(BIN)/pytest --numprocesses auto
-
-lint: $(BIN)/.installed-dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+.venv-rectools: benchmarks/requirements-rectools.txt
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --requirement $<

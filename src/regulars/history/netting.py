@@ -70,7 +70,11 @@ def _owner() -> pl.Expr:
 def _discount_lines_spread(lines: pl.DataFrame) -> pl.DataFrame:
     """A discount that is written as a line of its order comes off that order's merchandise."""
     is_discount = ((pl.col("charge") == DISCOUNT) & pl.col("credit")).fill_null(False)
-    affected = pl.col("order_key").is_in(lines.filter(is_discount)["order_key"].implode())
+    discounted = pl.col("order_key").is_in(lines.filter(is_discount)["order_key"].implode())
+    with_goods = lines.filter(discounted, pl.col("charge").is_null(), ~pl.col("credit"))["order_key"]
+    if with_goods.is_empty():
+        return lines
+    affected = pl.col("order_key").is_in(with_goods.implode())
     others, lines = lines.filter(~affected), lines.filter(affected)
     value = pl.when(pl.col("charge").is_null() & ~pl.col("credit")).then(_AMOUNT).otherwise(0)
     off = pl.when(is_discount).then(-_AMOUNT).otherwise(0).sum().over("order_key")

@@ -45,9 +45,9 @@ def read_dates(
             cells = cells.dt.convert_time_zone(timezone)
         return cells.dt.replace_time_zone(None).cast(TIME), None
     if cells.dtype == pl.String:  # the usual case of a large file, at a fraction of the cost
-        times = cells.str.to_datetime(_ISO_FORMATS[0], time_unit="us", strict=False, cache=False)
-        if times.null_count() == cells.null_count() and (times >= datetime(1900, 1, 1)).all():
-            return times, None
+        plain = cells.str.to_datetime(_ISO_FORMATS[0], time_unit="us", strict=False, cache=False)
+        if plain.null_count() == cells.null_count() and (plain >= datetime(1900, 1, 1)).all():
+            return plain, None
     column = table.column_by_runs(name)
     text = pl.col("v")
     filled = column.derive(~text.str.to_lowercase().is_in(BLANKS) & ~text.str.contains(_NO_DATE))

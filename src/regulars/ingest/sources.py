@@ -113,7 +113,7 @@ def _from_bytes(name: str, data: bytes, options: ImportOptions, depth: int = 0) 
 
 def _unpacked(name: str, stream: io.BufferedIOBase) -> bytes:
     unpacked = io.BytesIO()
-    while block := stream.read(2**24):
+    while block := stream.read(2**20):
         unpacked.write(block)
         check_size(name, unpacked.tell())
     return unpacked.getvalue()

@@ -35,7 +35,7 @@ class Table:
         return Column(self, name)
 
     def column_by_runs(self, name: str) -> "Column":
-        """For times and order numbers. Its values may repeat: finding the distinct ones would cost more than parsing them twice."""
+        """For times and order numbers. Its values may repeat, since finding the distinct ones costs too much."""
         return Column(self, name, by_runs=self.cells[name].dtype == pl.String)
 
     def is_text(self, name: str) -> bool:
