@@ -13,7 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 def with_regulars():
     with temporary_shop(
-        segments={"method": "kmeans", "scale": "zscore"}, recommend={"method": "none"}
+        segments={"method": "kmeans", "scale": "zscore"},
+        recommend={"method": "none"},
+        forecasts={"enabled": False},
     ) as shop:
         shop.import_(ONLINE_RETAIL)
         assert shop.segmentation().trials["k"].to_list() == list(range(2, 9))

@@ -3,9 +3,15 @@
 import logging
 from dataclasses import asdict
 
+import polars as pl
+
 from regulars.build.inputs import fingerprint
+from regulars.customers.forecasts import Forecasts, forecast
+from regulars.customers.lifecycle import active_days
+from regulars.customers.portraits import portrait_traits
+from regulars.customers.rfmq import sample
 from regulars.customers.segments import segment_customers
-from regulars.history.history import write_history
+from regulars.history.history import History, write_history
 from regulars.history.records import Records
 from regulars.recommend.histories import histories_of, store_histories, stored_histories
 from regulars.recommend.interface import Recommender, Training
@@ -14,7 +20,7 @@ from regulars.recommend.methods import method_named
 from regulars.store.batches import Batches
 from regulars.store.files import Files
 from regulars.store.folder import ShopFolder
-from regulars.store.settings import NO_METHOD
+from regulars.store.settings import NO_METHOD, Settings
 
 log = logging.getLogger("regulars")
 
@@ -27,7 +33,11 @@ def make_build(folder: ShopFolder) -> None:
         history = write_history(Records(Batches(imports), settings, None), files)
         training = Training(history, settings, lambda shard: stored_histories(files, shard))
 
-        log.info("Segmenting customers.")
+        log.info("Drawing portraits and segments.")
+        traits, forecasts = portrait_traits(history), _forecasts(history, settings)
+        files.write_table(
+            "traits", traits.join(forecasts.table, on="customer_id", how="left").sort("customer_id")
+        )
         segmentation = segment_customers(training.customers, settings.segments)
         files.write_table("customers", segmentation.customers)
         if segmentation.trials is not None:
@@ -44,9 +54,18 @@ def make_build(folder: ShopFolder) -> None:
             segments=[asdict(segment) for segment in segmentation.segments],
             segment_notes=segmentation.notes,
             has_trials=segmentation.trials is not None,
+            active_days=active_days(sample(training.customers)),
+            forecast_notes=forecasts.notes,
+            forecast_backtest=forecasts.backtest,
             recommends=method is not None,
             recommender_notes=notes,
         )
+
+
+def _forecasts(history: History, settings: Settings) -> Forecasts:
+    if settings.forecasts.enabled:
+        return forecast(history)
+    return Forecasts(pl.DataFrame(schema={"customer_id": pl.String}), [], None)
 
 
 def _write_recommender(method: type[Recommender], training: Training, files: Files) -> list[str]:

@@ -1,10 +1,18 @@
 """A published build, opened for reading. Each part is loaded when it is first used."""
 
+from datetime import datetime
 from functools import cached_property
+from string import ascii_uppercase
 
+import polars as pl
+
+from regulars.customers.portraits import PRICE_BANDS
+from regulars.customers.quartile import with_scores
+from regulars.customers.rfmq import INDICATORS
 from regulars.customers.segmentation import Segment, Segmentation
 from regulars.customers.segments import segment_customers
 from regulars.history.history import History, open_history
+from regulars.ingest.texts import id_spellings
 from regulars.store.files import Files
 from regulars.store.manifest import Entry
 from regulars.store.settings import SegmentSettings, Settings
@@ -14,6 +22,7 @@ class Build:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
         self.files = Files(entry.path)
+        self.earlier_segments: dict[datetime, pl.DataFrame] = {}
         self.settings = Settings.model_validate(entry.details["settings"])
 
     @cached_property
@@ -25,6 +34,32 @@ class Build:
         if settings is None or settings == self.settings.segments:
             return self._segmentation
         return segment_customers(self._segmentation.customers.drop("segment"), settings)
+
+    @cached_property
+    def portraits(self) -> pl.DataFrame:
+        """One row for each customer, in order of id."""
+        leading = ["customer_id", "segment", *INDICATORS, "country"]
+        customers = with_scores(self._segmentation.customers).select(
+            *leading, pl.exclude(*leading, "shard_hash")
+        )
+        return customers.hstack(self.files.table("traits").drop("customer_id")).rechunk()
+
+    @cached_property
+    def choices(self) -> dict[str, list[str]]:
+        """The portrait's columns that have a closed set of values."""
+        segments = [segment.name for segment in self._segmentation.segments]
+        codes = [first + second for first in ascii_uppercase for second in ascii_uppercase]
+        return {"segment": segments, "price_band": list(PRICE_BANDS), "country": codes}
+
+    def row_of(self, customer: str) -> int | None:
+        """The portrait of an id or an email as a user typed it."""
+        ids, merge = self.portraits["customer_id"], self.settings.customers.merge
+        for spelling in id_spellings(customer):
+            row = ids.search_sorted(merge.get(spelling, spelling))
+            if row < len(ids) and ids[row] == merge.get(spelling, spelling):
+                return row
+        known_as = self.id_of_email(customer) if "@" in customer else None
+        return ids.search_sorted(known_as) if known_as else None
 
     def id_of_email(self, email: str) -> str | None:
         """The one customer who has this email."""

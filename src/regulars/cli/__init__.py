@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 
-from regulars.cli import importing, listings, recommending  # noqa: F401 (they register their commands)
+from regulars.cli import importing, listings, marketing, privacy, recommending  # noqa: F401 (they register their commands)
 from regulars.cli.app import app
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError

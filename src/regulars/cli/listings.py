@@ -33,7 +33,7 @@ def status(shop: ShopOption = DEFAULT_SHOP, format: FormatOption = None, output:
     from regulars.cli.output import show
 
     facts = open_shop(shop).status()
-    notes = facts.pop("notes")
+    notes = facts.pop("notes") + facts.pop("forecast_notes")
     if output or format in ("csv", "json"):
         show(pl.DataFrame([{**facts, "notes": " ".join(notes)}]), format, output)
         return
@@ -93,30 +93,6 @@ def segments(
         print_table(
             opened.cut_points() if segmentation.trials is None else segmentation.trials, to_stderr=True
         )
-
-
-@app.command()
-def customers(
-    shop: ShopOption = DEFAULT_SHOP,
-    segment: Annotated[str | None, Option(help="Only the customers of this segment.")] = None,
-    method: MethodOption = None,
-    k: ClustersOption = None,
-    scale: ScaleOption = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-) -> None:
-    """Each customer's segment, recency, frequency, money and quantity.
-
-    Example: regulars customers --segment "at risk" --output at-risk.xlsx
-    """
-    from regulars.cli.output import show
-
-    opened = open_shop(shop)
-    note_the_date(opened)
-    table = opened.customers(method, k=k, scale=scale, segment=segment)
-    if table.is_empty() and not segment:
-        log.info("No order names its customer, so there are no customers to list.")
-    show(table, format, output, table.columns[:7])
 
 
 @app.command()

@@ -57,6 +57,11 @@ class Shard:
         """`customer_id, email, customer_name, accepts_marketing, country`, as last stated."""
         return self.table("people")
 
+    @property
+    def attributes(self) -> pl.DataFrame:
+        """`customer_id, attribute, value`, from lists of customers."""
+        return self.table("attributes")
+
 
 @dataclass(frozen=True)
 class History:
@@ -106,6 +111,7 @@ def write_history(records: Records, files: Files) -> History:
             "product"
         )
         tables["people"] = records.people(shard)
+        tables["attributes"] = records.attributes(shard)
         for name, table in tables.items():
             files.write_table(f"{name}-{shard}", table)
         placed = pl.col("ordered_at").filter(~pl.col("credit"))

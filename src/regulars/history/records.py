@@ -38,6 +38,10 @@ class Records:
         """The latest that is known of each customer: `email, customer_name, accepts_marketing, country`."""
         return self._in_shard(self._people, shard)
 
+    def attributes(self, shard: int) -> pl.DataFrame:
+        """The latest `value` of each customer's imported `attribute`."""
+        return self._in_shard(self._attributes, shard)
+
     @cached_property
     def listed_returns(self) -> pl.DataFrame:
         returns = self.batches.table("returns")
@@ -120,6 +124,14 @@ class Records:
         return self._hashed(_merged(events, self._merge))
 
     @cached_property
+    def _attributes(self) -> pl.DataFrame:
+        stated = _merged(self.batches.table("attributes").cast({"customer_id": TEXT}), self._merge)
+        stated = _shared_by_email(stated, _merged(self._contacts, self._merge)).sort(
+            "import", maintain_order=True
+        )
+        return self._hashed(stated.unique(["customer_id", "attribute"], keep="last").drop("import"))
+
+    @cached_property
     def _contacts(self) -> pl.DataFrame:
         contacts = self.batches.table("contacts").cast({"customer_id": TEXT})
         return contacts.filter(pl.col("stated_at") < self.before) if self.before else contacts
@@ -127,13 +139,7 @@ class Records:
     @cached_property
     def _people(self) -> pl.DataFrame:
         contacts = _merged(self._contacts, self._merge)
-        # A list of customers may go by email where the orders go by id, or the other way round.
-        links = _email_links(contacts)
-        for key, other in (links.get_columns(), links.get_columns()[::-1]):
-            shared = contacts.join(
-                pl.DataFrame({"customer_id": key, "other": other}), on="customer_id", maintain_order="left"
-            )
-            contacts = pl.concat([contacts, shared.with_columns(customer_id="other").drop("other")])
+        contacts = _shared_by_email(contacts, contacts)
         # Of a yes and a no given at the same moment, the no stands.
         in_order = contacts.sort("stated_at", "import", ~pl.col("accepts_marketing"), maintain_order=True)
         details = pl.col("email", "customer_name", "accepts_marketing", "country")
@@ -153,3 +159,14 @@ def _email_links(contacts: pl.DataFrame) -> pl.DataFrame:
         .filter(email != _CUSTOMER, email.is_in(by_email))
         .unique()
     )
+
+
+def _shared_by_email(table: pl.DataFrame, contacts: pl.DataFrame) -> pl.DataFrame:
+    """A list of customers may go by email where the orders go by id, or the other way round."""
+    links = _email_links(contacts)
+    for key, other in (links.get_columns(), links.get_columns()[::-1]):
+        shared = table.join(
+            pl.DataFrame({"customer_id": key, "other": other}), on="customer_id", maintain_order="left"
+        )
+        table = pl.concat([table, shared.with_columns(customer_id="other").drop("other")])
+    return table

@@ -20,6 +20,11 @@ class Contents:
     segmentation: Segmentation
     lifecycle: Segmentation  # findings speak of these stages, whichever segmentation the shop chose
     cut_points: pl.DataFrame
+    movement: pl.DataFrame
+    movement_days: int
+    forecast_backtest: dict[str, Any] | None
+    portraits: pl.DataFrame  # of `customers`
+    audiences: pl.DataFrame
     cohorts: pl.DataFrame
     samples: pl.DataFrame  # lists for a few customers, with their `segment`; empty without products
     backtest: pl.DataFrame | str  # or why there is none

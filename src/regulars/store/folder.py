@@ -39,18 +39,18 @@ class ShopFolder:
         self._overrides = overrides
         self.settings_path = path / "regulars.toml"
         self.report_path = path / "report.html"
-        self._manifest = Manifest(path / "regulars.db")
+        self.manifest = Manifest(path / "regulars.db")
         self._lock = FileLock(path / "regulars.lock", mode=0o600)
-        self._watched = [str(self.settings_path), str(self._manifest.path), f"{self._manifest.path}-wal"]
+        self._watched = [str(self.settings_path), str(self.manifest.path), f"{self.manifest.path}-wal"]
 
     def settings(self) -> Settings:
         return read_settings(self.settings_path, self._overrides)
 
     def imports(self) -> list[Entry]:
-        return self._manifest.entries("imports")
+        return self.manifest.entries("imports")
 
     def latest_build(self) -> Entry | None:
-        builds = self._manifest.entries("builds")
+        builds = self.manifest.entries("builds")
         return builds[-1] if builds else None
 
     def stamp(self) -> tuple[object, ...]:
@@ -82,8 +82,8 @@ class ShopFolder:
         if self.is_being_written():
             log.info("Waiting for another import or build of this shop to finish.")
         with self._lock:
-            if not self._manifest.exists():
-                self._manifest.create()
+            if not self.manifest.exists():
+                self.manifest.create()
                 if not self.settings_path.exists():
                     replace_file(self.settings_path, TEMPLATE.encode())
             try:
@@ -99,9 +99,9 @@ class ShopFolder:
             yield draft
             for written in [*draft.path.rglob("*"), draft.path, draft.path.parent]:
                 _sync(written)
-            self._manifest.add(kind, draft.path.name, draft.details)
-            old_builds = self._manifest.entries("builds")[:-BUILDS_KEPT]
-            self._manifest.remove("builds", [build.number for build in old_builds])
+            self.manifest.add(kind, draft.path.name, draft.details)
+            old_builds = self.manifest.entries("builds")[:-BUILDS_KEPT]
+            self.manifest.remove("builds", [build.number for build in old_builds])
 
     def drop_latest_import(self) -> Entry:
         if not self.imports():
@@ -109,8 +109,8 @@ class ShopFolder:
         with self.turn_to_write():
             latest = self.imports()[-1]
             # The builds go first: they hold what is being taken back.
-            self._manifest.remove("builds", [build.number for build in self._manifest.entries("builds")])
-            self._manifest.remove("imports", [latest.number])
+            self.manifest.remove("builds", [build.number for build in self.manifest.entries("builds")])
+            self.manifest.remove("imports", [latest.number])
             return latest
 
     @contextmanager
@@ -134,7 +134,7 @@ class ShopFolder:
         if self._lock.lock_counter > 1:
             return
         for kind in ("imports", "builds"):
-            listed = {entry.path for entry in self._manifest.entries(kind)}
+            listed = {entry.path for entry in self.manifest.entries(kind)}
             for path in set((self.path / kind).glob(_OUR_NAMES)) - listed:
                 shutil.rmtree(path, ignore_errors=True)
         for marker in (self.path / "scratch").glob(f"{_OUR_NAMES}/in-use"):

@@ -23,6 +23,22 @@ _TABLES = "".join(
     );"""
     for kind in ("imports", "builds")
 )
+_TABLES += """
+    CREATE TABLE IF NOT EXISTS tags (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS audiences (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS exports (
+        number INTEGER PRIMARY KEY,
+        audience TEXT NOT NULL,
+        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        as_of TEXT NOT NULL
+    );
+    CREATE TABLE IF NOT EXISTS recipients (
+        export INTEGER NOT NULL REFERENCES exports,
+        customer_id TEXT NOT NULL,
+        held_out INTEGER NOT NULL
+    );
+    CREATE INDEX IF NOT EXISTS recipients_by_customer ON recipients (customer_id);
+"""
 
 
 @dataclass(frozen=True)
@@ -42,21 +58,21 @@ class Manifest:
     def create(self) -> None:
         # SQLite gives its journal files the permissions of the database.
         self.path.touch(mode=0o600)
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute("PRAGMA journal_mode = WAL")
             database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
     def exists(self) -> bool:
         if not self.path.is_file():
             return False
-        with self._transaction() as database:
+        with self.transaction() as database:
             return bool(database.execute("PRAGMA user_version").fetchone()[0])
 
     def entries(self, kind: Kind) -> list[Entry]:
         """Oldest first."""
         if not self.exists():
             return []
-        with self._transaction() as database:
+        with self.transaction() as database:
             rows = database.execute(
                 f"SELECT number, folder, created_at, details FROM {kind} ORDER BY number"
             ).fetchall()
@@ -64,17 +80,17 @@ class Manifest:
         return [Entry(number, root / name, at, json.loads(details)) for number, name, at, details in rows]
 
     def add(self, kind: Kind, folder: str, details: dict[str, Any]) -> None:
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.execute(
                 f"INSERT INTO {kind} (folder, details) VALUES (?, ?)", (folder, json.dumps(details))
             )
 
     def remove(self, kind: Kind, numbers: list[int]) -> None:
-        with self._transaction() as database:
+        with self.transaction() as database:
             database.executemany(f"DELETE FROM {kind} WHERE number = ?", [(number,) for number in numbers])
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
                 if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:

@@ -44,6 +44,9 @@ TEMPLATE = """\
 [recommend]
 # method = "auto"              # "none" builds faster, without recommendations
 
+[forecasts]
+# enabled = false              # builds faster
+
 # [[restrictions]]             # one block for each category that cannot go everywhere
 # category = "Knives"
 # not_ships_to = ["GB", "AU"]
@@ -117,6 +120,10 @@ class RecommendSettings(Section):
     neighbours: NeighbourSettings = NeighbourSettings()
 
 
+class ForecastSettings(Section):
+    enabled: bool = True
+
+
 class Restriction(Section):
     category: str
     ships_to: list[str] | None = None
@@ -132,6 +139,7 @@ class Settings(Section):
     customers: CustomerSettings = CustomerSettings()
     segments: SegmentSettings = SegmentSettings()
     recommend: RecommendSettings = RecommendSettings()
+    forecasts: ForecastSettings = ForecastSettings()
     restrictions: list[Restriction] = []
     rates: dict[Currency, Rate] = {}
 

@@ -1,0 +1,1 @@
+"""Expressions over portraits: tags, audiences and their exports."""

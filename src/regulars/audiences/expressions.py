@@ -1,0 +1,190 @@
+"""Users' SQL conditions.
+
+Polars' SQL would read files in a subquery, accept aggregates, take a typo for an alias and crash on very long
+chains. So the text is split into tokens, each is checked, and Polars is given only what is rebuilt from them.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from regulars.errors import RegularsError, did_you_mean
+
+MOST_CHARACTERS = 100_000
+MOST_OPERATORS = 200
+DEEPEST = 20
+
+Argument = str | float
+Lookup = Callable[..., pl.Series]
+
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<text>'(?:[^']|'')*')|(?P<quoted>"[^"]+")|(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?!\w)"""
+    r"|(?P<word>\w+)|(?P<sign><=|>=|<>|!=|==|[-+*/%=<>(),])|(?P<other>\S))"
+)
+_KEYWORDS = {
+    *("and", "or", "not", "in", "between", "like", "ilike", "is", "null", "true", "false"),
+    *("case", "when", "then", "else", "end"),
+}
+_FUNCTIONS = {"lower", "upper", "length", "abs", "round", "coalesce", "least", "greatest"}
+_SPELLED = {"==": "=", "/": "* 1.0 /"}  # SQL would divide whole numbers without a remainder
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+
+    @property
+    def name(self) -> str:
+        return self.text[1:-1] if self.kind == "quoted" else self.text.lower()
+
+    @property
+    def value(self) -> Argument:
+        return self.text[1:-1].replace("''", "'") if self.kind == "text" else float(self.text)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """All that a condition may read."""
+
+    table: pl.DataFrame
+    # Further columns, such as tags, and functions of literal arguments. They are worked out only when used.
+    columns: Mapping[str, Lookup] = field(default_factory=dict)
+    functions: Mapping[str, Lookup] = field(default_factory=dict)
+    # Columns with a closed set of values, where anything else is a typo.
+    choices: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+
+def names_in(expression: str) -> set[str]:
+    return {token.name for token in _tokens(expression) if token.kind in ("word", "quoted")}
+
+
+def is_reserved(name: str) -> bool:
+    return name in _KEYWORDS or name in _FUNCTIONS
+
+
+def holds(expression: str, scope: Scope) -> pl.Series:
+    """Whether the condition is true of each row. Where it depends on something unknown, it is not."""
+    tokens = _tokens(expression)
+    _check_choices(tokens, scope.choices)
+    inputs: list[pl.Series] = []
+    sql = " ".join(_rebuilt(tokens, scope, inputs))
+    table = pl.DataFrame([pl.int_range(scope.table.height, eager=True).alias("row"), *inputs])
+    try:
+        result = table.with_columns(result=pl.sql_expr(f"({sql})"))["result"]
+    except pl.exceptions.PolarsError as error:
+        reason = re.sub(r"\bc(\d+)\b", "a column", str(error).splitlines()[0]).partition(" at Line")[0]
+        raise RegularsError(f"{_shown(expression)} cannot be worked out: {reason}.") from None
+    if result.dtype != pl.Boolean:
+        raise RegularsError(
+            f"{_shown(expression)} is a value, not a condition. Compare it, as in monetary > 100."
+        )
+    return result.fill_null(False)
+
+
+def _tokens(expression: str) -> list[Token]:
+    if len(expression) > MOST_CHARACTERS:
+        raise RegularsError(f"An expression has at most {MOST_CHARACTERS:,} characters.")
+    straight = expression.translate(str.maketrans("‘’“”", "''\"\"")) if "'" not in expression else expression
+    tokens = [
+        Token(str(found.lastgroup), found[str(found.lastgroup)])
+        for found in _TOKEN.finditer(straight.rstrip())
+    ]
+    if not tokens:
+        raise RegularsError("The expression is empty.")
+    depth = 0
+    for token in tokens:
+        if token.kind == "other":
+            problem = (
+                "a quotation mark that is not closed" if token.text in "'\"" else f"the sign {token.text!r}"
+            )
+            raise RegularsError(f"{_shown(expression)} has {problem}.")
+        depth += (token.name in ("(", "case")) - (token.name in (")", "end"))
+        if depth > DEEPEST:
+            raise RegularsError(f"An expression nests at most {DEEPEST} deep.")
+        if depth < 0:
+            break
+    if depth:
+        raise RegularsError(f"The brackets of {_shown(expression)} do not match.")
+    if (
+        sum(token.kind not in ("text", "number") and token.text not in ",()" for token in tokens)
+        > 2 * MOST_OPERATORS
+    ):
+        raise RegularsError(
+            f"An expression has at most {MOST_OPERATORS} conditions. For a long list, use IN (...)."
+        )
+    return tokens
+
+
+def _rebuilt(tokens: list[Token], scope: Scope, inputs: list[pl.Series]) -> Iterator[str]:
+    """Safe SQL. Every name becomes that of a column which is added to `inputs`."""
+    at = 0
+    while at < len(tokens):
+        token, at = tokens[at], at + 1
+        name, is_call = token.name, tokens[at : at + 1] == [Token("sign", "(")]
+        if token.kind in ("text", "number", "sign"):
+            yield _SPELLED.get(token.text, token.text)
+        elif token.kind == "word" and (name in _KEYWORDS or (is_call and name in _FUNCTIONS)):
+            yield name
+        else:
+            if is_call:
+                stop = tokens.index(Token("sign", ")"), at)
+                values, at = _called(name, tokens[at + 1 : stop], scope), stop + 1
+            else:
+                values = _column(token, scope)
+            inputs.append(values.alias(f"c{len(inputs)}"))
+            yield inputs[-1].name
+
+
+def _column(token: Token, scope: Scope) -> pl.Series:
+    name = token.name
+    if name in scope.table:
+        values = scope.table[name]
+        if isinstance(values.dtype, pl.List):
+            return values.list.join("; ")
+        # As dates, so that `last_order_at <= '2024-03-31'` takes in the whole of that day.
+        return values.dt.date() if isinstance(values.dtype, pl.Datetime) else values
+    if name in scope.columns:
+        return scope.columns[name]()
+    hint = did_you_mean(name, [*scope.table.columns, *scope.columns, *sorted(_KEYWORDS)])
+    hint = (
+        hint
+        or " Text goes between single quotes, as in country = 'DE'. `regulars customer ID` shows the columns."
+    )
+    raise RegularsError(f"There is no column or tag {token.text[:60]!r} in this shop.{hint}")
+
+
+def _called(name: str, inside: list[Token], scope: Scope) -> pl.Series:
+    if name not in scope.functions:
+        known = sorted({*scope.functions, *_FUNCTIONS})
+        raise RegularsError(
+            f"There is no function {name[:60]!r} here.{did_you_mean(name, known)} There are: {', '.join(known)}."
+        )
+    arguments, commas = inside[::2], inside[1::2]
+    if any(token.kind not in ("text", "number") for token in arguments) or any(
+        comma.text != "," for comma in commas
+    ):
+        raise RegularsError(f"{name}() takes only numbers and text between single quotes.")
+    return scope.functions[name](*(token.value for token in arguments))
+
+
+def _check_choices(tokens: list[Token], choices: Mapping[str, Collection[str]]) -> None:
+    subject = None
+    for token in tokens:
+        if token.kind == "text" and subject and token.value not in choices[subject]:
+            known = choices[subject]
+            listed = (
+                f" It is one of: {', '.join(known)}."
+                if len(known) < 20
+                else " Use its two-letter code, such as 'DE'."
+            )
+            hint = did_you_mean(str(token.value), known) if len(known) < 20 else ""
+            raise RegularsError(f"{subject} is never {token.text[:60]}.{hint}{listed}")
+        if token.kind != "text" and token.name not in ("=", "==", "!=", "<>", "in", "not", "(", ","):
+            subject = token.name if token.name in choices else None
+
+
+def _shown(expression: str) -> str:
+    return f"`{expression if len(expression) < 120 else expression[:117] + '...'}`"

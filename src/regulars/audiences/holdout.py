@@ -1,0 +1,30 @@
+"""Hold-outs: members who are not mailed, so that the mailing's effect can be measured."""
+
+from math import sqrt
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+
+from regulars.engine.shards import mixed, shard_hash
+
+_Z_SUM = 1.96 + 0.84  # a 5% test with 80% power
+_USUAL_ORDER_RATE = 0.1
+
+
+def held_out(ids: pl.Series, audience: str, share: float, seed: int) -> pl.Series:
+    """The same for a customer every time, however the audience grows, and independent between audiences."""
+    salt = np.full(len(ids), crc32(f"{audience} {seed}".encode()))
+    return pl.Series("held_out", mixed(shard_hash(ids).to_numpy().astype(np.int64), salt) < share * 2.0**63)
+
+
+def warning(mailed: int, held: int, order_rate: float | None) -> str | None:
+    """If even a mailing that raised orders by half would probably go unnoticed."""
+    rate = min(max(order_rate or _USUAL_ORDER_RATE, 0.01), 0.99)
+    visible = _Z_SUM * sqrt(rate * (1 - rate) * (1 / max(mailed, 1) + 1 / max(held, 1)))
+    if held >= 30 and visible <= min(rate / 2, 1 - rate):
+        return None
+    return (
+        f"A hold-out of {held:,} is too small to tell much: about {rate:.0%} order anyway, and only a rise of "
+        f"{min(visible, 1) * 100:.0f} points or more would show."
+    )

@@ -1,0 +1,186 @@
+"""A shop's tags and audiences, worked out on the portraits of one build."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from typing import TypeVar
+
+import polars as pl
+
+from regulars.audiences.definitions import BUILT_IN_TAGS, STATES, Audience, Tag, ready_made_audiences
+from regulars.audiences.expressions import Lookup, Scope, holds, is_reserved, names_in
+from regulars.customers.portraits import DIMENSION_OF, DIMENSIONS
+from regulars.errors import RegularsError, require_choice
+from regulars.store.notebook import Notebook
+
+Definition = TypeVar("Definition", Tag, Audience)
+
+
+def plain_name(name: str) -> str:
+    """`Win back` and `win-back` are both `win_back`."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+class Library:
+    """It reads the definitions once. After a change, make a new one."""
+
+    def __init__(
+        self, portraits: Scope, functions: Mapping[str, Lookup], notebook: Notebook, active_days: int
+    ) -> None:
+        self._portraits = portraits
+        self._notebook = notebook
+        self._members: dict[str, pl.Series | None] = {}
+        self._own_tags = {name: Tag(**found) for name, found in notebook.definitions("tags").items()}
+        self._own_audiences = {
+            name: Audience(**found) for name, found in notebook.definitions("audiences").items()
+        }
+        self.tags = self._offered(BUILT_IN_TAGS) | self._own_tags
+        self.audiences = self._offered(ready_made_audiences(active_days)) | self._own_audiences
+        # A tag reads the portrait and other tags. An audience may also ask about purchases and movement.
+        self._tag_scope = replace(
+            portraits, columns={name: partial(self._usable_tag, name) for name in self.tags}
+        )
+        self._scope = replace(self._tag_scope, functions=functions)
+
+    def where(self, expression: str) -> pl.Series:
+        return holds(expression, self._scope)
+
+    def audience(self, name: str) -> Audience:
+        require_choice("audience", plain_name(name), self.audiences)
+        return self.audiences[plain_name(name)]
+
+    def tagged(self, name: str) -> pl.Series:
+        if name not in self._members:
+            self._members[name] = None
+            try:
+                self._members[name] = holds(self.tags[name].expression, self._tag_scope)
+            except RegularsError:
+                del self._members[name]
+                raise
+        members = self._members[name]
+        if members is None:
+            raise RegularsError(f"The tag {name} depends on itself.")
+        return members
+
+    @cached_property
+    def active_tags(self) -> pl.DataFrame:
+        """A column for each active tag that can be worked out."""
+        columns = {}
+        for name in (name for name, tag in self.tags.items() if tag.state == "active"):
+            with suppress(RegularsError):  # `tag_table` says what is wrong with it
+                columns[name] = self.tagged(name)
+        return pl.DataFrame(columns)
+
+    def tag_table(self, built_at: str) -> pl.DataFrame:
+        rows = []
+        for name, tag in self.tags.items():
+            members, problem = _attempt(partial(self.tagged, name))
+            rows.append(
+                {
+                    "tag": name,
+                    **tag.model_dump(include={"dimension", "state", "version"}),
+                    "customers": members.sum() if members is not None else None,
+                    "coverage": members.mean() if members is not None else None,
+                    "updated_at_utc": datetime.fromisoformat(max(built_at, tag.changed_at or "")),
+                    "built_in": name not in self._own_tags or name in BUILT_IN_TAGS,
+                    **tag.model_dump(include={"description", "expression"}),
+                    "used_by": ", ".join(self._users(name)),
+                    "problem": problem,
+                }
+            )
+        return pl.DataFrame(rows, schema_overrides={"problem": pl.String, "coverage": pl.Float64})
+
+    def audience_table(self) -> pl.DataFrame:
+        table, rows = self._portraits.table, []
+        values = [name for name in ("monetary", "expected_spend_90d") if name in table]
+        for name, audience in self.audiences.items():
+            members, problem = _attempt(partial(self.where, audience.expression))
+            figures = dict.fromkeys(["customers", *values])
+            if members is not None:
+                chosen = table.select(values).filter(members)
+                figures = chosen.select(pl.len().alias("customers"), pl.all().sum().round(2)).row(
+                    0, named=True
+                )
+            rows.append({"audience": name, **figures, **audience.model_dump(), "problem": problem})
+        return pl.DataFrame(rows, schema_overrides={"problem": pl.String, "holdout": pl.Float64})
+
+    def save_tag(self, name: str, changes: Mapping[str, object], *, force: bool) -> None:
+        name = _checked_name(name)
+        if name in DIMENSION_OF or name in self._portraits.table or is_reserved(name):
+            raise RegularsError(f"{name} is already the name of a column or a word of SQL. Choose another.")
+        if "expression" not in changes:
+            require_choice("tag", name, self.tags)
+        require_choice("dimension", str(changes.get("dimension", DIMENSIONS[0])), DIMENSIONS)
+        require_choice("state", str(changes.get("state", STATES[0])), STATES)
+        earlier = self.tags.get(name)
+        tag = Tag.model_validate({**(earlier.model_dump() if earlier else {}), **changes})
+        tag.version += earlier is not None and earlier.expression != tag.expression
+        tag.changed_at = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
+        if tag.state != "active" and (users := self._users(name)) and not force:
+            raise RegularsError(
+                f"The tag {name} is used by {', '.join(users)}, which would stop working. "
+                "Change those first, or add --force."
+            )
+        if "expression" in changes or tag.state == "active":
+            self.tags[name], self._members = tag, {}
+            self.tagged(name)
+        self._notebook.define("tags", name, tag.model_dump())
+
+    def save_audience(self, name: str, changes: Mapping[str, object]) -> None:
+        name = _checked_name(name)
+        earlier = self.audiences.get(name) if "expression" in changes else self.audience(name)
+        audience = Audience.model_validate({**(earlier.model_dump() if earlier else {}), **changes})
+        if not 0 <= audience.holdout <= 0.5:
+            raise RegularsError("A hold-out is a share from 0 to 0.5, such as 0.1.")
+        self.where(audience.expression)
+        self._notebook.define("audiences", name, audience.model_dump())
+
+    def remove_audience(self, name: str) -> None:
+        """A ready-made one goes back to how it came."""
+        self.audience(name)
+        if plain_name(name) not in self._own_audiences:
+            raise RegularsError(f"{name} is ready-made, and cannot be removed.")
+        self._notebook.remove("audiences", plain_name(name))
+
+    def _offered(self, definitions: Mapping[str, Definition]) -> dict[str, Definition]:
+        missing = DIMENSION_OF.keys() - set(self._portraits.table.columns)
+        return {
+            name: found
+            for name, found in definitions.items()
+            if missing.isdisjoint(names_in(found.expression))
+        }
+
+    def _usable_tag(self, name: str) -> pl.Series:
+        if self.tags[name].state != "active":
+            raise RegularsError(
+                f"The tag {name} is {self.tags[name].state}. To use it: regulars tags set {name} --state active"
+            )
+        return self.tagged(name)
+
+    def _users(self, name: str) -> list[str]:
+        expressions = {
+            f"tag {other}": tag.expression for other, tag in self.tags.items() if tag.state == "active"
+        }
+        expressions |= {
+            f"audience {other}": audience.expression for other, audience in self.audiences.items()
+        }
+        return [user for user, expression in expressions.items() if name in names_in(expression)]
+
+
+def _attempt(work: Callable[[], pl.Series]) -> tuple[pl.Series | None, str | None]:
+    """One definition that no longer fits the shop must not hide the others."""
+    try:
+        return work(), None
+    except RegularsError as error:
+        return None, str(error)
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w{0,59}", plain_name(name)):
+        raise RegularsError(
+            f"{name[:60]!r} cannot be a name. Use up to 60 letters, digits and _, a letter first."
+        )
+    return plain_name(name)

@@ -1,0 +1,79 @@
+"""An audience as a list for a mailing tool."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from regulars.audiences.definitions import Audience
+from regulars.audiences.holdout import held_out, warning
+
+
+@dataclass(frozen=True)
+class Mailing:
+    """`members` is the sum of the four counts after it and the rows of `table`."""
+
+    table: pl.DataFrame
+    members: int
+    declined: int
+    recently_mailed: int
+    same_address: int
+    held_out: list[str]
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        counts = {
+            "declined marketing": self.declined,
+            "were in a recent export": self.recently_mailed,
+            "share an address with another": self.same_address,
+            "are held out": len(self.held_out),
+        }
+        left_out = ", ".join(f"{count:,} {why}" for why, count in counts.items() if count)
+        summary = f"{self.table.height:,} of {self.members:,} customers were exported"
+        return "\n".join([f"{summary}; {left_out}." if left_out else f"{summary}.", *self.warnings])
+
+
+def plan_mailing(
+    portraits: pl.DataFrame, members: pl.Series, name: str, audience: Audience, recent: list[str]
+) -> Mailing:
+    customer, email = pl.col("customer_id"), pl.col("email")
+    everyone = portraits.with_columns(
+        email=email.fill_null(pl.when(customer.str.contains("@")).then(customer))
+    )
+
+    def or_same_address(flag: pl.Expr) -> pl.Expr:
+        """What holds for one customer holds for any other with that email."""
+        return flag | email.is_in(email.filter(flag).implode()).fill_null(False)
+
+    chosen = everyone.with_columns(
+        declined=or_same_address(~pl.col("accepts_marketing").fill_null(True)),
+        recent=or_same_address(customer.is_in(recent)),
+    ).filter(members)
+    willing = chosen.filter(~pl.col("declined"))
+    fresh = willing.filter(~pl.col("recent")).sort("monetary", "customer_id", descending=[True, False])
+    distinct = fresh.filter(email.is_null() | email.is_first_distinct())
+    is_held = held_out(distinct["customer_id"], name, audience.holdout, audience.seed)
+    table = distinct.filter(~is_held)
+    warnings = []
+    if audience.holdout:
+        rate = distinct.select(pl.mean("p_order_next_90d")).item() if "p_order_next_90d" in distinct else None
+        warnings += filter(None, [warning(table.height, int(is_held.sum()), rate)])
+    if missing := table["email"].null_count():
+        warnings.append(f"{missing:,} of them have no email. Import a list of customers to add it.")
+    columns = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")
+    counts = (chosen.height - willing.height, willing.height - fresh.height, fresh.height - distinct.height)
+    return Mailing(
+        table.select(columns),
+        chosen.height,
+        *counts,
+        distinct.filter(is_held)["customer_id"].to_list(),
+        warnings,
+    )
+
+
+def with_products(table: pl.DataFrame, lists: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Adds `product_1, product_1_id, ...` from the customers' recommendations."""
+    for rank in range(1, count + 1):
+        names = {f"product_{rank}": "product_name", f"product_{rank}_id": "product_id"}
+        ranked = lists.filter(rank=rank).select("customer_id", **names)
+        table = table.join(ranked, on="customer_id", how="left", maintain_order="left")
+    return table

@@ -1,0 +1,157 @@
+"""A portrait of each customer in four dimensions (Cai and Li, 2022). What the data lacks is left out."""
+
+import re
+from datetime import timedelta
+
+import polars as pl
+
+from regulars.history.history import History, Shard
+from regulars.ingest.words import words
+from regulars.schema import from_money
+
+BASIC, DOMAIN, SOCIAL, POWER, FORECAST = "basic", "domain", "social", "purchasing power", "forecast"
+DIMENSIONS = (BASIC, DOMAIN, SOCIAL, POWER)
+PRICE_BANDS = ("budget", "mid", "premium")
+
+_COLUMNS = {
+    BASIC: "customer_id segment country email customer_name accepts_marketing first_order_at last_order_at "
+    "tenure_days",
+    DOMAIN: "favourite_category favourite_brand favourite_product top_categories top_brands top_products "
+    "categories products",
+    SOCIAL: "main_channel channels views_90d carts_90d favourites_90d last_seen_at",
+    POWER: "recency frequency monetary quantity r_score f_score m_score q_score order_value price_band "
+    "discount_share return_rate profit growth loyalty usual_gap_days",
+    FORECAST: "p_order_next_90d expected_spend_90d expected_spend_365d next_order_on churn_risk",
+}
+DIMENSION_OF = {name: dimension for dimension, names in _COLUMNS.items() for name in names.split()}
+_SOCIAL_WORDS = re.compile(
+    "social|follower|friend|referr|review|like|share|instagram|facebook|tiktok|twitter|wechat|influenc|engage"
+)
+_TOP = 3
+_CUSTOMER, _NET, _TIME = pl.col("customer_id"), pl.col("net_amount"), pl.col("ordered_at")
+
+
+def dimension_of(column: str) -> str:
+    """An imported attribute is social if its name says so, and otherwise basic."""
+    return DIMENSION_OF.get(column) or (SOCIAL if _SOCIAL_WORDS.search(column) else BASIC)
+
+
+def portrait_traits(history: History) -> pl.DataFrame:
+    """`customer_id` and what the portrait adds to RFMQ, for every customer with a purchase that stands."""
+    products = history.products.table.select(
+        pl.int_range(pl.len(), dtype=pl.Int32).alias("product"),
+        pl.col("category", "brand").cast(pl.Categorical),
+        name=pl.coalesce("product_name", "product_id").cast(pl.Categorical),
+        # Within the category where there is one: a dear mug is premium, and a cheap tent is not.
+        price_rank=((pl.col("price").rank() - 0.5) / pl.col("price").count()).over("category"),
+    )
+    traits = pl.concat(history.map(lambda shard: _traits(shard, products, history)))
+    traits = traits.select(name for name in traits.columns if name == "customer_id" or traits[name].count())
+    for name in ("views_90d", "carts_90d", "favourites_90d"):
+        traits = traits.with_columns(pl.col(name).fill_null(0)) if name in traits else traits
+    attributes = _attributes(pl.concat(history.map(lambda shard: shard.attributes)))
+    return traits.join(attributes, on="customer_id", how="left").cast({"customer_id": pl.String})
+
+
+def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFrame:
+    purchases = shard.purchases.drop_nulls("customer_id").join(products, on="product", how="left")
+    traits = _power(purchases, history)
+    returns = shard.sales.group_by("customer_id").agg(
+        return_rate=(1 - _NET.sum() / pl.sum("amount")).clip(0, 1).fill_nan(None)
+    )
+    parts = [
+        returns,
+        _favourites(purchases, "category", "favourite_category", "top_categories", "categories"),
+        _favourites(purchases, "brand", "favourite_brand", "top_brands"),
+        _favourites(purchases, "name", "favourite_product", "top_products", "products"),
+        _favourites(purchases, "channel", "main_channel", "channels"),
+        _engagement(shard.events, history),
+    ]
+    for part in parts:
+        traits = traits.join(part, on="customer_id", how="left")
+    return traits
+
+
+def _power(purchases: pl.DataFrame, history: History) -> pl.DataFrame:
+    now, middle = history.now, history.first + (history.now - history.first) / 2
+    month = _TIME.dt.year() * 12 + _TIME.dt.month()
+    sums = (
+        purchases.with_columns(month=month, day=_TIME.dt.date(), later=_NET * (middle <= _TIME))
+        .group_by("customer_id")
+        .agg(
+            pl.sum("net_amount", "amount", "discount", "later", "net_cost"),
+            pl.n_unique("order_key", "month", "day").name.suffix("s"),
+            pl.count("discount", "net_cost").name.suffix("_known"),
+            lines=pl.len(),
+            first_month=pl.min("month"),
+            first=_TIME.min(),
+            last=_TIME.max(),
+            price_rank=pl.mean("price_rank").round(6),
+        )
+    )
+    earlier, rank = _NET - pl.col("later"), pl.col("price_rank")
+    budget, mid, premium = map(pl.lit, PRICE_BANDS)
+    return sums.select(
+        "customer_id",
+        tenure_days=(pl.lit(now) - pl.col("first")).dt.total_days(),
+        order_value=pl.when(pl.col("amount") > 0).then(from_money(_NET / pl.col("order_keys")).round(2)),
+        price_band=pl.when(rank < 0.4)
+        .then(budget)
+        .when(rank <= 0.6)
+        .then(mid)
+        .when(rank > 0.6)
+        .then(premium),
+        discount_share=pl.when(pl.col("discount_known") > 0).then(
+            (pl.col("discount") / (pl.col("amount") + pl.col("discount"))).fill_nan(None)
+        ),
+        profit=pl.when(pl.col("net_cost_known") == pl.col("lines")).then(
+            from_money(_NET - pl.col("net_cost"))
+        ),
+        growth=pl.when(earlier > 0).then(pl.col("later") / earlier),
+        loyalty=pl.col("months") / (now.year * 12 + now.month - pl.col("first_month") + 1),
+        usual_gap_days=pl.when(pl.col("days") > 1).then(
+            (
+                (pl.col("last").dt.date() - pl.col("first").dt.date()).dt.total_days() / (pl.col("days") - 1)
+            ).round(1)
+        ),
+    )
+
+
+def _favourites(
+    purchases: pl.DataFrame, of: str, best: str, top: str, count: str | None = None
+) -> pl.DataFrame:
+    """By money, then by lines."""
+    sums = purchases.drop_nulls(of).group_by("customer_id", of).agg(_NET.sum(), pl.len())
+    ranked = sums.sort("net_amount", "len", of, descending=[True, True, False])
+    counted = [pl.len().cast(pl.Int64).alias(count)] if count else []
+    grouped = ranked.group_by("customer_id").agg(pl.col(of).head(_TOP).alias(top), *counted)
+    grouped = grouped.cast({top: pl.List(pl.String)})
+    return grouped.select("customer_id", pl.col(top).list.first().alias(best), pl.exclude("customer_id"))
+
+
+def _engagement(events: pl.DataFrame, history: History) -> pl.DataFrame:
+    is_recent = (pl.col("occurred_at") >= history.now - timedelta(days=90)).fill_null(False)
+    counts = {
+        f"{kind}s_90d": pl.when(pl.col("occurred_at").count() > 0).then(
+            (is_recent & (pl.col("event") == kind)).sum().cast(pl.Int64)
+        )
+        for kind in ("view", "cart", "favourite")
+    }
+    return events.group_by("customer_id").agg(**counts, last_seen_at=pl.max("occurred_at"))
+
+
+def _attributes(attributes: pl.DataFrame) -> pl.DataFrame:
+    """A column for each attribute, named so that an expression can use it, and of numbers where all are."""
+    table = attributes.select(_CUSTOMER.unique())
+    for (title,), values in attributes.sort("attribute").group_by("attribute", maintain_order=True):
+        name = "_".join(words(str(title))) or "attribute"
+        while name in DIMENSION_OF or name in table or name in ("shard_hash", "confidence", "tags"):
+            name = f"own_{name}"
+        column = values["value"]
+        # A postcode's leading zero, like a long id's last digits, would not survive as a number.
+        if column.str.contains(r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?$").all():
+            column = column.cast(pl.Float64 if column.str.contains(".", literal=True).any() else pl.Int64)
+        elif column.str.to_lowercase().is_in(["true", "false", "yes", "no"]).all():
+            column = column.str.to_lowercase().is_in(["true", "yes"])
+        table = table.join(values.select("customer_id", column.alias(name)), on="customer_id", how="left")
+    return table

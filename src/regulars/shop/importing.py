@@ -1,0 +1,71 @@
+"""The verbs that put data in, and take it out again."""
+
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.ingest.account import Account
+from regulars.schema import from_money
+from regulars.shop.base import Base
+from regulars.store.batches import Batches
+
+DEMO_SOURCE = "made-up demo"
+_ORDER_COUNTS = ("orders_added", "orders_replaced", "orders_unchanged")
+
+
+class Importing(Base):
+    def import_(self, *sources: Any, **options: Any) -> Account:
+        """Import files, folders, data frames or a database. The options are those of `ImportOptions`."""
+        from regulars.ingest.importer import run_import
+        from regulars.ingest.options import ImportOptions
+
+        self._opened = None
+        return run_import(self._folder, sources, ImportOptions(**options))
+
+    def demo(self, customers: int = 3000, *, seed: int = 0) -> Account:
+        """Fill an empty shop with a made-up outdoor-sports shop."""
+        from regulars.demo import generate_shop
+
+        if not all(account.source == DEMO_SOURCE for account in self.accounts()):
+            raise RegularsError(
+                f"{self.path} holds real imports. Give the demo a folder of its own with --shop."
+            )
+        made_up = generate_shop(customers, seed=seed)
+        while self._folder.imports():
+            self.undo()
+        tables = {
+            "made-up orders": made_up.orders,
+            "made-up catalogue": made_up.products,
+            "made-up events": made_up.events,
+        }
+        return self.import_(*tables.items(), source=DEMO_SOURCE)
+
+    def accounts(self) -> list[Account]:
+        """The account of every import, oldest first."""
+        return [Account(**entry.details["account"]) for entry in self._folder.imports()]
+
+    def imports(self) -> pl.DataFrame:
+        """One row for each import."""
+        entries, accounts = self._imported(), self.accounts()
+        return pl.DataFrame(
+            {
+                "import": account.number,
+                "imported_at_utc": datetime.fromisoformat(entry.created_at),
+                "files": ", ".join(file.name for file in account.files),
+                "rows": sum(file.rows for file in account.files),
+                **account.model_dump(include={"source", "first_day", "last_day", *_ORDER_COUNTS}),
+            }
+            for entry, account in zip(entries, accounts, strict=True)
+        )
+
+    def undo(self) -> Account:
+        """Take back the latest import."""
+        self._opened = None
+        return Account(**self._folder.drop_latest_import().details["account"])
+
+    def set_aside(self) -> pl.DataFrame:
+        """Every row that an import did not use, and why."""
+        rows = Batches(self._imported()).table("set_aside")
+        return rows.select("import", pl.exclude("import")).with_columns(from_money(pl.col("amount")))

@@ -1,0 +1,7 @@
+"""The verbs that a customer's rights call for."""
+
+from regulars.shop.base import Base
+
+
+class Privacy(Base):
+    pass

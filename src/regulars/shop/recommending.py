@@ -1,0 +1,128 @@
+"""The verbs that make recommendations and measure them."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from regulars.errors import RegularsError, require_choice
+from regulars.shop.base import Base, Id, texts
+from regulars.store.batches import Batches
+from regulars.store.files import Files
+
+log = logging.getLogger("regulars")
+
+BACKTEST_DAYS = 28
+
+
+class Recommending(Base):
+    def recommend(
+        self,
+        customer: Id | None = None,
+        *,
+        all: bool = False,
+        basket: Iterable[Id] | None = None,
+        baskets: Any = None,
+        product: Id | None = None,
+        similar: bool = False,
+        buyers: bool = False,
+        n: int = 10,
+        goal: str = "any",
+        country: str | None = None,
+        method: str | None = None,
+        categories: Iterable[str] = (),
+        exclude_categories: Iterable[str] = (),
+        products: Iterable[Id] = (),
+        exclude_products: Iterable[Id] = (),
+        per_category: int | None = None,
+    ) -> pl.DataFrame:
+        """Ranked products with reasons. With no customer, basket or product, the list for a new visitor.
+
+        `product` asks what goes with it; with `similar`, for alternatives; with `buyers`, for the `n`
+        customers who are likeliest to buy it.
+        """
+        from regulars.ingest.countries import country_code
+        from regulars.recommend.eligibility import Filters
+        from regulars.recommend.lists import Request
+
+        advisor = self._advice()
+        filters = Filters(
+            texts(categories),
+            texts(exclude_categories),
+            tuple(map(advisor.merchandise_number, texts(products))),
+            advisor.product_numbers(texts(exclude_products)),
+        )
+        country = country_code(country) if country else None
+        request = Request(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
+        if sum([all, baskets is not None, customer is not None or basket is not None]) > 1:
+            raise RegularsError(
+                "Ask for one thing: all customers, a file of baskets, or one customer or basket."
+            )
+        if product is not None:
+            if (
+                all
+                or baskets is not None
+                or basket is not None
+                or (buyers and (similar or customer is not None))
+            ):
+                raise RegularsError(
+                    "Ask one thing of a product: what goes with it, what is similar, or who buys it."
+                )
+            number = advisor.merchandise_number(str(product))
+            if buyers:
+                return advisor.likely_buyers(
+                    number, self._current().segmentation().customers["customer_id"], request, method
+                )
+            basket, method = [product], "similar" if similar else method
+        elif similar or buyers:
+            raise RegularsError("--similar and --buyers need a --product.")
+        if all:
+            return advisor.for_customers(
+                self._current().segmentation().customers["customer_id"], request, method
+            )
+        if baskets is not None:
+            from regulars.ingest.baskets import read_baskets
+
+            return advisor.for_baskets(read_baskets(baskets), request, method)
+        return advisor.for_one(
+            None if customer is None else str(customer), texts(basket or ()), request, method
+        )
+
+    def evaluate(
+        self,
+        methods: Sequence[str] | None = None,
+        *,
+        protocol: str = "backtest",
+        goals: Sequence[str] | None = None,
+        n: int = 10,
+        days: int = BACKTEST_DAYS,
+        cut: date | str | None = None,
+    ) -> pl.DataFrame:
+        """Measure recommenders: by a `backtest` on the `days` after a `cut`, or by the paper's `five-fold`."""
+        from regulars.evaluate.backtest import EVERY_GOAL, backtest
+        from regulars.evaluate.folds import five_folds
+        from regulars.recommend.methods import NAMES
+
+        require_choice("protocol", protocol, ("backtest", "five-fold"))
+        build = self._current()
+        if protocol == "five-fold":
+            grouping = build.settings.segments.changed(method=build.settings.recommend.neighbours.segments)
+            segments = build.segmentation(grouping).customers
+            return five_folds(
+                build.history, build.settings, segments, texts(methods or ("binary-cf", "segment-cf"))
+            )
+        log.info("Backtesting the recommenders.")
+        with self._folder.scratch() as scratch:
+            return backtest(
+                build.history,
+                Batches(self._imported()),
+                build.settings,
+                Files(scratch),
+                methods=texts(methods or NAMES),
+                goals=texts(goals or EVERY_GOAL),
+                n=n,
+                days=days,
+                cut=date.fromisoformat(cut) if isinstance(cut, str) else cut,
+            )
