@@ -24,6 +24,7 @@ _TOKEN = re.compile(
     r"""\s*(?:(?P<text>'(?:[^']|'')*')|(?P<quoted>"[^"]+")|(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?!\w)"""
     r"|(?P<word>\w+)|(?P<sign><=|>=|<>|!=|==|[-+*/%=<>(),])|(?P<other>\S))"
 )
+_DAY = re.compile(r"'[0-9]{4}-[0-9]{2}-[0-9]{2}'")
 _KEYWORDS = {
     *("and", "or", "not", "in", "between", "like", "ilike", "is", "null", "true", "false"),
     *("case", "when", "then", "else", "end"),
@@ -76,6 +77,8 @@ def holds(expression: str, scope: Scope) -> pl.Series:
         result = table.with_columns(result=pl.sql_expr(f"({sql})"))["result"]
     except pl.exceptions.PolarsError as error:
         reason = re.sub(r"\bc(\d+)\b", "a column", str(error).splitlines()[0]).partition(" at Line")[0]
+        if "date/datetime" in reason:
+            reason = "compare a date with a day such as '2024-01-31'"
         raise RegularsError(f"{_shown(expression)} cannot be worked out: {reason}.") from None
     if result.dtype != pl.Boolean:
         raise RegularsError(
@@ -106,7 +109,7 @@ def _tokens(expression: str) -> list[Token]:
             raise RegularsError(f"An expression nests at most {DEEPEST} deep.")
         if depth < 0:
             break
-    if depth:
+    if depth or tokens.count(Token("sign", "(")) != tokens.count(Token("sign", ")")):
         raise RegularsError(f"The brackets of {_shown(expression)} do not match.")
     if (
         sum(token.kind not in ("text", "number") and token.text not in ",()" for token in tokens)
@@ -120,17 +123,20 @@ def _tokens(expression: str) -> list[Token]:
 
 def _rebuilt(tokens: list[Token], scope: Scope, inputs: list[pl.Series]) -> Iterator[str]:
     """Safe SQL. Every name becomes that of a column which is added to `inputs`."""
+    has_dates = any(scope.table[t.name].dtype.is_temporal() for t in tokens if t.name in scope.table)
     at = 0
     while at < len(tokens):
         token, at = tokens[at], at + 1
         name, is_call = token.name, tokens[at : at + 1] == [Token("sign", "(")]
-        if token.kind in ("text", "number", "sign"):
+        if has_dates and _DAY.fullmatch(token.text):
+            yield f"date {token.text}"
+        elif token.kind in ("text", "number", "sign"):
             yield _SPELLED.get(token.text, token.text)
         elif token.kind == "word" and (name in _KEYWORDS or (is_call and name in _FUNCTIONS)):
             yield name
         else:
             if is_call:
-                stop = tokens.index(Token("sign", ")"), at)
+                stop = next((i for i in range(at, len(tokens)) if tokens[i].text == ")"), len(tokens))
                 values, at = _called(name, tokens[at + 1 : stop], scope), stop + 1
             else:
                 values = _column(token, scope)

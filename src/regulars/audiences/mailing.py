@@ -53,7 +53,7 @@ def plan_mailing(
     distinct = fresh.filter(email.is_null() | email.is_first_distinct())
     is_held = held_out(distinct["customer_id"], name, audience.holdout, audience.seed)
     table = distinct.filter(~is_held)
-    warnings = []
+    warnings: list[str] = []
     if audience.holdout:
         rate = distinct.select(pl.mean("p_order_next_90d")).item() if "p_order_next_90d" in distinct else None
         warnings += filter(None, [warning(table.height, int(is_held.sum()), rate)])

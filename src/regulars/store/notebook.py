@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from regulars.schema import TIME
 from regulars.store.manifest import Manifest
 
 Page = Literal["tags", "audiences"]
@@ -51,8 +52,8 @@ class Notebook:
         schema = {
             "export": pl.Int64,
             "audience": pl.String,
-            "exported_at_utc": pl.Datetime,
-            "as_of": pl.Datetime,
+            "exported_at_utc": TIME,
+            "as_of": TIME,
         }
         return pl.DataFrame(
             [
