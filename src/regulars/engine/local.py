@@ -1,25 +1,11 @@
 """Runs work in this process."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-Part = TypeVar("Part")
 Result = TypeVar("Result")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def over_shards(work: Callable[[int], Result], shards: int) -> Iterator[Result]:
     """One shard at a time, so that memory is bounded by a shard; the work itself uses every core."""
     return map(work, range(shards))
-
-
-def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
-    """Results in order. For work that releases the GIL."""
-    listed = list(parts)
-    if len(listed) < 2:
-        return [work(part) for part in listed]
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(work, listed))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regulars.engine.local import in_threads
 from regulars.ingest.currencies import currency_code, currency_in_header, read_currencies
 from regulars.ingest.dates import read_dates, with_clock
 from regulars.ingest.fields import MONEY_FIELDS
@@ -16,6 +15,7 @@ from regulars.ingest.statuses import read_credit_types, read_statuses
 from regulars.ingest.table import ROW
 from regulars.ingest.texts import read_countries, read_flags, read_ids, read_words, some_of
 from regulars.schema import TEXT
+from regulars.threads import in_threads
 
 NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
 STATUS_FIELDS = ("status", "payment_status", "line_status")

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.engine.local import in_threads
 from regulars.errors import RegularsError, require_choice
 from regulars.recommend.cutting import FROM_THE_SHELF, cut_lists
 from regulars.recommend.eligibility import Eligibility, Filters
@@ -16,6 +15,7 @@ from regulars.recommend.histories import Floats, Histories, Ints, Products, coun
 from regulars.recommend.interface import GOALS, Picks, Query, Recommender, Rows
 from regulars.recommend.market import Shelf
 from regulars.store.settings import Restriction
+from regulars.threads import in_threads
 
 LONGEST_LIST = 1_000
 _BUYERS_AT_ONCE = 128

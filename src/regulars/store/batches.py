@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from regulars.engine.local import in_threads
 from regulars.engine.shards import shard_count
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.files import reading
 from regulars.store.folder import Draft
 from regulars.store.manifest import Entry
+from regulars.threads import in_threads
 
 
 def write_batch(

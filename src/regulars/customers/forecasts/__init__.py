@@ -5,7 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from regulars.history.history import History
+from regulars.customers.forecasts.backtest import backtest
+from regulars.customers.forecasts.habits import habits
+from regulars.customers.forecasts.ledger import sample_ledger, shard_ledger
+from regulars.customers.forecasts.model import FEWEST_CUSTOMERS, FEWEST_DAYS, Model, fit
+from regulars.customers.forecasts.rates import QUARTER, YEAR
+from regulars.history.history import History, Shard
+from regulars.threads import in_threads
+
+SAMPLE_SIZE = 20_000
+_FEWEST_DAYS_BEFORE_A_YEAR = 180
 
 
 @dataclass(frozen=True)
@@ -16,4 +25,47 @@ class Forecasts:
 
 
 def forecast(history: History) -> Forecasts:
-    return Forecasts(pl.DataFrame(schema={"customer_id": pl.String}), [], None)
+    sample = sample_ledger(history, SAMPLE_SIZE)
+    has_long_history = (history.now - history.first).days >= YEAR + _FEWEST_DAYS_BEFORE_A_YEAR
+    model = fit(sample, 0)
+    if model is None:
+        note = (
+            f"There is not enough history for forecasts: they need {FEWEST_CUSTOMERS} known customers "
+            f"and {FEWEST_DAYS} days of their orders."
+        )
+        return Forecasts(pl.DataFrame(schema={"customer_id": pl.String}), [note], None)
+    quarter, *years = in_threads(lambda days: backtest(sample, days), (QUARTER, YEAR)[: 1 + has_long_history])
+    tested = quarter and {**quarter, "sampled": len(sample.ids) >= SAMPLE_SIZE, "year": next(iter(years), None)}
+    table = pl.concat(history.map(lambda shard: _forecasts(shard, model, history))).sort("customer_id")
+    return Forecasts(table, _notes(model, tested), tested)
+
+
+def _forecasts(shard: Shard, model: Model, history: History) -> pl.DataFrame:
+    today = history.now.date()
+    ledger = shard_ledger(shard, today)
+    known = habits(ledger.visits(0), 0)
+    wait = pl.duration(days=pl.col("wait").fill_nan(None).cast(pl.Int64))
+    return model.predict(known).select(
+        ledger.ids.gather(known.customer),
+        pl.col("p_order_next_90d").round(4),
+        pl.col("^expected_spend_.*$").round(2),
+        next_order_on=pl.lit(today) + wait,
+        churn_risk=pl.col("churn_risk").round(4),
+    )
+
+
+def _notes(model: Model, tested: dict[str, Any] | None) -> list[str]:
+    notes = []
+    if model.odds.trees is None and model.spend.trees is None:
+        notes.append(
+            "Forecasts come from a simple model of how often customers order: "
+            "there are too few repeat orders so far to train a richer one."
+        )
+    if tested is None:
+        notes.append("There is not enough history to backtest the forecasts, so take them as rough.")
+    if tested is None or tested["year"] is None:
+        notes.append(
+            "Whatever looks a year ahead, such as churn risk, is an extrapolation: "
+            "backtesting it takes 18 months of orders."
+        )
+    return notes

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.engine.local import in_threads
 from regulars.recommend.histories import Floats, Histories
 from regulars.recommend.interface import ANY
 from regulars.recommend.ranker.columns import FEATURES, Own, Pair
@@ -17,6 +16,7 @@ from regulars.recommend.ranker.model import Forests, Ranker, forest_of_rows
 from regulars.recommend.ranker.observations import Observations, Past
 from regulars.recommend.ranker.profile import Catalogue
 from regulars.recommend.ranker.signals import signals_of
+from regulars.threads import in_threads
 
 _TREES_PER_STAGE = 25
 _FEWEST_POSITIVES = 50

@@ -1,0 +1,20 @@
+"""Shares work among the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
+    """Results in order. For work that releases the GIL."""
+    listed = list(parts)
+    if len(listed) < 2:
+        return [work(part) for part in listed]
+    with ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(work, listed))
