@@ -24,3 +24,18 @@ def as_points(points: ArrayLike, *, name: str = "points", features: int | None =
 def to_columns(points: Floats) -> Floats:
     """The kernels' layout, (d, n). Always a copy: a read-only array would compile them a second time."""
     return np.array(points.T, order="C")
+
+
+def check_count(name: str, count: int) -> None:
+    if count < 1:
+        raise ValueError(f"{name} must be at least 1, not {count}")
+
+
+def generator(seed: int) -> np.random.Generator:
+    """A stream of its own, or points generated from the same seed would be sampled by their values."""
+    return np.random.default_rng(seed).spawn(1)[0]
+
+
+def sample(points: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """At most `size` of the rows, drawn without replacement."""
+    return points if len(points) <= size else points[rng.choice(len(points), size, replace=False)]

@@ -1,19 +1,29 @@
-"""Evidence for choosing the number of clusters: silhouettes and the elbow."""
+"""Evidence for choosing the number of clusters: silhouettes, the elbow, Hartigan's index and the gap."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
+from regulars.cluster.arrays import Floats, Labels, as_points, check_count, generator, sample, to_columns
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import Clustering
 from regulars.jit import kernel
 
+Rule = Literal["elbow", "silhouette", "hartigan"]
+
 _BLOCK = 256
 _SAMPLE = 5_000
 _SAMPLE_PER_CLUSTER = 50
+_HARTIGAN_THRESHOLD = 10
+_GAP_SAMPLE = 1_000
+_GAP_REFERENCES = 10
+_GAP_MAX_K = 8
+_GAP_STARTS = 2
+# In standard errors. Tibshirani asks for one, but of a single k; here any of several may pass.
+_GAP_MARGIN = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +64,7 @@ def elbow(ks: ArrayLike, sses: ArrayLike) -> int:
 
     `ks` must increase. A curve with no elbow, or with fewer than three points, gives the first k.
     """
-    ks, sses = np.asarray(ks), np.asarray(sses, dtype=np.float64)
-    if ks.ndim != 1 or ks.size == 0 or ks.shape != sses.shape:
-        raise ValueError("ks and sses must be non-empty sequences of the same length")
-    if (ks[1:] <= ks[:-1]).any():
-        raise ValueError("ks must increase")
-    if not np.isfinite(sses).all():
-        raise ValueError("sses must not hold NaN or infinity")
+    ks, sses = _as_curve(ks, sses, "sses")
     if len(ks) < 3 or np.ptp(sses) == 0:
         return int(ks[0])
     dx, dy = np.diff(ks) / np.ptp(ks), np.diff(sses) / np.ptp(sses)
@@ -68,6 +72,97 @@ def elbow(ks: ArrayLike, sses: ArrayLike) -> int:
     turns, lengths = np.diff(np.arctan2(dy, dx)), np.hypot(dx, dy)
     curvature = 2 * turns / (lengths[:-1] + lengths[1:])
     return int(ks[1 + curvature.argmax()] if curvature.max() > 1e-9 else ks[0])
+
+
+def hartigan(ks: ArrayLike, sses: ArrayLike, n: int) -> list[float | None]:
+    """For each k, (SSE_k / SSE_k+1 - 1)(n - k - 1) on n points. Above 10, another cluster is worth adding.
+
+    None where k + 1 was not tried, or leaves no error to divide by. The index grows with n, and passes on
+    one large Gaussian: ask `has_structure` whether there are clusters at all.
+
+    Hartigan (1975), "Clustering Algorithms".
+    """
+    ks, sses = _as_curve(ks, sses, "sses")
+    sse = dict(zip(ks.tolist(), sses.tolist(), strict=True))
+    return [(sse[k] / sse[k + 1] - 1) * (n - k - 1) if sse.get(k + 1) else None for k in sse]
+
+
+def hartigan_k(ks: ArrayLike, sses: ArrayLike, n: int) -> int:
+    """The first k whose Hartigan index is 10 or less, or that leaves no error. Failing that, the last k."""
+    ks, sses = _as_curve(ks, sses, "sses")
+    for k, sse, index in zip(ks, sses, hartigan(ks, sses, n), strict=True):
+        if sse == 0 or (index is not None and index <= _HARTIGAN_THRESHOLD):
+            return int(k)
+    return int(ks[-1])
+
+
+def silhouette_k(ks: ArrayLike, silhouettes: ArrayLike, *, patience: int = 3) -> int:
+    """The k of the highest silhouette, looking no further once it has fallen `patience` times in a row.
+
+    Yang and Hou (2022), "A Clustering Algorithm for Cross-border E-commerce Customer Segmentation".
+    """
+    ks, silhouettes = _as_curve(ks, silhouettes, "silhouettes")
+    check_count("patience", patience)
+    seen, falls = 1, 0
+    while seen < len(ks) and falls < patience:
+        falls = falls + 1 if silhouettes[seen] < silhouettes[seen - 1] else 0
+        seen += 1
+    return int(ks[silhouettes[:seen].argmax()])
+
+
+def choose_k(points: ArrayLike, rule: Rule, *, max_k: int = 10, seed: int = 0) -> int:
+    """The number of clusters in points (n, d) by one rule, judged on at most 5,000 of them."""
+    if rule not in get_args(Rule):
+        raise ValueError(f"rule must be one of {', '.join(get_args(Rule))}, not {rule!r}")
+    check_count("max_k", max_k)
+    points = sample(as_points(points), _SAMPLE, generator(seed))
+    ks = range(1, min(max_k, len(np.unique(points, axis=0))) + 1)
+    if rule == "silhouette":
+        return silhouette_k(ks, [trial.silhouette for trial in sweep(points, ks, seed=seed)])
+    sses = [kmeans(points, k, seed=seed).sse for k in ks]
+    return elbow(ks, sses) if rule == "elbow" else hartigan_k(ks, sses, len(points))
+
+
+def has_structure(points: ArrayLike, *, seed: int = 0) -> bool:
+    """Whether points (n, d) fall into groups, rather than one cloud, judged on at most 1,000 of them.
+
+    True if some k from 2 to 8 has a clearly greater gap statistic than k = 1. The reference is uniform in
+    the box of the principal components.
+
+    Tibshirani, Walther and Hastie (2001), doi:10.1111/1467-9868.00293.
+    """
+    rng = generator(seed)
+    points = sample(as_points(points), _GAP_SAMPLE, rng)
+    # With under three points to a cluster, the SSE says nothing.
+    ks = range(2, min(_GAP_MAX_K, len(points) // 3) + 1)
+    if not ks or not np.ptp(points, axis=0).any():
+        return False
+    centred = points - points.mean(axis=0)
+    sides = np.ptp(centred @ np.linalg.svd(centred, full_matrices=False).Vh.T, axis=0)
+    boxes = (rng.random((len(points), len(sides))) * sides for _ in range(_GAP_REFERENCES))
+    references = np.array([_log_unexplained(box, ks, seed) for box in boxes])
+    errors = references.std(axis=0) * np.sqrt(1 + 1 / _GAP_REFERENCES)
+    gains = references.mean(axis=0) - _log_unexplained(points, ks, seed)
+    return bool((gains > _GAP_MARGIN * errors).any())
+
+
+def _log_unexplained(points: Floats, ks: range, seed: int) -> Floats:
+    """For each k, log(SSE_k / SSE_1)."""
+    sses = np.array([kmeans(points, k, seed=seed, starts=_GAP_STARTS).sse for k in ks])
+    shares = sses / (len(points) * points.var(axis=0).sum())
+    logs: Floats = np.log(np.maximum(shares, np.finfo(np.float64).tiny))
+    return logs
+
+
+def _as_curve(ks: ArrayLike, values: ArrayLike, name: str) -> tuple[Labels, Floats]:
+    ks, values = np.asarray(ks, dtype=np.int64), np.asarray(values, dtype=np.float64)
+    if ks.ndim != 1 or ks.size == 0 or ks.shape != values.shape:
+        raise ValueError(f"ks and {name} must be non-empty sequences of the same length")
+    if (ks[1:] <= ks[:-1]).any():
+        raise ValueError("ks must increase")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must not hold NaN or infinity")
+    return ks, values
 
 
 def _mean_silhouettes(points: Floats, labelings: list[Labels], seed: int) -> list[float]:
@@ -101,9 +196,7 @@ def _sample(labelings: list[Labels], seed: int) -> tuple[NDArray[np.intp], Float
         sizes = np.bincount(labels)
         quota = min(_SAMPLE_PER_CLUSTER, _SAMPLE / (len(labelings) * len(sizes)))
         np.maximum(chances, quota / sizes[labels], out=chances)
-    # A stream of its own, or points generated from the same seed would be sampled by their values.
-    (rng,) = np.random.default_rng(seed).spawn(1)
-    rows = np.flatnonzero(rng.random(n) < chances)
+    rows = np.flatnonzero(generator(seed).random(n) < chances)
     return rows, 1 / np.minimum(chances[rows], 1)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import Floats, as_points, to_columns
+from regulars.cluster.arrays import Floats, as_points, check_count, to_columns
 from regulars.cluster.lloyd import Clustering, lloyd, squared_distances
 
 # As a share of the mean variance of the features.
@@ -17,10 +17,8 @@ def kmeans(points: ArrayLike, k: int, *, seed: int = 0, starts: int = 10) -> Clu
 
     Arthur and Vassilvitskii (2007), "k-means++: the advantages of careful seeding".
     """
-    if k < 1:
-        raise ValueError(f"k must be at least 1, not {k}")
-    if starts < 1:
-        raise ValueError(f"starts must be at least 1, not {starts}")
+    check_count("k", k)
+    check_count("starts", starts)
     columns = to_columns(as_points(points))
     rng = np.random.default_rng(seed)
     tolerance = _TOLERANCE * float(columns.var(axis=1).mean())

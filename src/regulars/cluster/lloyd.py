@@ -13,8 +13,11 @@ from numpy.typing import ArrayLike
 
 from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
 from regulars.jit import kernel
+from regulars.threads import in_threads
 
 _BLOCK = 512
+# Coordinates in one thread's task: enough to be worth starting it for.
+_SPAN = 2**19
 _MAX_ROUNDS = 300
 _UNASSIGNED = -1
 
@@ -34,13 +37,19 @@ class Clustering:
 def nearest_centre(points: ArrayLike, centres: ArrayLike) -> Labels:
     """For points (n, d), the index (n,) of the nearest of centres (k, d); the first, if several tie."""
     centres = as_points(centres, name="centres").copy()
-    columns = to_columns(as_points(points, features=centres.shape[1]))
+    return assign(to_columns(as_points(points, features=centres.shape[1])), centres)
+
+
+def assign(columns: Floats, centres: Floats) -> Labels:
+    """`nearest_centre` of columns (d, n). For use within this package: nothing is validated."""
     partition = _Partition(columns, len(centres))
     partition.assign(centres)
     return partition.labels
 
 
-def lloyd(columns: Floats, centres: Floats, *, tolerance: float = 0.0) -> Clustering:
+def lloyd(
+    columns: Floats, centres: Floats, *, tolerance: float = 0.0, rounds: int = _MAX_ROUNDS
+) -> Clustering:
     """Improve centres (k, d) on columns (d, n). For use within this package: nothing is validated.
 
     Stops when no point changes cluster, or the squared moves of the centres sum to `tolerance` or less.
@@ -48,7 +57,7 @@ def lloyd(columns: Floats, centres: Floats, *, tolerance: float = 0.0) -> Cluste
     """
     partition = _Partition(columns, len(centres))
     partition.assign(centres)
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(rounds):
         previous, centres = centres, partition.next_centres()
         if not partition.assign(centres) and partition.sizes.all():
             break
@@ -59,6 +68,20 @@ def lloyd(columns: Floats, centres: Floats, *, tolerance: float = 0.0) -> Cluste
     return Clustering(centres[filled], labels, float(partition.errors.sum()))
 
 
+def finish(points: Floats, seeds: Floats, k: int) -> Clustering:
+    """Lloyd's algorithm on points (n, d), from up to k seeds found on a sample of them."""
+    columns = to_columns(points)
+    missing = min(k, len(points)) - len(seeds)
+    # The sample may lack rare points. Repeated seeds start empty, and so restart on those.
+    return lloyd(columns, np.vstack([seeds, np.repeat(seeds[:1], missing, axis=0)]))
+
+
+def spans(columns: Floats) -> list[tuple[int, int]]:
+    """The ranges of points that threads share out. They depend on the data alone, and so do sums over them."""
+    parts, n = max(columns.size // _SPAN, 1), columns.shape[1]
+    return [(n * part // parts, n * (part + 1) // parts) for part in range(parts)]
+
+
 class _Partition:
     """Each point's cluster and squared error, and each cluster's size and sum."""
 
@@ -67,18 +90,27 @@ class _Partition:
         self.columns = columns
         self.labels = np.full(n, _UNASSIGNED, dtype=np.int64)
         self.errors = np.empty(n)
-        self.sums = np.zeros((k, features))
         self.sizes = np.zeros(k)
+        self.spans = spans(columns)
+        self.span_sums = np.zeros((len(self.spans), k, features))
+        self.span_sizes = np.zeros((len(self.spans), k))
 
     def assign(self, centres: Floats) -> int:
         """Send each point to its nearest centre, and count those that moved."""
-        scratch = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
-        return _assign(self.columns, centres, self.labels, self.errors, self.sums, self.sizes, *scratch)
+
+        def work(part: int) -> int:
+            outputs = self.labels, self.errors, self.span_sums[part], self.span_sizes[part]
+            scratch = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
+            return _assign(self.columns, *self.spans[part], centres, *outputs, *scratch)
+
+        moved = sum(in_threads(work, range(len(self.spans))))
+        self.sizes = self.span_sizes.sum(axis=0)
+        return moved
 
     def next_centres(self) -> Floats:
+        centres: Floats = self.span_sums.sum(axis=0) / np.maximum(self.sizes, 1)[:, None]
         if self.sizes.all():
-            return self.sums / self.sizes[:, None]
-        centres: Floats = self.sums / np.maximum(self.sizes, 1)[:, None]
+            return centres
         errors, distances = self.errors.copy(), np.empty_like(self.errors)
         for cluster in np.flatnonzero(self.sizes == 0):
             centres[cluster] = self.columns[:, errors.argmax()]
@@ -112,6 +144,8 @@ def squared_distances(columns: Floats, start: int, centre: Floats, out: Floats) 
 @kernel
 def _assign(
     columns: Floats,
+    first: int,
+    last: int,
     centres: Floats,
     labels: Labels,
     errors: Floats,
@@ -122,8 +156,8 @@ def _assign(
 ) -> int:
     # The caller lends `distances` and `nearest`, because allocating here is slow to compile.
     moved = 0
-    for start in range(0, len(labels), _BLOCK):
-        best = errors[start : start + _BLOCK]
+    for start in range(first, last, _BLOCK):
+        best = errors[start : min(start + _BLOCK, last)]
         size = len(best)
         for cluster in range(len(centres)):
             squared_distances(columns, start, centres[cluster], distances[:size])

@@ -27,3 +27,20 @@ def entropy_weights(points: ArrayLike) -> Floats:
     weights[varies] = 1 + (shares * logs).sum(axis=0) / np.log(rows)
     weights /= weights.sum()
     return weights
+
+
+def variation_weights(points: ArrayLike) -> Floats:
+    """Weights of shape (d,), summing to one, for points of shape (n, d) in any units.
+
+    Each is in proportion to the standard deviation over the mean of its min-max scaled column. A constant
+    column weighs nothing, unless all are constant: then they weigh alike.
+
+    Chen and Wang (2024), doi:10.31449/inf.v48i11.5996.
+    """
+    scaled = Scaler.fit(points, "minmax").apply(points)
+    means = scaled.mean(axis=0)
+    if not means.any():
+        return np.full(len(means), 1 / len(means))
+    weights: Floats = np.divide(scaled.std(axis=0), means, out=np.zeros_like(means), where=means > 0)
+    weights /= weights.sum()
+    return weights
