@@ -4,6 +4,7 @@ from math import log2
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from sklearn.metrics import roc_auc_score
 from support import orders
 
 from regulars import RegularsError, Shop
@@ -93,3 +94,22 @@ def test_five_folds_recover_planted_groups(shop):
     # Each of the 480 pairs is held out once, and is then found.
     assert five["precision"] * 5 * five["cases"] == pytest.approx(480, rel=0.02)
     assert five["f1"] == pytest.approx(2 * five["precision"] / (five["precision"] + 1), rel=0.01)
+
+
+def test_seventy_thirty_by_hand(shop):
+    # Only Ann's last order is held out. Best sellers then offer her a, b, c, d, of which she takes b and d.
+    others = [(f"c{n}", f"c{n}", 0, product, 1, 1.0) for n in range(4) for product in "abcd"[: 4 - n]]
+    early = [("ann", "1", 0, f"own{n}", 1, 1.0) for n in range(7)]
+    late = [("ann", "2", 5, product, 1, 1.0) for product in ("b", "d", "own0")]
+    shop.import_(orders(*others, *early, *late))
+    five = shop.evaluate(["best-sellers"], protocol="70-30").filter(segment="all", k=5).row(0, named=True)
+    assert (five["cases"], five["precision"], five["recall"], five["mae"]) == (1, 0.4, 1, None)
+    assert five["auc"] == pytest.approx(roc_auc_score([0, 1, 0, 1], [4, 3, 2, 1]))
+    assert five["map"] == pytest.approx((1 / 2 + 2 / 4) / 2)
+
+
+def test_ratings_are_predicted_exactly_where_customers_are_alike(tmp_path):
+    shop = Shop(tmp_path / "shop", settings={"recommend": {"neighbours": {"segments": "lifecycle"}}})
+    shop.import_(orders(*((f"c{c}", str(c), 0, f"p{p}", p + 1, 2.0) for c in range(60) for p in range(6))))
+    results = shop.evaluate(["segment-cf"], protocol="five-fold").filter(segment="all")
+    assert results["mae"].max() < 0.02

@@ -3,15 +3,13 @@
 import logging
 from dataclasses import asdict
 
-import polars as pl
-
 from regulars.build.inputs import fingerprint
-from regulars.customers.forecasts import Forecasts, forecast
+from regulars.customers.forecasts import forecast
 from regulars.customers.lifecycle import active_days
-from regulars.customers.portraits import portrait_traits
+from regulars.customers.profiles import full_profiles
 from regulars.customers.rfmq import sample
 from regulars.customers.segments import segment_customers
-from regulars.history.history import History, write_history
+from regulars.history.history import write_history
 from regulars.history.records import Records
 from regulars.recommend.histories import histories_of, store_histories, stored_histories
 from regulars.recommend.interface import Recommender, Training
@@ -20,7 +18,7 @@ from regulars.recommend.methods import method_named
 from regulars.store.batches import Batches
 from regulars.store.files import Files
 from regulars.store.folder import ShopFolder
-from regulars.store.settings import NO_METHOD, Settings
+from regulars.store.settings import NO_METHOD
 
 log = logging.getLogger("regulars")
 
@@ -34,11 +32,9 @@ def make_build(folder: ShopFolder) -> None:
         training = Training(history, settings, lambda shard: stored_histories(files, shard))
 
         log.info("Drawing portraits and segments.")
-        traits, forecasts = portrait_traits(history), _forecasts(history, settings)
-        files.write_table(
-            "traits", traits.join(forecasts.table, on="customer_id", how="left").sort("customer_id")
-        )
-        segmentation = segment_customers(training.customers, settings.segments)
+        forecasts = forecast(history) if settings.forecasts.enabled else None
+        profiles = full_profiles(history, training.customers, forecasts.table if forecasts else None)
+        segmentation = segment_customers(profiles, settings.segments)
         files.write_table("customers", segmentation.customers)
         if segmentation.trials is not None:
             files.write_table("trials", segmentation.trials)
@@ -55,17 +51,11 @@ def make_build(folder: ShopFolder) -> None:
             segment_notes=segmentation.notes,
             has_trials=segmentation.trials is not None,
             active_days=active_days(sample(training.customers)),
-            forecast_notes=forecasts.notes,
-            forecast_backtest=forecasts.backtest,
+            forecast_notes=forecasts.notes if forecasts else [],
+            forecast_backtest=forecasts.backtest if forecasts else None,
             recommends=method is not None,
             recommender_notes=notes,
         )
-
-
-def _forecasts(history: History, settings: Settings) -> Forecasts:
-    if settings.forecasts.enabled:
-        return forecast(history)
-    return Forecasts(pl.DataFrame(schema={"customer_id": pl.String}), [], None)
 
 
 def _write_recommender(method: type[Recommender], training: Training, files: Files) -> list[str]:

@@ -7,8 +7,6 @@ from string import ascii_uppercase
 import polars as pl
 
 from regulars.customers.portraits import PRICE_BANDS
-from regulars.customers.quartile import with_scores
-from regulars.customers.rfmq import INDICATORS
 from regulars.customers.segmentation import Segment, Segmentation
 from regulars.customers.segments import segment_customers
 from regulars.history.history import History, open_history
@@ -33,16 +31,12 @@ class Build:
         """The shop's own, or another one of the same customers."""
         if settings is None or settings == self.settings.segments:
             return self._segmentation
-        return segment_customers(self._segmentation.customers.drop("segment"), settings)
+        return segment_customers(self._segmentation.customers, settings)
 
     @cached_property
     def portraits(self) -> pl.DataFrame:
         """One row for each customer, in order of id."""
-        leading = ["customer_id", "segment", *INDICATORS, "country"]
-        customers = with_scores(self._segmentation.customers).select(
-            *leading, pl.exclude(*leading, "shard_hash")
-        )
-        return customers.hstack(self.files.table("traits").drop("customer_id")).rechunk()
+        return self._segmentation.portraits().rechunk()
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:

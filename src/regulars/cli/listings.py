@@ -1,11 +1,19 @@
 """Commands that list what the shop holds."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop
+from regulars.cli.app import (
+    DEFAULT_SHOP,
+    FormatOption,
+    OutputOption,
+    ShopOption,
+    app,
+    comma_separated,
+    open_shop,
+)
 from regulars.cli.terminal import printable
 
 if TYPE_CHECKING:
@@ -13,9 +21,36 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("regulars")
 
-MethodOption = Annotated[str | None, Option(help="lifecycle, quartile or kmeans. The shop's own by default.")]
-ClustersOption = Annotated[int | None, Option("-k", help="The number of clusters. By default, the elbow's.")]
-ScaleOption = Annotated[str | None, Option(help="For k-means: log, zscore or minmax.")]
+_METHODS = "lifecycle, quartile, kmeans, density, genetic, ensemble, fuzzy or fuzzy-plain"
+MethodOption = Annotated[str | None, Option(help=f"{_METHODS}. The shop's own by default.")]
+ClustersOption = Annotated[
+    str | None, Option("-k", help="The number of clusters, or elbow, silhouette or hartigan.")
+]
+ScaleOption = Annotated[str | None, Option(help="log, zscore or minmax.")]
+ColumnsOption = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Portrait columns to cluster on, not RFMQ.")
+]
+WeightsOption = Annotated[str | None, Option(help="Of the columns: equal, entropy or variation.")]
+OutliersOption = Annotated[
+    bool | None, Option("--without-outliers", help="Fit without them, and still assign them.")
+]
+
+
+def clustering_options(
+    k: str | None,
+    scale: str | None,
+    columns: list[str] | None,
+    weights: str | None,
+    without_outliers: bool | None,
+) -> dict[str, Any]:
+    listed = comma_separated(columns) or None
+    return {
+        "k": k,
+        "scale": scale,
+        "columns": listed,
+        "weights": weights,
+        "without_outliers": without_outliers,
+    }
 
 
 def note_the_date(shop: "Shop") -> None:
@@ -68,6 +103,10 @@ def segments(
     method: MethodOption = None,
     k: ClustersOption = None,
     scale: ScaleOption = None,
+    columns: ColumnsOption = None,
+    weights: WeightsOption = None,
+    without_outliers: OutliersOption = None,
+    compare: Annotated[bool, Option("--compare", help="Measure every method instead.")] = False,
     cut_points: Annotated[bool, Option("--cut-points", help="List the quartiles of RFMQ instead.")] = False,
     format: FormatOption = None,
     output: OutputOption = None,
@@ -83,8 +122,13 @@ def segments(
     if cut_points:
         show(opened.cut_points(), format, output)
         return
-    segmentation = opened.segmentation(method, k=k, scale=scale)
-    brief = ("segment", "customers", "customer_share", "revenue_share", "description", "action")
+    options = clustering_options(k, scale, columns, weights, without_outliers)
+    if compare:
+        show(opened.compare_segments(**options), format, output)
+        return
+    segmentation = opened.segmentation(method, **options)
+    classes = ("profit_share", "growth", "loyalty") if "membership_1" in segmentation.customers else ()
+    brief = ("segment", "customers", "customer_share", "revenue_share", *classes, "description", "action")
     show(segmentation.summary(), format, output, brief)
     for note in segmentation.notes:
         log.info("%s", note)

@@ -8,7 +8,17 @@ import typer
 from typer import Argument, Option
 
 from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop
-from regulars.cli.listings import ClustersOption, MethodOption, ScaleOption, log, note_the_date
+from regulars.cli.listings import (
+    ClustersOption,
+    ColumnsOption,
+    MethodOption,
+    OutliersOption,
+    ScaleOption,
+    WeightsOption,
+    clustering_options,
+    log,
+    note_the_date,
+)
 from regulars.cli.terminal import printable
 
 tags = typer.Typer(help="List the tags, or add and change one.")
@@ -34,6 +44,9 @@ def customers(
     method: MethodOption = None,
     k: ClustersOption = None,
     scale: ScaleOption = None,
+    columns: ColumnsOption = None,
+    weights: WeightsOption = None,
+    without_outliers: OutliersOption = None,
     format: FormatOption = None,
     output: OutputOption = None,
 ) -> None:
@@ -45,8 +58,9 @@ def customers(
 
     opened = open_shop(shop)
     note_the_date(opened)
+    options = clustering_options(k, scale, columns, weights, without_outliers)
     table = opened.customers(
-        method, k=k, scale=scale, segment=segment, where=where, audience=audience, look_alikes=look_alikes
+        method, segment=segment, where=where, audience=audience, look_alikes=look_alikes, **options
     )
     log.info("%s customers, who have spent %s.", f"{table.height:,}", f"{table['monetary'].sum():,.2f}")
     show(table, format, output, (*table.columns[:7], "p_order_next_90d", "expected_spend_90d"))

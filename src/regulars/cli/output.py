@@ -61,7 +61,25 @@ def cell(column: str, value: object) -> str:
     if isinstance(value, float):
         if column.endswith(("_share", "_rate", "loyalty", "coverage", "_next_90d")):
             return f"{value:.1%}"
-        if column.startswith(("ndcg", "precision", "recall", "f1", "map", "score", "silhouette")):
+        if column.startswith(
+            (
+                "ndcg",
+                "precision",
+                "recall",
+                "f1",
+                "map",
+                "score",
+                "silhouette",
+                "stability",
+                "balance",
+                "separation",
+                "auc",
+                "mae",
+                "rmse",
+                "support",
+                "confidence",
+            )
+        ):
             return f"{value:.3f}"
         return f"{value:,.0f}" if column in ("quantity", "units") and value.is_integer() else f"{value:,.2f}"
     if isinstance(value, list):

@@ -94,7 +94,7 @@ def recommend(
 @app.command()
 def evaluate(
     shop: ShopOption = DEFAULT_SHOP,
-    protocol: Annotated[str, Option(help="backtest, or the five-fold protocol of Chen et al.")] = "backtest",
+    protocol: Annotated[str, Option(help="backtest, or the papers' five-fold or 70-30.")] = "backtest",
     method: Annotated[list[str] | None, Option(help=f"{_METHODS}. May be repeated; all by default.")] = None,
     goal: Annotated[list[str] | None, Option(help="any, new, again or basket. All by default.")] = None,
     n: LengthOption = 10,
@@ -122,5 +122,19 @@ def evaluate(
     if "cut" in results:
         log.info("Learned from orders before %s, and tested on the next %d days.", results["cut"][0], days)
     labels = ("goal", "method", "segment", "k", "cases")
-    measures = ("ndcg", "ndcg_low", "ndcg_high", "precision", "recall", "f1", "map", "hit_rate", "coverage")
+    measures = (
+        "ndcg",
+        "ndcg_low",
+        "ndcg_high",
+        "precision",
+        "recall",
+        "f1",
+        "map",
+        "hit_rate",
+        "coverage",
+        "auc",
+        "mae",
+    )
+    if "segment" in results and format in (None, "table") and not output:
+        results = results.filter(segment="all")
     show(results, format, output, (*labels, *measures))

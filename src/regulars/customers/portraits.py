@@ -20,13 +20,14 @@ _COLUMNS = {
     "categories products",
     SOCIAL: "main_channel channels views_90d carts_90d favourites_90d last_seen_at",
     POWER: "recency frequency monetary quantity r_score f_score m_score q_score order_value price_band "
-    "discount_share return_rate profit growth loyalty usual_gap_days",
+    "discount_share return_rate profit growth later_spend later_profit loyalty usual_gap_days",
     FORECAST: "p_order_next_90d expected_spend_90d expected_spend_365d next_order_on churn_risk",
 }
 DIMENSION_OF = {name: dimension for dimension, names in _COLUMNS.items() for name in names.split()}
 _SOCIAL_WORDS = re.compile(
     "social|follower|friend|referr|review|like|share|instagram|facebook|tiktok|twitter|wechat|influenc|engage"
 )
+_RESERVED = r"shard_hash|confidence|cluster|tags|membership_\d+"
 _TOP = 3
 _CUSTOMER, _NET, _TIME = pl.col("customer_id"), pl.col("net_amount"), pl.col("ordered_at")
 
@@ -74,12 +75,15 @@ def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFr
 
 def _power(purchases: pl.DataFrame, history: History) -> pl.DataFrame:
     now, middle = history.now, history.first + (history.now - history.first) / 2
+    is_later = middle <= _TIME
     month = _TIME.dt.year() * 12 + _TIME.dt.month()
     sums = (
-        purchases.with_columns(month=month, day=_TIME.dt.date(), later=_NET * (middle <= _TIME))
+        purchases.with_columns(
+            month=month, day=_TIME.dt.date(), later=_NET * is_later, later_cost=pl.col("net_cost") * is_later
+        )
         .group_by("customer_id")
         .agg(
-            pl.sum("net_amount", "amount", "discount", "later", "net_cost"),
+            pl.sum("net_amount", "amount", "discount", "later", "net_cost", "later_cost"),
             pl.n_unique("order_key", "month", "day").name.suffix("s"),
             pl.count("discount", "net_cost").name.suffix("_known"),
             lines=pl.len(),
@@ -106,6 +110,10 @@ def _power(purchases: pl.DataFrame, history: History) -> pl.DataFrame:
         ),
         profit=pl.when(pl.col("net_cost_known") == pl.col("lines")).then(
             from_money(_NET - pl.col("net_cost"))
+        ),
+        later_spend=from_money(pl.col("later")),
+        later_profit=pl.when(pl.col("net_cost_known") == pl.col("lines")).then(
+            from_money(pl.col("later") - pl.col("later_cost"))
         ),
         growth=pl.when(earlier > 0).then(pl.col("later") / earlier),
         loyalty=pl.col("months") / (now.year * 12 + now.month - pl.col("first_month") + 1),
@@ -145,7 +153,7 @@ def _attributes(attributes: pl.DataFrame) -> pl.DataFrame:
     table = attributes.select(_CUSTOMER.unique())
     for (title,), values in attributes.sort("attribute").group_by("attribute", maintain_order=True):
         name = "_".join(words(str(title))) or "attribute"
-        while name in DIMENSION_OF or name in table or name in ("shard_hash", "confidence", "tags"):
+        while name in DIMENSION_OF or name in table or re.fullmatch(_RESERVED, name):
             name = f"own_{name}"
         column = values["value"]
         # A postcode's leading zero, like a long id's last digits, would not survive as a number.

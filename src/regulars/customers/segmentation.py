@@ -19,7 +19,11 @@ class Segmentation:
     segments: list[Segment]  # the most valuable first
     customers: pl.DataFrame  # the customer table with a column `segment`, and any scores of the method
     notes: list[str] = field(default_factory=list)
-    trials: pl.DataFrame | None = None  # `k, sse, silhouette, chosen`, for methods that choose k
+    trials: pl.DataFrame | None = None  # `k, sse, silhouette, hartigan, chosen`, for methods that choose k
+
+    def portraits(self) -> pl.DataFrame:
+        leading = ["customer_id", "segment", *INDICATORS, "country"]
+        return self.customers.select(*leading, pl.exclude(*leading, "shard_hash"))
 
     def summary(self) -> pl.DataFrame:
         """One row for each segment that has customers. Shares are of known customers, without guests."""
@@ -27,6 +31,7 @@ class Segmentation:
             pl.len().cast(pl.Int64).alias("customers"),
             pl.sum("monetary").round(4).alias("revenue"),
             pl.col(INDICATORS).median().name.prefix("median_"),
+            *self._four_class_figures(),
         )
         described = pl.DataFrame(
             [(segment.name, segment.description, segment.action) for segment in self.segments],
@@ -39,10 +44,26 @@ class Segmentation:
             (pl.col("customers") / pl.sum("customers")).alias("customer_share"),
             "revenue",
             (pl.col("revenue") / pl.sum("revenue")).fill_nan(0).alias("revenue_share"),
+            (pl.col("^profit$") / pl.col("^profit$").sum()).fill_nan(0).name.suffix("_share"),
+            "^(growth|loyalty|confidence)$",
             "^median_.*$",
             "description",
             "action",
         )
+
+    def _four_class_figures(self) -> list[pl.Expr]:
+        """Growth is of profit where every customer's is known, and otherwise of revenue."""
+        customers = self.customers
+        figures = [pl.mean(name).round(6) for name in ("loyalty", "confidence") if name in customers]
+        whole, later = pl.sum("monetary"), pl.sum("later_spend")
+        if "profit" in customers and not customers["profit"].has_nulls():
+            whole, later = pl.sum("profit"), pl.sum("later_profit")
+            figures.append(whole)
+        if "later_spend" in customers:
+            figures.append(
+                pl.when(whole - later > 1e-6).then(later / (whole - later)).round(6).alias("growth")
+            )
+        return figures
 
 
 def by_rules(customers: pl.DataFrame, rules: list[tuple[Segment, pl.Expr]]) -> Segmentation:

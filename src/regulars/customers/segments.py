@@ -8,12 +8,15 @@ from regulars.customers.segmentation import Segmentation
 from regulars.errors import require_choice
 from regulars.store.settings import SegmentSettings
 
+CLUSTERINGS = ("kmeans", "density", "genetic", "ensemble", "fuzzy", "fuzzy-plain")
 # Each module has a function `segment`. They are imported on use, since clustering loads Numba.
-METHODS = {"lifecycle": "lifecycle", "quartile": "quartile", "kmeans": "clustered"}
+METHODS = {"lifecycle": "lifecycle", "quartile": "quartile", **dict.fromkeys(CLUSTERINGS, "clustering")}
 
 
 def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+    """`customers` may carry another segmentation's columns; they are replaced."""
     require_choice("way of segmenting", settings.method, METHODS)
+    customers = customers.drop("segment", "confidence", r"^membership_\d+$", strict=False)
     if customers.is_empty():
         nobody = customers.with_columns(segment=pl.lit(None, pl.String))
         return Segmentation([], nobody, ["No order names its customer, so there are no segments."])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from regulars.customers.rfmq import customer_table
 from regulars.engine.local import over_shards
 from regulars.history.history import History
-from regulars.recommend.histories import Floats, Histories, Ints, Products, as_day, histories_of
+from regulars.recommend.histories import Days, Floats, Histories, Ints, Products, as_day, histories_of
 from regulars.recommend.market import Market, Shelf, survey
 from regulars.store.files import Arrays
 from regulars.store.settings import Settings
@@ -132,6 +132,10 @@ class Recommender:
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         """A true reason for each scored item that made a list. None stands for the shelf's reason."""
         return [None] * len(picks.row)
+
+    def predict_ratings(self, keys: Ints, products: Products) -> Days | None:
+        """For pairs of a customer's key and a product, on the scale of `ratings.RatingScale`; if it can."""
+        return None
 
     def notes(self) -> list[str]:
         """What the method chose for this shop, and why."""

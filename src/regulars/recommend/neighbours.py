@@ -5,25 +5,15 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from regulars.customers.rfmq import indicators
-from regulars.history.history import History
 from regulars.jit import kernel
 from regulars.recommend.histories import Days, Floats, Ints, Products, customer_keys, find_keys
 from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores
+from regulars.recommend.market import Market
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
 
 # Neighbours are sought among at most this many customers of a group, so time grows in step with the shop.
 _POOL = 20_000
-
-
-def customer_products(history: History) -> pl.DataFrame:
-    """RFMQ for each pair of a customer and a product."""
-    pair = ["customer_id", "product"]
-    parts = history.map(
-        lambda shard: shard.purchases.drop_nulls(pair).group_by(pair).agg(indicators(history.now))
-    )
-    return pl.concat(parts).sort(pair)
 
 
 def neighbour_state(
@@ -62,16 +52,20 @@ class NeighbourFiltering(Recommender):
     counts_buyers: ClassVar[bool]  # otherwise it averages ratings, weighted by similarity
     whom: ClassVar[str]
 
+    def __init__(self, state: Arrays, market: Market) -> None:
+        super().__init__(state, market)
+        self._ratings, self._raters = restored(Rows, state, "ratings"), restored(Rows, state, "raters")
+
+    def neighbours(self, rows: Ints) -> tuple[Ints, Days]:
+        count, co_rated = self.state["options"].tolist()
+        slots, squares = self.state["first_slots"], self.state["squares"]
+        return _nearest(rows, self._ratings, self._raters, slots, squares, count, bool(co_rated))
+
     def score(self, query: Query) -> Scores:
-        state, known = self.state, query.buyers < len(query.histories.keys)
+        known = query.buyers < len(query.histories.keys)
         rows = np.full(len(known), -1)
-        rows[known] = find_keys(state["keys"], query.histories.keys[query.buyers[known]], -1)
-        count, co_rated = state["options"].tolist()
-        ratings, raters = restored(Rows, state, "ratings"), restored(Rows, state, "raters")
-        nearest, similarity = _nearest(
-            rows, ratings, raters, state["first_slots"], state["squares"], count, bool(co_rated)
-        )
-        starts, product, rating, buyers = _pooled(nearest, similarity, ratings, len(query.allowed))
+        rows[known] = find_keys(self.state["keys"], query.histories.keys[query.buyers[known]], -1)
+        starts, product, rating, buyers = _pooled(*self.neighbours(rows), self._ratings, len(query.allowed))
         # On a 0/1 matrix the weighted rating is at most 1, so it only breaks ties between counts.
         scores = (buyers + rating / 2 if self.counts_buyers else rating).astype(np.float32)
         return Scores(Rows(starts, product, scores), buyers)

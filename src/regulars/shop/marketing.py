@@ -54,22 +54,19 @@ class Marketing(Segmenting):
         self,
         method: str | None = None,
         *,
-        k: int | None = None,
-        scale: str | None = None,
         segment: str | None = None,
         where: str | None = None,
         audience: str | None = None,
         look_alikes: int | None = None,
+        **options: Any,
     ) -> pl.DataFrame:
         """The portraits, one row each: all, or those of a segment, a condition or an audience.
 
-        `look_alikes` gives that many others instead, who resemble them.
+        `look_alikes` gives that many others instead, who resemble them. `method` and the options of
+        `segmentation` change the column `segment`; conditions still see the shop's own.
         """
-        portraits = self._current().portraits
-        segmentation = self.segmentation(method, k=k, scale=scale)
-        members = self._members(where, audience)
-        if method or k or scale:
-            portraits = portraits.with_columns(segmentation.customers["segment"])
+        segmentation = self.segmentation(method, **options)
+        portraits, members = segmentation.portraits(), self._members(where, audience)
         if segment is not None:
             require_choice("segment", segment, [known.name for known in segmentation.segments])
             members &= portraits["segment"] == segment

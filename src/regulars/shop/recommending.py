@@ -100,18 +100,22 @@ class Recommending(Base):
         days: int = BACKTEST_DAYS,
         cut: date | str | None = None,
     ) -> pl.DataFrame:
-        """Measure recommenders: by a `backtest` on the `days` after a `cut`, or by the paper's `five-fold`."""
+        """Measure recommenders: by a `backtest` on the `days` after a `cut`, or by the papers' `five-fold` or `70-30`."""
         from regulars.evaluate.backtest import EVERY_GOAL, backtest
-        from regulars.evaluate.folds import five_folds
+        from regulars.evaluate.protocols import LENGTHS, run_protocol
         from regulars.recommend.methods import NAMES
 
-        require_choice("protocol", protocol, ("backtest", "five-fold"))
+        require_choice("protocol", protocol, ("backtest", *LENGTHS))
         build = self._current()
-        if protocol == "five-fold":
+        if protocol in LENGTHS:
             grouping = build.settings.segments.changed(method=build.settings.recommend.neighbours.segments)
             segments = build.segmentation(grouping).customers
-            return five_folds(
-                build.history, build.settings, segments, texts(methods or ("binary-cf", "segment-cf"))
+            return run_protocol(
+                protocol,
+                build.history,
+                build.settings,
+                segments,
+                texts(methods or ("binary-cf", "segment-cf")),
             )
         log.info("Backtesting the recommenders.")
         with self._folder.scratch() as scratch:

@@ -1,35 +1,47 @@
 """The verbs on segments and trading."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 import polars as pl
 
+from regulars.customers.quartile import cut_points
 from regulars.customers.segmentation import Segmentation
+from regulars.customers.segments import CLUSTERINGS, METHODS, segment_customers
+from regulars.errors import RegularsError
 from regulars.shop.base import Base
 from regulars.store.batches import Batches
 from regulars.store.files import Files
+from regulars.store.settings import SegmentSettings
 
 
 class Segmenting(Base):
-    def segmentation(
-        self, method: str | None = None, *, k: int | None = None, scale: str | None = None
-    ) -> Segmentation:
-        """Segments with their customers, notes and, for k-means, the trials of k."""
-        build = self._current()
-        if method is None and (k is not None or scale) and build.settings.segments.method != "kmeans":
-            method = "kmeans"
-        return build.segmentation(build.settings.segments.changed(method=method, k=k, scale=scale))
+    def segmentation(self, method: str | None = None, **options: Any) -> Segmentation:
+        """Segments with their customers, notes and, for clusterings, the trials of k.
 
-    def segments(
-        self, method: str | None = None, *, k: int | None = None, scale: str | None = None
-    ) -> pl.DataFrame:
+        The options are the settings under `[segments]`: `k, scale, columns, weights, without_outliers`.
+        """
+        return self._current().segmentation(self._segment_settings(method, options))
+
+    def segments(self, method: str | None = None, **options: Any) -> pl.DataFrame:
         """One row for each segment: its share of customers and of revenue, and what to do."""
-        return self.segmentation(method, k=k, scale=scale).summary()
+        return self.segmentation(method, **options).summary()
+
+    def compare_segments(self, **options: Any) -> pl.DataFrame:
+        """Each method's silhouette, stability, balance, and separation of the next 90 days' spend."""
+        from regulars.evaluate.segments import DAYS_AHEAD, compare_segmentations, with_next_spend
+
+        build, settings = self._current(), self._segment_settings(None, options)
+        today, cut = build.segmentation().customers, build.history.now - timedelta(days=DAYS_AHEAD)
+        if today.is_empty():
+            raise RegularsError("No order names its customer, so there are no segments to compare.")
+        earlier = None
+        if cut > build.history.first:
+            earlier = with_next_spend(self._profiles_before(cut, settings), build.history, cut)
+        return compare_segmentations(today, earlier, settings, list(METHODS))
 
     def cut_points(self) -> pl.DataFrame:
         """The quartiles of recency, frequency, monetary and quantity."""
-        from regulars.customers.quartile import cut_points
-
         return cut_points(self.segmentation().customers)
 
     def sales(self, by: str = "month") -> pl.DataFrame:
@@ -44,22 +56,33 @@ class Segmenting(Base):
 
         return cohort_retention(self._current().history)
 
+    def _segment_settings(self, method: str | None, options: dict[str, Any]) -> SegmentSettings:
+        own = self._current().settings.segments
+        if any(value is not None for value in options.values()):
+            if method not in (None, *CLUSTERINGS) and method in METHODS:
+                raise RegularsError(
+                    f"{method} segments take no options. They are for: {', '.join(CLUSTERINGS)}."
+                )
+            method = method or (own.method if own.method in CLUSTERINGS else "kmeans")
+        return own.changed(method=method, **options)
+
     def _segments_before(self, moment: datetime) -> pl.DataFrame:
         """`customer_id, segment, monetary` as the shop would have shown them at that moment."""
-        from regulars.customers.rfmq import customer_table
-        from regulars.customers.segments import segment_customers
-        from regulars.history.history import write_history
-        from regulars.history.records import Records
-
         build = self._current()
         if moment not in build.earlier_segments:
-            customers = build.segmentation().customers
+            customers, settings = build.segmentation().customers, build.settings.segments
             if moment <= build.history.first:
                 customers = customers.clear()
             elif moment <= build.history.now:
-                records = Records(Batches(self._imported()), build.settings, moment)
-                with self._folder.scratch() as scratch:
-                    then = customer_table(write_history(records, Files(scratch)))
-                customers = segment_customers(then, build.settings.segments).customers
+                customers = segment_customers(self._profiles_before(moment, settings), settings).customers
             build.earlier_segments[moment] = customers.select("customer_id", "segment", "monetary")
         return build.earlier_segments[moment]
+
+    def _profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
+        from regulars.customers.profiles import profiles_with
+        from regulars.history.history import write_history
+        from regulars.history.records import Records
+
+        records = Records(Batches(self._imported()), self._current().settings, moment)
+        with self._folder.scratch() as scratch:
+            return profiles_with(write_history(records, Files(scratch)), settings.columns)

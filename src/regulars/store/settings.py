@@ -1,5 +1,6 @@
 """`regulars.toml`: what the shop's owner may overrule."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from datetime import date
@@ -95,8 +96,11 @@ class CustomerSettings(Section):
 
 class SegmentSettings(Section):
     method: str = "lifecycle"
-    k: PositiveInt | None = None
+    k: Annotated[int, Field(ge=1, le=50)] | Literal["elbow", "silhouette", "hartigan"] | None = None
     scale: Literal["log", "zscore", "minmax"] = "log"
+    columns: Annotated[list[str], Field(min_length=1)] = ["recency", "frequency", "monetary", "quantity"]
+    weights: Literal["equal", "entropy", "variation"] = "equal"
+    without_outliers: bool = False
 
     def changed(self, **given: object) -> "SegmentSettings":
         """A copy with the values that are not None."""
@@ -165,7 +169,9 @@ def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
 def _first_problem(error: ValidationError) -> str:
     first = error.errors()[0]
     problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-    return f"{'.'.join(map(str, first['loc']))}: {problem}"
+    # Pydantic also names the branch of a union that it tried.
+    place = [str(part) for part in first["loc"] if not re.search(r"\[|constrained-", str(part))]
+    return f"{'.'.join(place)}: {problem}"
 
 
 def _overlaid(base: Any, overrides: Any) -> Any:

@@ -3,7 +3,8 @@
 import polars as pl
 
 from regulars.recommend.interface import Training
-from regulars.recommend.neighbours import NeighbourFiltering, customer_products, neighbour_state
+from regulars.recommend.neighbours import NeighbourFiltering, neighbour_state
+from regulars.recommend.ratings import customer_products
 from regulars.store.files import Arrays
 
 

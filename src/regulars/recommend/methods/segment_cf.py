@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
-from regulars.cluster.scaling import Scaler
-from regulars.cluster.weights import entropy_weights
-from regulars.customers.rfmq import INDICATORS, as_points
+from regulars.customers.profiles import profiles_with
+from regulars.customers.rfmq import INDICATORS
 from regulars.customers.segments import segment_customers
+from regulars.recommend.histories import Days, Ints, Products, find_keys
 from regulars.recommend.interface import Training
-from regulars.recommend.neighbours import NeighbourFiltering, customer_products, neighbour_state
+from regulars.recommend.neighbours import NeighbourFiltering, neighbour_state
+from regulars.recommend.ranker.pruning import as_matrix
+from regulars.recommend.ratings import RatingScale, customer_products
 from regulars.store.files import Arrays
 
 
@@ -21,17 +23,26 @@ class SegmentFiltering(NeighbourFiltering):
     def fit(cls, training: Training) -> Arrays:
         options = training.settings.recommend.neighbours
         pairs = customer_products(training.history)
-        weights, ratings = np.zeros(len(INDICATORS)), np.zeros(0)
-        if pairs.height:
-            points = as_points(pairs.with_columns(-pl.col("recency")))
-            weights = entropy_weights(points)
-            ratings = Scaler.fit(points, options.scale).apply(points) @ weights
+        scale = RatingScale.fit(pairs, options.scale)
         settings = training.settings.segments.model_copy(update={"method": options.segments})
-        segmented = segment_customers(training.customers, settings).customers
+        segmented = segment_customers(profiles_with(training.history, settings.columns), settings).customers
         groups = segmented.select("customer_id", group=pl.col("segment").rank("dense") - 1)
         products, co_rated = training.history.products.table.height, options.cosine == "co-rated"
-        state = neighbour_state(pairs.with_columns(rating=ratings), groups, products, options.count, co_rated)
-        return {**state, "weights": weights}
+        state = neighbour_state(scale.rate(pairs), groups, products, options.count, co_rated)
+        return {**state, "weights": scale.weights}
+
+    def predict_ratings(self, keys: Ints, products: Products) -> Days:
+        """The weighted mean among the neighbours who rated the product, or else the customer's own mean."""
+        ratings = as_matrix(self._ratings, self.market.products.height)
+        rows, at = np.unique(find_keys(self.state["keys"], keys, -1), return_inverse=True)
+        nearest, similarity = self.neighbours(rows)
+        cells = nearest[at].ravel(), products.repeat(nearest.shape[1])
+        rated = as_matrix(self._ratings._replace(value=np.ones_like(self._ratings.value)), ratings.shape[1])
+        theirs, has_rated = (matrix[cells].reshape(len(keys), -1) for matrix in (ratings, rated))
+        weights = similarity[at] * has_rated
+        own = (ratings.sum(axis=1) / np.maximum(np.diff(ratings.indptr), 1))[rows[at]]
+        total = weights.sum(axis=1)
+        return np.where(total > 0, (weights * theirs).sum(axis=1) / np.maximum(total, 1e-30), own)
 
     def notes(self) -> list[str]:
         weights = zip(INDICATORS, self.state["weights"], strict=True)

@@ -1,0 +1,107 @@
+"""Segments by clustering, on RFMQ or on any columns of the portrait."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.cluster.choice import Trial, elbow, hartigan, has_structure, sweep
+from regulars.cluster.density import density_kmeans
+from regulars.cluster.ensemble import selective_ensemble
+from regulars.cluster.fuzzy import fuzzy_cmeans, memberships
+from regulars.cluster.genetic import genetic_kmeans
+from regulars.cluster.lloyd import nearest_centre
+from regulars.cluster.preparation import inliers
+from regulars.customers.clustering.naming import FOUR_CLASSES, describe_clusters
+from regulars.customers.clustering.space import Points, Space
+from regulars.customers.rfmq import INDICATORS, sample
+from regulars.customers.segmentation import Segmentation
+from regulars.store.settings import SegmentSettings
+
+_KS = range(2, 9)
+_CUSTOMERS_FITTED = 20_000
+_HARTIGAN_LIMIT = 10
+
+
+def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+    fitted = sample(customers, _CUSTOMERS_FITTED)
+    space = Space(fitted, settings)
+    points = space.points(fitted)
+    kept = points[inliers(points)] if settings.without_outliers else points
+    is_fuzzy = settings.method.startswith("fuzzy")
+    wanted = settings.k or (len(FOUR_CLASSES) if is_fuzzy else "elbow")
+    trials = sweep(kept, sorted({*_KS, wanted} if isinstance(wanted, int) else _KS))
+    table, choices = _choices_of_k(trials, len(kept))
+    k = choices[wanted] if isinstance(wanted, str) else wanted
+
+    labels, scores = _clustered(
+        settings.method, kept, next(t for t in trials if t.k == k), space.points(customers)
+    )
+    labelled = customers.with_columns(cluster=labels)
+    order, segments = describe_clusters(sample(labelled, _CUSTOMERS_FITTED), labelled, settings.columns)
+    if is_fuzzy and len(segments) == len(FOUR_CLASSES):
+        segments = [
+            replace(found, name=name, action=action)
+            for found, (name, action) in zip(segments, FOUR_CLASSES, strict=True)
+        ]
+    own = {"segment": pl.col("cluster").replace_strict(order, [found.name for found in segments])}
+    if scores is not None:
+        own["confidence"] = pl.lit(pl.Series(scores.max(axis=1).round(4)))
+    if scores is not None and is_fuzzy:
+        own |= {
+            f"membership_{at}": pl.lit(pl.Series(scores[:, cluster].round(4)))
+            for at, cluster in enumerate(order, 1)
+        }
+
+    on = "RFMQ" if settings.columns == INDICATORS else ", ".join(settings.columns)
+    notes = [
+        f"{len(segments)} clusters on {settings.scale}-scaled {on}. By k-means, the elbow is at k = {choices['elbow']}, "
+        f"the best silhouette at k = {choices['silhouette']}, and Hartigan's index stops at k = {choices['hartigan']}."
+    ]
+    if len(kept) < len(points):
+        notes.append(
+            f"{1 - len(kept) / len(points):.0%} of the customers were left out of the fit as outliers."
+        )
+    if is_fuzzy and ("profit" not in customers or customers["profit"].has_nulls()):
+        notes.append("Not every cost is known, so value and growth are of revenue, not of profit.")
+    if not has_structure(kept):
+        notes.append("The customers form no natural groups (gap statistic): these segments slice one cloud.")
+    return Segmentation(
+        segments,
+        labelled.with_columns(**own).drop("cluster"),
+        notes,
+        table.with_columns(chosen=pl.col("k") == k),
+    )
+
+
+def _choices_of_k(trials: list[Trial], points: int) -> tuple[pl.DataFrame, dict[str, int]]:
+    ks, sses = [trial.k for trial in trials], [trial.clustering.sse for trial in trials]
+    indices = hartigan(ks, sses, points)
+    table = pl.DataFrame({"k": ks, "sse": sses, "silhouette": [trial.silhouette for trial in trials]})
+    enough = (
+        k for k, index in zip(ks, indices, strict=True) if index is not None and index <= _HARTIGAN_LIMIT
+    )
+    choices = {
+        "elbow": elbow(ks, sses),
+        "silhouette": max(trials, key=lambda trial: trial.silhouette).k,
+        "hartigan": next(enough, _KS[-1]),
+    }
+    return table.with_columns(hartigan=pl.Series(indices, dtype=pl.Float64)), choices
+
+
+def _clustered(
+    method: str, fitted: Points, trial: Trial, everyone: Points
+) -> tuple[NDArray[np.integer], Points | None]:
+    """Each customer's cluster and, where the method has them, scores whose largest is its confidence."""
+    if method == "ensemble":
+        labels, confidence = selective_ensemble(fitted, trial.k).vote(everyone)
+        return labels, confidence[:, None]
+    if method.startswith("fuzzy"):
+        shares = memberships(
+            everyone, fuzzy_cmeans(fitted, trial.k, density_weighted=method == "fuzzy").centres
+        )
+        return shares.argmax(axis=1), shares
+    seedings = {"density": density_kmeans, "genetic": genetic_kmeans}
+    clustering = seedings[method](fitted, trial.k) if method in seedings else trial.clustering
+    return nearest_centre(everyone, clustering.centres), None

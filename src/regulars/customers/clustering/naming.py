@@ -1,0 +1,142 @@
+"""Gives clusters names, traits and actions, and an order that does not depend on how they were found."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from regulars.customers.lifecycle import active_days
+from regulars.customers.portraits import DIMENSION_OF
+from regulars.customers.rfmq import INDICATORS
+from regulars.customers.segmentation import Segment
+
+# Of Cai and Li (2022), the most valuable first.
+FOUR_CLASSES = [
+    ("key maintenance", "Protect them: personal service, early access and no mass discounts."),
+    ("key development", "Invest in them: recommend more of the range, and reward the next order."),
+    ("ordinary", "Keep in touch at low cost, and watch for those who start to grow."),
+    ("low value", "Spend little on them: one seasonal offer."),
+]
+_DEMOGRAPHIC = ("country", "favourite_category", "favourite_brand", "price_band", "main_channel")
+_FEWEST_WITH_A_TRAIT = 10
+_LESS_AND_MORE = {
+    "recency": ("more recent", "less recent"),
+    "frequency": ("fewer orders", "more orders"),
+    "monetary": ("lower spend", "higher spend"),
+    "quantity": ("fewer units", "more units"),
+}
+_ACTIONS = {
+    ("active", True): "Keep them close: early access, and reminders when it is time to reorder.",
+    ("active", False): "Grow them: recommend products that go with what they bought.",
+    ("slipping", True): "Write to them now, with the products they used to buy.",
+    ("slipping", False): "Show them what is new, with a small, dated offer.",
+    ("dormant", True): "Make your best win-back offer, and ask why they left.",
+    ("dormant", False): "Try one last offer, then mail them less.",
+}
+
+
+def describe_clusters(
+    some: pl.DataFrame, everyone: pl.DataFrame, columns: list[str]
+) -> tuple[list[int], list[Segment]]:
+    """The numbers in the column `cluster`, the most valuable first, and a segment for each."""
+    centres = everyone.group_by("cluster").agg(pl.col(INDICATORS).clip(0).log1p().mean().exp().round(6) - 1)
+    centres = centres.sort(
+        "monetary", "frequency", "recency", "cluster", descending=[True, True, False, False]
+    )
+    order, segments = centres["cluster"].to_list(), _named(centres.drop("cluster"), some)
+    chosen = [name for name in columns if name not in INDICATORS]
+    attributes = [
+        name for name in some.columns if name not in DIMENSION_OF and name not in ("cluster", "shard_hash")
+    ]
+    telling = [
+        name for name in dict.fromkeys([*_DEMOGRAPHIC, *attributes]) if name in some and name not in chosen
+    ]
+    names: list[str] = []
+    for at, cluster in enumerate(order):
+        defining = _traits(some, cluster, columns, 1)[:2] if chosen else []
+        name = ", ".join(defining) or segments[at].name
+        names.append(name if name not in names else f"{name} {at + 1}")
+        others = _traits(some, cluster, telling, _FEWEST_WITH_A_TRAIT)[:3]
+        traits = f" More often than others: {'; '.join(others)}." if others else ""
+        segments[at] = replace(segments[at], name=names[-1], description=segments[at].description + traits)
+    return order, segments
+
+
+def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], fewest: int) -> list[str]:
+    """What sets a cluster apart, the clearest first. Strength is a difference of shares or of mean ranks."""
+    inside, found = pl.col("cluster") == cluster, []
+    for name in columns:
+        column, dtype = pl.col(name), customers.schema[name]
+        if dtype in (pl.String, pl.Boolean):
+            shares = (
+                customers.group_by(value=column).agg(members=inside.sum(), everyone=pl.len()).drop_nulls()
+            )
+            excess = pl.col("members") / pl.sum("members") - pl.col("everyone") / pl.sum("everyone")
+            best = (
+                shares.with_columns(excess=excess)
+                .filter(pl.col("members") >= fewest)
+                .sort("excess", "value")
+                .tail(1)
+            )
+            for value, strength in best.select("value", "excess").rows():
+                found.append(
+                    (
+                        strength,
+                        f"{name} {value}" if dtype == pl.String else f"{'' if value else 'not '}{name}",
+                    )
+                )
+        else:
+            rank = (column.rank() - 0.5) / column.count()
+            shift, known = customers.select(
+                shift=rank.filter(inside).mean() - 0.5, known=column.filter(inside).count()
+            ).row(0)
+            if known >= fewest:
+                found.append((abs(shift), f"{'high' if shift > 0 else 'low'} {name}"))
+    return [trait for strength, trait in sorted(found, reverse=True) if strength >= 0.15]
+
+
+def _named(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segment]:
+    active, priced = active_days(customers), customers["monetary"].sum() > 0
+    # The share of customers below each centre. Equal ones count half, so a shop of equals is in the middle.
+    ranks = pl.concat(
+        customers.select(
+            (centre[name] - pl.col(name)).round(4).sign().mean().alias(name) / 2 + 0.5 for name in INDICATORS
+        )
+        for centre in centres.iter_rows(named=True)
+    )
+    names, texts = [], []
+    for centre, rank in zip(
+        centres.iter_rows(named=True), ranks["monetary" if priced else "frequency"], strict=True
+    ):
+        tier = "top" if rank >= 0.9 else "high" if rank >= 0.65 else "mid" if rank >= 0.35 else "low"
+        recency, frequency, monetary, quantity = (abs(centre[name]) for name in INDICATORS)
+        state = "active" if recency <= active else "slipping" if recency <= 2 * active else "dormant"
+        spent = f" for {monetary:,.2f}" if priced else ""
+        description = (
+            f"Typically {frequency:,.1f} orders{spent} and {quantity:,.0f} units, "
+            f"the last {recency:,.0f} days ago."
+        )
+        names.append(f"{state}, {tier} value")
+        texts.append((description, _ACTIONS[state, rank >= 0.65]))
+    distinct = _told_apart(ranks.with_columns(name=pl.Series(names)).with_row_index(), INDICATORS)
+    return [Segment(name, *text) for name, text in zip(distinct.sort("index")["name"], texts, strict=True)]
+
+
+def _told_apart(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:
+    """Clusters of one name are parted where their ranks are furthest apart, and named after that indicator."""
+    name, parts = pl.col("name"), []
+    for alike in clusters.partition_by("name"):
+        steps = {
+            indicator: alike.select(pl.col(indicator).sort().diff().max()).item() for indicator in indicators
+        }
+        if any(steps.values()):
+            widest = max(steps, key=steps.__getitem__)
+            rank, (less, more) = pl.col(widest), _LESS_AND_MORE[widest]
+            above = rank >= rank.sort().get(rank.sort().diff().arg_max())
+            alike = alike.with_columns(
+                name + pl.when(above).then(pl.lit(f", {more}")).otherwise(pl.lit(f", {less}"))
+            )
+            alike = _told_apart(alike, [other for other in indicators if other != widest])
+        elif alike.height > 1:
+            alike = alike.with_columns(name + " " + pl.int_range(1, pl.len() + 1).cast(pl.String))
+        parts.append(alike)
+    return pl.concat(parts)

@@ -1,0 +1,79 @@
+"""Portrait columns of any type as points to cluster."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.cluster.scaling import Scaler
+from regulars.cluster.weights import entropy_weights, variation_weights
+from regulars.errors import RegularsError, did_you_mean
+from regulars.store.settings import SegmentSettings
+
+Points = NDArray[np.float64]
+
+_MOST_VALUES = 8  # of a text column; rarer ones count as one
+_MOST_COLUMNS = 30
+_PERSONAL = ("customer_id", "email", "customer_name", "shard_hash")
+
+
+class Space:
+    """Fitted on some customers, and applied to any."""
+
+    def __init__(self, customers: pl.DataFrame, settings: SegmentSettings) -> None:
+        if len(settings.columns) > _MOST_COLUMNS:
+            raise RegularsError(f"Cluster on at most {_MOST_COLUMNS} columns.")
+        encoded = [_encoded(customers, name) for name in dict.fromkeys(settings.columns)]
+        self._expressions = [
+            part.alias(f"{at} {n}") for at, parts in enumerate(encoded) for n, part in enumerate(parts)
+        ]
+        values = self._values(customers)
+        self._scaler = Scaler.fit(values, settings.scale)
+        self._factors = np.ones(values.shape[1])
+        spreads, first = self._scaler.apply(values).std(axis=0), 0
+        for parts in encoded:
+            if len(parts) > 1 and settings.scale != "minmax":
+                # All values of a text column weigh as much as one number, and a rare one no more than a common one.
+                flags = slice(first, first + len(parts))
+                shares = values[:, flags].std(axis=0)
+                self._factors[flags] = shares / np.maximum(spreads[flags], 1e-12) / np.linalg.norm(shares)
+            first += len(parts)
+        if settings.weights != "equal":
+            weights = (entropy_weights if settings.weights == "entropy" else variation_weights)(
+                self._scaler.apply(values)
+            )
+            self._factors *= np.sqrt(weights * len(weights))
+
+    def points(self, customers: pl.DataFrame) -> Points:
+        return self._scaler.apply(self._values(customers)) * self._factors
+
+    def _values(self, customers: pl.DataFrame) -> Points:
+        return customers.select(self._expressions).to_numpy().astype(np.float64)
+
+
+def _encoded(customers: pl.DataFrame, name: str) -> list[pl.Expr]:
+    """A blank number takes the median, and text becomes one flag for each value."""
+    usable = [
+        known for known, dtype in customers.schema.items() if known not in _PERSONAL and not dtype.is_nested()
+    ]
+    if name not in usable:
+        raise RegularsError(
+            f"There is no column {name!r} to cluster on.{did_you_mean(name, usable)} There are: {', '.join(usable)}."
+        )
+    column, dtype = pl.col(name), customers.schema[name]
+    if dtype == pl.String:
+        counts = (
+            customers[name]
+            .drop_nulls()
+            .alias("value")
+            .value_counts()
+            .sort("count", "value", descending=[True, False])
+        )
+        common = counts["value"].head(_MOST_VALUES).to_list()
+        flags = [*(column.eq_missing(value) for value in common), ~column.is_in(common).fill_null(False)]
+        varying = [flag for flag in flags if customers.select(flag.n_unique()).item() > 1]
+        return [flag.cast(pl.Float64) for flag in varying or flags[:1]]
+    if dtype.is_temporal():
+        column = (pl.lit(customers[name].max(), dtype) - column).dt.total_days()
+    column = column.cast(pl.Float64)
+    filling = column.mean() if dtype == pl.Boolean else column.median()
+    return [column.fill_null(customers.select(filling).item() or 0)]

@@ -1,0 +1,43 @@
+"""Ratings derived from orders: the entropy-weighted RFMQ of a customer and a product (Chen et al., 2025)."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from regulars.cluster.scaling import Scaler, Scaling
+from regulars.cluster.weights import entropy_weights
+from regulars.customers.rfmq import INDICATORS, as_points, indicators
+from regulars.history.history import History
+from regulars.recommend.histories import Days
+
+PAIR = ["customer_id", "product"]
+
+
+def pair_indicators(purchases: pl.DataFrame, now: datetime) -> pl.DataFrame:
+    return purchases.drop_nulls(PAIR).group_by(PAIR).agg(indicators(now))
+
+
+def customer_products(history: History) -> pl.DataFrame:
+    """RFMQ for each pair of a customer and a product."""
+    return pl.concat(history.map(lambda shard: pair_indicators(shard.purchases, history.now))).sort(PAIR)
+
+
+@dataclass(frozen=True)
+class RatingScale:
+    scaler: Scaler
+    weights: Days
+
+    @classmethod
+    def fit(cls, pairs: pl.DataFrame, scaling: Scaling) -> "RatingScale":
+        points = _points(pairs if pairs.height else pl.DataFrame(dict.fromkeys(INDICATORS, 0)))
+        return cls(Scaler.fit(points, scaling), entropy_weights(points))
+
+    def rate(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Adds `rating`."""
+        ratings = self.scaler.apply(_points(pairs)) @ self.weights if pairs.height else []
+        return pairs.with_columns(rating=pl.Series(ratings, dtype=pl.Float64))
+
+
+def _points(pairs: pl.DataFrame) -> Days:
+    return as_points(pairs.with_columns(-pl.col("recency")))
