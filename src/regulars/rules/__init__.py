@@ -1,0 +1,1 @@
+"""Crisp and fuzzy itemsets and rules. Arrays only."""
