@@ -47,6 +47,7 @@ TABLES = {
             "customer_name": pl.String(),
             "accepts_marketing": pl.Boolean(),
             "country": pl.String(),
+            "listed": pl.Boolean(),  # from a list of customers, and so dated by its import
         }
     ),
     "attributes": pl.Schema({"customer_id": pl.String(), "attribute": pl.String(), "value": pl.String()}),

@@ -6,6 +6,7 @@ import polars as pl
 from pydantic import BaseModel
 
 SALE, RETURN, CHARGE, SET_ASIDE = "sale", "return", "charge", "set aside"
+FORGOTTEN = "forgotten customer"  # rows set aside for this reason are only counted
 _GAPS_SHOWN = 3
 
 

@@ -23,12 +23,15 @@ from regulars.ingest.overlap import lay_over
 from regulars.ingest.parse import Context
 from regulars.ingest.plan import Choices
 from regulars.ingest.reading import read_parts
+from regulars.ingest.restated import without_restated
 from regulars.ingest.returned import without_repeats
+from regulars.ingest.screen import Screen
 from regulars.ingest.splits import split_exports
 from regulars.ingest.table import ROW
 from regulars.ingest.tally import file_account, refunded, refuse_if_unusable, rows_set_aside, tally_charges
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.batches import Batches, write_batch
+from regulars.store.blocklist import read_blocklist
 from regulars.store.folder import ShopFolder
 from regulars.store.settings import ProductSettings
 
@@ -44,6 +47,13 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
     given_rates = {currency_code(code): rate for code, rate in options.rates.items()}
     parts = read_parts(sources, Context(options, settings.timezone, currency), remembered)
 
+    blocklist = read_blocklist(folder.manifest)
+    screen = Screen(blocklist, parts) if blocklist.digests else None
+    order_files = [part for part in parts if part.holds_lines]
+    exports = split_exports(order_files)
+    buyers = [_make_lines(export, settings.products) for export in exports]
+    buyers = screen.apply(buyers) if screen else buyers
+
     tables: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
     for part in parts:
         if part.plan.kind not in (None, "orders"):
@@ -52,9 +62,6 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
     if tables["returns"]:
         lists = [listed.with_columns(list=number) for number, listed in enumerate(tables["returns"])]
         tables["returns"] = [without_repeats(pl.concat(lists), "list")]
-    order_files = [part for part in parts if part.plan.kind == "orders" and not part.joined]
-    exports = split_exports(order_files)
-    tables["contacts"] += [_make_lines(export, settings.products) for export in exports]
     currency = currency or commonest_currency(order_files, shop_has_lines=Batches(earlier).line_count > 0)
     if currency:
         for part in order_files:
@@ -67,7 +74,11 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
     days = [lines["ordered_at"].dt.date().unique().sort().to_list() for lines in new]
 
     with folder.publishing("imports") as draft:
+        if read_blocklist(folder.manifest) != blocklist:
+            raise RegularsError("A customer was forgotten while the files were read. Import them again.")
         held = Batches(folder.imports())
+        listed = [without_restated(contacts, held.table("contacts")) for contacts in tables["contacts"]]
+        tables["contacts"] = listed + buyers
         held_days = [list(map(date.fromordinal, file)) for e in held.imports for file in e.details["days"]]
         number = held.imports[-1].number + 1 if held.imports else 1
         came_back, notes = refunded(new, tables["returns"], held)

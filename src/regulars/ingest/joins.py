@@ -28,6 +28,10 @@ class Part:
     left_out: list[pl.DataFrame] = field(default_factory=list)  # ROW and `reason`
     joined: bool = False  # its rows went into another table's
 
+    @property
+    def holds_lines(self) -> bool:
+        return self.plan.kind == "orders" and not self.joined
+
 
 def link_customers(plans: list[Plan]) -> None:
     """A table of customers may give the person behind the ids that the orders use."""
@@ -130,8 +134,10 @@ def _join_orders(lines: list[Part], headers: list[Part]) -> None:
     for part in headers:
         numbers = [pl.col("order_id"), *([_refunded_order(part.rows)] if _PARENT in part.rows else [])]
         used = pl.any_horizontal(number.is_in(with_lines) for number in numbers).fill_null(False)
+        buyer = [name for name in ("customer_id", "email") if name in part.rows]
+        named = {"customer_id": pl.coalesce(buyer)} if buyer else {}
         part.left_out.append(
-            part.rows.filter(~used).select(ROW, "order_id", reason=pl.lit("order without lines"))
+            part.rows.filter(~used).select(ROW, "order_id", **named, reason=pl.lit("order without lines"))
         )
         part.rows, part.joined = part.rows.filter(used), True
 

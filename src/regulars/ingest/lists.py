@@ -93,7 +93,7 @@ def _customers(part: Part) -> Tables:
     part.rows = part.rows.with_columns(**values)
     _need(part, "customer_id", "email", "phone", what="the customer")
     # A list of customers shows how things stand on the day that it is imported.
-    tables = {"contacts": with_full_names(part.rows).with_columns(stated_at=datetime.now())}
+    tables = {"contacts": with_full_names(part.rows).with_columns(stated_at=datetime.now(), listed=True)}
     if own:
         long = part.rows.unpivot(list(values), index="customer_id", variable_name="attribute").drop_nulls()
         tables["attributes"] = long.with_columns(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.account import CHARGE, RETURN, SALE, SET_ASIDE, Charge, FileAccount, Item
+from regulars.ingest.account import CHARGE, FORGOTTEN, RETURN, SALE, SET_ASIDE, Charge, FileAccount, Item
 from regulars.ingest.joins import Part
 from regulars.ingest.orders import VOIDED
 from regulars.ingest.returned import mark_listed_returns
@@ -19,7 +19,7 @@ _NOT_EMPTY = pl.col("reason") != "empty row"
 
 def file_account(part: Part) -> FileAccount:
     plan, rows = part.plan, part.rows
-    if _holds_lines(part):
+    if part.holds_lines:
         items = _tally_orders(rows)
     else:
         used = "joined to the order lines" if part.joined else str(plan.kind)
@@ -44,18 +44,19 @@ def file_account(part: Part) -> FileAccount:
 
 def rows_set_aside(part: Part) -> pl.DataFrame:
     frames = list(part.left_out)
-    if _holds_lines(part):
+    if part.holds_lines:
         void = part.rows.filter("void")
         frames.append(void.with_columns(amount=_in_shop_currency(void, "amount")))
     named = [frame.rename({ROW: "row"}).with_columns(file=pl.lit(part.plan.table.name)) for frame in frames]
     listed = [conform(frame, TABLES["set_aside"]) for frame in named]
-    return pl.concat([pl.DataFrame(schema=TABLES["set_aside"]), *listed]).filter(_NOT_EMPTY).sort("row")
+    rows = pl.concat([pl.DataFrame(schema=TABLES["set_aside"]), *listed])
+    return rows.filter(_NOT_EMPTY, pl.col("reason") != FORGOTTEN).sort("row")
 
 
 def refuse_if_unusable(files: list[FileAccount]) -> None:
     # Cancelled orders are of use: they replace the copies that were imported while they still stood.
     items = [item for file in files for item in file.items]
-    if all(item.kind == SET_ASIDE and item.detail not in VOIDED for item in items):
+    if all(item.kind == SET_ASIDE and item.detail not in (*VOIDED, FORGOTTEN) for item in items):
         reasons = "; ".join(f"{item.detail}: {item.rows:,}" for item in items) or "all are empty"
         raise RegularsError(f"{files[0].name} has no row that can be used ({reasons}).")
 
@@ -86,10 +87,6 @@ def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: Batches
     return sum(
         lines.select(_in_shop_currency(lines, "back").sum()).item() for lines in backs
     ) / MONEY_UNIT, notes
-
-
-def _holds_lines(part: Part) -> bool:
-    return part.plan.kind == "orders" and not part.joined
 
 
 def _in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:

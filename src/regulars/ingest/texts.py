@@ -38,6 +38,11 @@ def id_spellings(typed: str) -> tuple[str, ...]:
     return (text, text.lower()) if "@" in text else (text, text.removesuffix(".0"))
 
 
+def stored_id(typed: str) -> str:
+    """What an import would make of an id."""
+    return str(pl.select(clean_id(pl.lit(typed.strip()).str.normalize("NFC"))).item())
+
+
 def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
     text = pl.col("v")
     if column.derive(text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)).all():

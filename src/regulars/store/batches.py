@@ -1,6 +1,7 @@
 """The files of imports: order lines in shards, and the other tables whole."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from regulars.store.files import reading
 from regulars.store.folder import Draft
 from regulars.store.manifest import Entry
 from regulars.threads import in_threads
+
+LINES = "order_lines"  # their name among the other tables
 
 
 def write_batch(
@@ -32,6 +35,32 @@ def write_batch(
     in_threads(write_shard, range(shards))
     first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
     draft.details.update(lines=lines.height, shards=shards, first=first.isoformat(), last=last.isoformat())
+
+
+def copy_without(
+    entry: Entry, rows: Mapping[str, pl.Expr], rename: Callable[[str], str], new_folder: Callable[[], Path]
+) -> tuple[Path, int] | None:
+    """An import's copy without some `rows` of each table, and its count of lines. None if it has none of them."""
+    folder, lines = None, entry.details["lines"]
+    paths = sorted(entry.path.glob("*.parquet"))
+    for path in paths:
+        name = path.stem if path.stem in TABLES else LINES
+        if name not in rows or (name != "set_aside" and _read(path, rows[name]).is_empty()):
+            continue
+        table = _read(path)
+        kept = table.filter(~rows[name].fill_null(False))
+        if name == "set_aside":  # a file may be named after the person
+            kept = kept.with_columns(pl.col("file").replace({f: rename(f) for f in table["file"].unique()}))
+        if not kept.equals(table):
+            folder = folder or new_folder()
+            kept.write_parquet(folder / path.name, compression="lz4", statistics=False)
+            lines -= table.height - kept.height if name == LINES else 0
+    if folder is None:
+        return None
+    for path in paths:
+        if not (folder / path.name).exists():
+            shutil.copyfile(path, folder / path.name)
+    return folder, lines
 
 
 class Batches:
@@ -70,6 +99,19 @@ class Batches:
             keep &= pl.col("ordered_at").is_between(*between)
         paths = [_lines_path(e.path, part) for e in entries for part in range(e.details["shards"])]
         return self._current([_read(path, keep) for path in paths])
+
+    def copies_where(self, keep: pl.Expr) -> pl.DataFrame:
+        """Lines from any shard, with the number of their `import` and whether a later copy `replaced` them."""
+        schema = pl.Schema({**ORDER_LINES, "import": pl.Int64()})
+        parts = [
+            conform(_read(_lines_path(e.path, part), keep).with_columns(**{"import": e.number}), schema)
+            for e in self._with_lines
+            for part in range(e.details["shards"])
+        ]
+        replaced = self.table("superseded").select("order_key", "credit", replaced=True).unique()
+        lines = pl.concat([pl.DataFrame(schema=schema), *parts])
+        lines = lines.join(replaced, on=["order_key", "credit"], how="left", maintain_order="left")
+        return lines.with_columns(pl.col("replaced").fill_null(False))
 
     def _current(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         if not parts:

@@ -1,5 +1,6 @@
 """The folder itself: its layout, whose turn it is to write, and publishing all or nothing."""
 
+import json
 import logging
 import os
 import shutil
@@ -9,12 +10,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from filelock import FileLock, Timeout
 
 from regulars.errors import RegularsError
 from regulars.store.manifest import Entry, Kind, Manifest
+from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
 
 log = logging.getLogger("regulars")
@@ -32,6 +34,10 @@ class Draft:
     path: Path
     details: dict[str, Any] = field(default_factory=dict)
 
+    def sync(self) -> None:
+        for written in [*self.path.rglob("*"), self.path, self.path.parent]:
+            _sync(written)
+
 
 class ShopFolder:
     def __init__(self, path: Path, overrides: Mapping[str, Any]) -> None:
@@ -47,6 +53,9 @@ class ShopFolder:
         return read_settings(self.settings_path, self._overrides)
 
     def imports(self) -> list[Entry]:
+        if not self._lock.is_locked and self.manifest.unswept():  # a `forget` was interrupted
+            with suppress(Timeout), self._lock.acquire(blocking=False):
+                self._sweep()
         return self.manifest.entries("imports")
 
     def latest_build(self) -> Entry | None:
@@ -86,6 +95,8 @@ class ShopFolder:
                 self.manifest.create()
                 if not self.settings_path.exists():
                     replace_file(self.settings_path, TEMPLATE.encode())
+            if self.manifest.unswept():
+                self._sweep()
             try:
                 yield
             finally:
@@ -95,10 +106,9 @@ class ShopFolder:
     def publishing(self, kind: Kind) -> Iterator[Draft]:
         """A new folder that joins the shop, in one transaction, only if the block succeeds."""
         with self.turn_to_write():
-            draft = Draft(self._new_folder(kind))
+            draft = Draft(self.new_folder(kind))
             yield draft
-            for written in [*draft.path.rglob("*"), draft.path, draft.path.parent]:
-                _sync(written)
+            draft.sync()
             self.manifest.add(kind, draft.path.name, draft.details)
             old_builds = self.manifest.entries("builds")[:-BUILDS_KEPT]
             self.manifest.remove("builds", [build.number for build in old_builds])
@@ -116,14 +126,14 @@ class ShopFolder:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A private folder for a reader's intermediate files."""
-        path = self._new_folder("scratch")
+        path = self.new_folder("scratch")
         try:
             with FileLock(path / "in-use"):
                 yield path
         finally:
             shutil.rmtree(path, ignore_errors=True)
 
-    def _new_folder(self, parent: str) -> Path:
+    def new_folder(self, parent: str) -> Path:
         (self.path / parent).mkdir(mode=0o700, exist_ok=True)
         path = self.path / parent / uuid.uuid4().hex
         path.mkdir(mode=0o700)
@@ -133,13 +143,41 @@ class ShopFolder:
         """Remove what is no longer listed, or was left by a process that failed."""
         if self._lock.lock_counter > 1:
             return
-        for kind in ("imports", "builds"):
-            listed = {entry.path for entry in self.manifest.entries(kind)}
-            for path in set((self.path / kind).glob(_OUR_NAMES)) - listed:
-                shutil.rmtree(path, ignore_errors=True)
+        for path in self._unlisted():
+            shutil.rmtree(path, ignore_errors=True)
         for marker in (self.path / "scratch").glob(f"{_OUR_NAMES}/in-use"):
             with suppress(Timeout, OSError), FileLock(marker, blocking=False):
                 shutil.rmtree(marker.parent, ignore_errors=True)
+        if unswept := self.manifest.unswept():
+            self._sweep_forgotten([Mentions(**json.loads(found)) for found in unswept if found])
+
+    def _unlisted(self) -> list[Path]:
+        listed = {entry.path for kind in get_args(Kind) for entry in self.manifest.entries(kind)}
+        found = [path for kind in get_args(Kind) for path in (self.path / kind).glob(_OUR_NAMES)]
+        return [path for path in found if path not in listed]
+
+    def _sweep_forgotten(self, people: list[Mentions]) -> None:
+        """Every step can be repeated, and the last one records that all are done."""
+        report, settings = self.report_path.resolve(), self.settings_path.resolve()
+        if report.is_file():
+            report.unlink()
+        for path in (report, settings):
+            for leftover in path.parent.glob(f".{path.name}.{'?' * 8}"):  # of `replace_file`
+                leftover.unlink(missing_ok=True)
+        if settings.is_file():
+            self.settings()  # says what is wrong with a file that cannot be edited
+            written = edited = settings.read_bytes().decode("utf-8-sig")
+            for mentions in people:
+                edited = mentions.settings_without(edited)
+            if edited != written:
+                replace_file(settings, edited.encode())
+        in_use = self._unlisted() or any((self.path / "scratch").glob(f"{_OUR_NAMES}/*"))
+        if in_use or not self.manifest.finish_sweep():
+            log.warning(
+                "Some old files in %s are in use or cannot be deleted, and may hold a forgotten customer. "
+                "The next command tries again.",
+                self.path,
+            )
 
 
 def replace_file(path: Path, content: bytes) -> None:

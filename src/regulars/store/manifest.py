@@ -38,6 +38,9 @@ _TABLES += """
         held_out INTEGER NOT NULL
     );
     CREATE INDEX IF NOT EXISTS recipients_by_customer ON recipients (customer_id);
+    CREATE TABLE IF NOT EXISTS secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS unswept (mentions TEXT);
 """
 
 
@@ -88,6 +91,24 @@ class Manifest:
     def remove(self, kind: Kind, numbers: list[int]) -> None:
         with self.transaction() as database:
             database.executemany(f"DELETE FROM {kind} WHERE number = ?", [(number,) for number in numbers])
+
+    def unswept(self) -> list[str | None]:
+        """For each `forget` whose traces may remain, what is still to be taken out of the settings."""
+        if not self.exists():
+            return []
+        with self.transaction() as database:
+            return [mentions for (mentions,) in database.execute("SELECT mentions FROM unswept")]
+
+    def finish_sweep(self) -> bool:
+        """Clear deleted rows out of free pages and the log. A long reader can prevent it."""
+        with self.transaction() as database:
+            database.execute("UPDATE unswept SET mentions = NULL")
+            database.commit()
+            database.execute("VACUUM")
+            busy = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            if not busy:
+                database.execute("DELETE FROM unswept")
+            return not busy
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

@@ -1,0 +1,16 @@
+"""A list of customers has no date, so what it only repeats must not pass for news."""
+
+import polars as pl
+
+_DETAILS = ("email", "customer_name", "accepts_marketing", "country")
+
+
+def without_restated(contacts: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """Blanks each detail that an earlier list already gave, so that it keeps its earlier time."""
+    # A repeated no may be a second opt-out, which must never be lost.
+    earlier = held.filter("listed").with_columns(pl.when("accepts_marketing").then("accepts_marketing"))
+    for detail in _DETAILS:
+        said = earlier.select("customer_id", detail, repeated=True).unique()
+        contacts = contacts.join(said, on=["customer_id", detail], how="left", maintain_order="left")
+        contacts = contacts.with_columns(pl.when(pl.col("repeated").is_null()).then(detail)).drop("repeated")
+    return contacts

@@ -1,0 +1,57 @@
+"""Takes one person out of the imports and the database, in one step for readers."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from regulars.store.batches import copy_without
+from regulars.store.blocklist import block
+from regulars.store.folder import Draft, ShopFolder
+from regulars.store.mentions import Mentions
+
+# The parts of an import's account that can quote its files.
+_FREE_TEXT = {"name", "notes", "product_id", "product_name"}
+
+
+def erase(
+    folder: ShopFolder, rows: Mapping[str, pl.Expr], mentions: Mentions, blocked: Collection[str]
+) -> None:
+    """`rows` picks what goes from each table. The old files go when the caller's turn to write ends."""
+    imports = []
+    for entry in folder.imports():
+        details = {**entry.details, "account": _account_without(entry.details["account"], mentions)}
+        draft = Draft(entry.path, details)
+        if changed := copy_without(entry, rows, mentions.without, lambda: folder.new_folder("imports")):
+            draft.path, draft.details["lines"] = changed
+            draft.sync()
+        imports.append((draft.path.name, json.dumps(draft.details), entry.number))
+    with folder.manifest.transaction() as database:
+        database.executemany("UPDATE imports SET folder = ?, details = ? WHERE number = ?", imports)
+        database.execute("DELETE FROM builds")
+        database.executemany("DELETE FROM recipients WHERE customer_id = ?", [(k,) for k in mentions.keys])
+        _blank_definitions(database, mentions)
+        block(database, blocked)
+        database.execute("INSERT INTO unswept VALUES (?)", (json.dumps(asdict(mentions)),))
+
+
+def _account_without(part: Any, mentions: Mentions, field: str = "") -> Any:
+    if isinstance(part, dict) and field != "columns":
+        return {name: _account_without(value, mentions, name) for name, value in part.items()}
+    if isinstance(part, list):
+        return [_account_without(value, mentions, field) for value in part]
+    return mentions.without(part) if isinstance(part, str) and field in _FREE_TEXT else part
+
+
+def _blank_definitions(database: sqlite3.Connection, mentions: Mentions) -> None:
+    for page in ("tags", "audiences"):
+        for name, stored in database.execute(f"SELECT name, definition FROM {page}").fetchall():
+            definition = json.loads(stored)
+            definition["expression"] = mentions.condition_without(definition["expression"])
+            definition["description"] = mentions.without(definition["description"])
+            database.execute(
+                f"UPDATE {page} SET definition = ? WHERE name = ?", (json.dumps(definition), name)
+            )
