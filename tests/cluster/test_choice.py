@@ -3,7 +3,16 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
 
-from regulars.cluster.choice import elbow, mean_silhouette, sweep
+from regulars.cluster.choice import (
+    choose_k,
+    elbow,
+    hartigan,
+    hartigan_k,
+    has_structure,
+    mean_silhouette,
+    silhouette_k,
+    sweep,
+)
 from regulars.cluster.kmeans import kmeans
 
 
@@ -78,3 +87,40 @@ def test_elbow(ks, sses, expected):
 def test_rejects_bad_arguments(function, first, second):
     with pytest.raises(ValueError, match="must"):
         function(first, second)
+
+
+def test_hartigan_worked_example():
+    assert hartigan([1, 2, 3, 5, 6], [100, 50, 40, 10, 0], 23) == [21, 5, None, None, None]
+
+
+@pytest.mark.parametrize(("sses", "expected"), [([100, 50, 40], 2), ([100, 50, 20], 3), ([100, 0, 0], 2)])
+def test_hartigan_stops_at_the_first_small_gain(sses, expected):
+    assert hartigan_k([1, 2, 3], sses, 23) == expected
+
+
+@pytest.mark.parametrize(("patience", "expected"), [(1, 3), (2, 5), (3, 8)])
+def test_silhouette_patience_counts_falls_in_a_row(patience, expected):
+    assert silhouette_k(range(2, 9), [0.4, 0.5, 0.3, 0.6, 0.5, 0.4, 0.9], patience=patience) == expected
+
+
+@pytest.mark.parametrize("rule", ["elbow", "silhouette", "hartigan"])
+def test_identical_points_make_one_cluster(rule):
+    assert choose_k([[0.1]] * 30, rule) == 1
+
+
+@pytest.mark.parametrize("features", [1, 2, 6])
+def test_one_cloud_has_no_structure(features):
+    rng = np.random.default_rng(0)
+    assert not has_structure(rng.normal(size=(50_000, features)) @ rng.normal(size=(features, features)))
+    assert not has_structure(rng.random((300, features)))
+
+
+@pytest.mark.parametrize("centres", [[[0], [6]], 8 * np.eye(5), [[0, 0], [0, 9], [9, 0], [9, 9]]])
+def test_blobs_have_structure(centres):
+    assert has_structure(make_blobs(600, centers=centres, random_state=0)[0])
+
+
+def test_structure_of_few_distinct_points():
+    assert not has_structure([[0], [1]])
+    assert not has_structure([[0.1]] * 50)
+    assert has_structure([[0], [1]] * 50)

@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from regulars.cluster.arrays import to_columns
+from regulars.cluster.fuzzy import fuzzy_cmeans
 from regulars.cluster.lloyd import lloyd, nearest_centre
 
 
@@ -44,3 +45,18 @@ def test_clusters_that_cannot_be_filled_are_dropped():
     result = lloyd(np.array([[0.1, 0.1, 0.1, 0.7]]), np.array([[9.0], [0], [8], [1]]))
     assert len(result.centres) == 2
     assert_allclose(result.centres[result.labels, 0], [0.1, 0.1, 0.1, 0.7])
+
+
+def test_threads_do_not_change_the_result(monkeypatch):
+    points = np.random.default_rng(0).normal(size=(5001, 3))
+
+    def fit():
+        return [lloyd(to_columns(points), points[:5]).centres, fuzzy_cmeans(points, 5, rounds=9).centres]
+
+    whole = fit()
+    monkeypatch.setattr("regulars.cluster.lloyd._SPAN", 2000)
+    monkeypatch.setattr("regulars.threads.CORES", 1)
+    alone = fit()
+    monkeypatch.setattr("regulars.threads.CORES", 4)
+    assert_array_equal(fit(), alone)
+    assert_allclose(alone, whole)

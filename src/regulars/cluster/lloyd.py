@@ -57,11 +57,16 @@ def lloyd(
     """
     partition = _Partition(columns, len(centres))
     partition.assign(centres)
+    least = np.inf
     for _ in range(rounds):
         previous, centres = centres, partition.next_centres()
-        if not partition.assign(centres) and partition.sizes.all():
-            break
-        if np.square(centres - previous).sum() <= tolerance:
+        moved = partition.assign(centres)
+        if not partition.sizes.all():
+            # With too few distinct points, restarts would trade rounding errors for ever.
+            if (sse := float(partition.errors.sum())) >= least:
+                break
+            least = sse
+        elif not moved or np.square(centres - previous).sum() <= tolerance:
             break
     filled = partition.sizes > 0
     labels = partition.labels if filled.all() else (np.cumsum(filled) - 1)[partition.labels]
@@ -101,7 +106,8 @@ class _Partition:
         def work(part: int) -> int:
             outputs = self.labels, self.errors, self.span_sums[part], self.span_sizes[part]
             scratch = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
-            return _assign(self.columns, *self.spans[part], centres, *outputs, *scratch)
+            first, last = self.spans[part]
+            return _assign(self.columns, first, last, centres, *outputs, *scratch)
 
         moved = sum(in_threads(work, range(len(self.spans))))
         self.sizes = self.span_sizes.sum(axis=0)
