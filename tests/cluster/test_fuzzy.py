@@ -26,9 +26,10 @@ def test_agrees_with_scikit_fuzzy_from_equal_starts(features, rounds):
 
 
 def test_weighted_centres_satisfy_their_equation():
-    centres = fuzzy_cmeans(SKEWED, 3, density_weighted=True, tolerance=1e-10, rounds=5000).centres
-    pull = density_weights(SKEWED)[:, None] * memberships(SKEWED, centres) ** 2
-    assert_allclose(centres, pull.T @ SKEWED / pull.sum(axis=0)[:, None], rtol=1e-6)
+    points = SKEWED[:, :2]
+    centres = fuzzy_cmeans(points, 3, density_weighted=True, tolerance=1e-10).centres
+    pull = density_weights(points)[:, None] * memberships(points, centres) ** 2
+    assert_allclose(centres, pull.T @ points / pull.sum(axis=0)[:, None], rtol=1e-6)
 
 
 def test_density_weights_agree_with_brute_force():

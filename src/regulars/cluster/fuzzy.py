@@ -40,7 +40,7 @@ def fuzzy_cmeans(
 
     Starts from `centres` (k, d), or else from k-means on a sample, and stops when no membership moves by more
     than `tolerance`. With `density_weighted`, the centres are fitted on at most 10,000 points. A centre that
-    is nearest to no point is dropped.
+    is nearest to no point is dropped, as happens when centres merge on many features without groups.
     """
     check_count("k", k)
     check_count("rounds", rounds)

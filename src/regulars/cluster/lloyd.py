@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
-from regulars.jit import kernel
+from regulars.jit import kernel, subkernel
 from regulars.threads import in_threads
 
 _BLOCK = 512
@@ -105,7 +105,7 @@ class _Partition:
 
         def work(part: int) -> int:
             outputs = self.labels, self.errors, self.span_sums[part], self.span_sizes[part]
-            scratch = np.empty(_BLOCK), np.empty(_BLOCK, dtype=np.int64)
+            scratch = np.empty((2, _BLOCK)), np.empty(_BLOCK, dtype=np.int64)
             first, last = self.spans[part]
             return _assign(self.columns, first, last, centres, *outputs, *scratch)
 
@@ -147,6 +147,31 @@ def squared_distances(columns: Floats, start: int, centre: Floats, out: Floats) 
             out[i] += (x[i] - cx) * (x[i] - cx)
 
 
+@subkernel
+def _distances_to_two(columns: Floats, start: int, a: Floats, b: Floats, to_a: Floats, to_b: Floats) -> None:
+    """`squared_distances` for two centres at once, which reads each point half as often."""
+    size = len(to_a)
+    stop = start + size
+    for i in range(size):
+        to_a[i] = to_b[i] = 0.0
+    grouped = len(a) - len(a) % 4
+    for j in range(0, grouped, 4):
+        ws, xs = columns[j, start:stop], columns[j + 1, start:stop]
+        ys, zs = columns[j + 2, start:stop], columns[j + 3, start:stop]
+        aw, ax, ay, az = a[j], a[j + 1], a[j + 2], a[j + 3]
+        bw, bx, by, bz = b[j], b[j + 1], b[j + 2], b[j + 3]
+        for i in range(size):
+            w, x, y, z = ws[i], xs[i], ys[i], zs[i]
+            to_a[i] += ((w - aw) ** 2 + (x - ax) ** 2) + ((y - ay) ** 2 + (z - az) ** 2)
+            to_b[i] += ((w - bw) ** 2 + (x - bx) ** 2) + ((y - by) ** 2 + (z - bz) ** 2)
+    for j in range(grouped, len(a)):
+        xs, ax, bx = columns[j, start:stop], a[j], b[j]
+        for i in range(size):
+            x = xs[i]
+            to_a[i] += (x - ax) ** 2
+            to_b[i] += (x - bx) ** 2
+
+
 @kernel
 def _assign(
     columns: Floats,
@@ -165,13 +190,19 @@ def _assign(
     for start in range(first, last, _BLOCK):
         best = errors[start : min(start + _BLOCK, last)]
         size = len(best)
-        for cluster in range(len(centres)):
-            squared_distances(columns, start, centres[cluster], distances[:size])
+        to_a, to_b = distances[0, :size], distances[1, :size]
+        for i in range(size):
+            best[i], nearest[i] = np.inf, 0
+        # Two centres a trip: with one, the compiler picks masked stores, which are slow.
+        for a in range(0, len(centres), 2):
+            b = min(a + 1, len(centres) - 1)
+            _distances_to_two(columns, start, centres[a], centres[b], to_a, to_b)
             for i in range(size):
-                distance, least, label = distances[i], best[i], nearest[i]
-                closer = (cluster == 0) | (distance < least)
-                best[i] = distance if closer else least
-                nearest[i] = cluster if closer else label
+                least, label, from_a, from_b = best[i], nearest[i], to_a[i], to_b[i]
+                label = a if from_a < least else label
+                least = from_a if from_a < least else least
+                nearest[i] = b if from_b < least else label
+                best[i] = from_b if from_b < least else least
         # Few points move after the first rounds, so correcting the sums beats adding them up afresh.
         current = labels[start : start + _BLOCK]
         for i in range(size):
