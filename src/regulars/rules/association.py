@@ -1,0 +1,138 @@
+"""Association rules with one consequent, from crisp or fuzzy itemsets.
+
+Redundant rules are those without improvement: Bayardo, Agrawal and Gunopulos (2000), doi:10.1023/A:1009895914772.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regulars.jit import Index, kernel, subkernel
+from regulars.rules.mining import Itemsets
+from regulars.rules.significance import p_values
+from regulars.rules.transactions import Floats, Items, Longs, as_items, as_starts
+
+# Confidences closer than this differ only by rounding.
+_ROUNDING = 1e-12
+_ABSENT = -1
+_EMPTY_SET = -2
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Rules(NamedTuple):
+    """Rule r is `antecedents[starts[r]:starts[r + 1]]` → `consequent[r]`. Its `p_value` is already corrected."""
+
+    starts: Longs
+    antecedents: Items
+    consequent: Items
+    support: Floats
+    confidence: Floats
+    lift: Floats
+    p_value: Floats
+
+
+def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: float = 0.01) -> Rules:
+    """The rules that reach `confidence`, are significant, and are not redundant, in the order of `itemsets`.
+
+    A rule must be more confident than every rule with a part of its antecedent, the empty one included, so its
+    lift is above 1. If items are independent, the chance of finding any rule is at most `significance`; 1 turns
+    the test off. Fuzzy rules are tested on the transactions that hold their items to any degree, because the
+    smallest of independent memberships exceeds their product, and would pass for a link.
+    """
+    if not 0 <= confidence <= 1:
+        raise ValueError(f"confidence must be from 0 to 1, not {confidence}")
+    if not 0 < significance <= 1:
+        raise ValueError(f"significance must be above 0 and at most 1, not {significance}")
+    items, counts = as_items(itemsets.items, "items"), as_items(itemsets.counts, "counts")
+    starts = as_starts(itemsets.starts, len(items))
+    supports, lengths = np.ascontiguousarray(itemsets.supports, np.float64), np.diff(starts)
+    if not supports.shape == counts.shape == lengths.shape or not lengths.all():
+        raise ValueError("each itemset must have an item, a support and a count")
+
+    # Each entry of `items` stands for the rule that has it as consequent and the rest as antecedent.
+    rests, improves = np.empty(len(items), np.int32), np.zeros(len(items), np.bool_)
+    table = np.full((1 << (2 * len(lengths)).bit_length(), 2), _ABSENT)
+    shortest_first = np.argsort(lengths, kind="stable")
+    if not _compare(starts, items, supports, shortest_first, table, np.empty(len(items)), rests, improves):
+        raise ValueError("itemsets must list their items in rising order, and include all their subsets")
+    entries = np.flatnonzero(improves)
+    wholes = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[entries]
+    confidences = supports[wholes] / supports[rests[entries]]
+    kept = confidences >= confidence - _ROUNDING
+    entries, wholes, confidences = entries[kept], wholes[kept], confidences[kept]
+
+    singles = np.flatnonzero(lengths == 1)
+    single_of = np.empty(items.max(initial=-1) + 1, np.int64)
+    single_of[items[starts[singles]]] = singles
+    consequents = single_of[items[entries]]
+    tables = counts[wholes], counts[rests[entries]], counts[consequents]
+    chances = p_values(*tables, lengths[wholes], total=int(itemsets.transactions), items=len(singles))
+    kept = chances <= significance
+    entries, wholes, confidences = entries[kept], wholes[kept], confidences[kept]
+    return Rules(
+        *_gather(starts, items, rests[entries]),
+        items[entries],
+        supports[wholes],
+        confidences,
+        confidences / supports[consequents[kept]],
+        chances[kept],
+    )
+
+
+def _gather(starts: Longs, items: Items, rows: Items) -> tuple[Longs, Items]:
+    lengths = np.diff(starts)[rows]
+    gathered = np.concatenate([[0], np.cumsum(lengths)])
+    return gathered, items[np.repeat(starts[rows] - gathered[:-1], lengths) + np.arange(gathered[-1])]
+
+
+@subkernel
+def _slot(table: Longs, prefix: Index, item: Index) -> Index:
+    """The row of the hash table of (key, itemset) for the itemset `prefix` followed by `item`."""
+    key, mask = (prefix << 32) + item, len(table) - 1
+    slot = np.int64((np.uint64(key) * _SCRAMBLE) >> np.uint64(32)) & mask
+    while table[slot, 1] != _ABSENT and table[slot, 0] != key:
+        slot = (slot + 1) & mask
+    table[slot, 0] = key
+    return slot
+
+
+@kernel
+def _compare(
+    starts: Longs,
+    items: Items,
+    supports: Floats,
+    shortest_first: Longs,
+    table: Longs,
+    best: Floats,
+    rests: Items,
+    improves: NDArray[np.bool_],
+) -> bool:
+    """For each entry, find the itemset without it, and whether its rule beats all the more general ones.
+
+    `best` takes the highest confidence of the rule and of those. Returns False if a subset is missing.
+    """
+    for whole in shortest_first:
+        first, last = starts[whole], starts[whole + 1] - 1
+        prefix, item = np.int64(_EMPTY_SET), np.int64(items[last])
+        for at in range(first, last):
+            prefix = table[_slot(table, prefix, np.int64(items[at])), 1]
+            if prefix == _ABSENT:
+                return False
+        table[_slot(table, prefix, item), 1] = whole
+        rests[last] = prefix
+        if first == last:
+            best[first] = supports[whole]
+            continue
+        for at in range(first, last):
+            rests[at] = table[_slot(table, np.int64(rests[starts[prefix] + at - first]), item), 1]
+            if rests[at] == _ABSENT:
+                return False
+        for at in range(first, last + 1):
+            general = 0.0
+            for dropped in range(first, last + 1):
+                if dropped != at:
+                    general = max(general, best[starts[rests[dropped]] + at - first - (dropped < at)])
+            own = supports[whole] / supports[rests[at]]
+            best[at], improves[at] = max(own, general), own > general + _ROUNDING
+    return True
