@@ -206,7 +206,7 @@ def _grow(
             firsts[depth], kept, group = size, 0, layout.groups[partners[row]]
             for choice in range(choices):
                 other = extensions[above, choice]
-                offset, count = other * words, 0
+                offset, count = other * words, np.int64(0)
                 for word in range(words):
                     count += np.int64(_count_bits(path_bits[depth, word] & bits[np.uint64(offset + word)]))
                 if count < least or layout.groups[partners[other]] == group:
@@ -219,7 +219,7 @@ def _grow(
                             at = np.uint64(64 * word) + _count_bits(~both & (both - _ONE))
                             weight += min(path_degrees[depth, at], degrees[np.uint64(64 * offset) + at])
                             both &= both - _ONE
-                    steps += count
+                    steps += int(count)
                 if weight >= least:
                     parents[size], items[size], lengths[size] = node, layout.items[partners[other]], depth + 2
                     weights[size], counts[size] = weight, count
