@@ -15,6 +15,7 @@ from regulars.history.records import Records
 from regulars.store.files import Files
 
 Result = TypeVar("Result")
+_PAIR = ["customer_id", "product"]
 
 
 class Shard:
@@ -53,6 +54,11 @@ class Shard:
         return self.table("events")
 
     @property
+    def ratings(self) -> pl.DataFrame:
+        """`customer_id, product, rating`: the latest stars that a customer gave a product."""
+        return self.table("ratings")
+
+    @property
     def people(self) -> pl.DataFrame:
         """`customer_id, email, customer_name, accepts_marketing, country`, as last stated."""
         return self.table("people")
@@ -76,13 +82,17 @@ class History:
         return over_shards(lambda number: work(self.shard(number)), self.shards)
 
     def with_sales(self, keep: pl.Expr) -> "History":
-        """The same history with only some of its sales."""
+        """The same history with only some of its sales, and no rating that would give the others away."""
 
         def shard(number: int) -> Shard:
             whole = self.shard(number)
-            return Shard(
-                number, lambda name: whole.sales.filter(keep) if name == "sales" else whole.table(name)
-            )
+
+            def table(name: str) -> pl.DataFrame:
+                if name == "ratings":
+                    return whole.ratings.join(whole.sales.remove(keep), on=_PAIR, how="anti")
+                return whole.sales.filter(keep) if name == "sales" else whole.table(name)
+
+            return Shard(number, table)
 
         return replace(self, shard=lru_cache(1)(shard))
 
@@ -110,6 +120,8 @@ def write_history(records: Records, files: Files) -> History:
         tables["events"] = events.select("customer_id", "product", "event", "occurred_at").drop_nulls(
             "product"
         )
+        ratings = records.ratings(shard).join(products.codes, on="product_id", maintain_order="left")
+        tables["ratings"] = ratings.drop_nulls("product").group_by(_PAIR).agg(pl.last("rating"))
         tables["people"] = records.people(shard)
         tables["attributes"] = records.attributes(shard)
         for name, table in tables.items():
@@ -120,7 +132,8 @@ def write_history(records: Records, files: Files) -> History:
     spans = pl.concat(over_shards(write_shard, records.shards))
     first, last = spans.select(pl.min("first"), pl.max("last")).row(0)
     if first is None:
-        raise RegularsError("The shop has no sales yet. Import an order export: regulars import FILE.")
+        hint = " Ratings alone are not enough." if records.batches.table("ratings").height else ""
+        raise RegularsError(f"The shop has no sales yet.{hint} Import an order export: regulars import FILE.")
     return History(first, records.before or last, records.currency, products, records.shards, _loader(files))
 
 

@@ -34,6 +34,10 @@ class Records:
     def events(self, shard: int) -> pl.DataFrame:
         return self._in_shard(self._events, shard)
 
+    def ratings(self, shard: int) -> pl.DataFrame:
+        """Every star rating, oldest first."""
+        return self._in_shard(self._ratings, shard)
+
     def people(self, shard: int) -> pl.DataFrame:
         """The latest that is known of each customer: `email, customer_name, accepts_marketing, country`."""
         return self._in_shard(self._people, shard)
@@ -122,6 +126,14 @@ class Records:
         if self.before:  # an event without a time may have come after the moment
             events = events.filter(pl.col("occurred_at") < self.before)
         return self._hashed(_merged(events, self._merge))
+
+    @cached_property
+    def _ratings(self) -> pl.DataFrame:
+        ratings = self.batches.table("ratings").filter(pl.col("rating").is_finite()).drop_nulls("customer_id")
+        if self.before:  # a rating without a time may have come after the moment
+            ratings = ratings.filter(pl.col("occurred_at") < self.before)
+        in_order = ratings.sort("occurred_at", "import", maintain_order=True)
+        return self._hashed(_merged(in_order, self._merge))
 
     @cached_property
     def _attributes(self) -> pl.DataFrame:
