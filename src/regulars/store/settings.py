@@ -119,9 +119,18 @@ class NeighbourSettings(Section):
     cosine: Literal["full", "co-rated"] = "full"
 
 
+class IsvdSettings(Section):
+    ratings: Literal["auto", "stars", "orders"] = "auto"
+    heat: bool = True
+    activity: bool = True
+    negatives: Annotated[int, Field(ge=0, le=20)] = 3
+    clustering: Literal["genetic", "kmeans"] = "genetic"
+
+
 class RecommendSettings(Section):
     method: str = "auto"
     neighbours: NeighbourSettings = NeighbourSettings()
+    isvd: IsvdSettings = IsvdSettings()
 
 
 class ForecastSettings(Section):
