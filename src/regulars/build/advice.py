@@ -35,6 +35,8 @@ class Advisor:
             )
         self._market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
         self._histories = cache(lambda shard: stored_histories(build.files, shard))
+        self.training = Training(history, build.settings, self._histories)
+        self.training.market = self._market
         self._lister = cache(self._make_lister)
 
     def for_one(
@@ -191,7 +193,7 @@ class Advisor:
         if name in (None, settings.recommend.method):
             state = self._build.files.arrays("recommender")
         else:
-            state = method.fit(Training(self._history, settings, self._histories))
+            state = method.fit(self.training)
         return Lister(method(state, self._market), settings.restrictions)
 
 

@@ -21,7 +21,7 @@ from regulars.errors import RegularsError
 
 log = logging.getLogger("regulars")
 
-_METHODS = "auto, trending, best-sellers, most-bought, similar, binary-cf or segment-cf"
+_METHODS = "auto, trending, best-sellers, most-bought, similar, binary-cf, segment-cf, fuzzy-rules, isvd or isvd-hybrid"
 LengthOption = Annotated[int, Option("-n", help="The length of a list.")]
 
 
@@ -89,6 +89,45 @@ def recommend(
     if lists.is_empty():
         log.info("No product is eligible for this goal, country and filters.")
     show(lists, format, output, lists.columns[0 if all or baskets or buyers else 1 :])
+
+
+@app.command()
+def rules(
+    shop: ShopOption = DEFAULT_SHOP,
+    layer: Annotated[str, Option(help="product or category.")] = "product",
+    segment: Annotated[str | None, Option(help="Only this segment's orders.")] = None,
+    country: Annotated[str | None, Option(help="Only orders to this country.")] = None,
+    per: Annotated[str, Option(help="Together in one order, or by one customer.")] = "order",
+    crisp: Annotated[bool, Option("--crisp", help="Ignore quantities.")] = False,
+    support: Annotated[float | None, Option(help="The least share of orders. Chosen by default.")] = None,
+    confidence: Annotated[float, Option(help="The least share of cases in which a rule holds.")] = 0.1,
+    bundles: Annotated[bool, Option("--bundles", help="Instead, pairs to sell together.")] = False,
+    n: Annotated[int, Option("-n", help="At most this many.")] = 1000,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """What is bought together.
+
+    Example: regulars rules --layer category --country DE
+    """
+    from regulars.cli.output import show
+
+    opened = open_shop(shop)
+    note_the_date(opened)
+    if bundles:
+        show(opened.bundles(n), format, output)
+        return
+    found = opened.rules(
+        layer,
+        segment=segment,
+        country=country,
+        per=per,
+        crisp=crisp,
+        support=support,
+        confidence=confidence,
+        n=n,
+    )
+    show(found, format, output, ("rule", "support", "confidence", "lift"))
 
 
 @app.command()

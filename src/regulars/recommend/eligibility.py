@@ -40,6 +40,9 @@ class Eligibility:
             for rule in restrictions
         ]
 
+    def available(self) -> pl.Series:
+        return self._products["available"]
+
     def allowed(self, country: str | None, filters: Filters) -> NDArray[np.bool_]:
         """Where the country is unknown, every product that is restricted anywhere is left out."""
         only, never = pl.col("ships_to"), pl.col("not_ships_to")

@@ -64,6 +64,18 @@ class Histories(NamedTuple):
         return np.repeat(np.arange(len(self.spans)), self.spans[:, 1] - self.spans[:, 0])
 
 
+def earlier_than(histories: Histories, day: float) -> Histories:
+    """As they stood on a day: without what came later, and without later returns."""
+    old_lines, old_events = histories.lines.day < day, histories.events.day < day
+    lines = Lines._make(column[old_lines] for column in histories.lines)
+    line_at, event_at = (np.append(0, kept.cumsum()) for kept in (old_lines, old_events))
+    return histories._replace(
+        spans=np.column_stack([line_at[histories.spans[:, :2]], event_at[histories.spans[:, 2:]]]),
+        lines=lines._replace(undone=np.where(lines.undone < day, lines.undone, np.inf)),
+        events=Events._make(column[old_events] for column in histories.events),
+    )
+
+
 def store_histories(files: Files, shard: int, histories: Histories) -> None:
     files.write_arrays(f"histories-{shard}", flattened(histories, "all"))
 
@@ -100,7 +112,7 @@ def as_day(moment: datetime) -> float:
 def histories_of(shard: Shard, now: datetime) -> Histories:
     sales, events = shard.sales.drop_nulls("product"), shard.events
     countries = latest_countries(shard)
-    ids = pl.concat([table["customer_id"] for table in (sales, events, countries)]).drop_nulls().unique()
+    ids = pl.concat([table["customer_id"] for table in (sales, events, countries, shard.ratings)]).drop_nulls().unique()
     customers = (
         ids.to_frame().with_columns(key=customer_keys(ids.to_list())).sort("key").with_row_index("buyer")
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from regulars.cluster.scaling import Scaler, Scaling
@@ -35,7 +36,7 @@ class RatingScale:
 
     def rate(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Adds `rating`."""
-        ratings = self.scaler.apply(_points(pairs)) @ self.weights if pairs.height else []
+        ratings = self.scaler.apply(_points(pairs)) @ self.weights if pairs.height else np.zeros(0)
         return pairs.with_columns(rating=pl.Series(ratings, dtype=pl.Float64))
 
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from regulars.ingest.account import Account
 from regulars.shop.importing import DEMO_SOURCE, Importing
-from regulars.shop.marketing import MOVEMENT_DAYS, Marketing
+from regulars.shop.marketing import MOVEMENT_DAYS
 from regulars.shop.privacy import Privacy
 from regulars.shop.recommending import BACKTEST_DAYS, Recommending
 from regulars.store.folder import replace_file
@@ -19,7 +19,7 @@ from regulars.store.folder import replace_file
 _SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")
 
 
-class Shop(Importing, Recommending, Marketing, Privacy):
+class Shop(Importing, Recommending, Privacy):
     """A shop folder. It is created by the first import, and results follow every import or change of settings.
 
     `settings` overrules `regulars.toml` for this object, as in `{"segments": {"method": "kmeans"}}`.

@@ -1,14 +1,15 @@
 """The verbs that a customer's rights call for."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.texts import id_spellings, some_of, stored_id
 from regulars.schema import from_money
-from regulars.shop.base import Base, Id
+from regulars.shop.base import Id
+from regulars.shop.marketing import Marketing
 from regulars.store.batches import LINES, Batches
 from regulars.store.blocklist import read_blocklist
 from regulars.store.erasure import erase
@@ -17,7 +18,6 @@ from regulars.store.notebook import Notebook
 
 if TYPE_CHECKING:
     from regulars.ingest.person import Person
-    from regulars.shop.marketing import Marketing
 
 _MONEY = "^(amount|discount|refund|cost)$"
 
@@ -44,7 +44,7 @@ class Forgotten:
         return "\n".join([*lines, *self.notes, "Files that you exported, and backups, are not changed."])
 
 
-class Privacy(Base):
+class Privacy(Marketing):
     def forget(self, customer: Id, *, even_if_unknown: bool = False) -> Forgotten:
         """Remove a customer, found by id or email, from the whole shop folder, and keep them out of imports.
 
@@ -108,14 +108,14 @@ class Privacy(Base):
         """The portrait and audiences. Without a sale there are none, and the shop may not even build."""
         if person.tables[LINES].filter(~pl.any_horizontal("void", "credit", "replaced")).is_empty():
             return {}
-        shop, build = cast("Marketing", self), self._current()
+        build = self._current()
         row = next((row for key in (person.id, *person.keys) if (row := build.row_of(key)) is not None), None)
         if row is None:
             return {}
-        id, library = build.portraits["customer_id"][row], shop._library()
-        working = shop.audiences().filter(pl.col("problem").is_null()).select("audience", "expression")
+        id, library = build.portraits["customer_id"][row], self._library()
+        working = self.audiences().filter(pl.col("problem").is_null()).select("audience", "expression")
         audiences = [name for name, expression in working.rows() if library.where(expression)[row]]
-        return {"customer_id": id, **shop.customer(id), "audiences": audiences}
+        return {"customer_id": id, **self.customer(id), "audiences": audiences}
 
     def _known_person(self, typed: Id) -> "Person | None":
         settings = self.settings().customers

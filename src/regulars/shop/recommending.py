@@ -90,6 +90,38 @@ class Recommending(Base):
             None if customer is None else str(customer), texts(basket or ()), request, method
         )
 
+    def rules(
+        self,
+        layer: str = "product",
+        *,
+        segment: str | None = None,
+        country: str | None = None,
+        per: str = "order",
+        crisp: bool = False,
+        support: float | None = None,
+        confidence: float = 0.1,
+        n: int = 1000,
+    ) -> pl.DataFrame:
+        """What is bought together, between products or between categories. `crisp` ignores quantities."""
+        from regulars.build.rulebook import Rulebook
+
+        return Rulebook(self._current(), self._advice().training).rules(
+            layer=layer,
+            segment=segment,
+            country=country,
+            per=per,
+            crisp=crisp,
+            support=support,
+            confidence=confidence,
+            n=n,
+        )
+
+    def bundles(self, n: int = 8) -> pl.DataFrame:
+        """Pairs of available products that the last year's orders often had together."""
+        from regulars.build.rulebook import Rulebook
+
+        return Rulebook(self._current(), self._advice().training).bundles(n)
+
     def evaluate(
         self,
         methods: Sequence[str] | None = None,

@@ -9,6 +9,17 @@ import polars as pl
 from regulars.schema import TIME
 from regulars.store.manifest import Manifest
 
+_EXPORTS = pl.Schema(
+    {
+        "export": pl.Int64(),
+        "audience": pl.String(),
+        "exported_at_utc": TIME,
+        "as_of": TIME,
+        "recipients": pl.Int64(),
+        "held_out": pl.Int64(),
+    }
+)
+
 Page = Literal["tags", "audiences"]
 
 
@@ -49,18 +60,12 @@ class Notebook:
             FROM exports LEFT JOIN recipients ON export = number GROUP BY number ORDER BY number"""
         with self._manifest.transaction() as database:
             rows = database.execute(query).fetchall()
-        schema = {
-            "export": pl.Int64,
-            "audience": pl.String,
-            "exported_at_utc": TIME,
-            "as_of": TIME,
-        }
         return pl.DataFrame(
             [
                 (n, name, *map(datetime.fromisoformat, (at, as_of)), int(sent), int(held))
                 for n, name, at, as_of, sent, held in rows
             ],
-            schema=pl.Schema({**schema, "recipients": pl.Int64, "held_out": pl.Int64}),
+            schema=_EXPORTS,
             orient="row",
         )
 

@@ -119,6 +119,10 @@ class NeighbourSettings(Section):
     cosine: Literal["full", "co-rated"] = "full"
 
 
+class RuleSettings(Section):
+    weight: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
 class IsvdSettings(Section):
     ratings: Literal["auto", "stars", "orders"] = "auto"
     heat: bool = True
@@ -131,6 +135,7 @@ class RecommendSettings(Section):
     method: str = "auto"
     neighbours: NeighbourSettings = NeighbourSettings()
     isvd: IsvdSettings = IsvdSettings()
+    rules: RuleSettings = RuleSettings()
 
 
 class ForecastSettings(Section):

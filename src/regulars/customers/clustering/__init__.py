@@ -1,17 +1,18 @@
 """Segments by clustering, on RFMQ or on any columns of the portrait."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.cluster.choice import Trial, elbow, hartigan, has_structure, sweep
+from regulars.cluster.choice import Trial, elbow, hartigan, hartigan_k, has_structure, silhouette_k, sweep
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.ensemble import selective_ensemble
 from regulars.cluster.fuzzy import fuzzy_cmeans, memberships
 from regulars.cluster.genetic import genetic_kmeans
-from regulars.cluster.lloyd import nearest_centre
+from regulars.cluster.lloyd import Clustering, nearest_centre
 from regulars.cluster.preparation import inliers
 from regulars.customers.clustering.naming import FOUR_CLASSES, describe_clusters
 from regulars.customers.clustering.space import Points, Space
@@ -21,7 +22,6 @@ from regulars.store.settings import SegmentSettings
 
 _KS = range(2, 9)
 _CUSTOMERS_FITTED = 20_000
-_HARTIGAN_LIMIT = 10
 
 
 def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
@@ -56,7 +56,8 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
 
     on = "RFMQ" if settings.columns == INDICATORS else ", ".join(settings.columns)
     notes = [
-        f"{len(segments)} clusters on {settings.scale}-scaled {on}. By k-means, the elbow is at k = {choices['elbow']}, "
+        f"{len(segments)} clusters on {settings.scale}-scaled {on}. "
+        f"By k-means, the elbow is at k = {choices['elbow']}, "
         f"the best silhouette at k = {choices['silhouette']}, and Hartigan's index stops at k = {choices['hartigan']}."
     ]
     if len(kept) < len(points):
@@ -79,13 +80,10 @@ def _choices_of_k(trials: list[Trial], points: int) -> tuple[pl.DataFrame, dict[
     ks, sses = [trial.k for trial in trials], [trial.clustering.sse for trial in trials]
     indices = hartigan(ks, sses, points)
     table = pl.DataFrame({"k": ks, "sse": sses, "silhouette": [trial.silhouette for trial in trials]})
-    enough = (
-        k for k, index in zip(ks, indices, strict=True) if index is not None and index <= _HARTIGAN_LIMIT
-    )
     choices = {
         "elbow": elbow(ks, sses),
-        "silhouette": max(trials, key=lambda trial: trial.silhouette).k,
-        "hartigan": next(enough, _KS[-1]),
+        "silhouette": silhouette_k(ks, table["silhouette"].to_list()),
+        "hartigan": hartigan_k(ks, sses, points),
     }
     return table.with_columns(hartigan=pl.Series(indices, dtype=pl.Float64)), choices
 
@@ -102,6 +100,6 @@ def _clustered(
             everyone, fuzzy_cmeans(fitted, trial.k, density_weighted=method == "fuzzy").centres
         )
         return shares.argmax(axis=1), shares
-    seedings = {"density": density_kmeans, "genetic": genetic_kmeans}
+    seedings: dict[str, Callable[[Points, int], Clustering]] = {"density": density_kmeans, "genetic": genetic_kmeans}
     clustering = seedings[method](fitted, trial.k) if method in seedings else trial.clustering
     return nearest_centre(everyone, clustering.centres), None

@@ -33,7 +33,7 @@ class Auto(Recommender):
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        from regulars.recommend.ranker.sample import sample_buyers
+        from regulars.recommend.sample import sample_buyers
         from regulars.recommend.ranker.training import train
         from regulars.recommend.ranker.words import product_words
 

@@ -42,7 +42,7 @@ class SegmentFiltering(NeighbourFiltering):
         weights = similarity[at] * has_rated
         own = (ratings.sum(axis=1) / np.maximum(np.diff(ratings.indptr), 1))[rows[at]]
         total = weights.sum(axis=1)
-        return np.where(total > 0, (weights * theirs).sum(axis=1) / np.maximum(total, 1e-30), own)
+        return np.asarray(np.where(total > 0, (weights * theirs).sum(axis=1) / np.maximum(total, 1e-30), own))
 
     def notes(self) -> list[str]:
         weights = zip(INDICATORS, self.state["weights"], strict=True)

@@ -32,7 +32,6 @@ class Forest(NamedTuple):
 _PARAMETERS = {
     "objective": "binary",
     "num_leaves": _LEAVES - 1,
-    "learning_rate": 0.2,
     "min_data_in_leaf": 100,
     "lambda_l2": 20,
     "feature_fraction": 0.6,

@@ -18,7 +18,7 @@ from regulars.recommend.ranker.profile import Catalogue, Scratch
 from regulars.recommend.ranker.signals import signals_of
 
 HORIZON = 28
-CUSTOMERS_PER_CUT = 1_000
+CUSTOMERS_PER_CUT = 1_500
 BASKETS_PER_CUT = 400
 _FEWEST_CUTS, _MOST_CUTS = 4, 16
 _ENOUGH_CASES = 3_000

@@ -18,10 +18,11 @@ from regulars.recommend.ranker.profile import Catalogue
 from regulars.recommend.ranker.signals import signals_of
 from regulars.threads import in_threads
 
-_TREES_PER_STAGE = 25
+_TREES_PER_STAGE = (25, 50, 25)  # by forest: new products, own products, carts
+_STEPS_PER_STAGE = 5  # trees times learning rate
 _FEWEST_POSITIVES = 50
 _FADING = 0.85  # the weight of a cut beside the next later one
-_NEGATIVES_KEPT = np.array([0.2, 0.3, 0.15])  # by forest
+_NEGATIVES_KEPT = np.array([0.2, 0.3, 0.15])
 _IDEAL_GAINS = np.cumsum(1 / np.log2(np.arange(2, 12)))
 
 _OF_CARTS = {name for name in FEATURES if "CART" in name}
@@ -60,7 +61,9 @@ def train(histories: Histories, catalogue: Catalogue, now: float) -> Ranker:
         lessons[back] = [_examples(cases, _FADING**back, room.random) for kind in kinds for cases in kind]
 
     def grow(forest: int) -> tuple[Forest, Forest]:
-        return _grow([[chunk[forest] for chunk in cut] for cut in lessons], _COLUMNS[forest])
+        return _grow(
+            [[chunk[forest] for chunk in cut] for cut in lessons], _COLUMNS[forest], _TREES_PER_STAGE[forest]
+        )
 
     in_threads(prepare, range(len(cuts) + 1))
     halves, wholes = zip(*in_threads(grow, range(len(_COLUMNS))), strict=True)
@@ -81,16 +84,14 @@ def _examples(cases: Cases, importance: float, random: np.random.Generator) -> l
     return [_Examples(cases.features[at], cases.bought[at], weight[at], base[at]) for at in rows]
 
 
-def _grow(cuts: list[list[_Examples]], columns: list[int]) -> tuple[Forest, Forest]:
+def _grow(cuts: list[list[_Examples]], columns: list[int], trees: int) -> tuple[Forest, Forest]:
     """The forest before it has seen the latest cut, and after."""
     parts = [part for cut in cuts for part in cut]
     if sum(np.count_nonzero(part.bought) for cut in cuts[1:] for part in cut) < _FEWEST_POSITIVES:
         return compile_forest([]), compile_forest([])
     features, bought, weight, base = map(np.concatenate, zip(*parts, strict=True))
-    booster = Booster(features, bought, base, columns)
-    booster.grow(
-        _TREES_PER_STAGE, weight * (np.arange(len(weight)) >= sum(len(part.weight) for part in cuts[0]))
-    )
+    booster = Booster(features, bought, base, columns, learning_rate=_STEPS_PER_STAGE / trees)
+    booster.grow(trees, weight * (np.arange(len(weight)) >= sum(len(part.weight) for part in cuts[0])))
     half = compile_forest(booster.trees)
-    booster.grow(_TREES_PER_STAGE, weight)
+    booster.grow(trees, weight)
     return half, compile_forest(booster.trees)

@@ -1,4 +1,4 @@
-"""The buyers that the ranker learns from: all of a small shop, and a sample by hash of a large one."""
+"""The buyers that product-side models learn from: all of a small shop, and a sample by hash of a large one."""
 
 from collections.abc import Callable, Iterable
 

@@ -1,0 +1,1 @@
+"""Fuzzy rules between products and between categories, and preferences (Xiang and Zhang, 2020)."""

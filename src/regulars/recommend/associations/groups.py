@@ -1,0 +1,46 @@
+"""The upper layer: categories or, in a shop without them, clusters of products with the same buyers."""
+
+import numpy as np
+from scipy import sparse
+
+from regulars.cluster.kmeans import kmeans
+from regulars.recommend.histories import Histories, Products
+from regulars.recommend.market import Market
+
+_FACTORS, _MOST_CLUSTERS = 24, 60
+
+
+def product_groups(histories: Histories, market: Market) -> Products:
+    """A number for each product, from 1; 0 for one that belongs nowhere."""
+    if market.categories.any():
+        return market.categories
+    products, lines = market.products.height, histories.lines
+    sold = np.unique(lines.product)
+    groups = np.zeros(products, np.int32)
+    if len(sold):
+        bought = sparse.csr_array((np.ones(len(lines.day)), (lines.product, histories.buyer_of_lines())))[
+            sold
+        ].sign()
+        bought = (
+            sparse.diags_array(bought.sum(axis=1) ** -0.5)
+            @ bought
+            @ sparse.diags_array((bought.sum(axis=0) + 1) ** -0.5)
+        )
+        # A few rounds of subspace iteration find the leading singular vectors.
+        basis = np.random.default_rng(0).normal(size=(len(sold), min(_FACTORS, len(sold))))
+        for _ in range(4):
+            basis = np.linalg.qr(bought @ (bought.T @ basis))[0]
+        directions = basis / np.maximum(np.linalg.norm(basis, axis=1, keepdims=True), 1e-12)
+        groups[sold] = 1 + kmeans(directions, min(_MOST_CLUSTERS, int(len(sold) ** 0.5)), starts=2).labels
+    return groups
+
+
+def group_names(groups: Products, market: Market) -> list[str]:
+    """By number. A cluster goes by its best seller."""
+    best_last = np.argsort(market.state["orders"], kind="stable")
+    leaders = np.zeros(groups.max(initial=0) + 1, np.int64)
+    leaders[groups[best_last]] = best_last
+    return [
+        market.category_names[leader] or f"products like {market.names[leader]}"
+        for leader in leaders.tolist()
+    ]

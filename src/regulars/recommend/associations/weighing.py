@@ -1,0 +1,39 @@
+"""Chooses, on an earlier cut, how much rules weigh against preference."""
+
+import numpy as np
+
+from regulars.metrics.ranking import ranking_measures
+from regulars.recommend.associations.model import fit_model, parts_of
+from regulars.recommend.histories import NO_COUNTRY, Histories, earlier_than
+from regulars.recommend.interface import NEW, Query, Rows
+from regulars.recommend.market import Market, survey
+
+WEIGHTS = (0.5, 0.25, 0.75, 0.1, 0.9)  # the first stands where too few customers came back to tell
+_DAYS, _FEWEST, _MOST, _AT_ONCE = 28, 30, 600, 100
+
+
+def choose_weight(histories: Histories, market: Market) -> float:
+    """By NDCG@10 for products new to the customer."""
+    cut, products = market.now - _DAYS, market.products.height
+    earlier, lines, buyer = earlier_than(histories, cut), histories.lines, histories.buyer_of_lines()
+    pairs = buyer * products + lines.product
+    had = np.unique(pairs[lines.day < cut])
+    new = np.setdiff1d(pairs[(lines.day >= cut) & np.isin(buyer, had // products)], had)
+    customers, sizes = (column[:_MOST] for column in np.unique(new // products, return_counts=True))
+    if len(customers) < _FEWEST:
+        return WEIGHTS[0]
+    then = survey(market.products, lambda: [earlier], cut)
+    model, shelf, totals = fit_model(earlier, then), then.shelf(NO_COUNTRY), np.zeros(len(WEIGHTS))
+    for first in range(0, len(customers), _AT_ONCE):
+        some = customers[first : first + _AT_ONCE]
+        query = Query(
+            earlier, some, Rows.empty(len(some)), NEW, 10, NO_COUNTRY, np.ones(products, bool), shelf
+        )
+        parts = parts_of(model, query, cut)
+        cells = some[:, None] * products + parts.candidates
+        is_old, is_hit = np.isin(cells, had), np.isin(cells, new)
+        for at, weight in enumerate(WEIGHTS):
+            best = np.argsort(is_old - parts.scores(weight), axis=1, kind="stable")[:, :10]
+            hits = np.pad(np.take_along_axis(is_hit, best, axis=1), ((0, 0), (0, 10)))
+            totals[at] += ranking_measures(hits, sizes[first : first + _AT_ONCE], 10)["ndcg"].sum()
+    return WEIGHTS[int(totals.argmax())]

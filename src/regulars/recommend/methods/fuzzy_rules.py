@@ -1,0 +1,59 @@
+"""The method of Xiang and Zhang (2020): two layers of fuzzy rules, combined with preferences."""
+
+import numpy as np
+
+from regulars.recommend.associations.groups import group_names
+from regulars.recommend.associations.model import Model, fit_model, parts_of
+from regulars.recommend.associations.weighing import choose_weight
+from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
+from regulars.recommend.market import Market
+from regulars.recommend.sample import sample_buyers
+from regulars.recommend.state import flattened, restored
+from regulars.store.files import Arrays
+
+
+class FuzzyRules(Recommender):
+    summary = "rules on what is bought together, and the customer's preferences"
+
+    def __init__(self, state: Arrays, market: Market) -> None:
+        super().__init__(state, market)
+        self._model, self._weight = restored(Model, state, "model"), float(state["weight"][0])
+        self._group_names = group_names(self._model.traits[0], market)
+
+    @classmethod
+    def fit(cls, training: Training) -> Arrays:
+        histories, weight = sample_buyers(training.shards), training.settings.recommend.rules.weight
+        weight = choose_weight(histories, training.market) if weight is None else weight
+        return {**flattened(fit_model(histories, training.market), "model"), "weight": np.array([weight])}
+
+    def score(self, query: Query) -> Scores:
+        parts = parts_of(self._model, query, self.market.now)
+        scores = parts.scores(self._weight).astype(np.float32)
+        row, column = np.nonzero(scores)
+        rules = np.column_stack([parts.lower_rule[row, column], parts.upper_rule[row, column]])
+        rows = Rows.of(len(scores), row, parts.candidates[column], scores[row, column])
+        return Scores(rows, rules if self._weight else np.full_like(rules, -1))
+
+    def explain(self, query: Query, picks: Picks) -> list[str | None]:
+        model, reasons = self._model, list[str | None]()
+        for product, (lower, upper) in zip(picks.product.tolist(), picks.evidence.tolist(), strict=True):
+            if lower >= 0:
+                named = " and ".join(self.market.names[thing] for thing in model.lower.condition_of(lower))
+                reasons.append(f"often bought with {named}")
+            elif upper >= 0:
+                named = " and ".join(self._group_names[thing] for thing in model.upper.condition_of(upper))
+                reasons.append(
+                    f"orders with {named} often have {self._group_names[model.traits[0, product]]} too"
+                )
+            else:
+                reasons.append(None)
+        return reasons
+
+    def notes(self) -> list[str]:
+        lower, upper = (len(base.confidence) for base in (self._model.lower, self._model.upper))
+        return [
+            f"{lower:,} product rules and {upper:,} category rules weigh {self._weight:.0%} in the lists."
+        ]
+
+
+METHOD = FuzzyRules

@@ -1,0 +1,81 @@
+import polars as pl
+import pytest
+from support import orders, public_file
+
+from regulars import RegularsError, Shop
+from regulars.demo import generate_shop
+
+
+@pytest.fixture(scope="module")
+def campsite(tmp_path_factory):
+    """Germans who take many pegs take one mallet; the French take gas with a stove."""
+    baskets = (
+        [("DE", {"peg": 40, "mallet": 1})] * 30 + [("DE", {"peg": 4})] * 30 + [("DE", {"mallet": 6})] * 10
+    )
+    baskets += [("FR", {"stove": 1, "gas": 2})] * 30 + [("FR", {f"other{n % 9}": 1}) for n in range(100)]
+    lines = [
+        (f"c{n}", str(n), n % 20, product, units, 2.0)
+        for n, (_, held) in enumerate(baskets)
+        for product, units in held.items()
+    ]
+    frame = orders(*lines, country=[country for country, held in baskets for _ in held])
+    kinds = {"peg": "Tents", "mallet": "Tools", "stove": "Cooking", "gas": "Fuel"}
+    shop = Shop(
+        tmp_path_factory.mktemp("campsite") / "shop", settings={"recommend": {"method": "fuzzy-rules"}}
+    )
+    shop.import_(frame.with_columns(category=pl.col("product_id").replace_strict(kinds, default="Other")))
+    return shop
+
+
+def measures(rules, sentence):
+    return rules.filter(rule=sentence).select("support", "confidence", "lift").row(0)
+
+
+def test_rules_are_readable_and_their_measures_right(campsite):
+    assert measures(campsite.rules(), "many peg → a few mallet") == pytest.approx(
+        (30 / 200, 1, 200 / 30), rel=1e-3
+    )
+    assert measures(campsite.rules(crisp=True), "peg → mallet") == pytest.approx((30 / 200, 0.5, 0.5 / 0.2))
+    assert measures(campsite.rules("category"), "Cooking → Fuel") == pytest.approx((0.15, 1, 1 / 0.15))
+
+
+def test_rules_of_a_country_and_of_a_segment(campsite):
+    assert set(campsite.rules(country="France")["rule"]) == {"stove → gas", "gas → stove"}
+    assert campsite.rules(segment="new", per="customer").equals(campsite.rules())
+    assert campsite.rules(country="JP").is_empty()
+    with pytest.raises(RegularsError, match="shares such as"):
+        campsite.rules(support=5)
+
+
+def test_bundles_name_each_product_once(campsite):
+    assert [({a, b}, n) for a, b, n in campsite.bundles().select("product", "partner", "orders").rows()] == [
+        ({"gas", "stove"}, 30),
+        ({"mallet", "peg"}, 30),
+    ]
+
+
+def test_a_rule_fires_by_the_quantity_held(campsite):
+    assert campsite.recommend(basket=["stove"]).select("product_id", "reason").row(0) == (
+        "gas",
+        "often bought with stove",
+    )
+    few_pegs = campsite.recommend("c40", goal="new", n=20)
+    assert not few_pegs["reason"].str.contains("often").any()
+
+
+def test_the_demos_planted_complements_are_recovered(demo_shop):
+    sellers = demo_shop.sales("product").filter(pl.col("orders") >= 20)["product_id"].implode()
+    planted = set(generate_shop(1500).complements.filter(pl.col("product_id").is_in(sellers)).rows())
+    rules = demo_shop.rules(crisp=True).filter(pl.col("if").list.len() == 1)
+    assert len(planted) >= 10
+    assert len(planted & set(rules.select(pl.col("if").list.first(), "then").rows())) >= 0.9 * len(planted)
+
+
+def test_without_categories_the_upper_layer_is_clusters(tmp_path):
+    shop = Shop(
+        tmp_path / "shop", settings={"recommend": {"method": "trending"}, "forecasts": {"enabled": False}}
+    )
+    shop.import_(public_file("online-retail.csv.gz"))
+    assert shop.rules("category")["rule"].str.count_matches("products like").min() >= 2
+    ndcg = shop.evaluate(["fuzzy-rules", "trending"], goals=["new"], cut="2011-07-01")["ndcg"]
+    assert ndcg[0] > 1.1 * ndcg[1]
