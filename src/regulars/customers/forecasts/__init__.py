@@ -35,7 +35,11 @@ def forecast(history: History) -> Forecasts:
         )
         return Forecasts(pl.DataFrame(schema={"customer_id": pl.String}), [note], None)
     quarter, *years = in_threads(lambda days: backtest(sample, days), (QUARTER, YEAR)[: 1 + has_long_history])
-    tested = quarter and {**quarter, "sampled": len(sample.ids) >= SAMPLE_SIZE, "year": next(iter(years), None)}
+    tested = quarter and {
+        **quarter,
+        "sampled": len(sample.ids) >= SAMPLE_SIZE,
+        "year": next(iter(years), None),
+    }
     table = pl.concat(history.map(lambda shard: _forecasts(shard, model, history))).sort("customer_id")
     return Forecasts(table, _notes(model, tested), tested)
 
@@ -59,7 +63,7 @@ def _notes(model: Model, tested: dict[str, Any] | None) -> list[str]:
     if model.odds.trees is None and model.spend.trees is None:
         notes.append(
             "Forecasts come from a simple model of how often customers order: "
-            "there are too few repeat orders so far to train a richer one."
+            "the orders so far do not support a richer one."
         )
     if tested is None:
         notes.append("There is not enough history to backtest the forecasts, so take them as rough.")

@@ -1,0 +1,60 @@
+"""How a model that saw nothing of the latest days would have done on them."""
+
+from typing import Any
+
+import polars as pl
+
+from regulars.customers.forecasts.habits import habits
+from regulars.customers.forecasts.ledger import Ledger
+from regulars.customers.forecasts.model import fit
+from regulars.customers.forecasts.rates import QUARTER
+
+_MOST_BINS = 10
+_CUSTOMERS_PER_BIN = 30
+_CHANCE, _ORDERED, _FORECAST, _SPENT = map(pl.col, ("chance", "ordered", "forecast", "spent"))
+
+
+def backtest(ledger: Ledger, days: int) -> dict[str, Any] | None:
+    """Of the last quarter or year. A measure that the data leaves undefined is None."""
+    model = fit(ledger, -days)
+    if model is None:
+        return None
+    known = habits(ledger.visits(-days), -days)
+    later = ledger.visits(0, "net_amount").between(-days, 0)
+    predicted = model.predict(known)
+    cases = pl.DataFrame(
+        {
+            "chance": predicted["p_order_next_90d"] if days == QUARTER else 1 - predicted["churn_risk"],
+            "ordered": later.total(None, known.customer) > 0,
+            "forecast": predicted.get_column(f"expected_spend_{days}d", default=None),
+            "spent": later.total(later.amount, known.customer) if model.typical_value else None,
+        },
+        schema_overrides={"forecast": pl.Float64, "spent": pl.Float64},
+    )
+    buyers, others = _ORDERED.sum().cast(pl.Float64), (~_ORDERED).sum()
+    measures = cases.select(
+        customers=pl.len(),
+        expected_buyers=_CHANCE.sum(),
+        buyers=_ORDERED.sum(),
+        auc=(_CHANCE.rank().filter(_ORDERED).sum() - buyers * (buyers + 1) / 2) / (buyers * others),
+        forecast_total=pl.when(model.typical_value > 0).then(_FORECAST.sum()),
+        actual_total=pl.when(model.typical_value > 0).then(_SPENT.sum()),
+        mae=(_FORECAST - _SPENT).abs().mean(),
+        rank_correlation=pl.corr(_FORECAST, _SPENT, method="spearman"),
+    )
+    return {"days": days, **_plain(measures)[0], "calibration": _plain(_calibration(cases))}
+
+
+def _calibration(cases: pl.DataFrame) -> pl.DataFrame:
+    """Groups of about equal size, from the least likely to order to the most."""
+    bins = min(_MOST_BINS, cases.height // _CUSTOMERS_PER_BIN)
+    groups = cases.group_by(bin=(_CHANCE.rank("min") - 1) * bins // pl.len())
+    return (
+        groups.agg(customers=pl.len(), forecast=_CHANCE.mean(), actual=_ORDERED.mean())
+        .sort("bin")
+        .drop("bin")
+    )
+
+
+def _plain(table: pl.DataFrame) -> list[dict[str, Any]]:
+    return table.with_columns(pl.col(pl.Float64).round(4).fill_nan(None)).to_dicts()
