@@ -1,6 +1,6 @@
-"""Learns from earlier cuts where the purchase-rate model errs: by a shift, and by trees where cases suffice."""
+"""Learns from earlier cuts where the purchase-rate model errs: by a shift, and by more where cases suffice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ from regulars.customers.forecasts.ledger import Floats, Ints
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_FEWEST_FOR_TREES = 100  # customers with the rarer outcome
+_FEWEST_FOR_TREES = 50  # customers with the rarer outcome
 _IMAGINED_CASES = 10  # that were forecast exactly, so that a few real ones shift little
 _TREES = 30
 _PARAMETERS = {
@@ -37,6 +37,7 @@ class Cases:
     customer: Ints
     features: Floats
     weights: Floats
+    trends: int  # how many of the first features suit a straight line
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,13 @@ class Correction:
 
     shift: float = 0
     trees: "Booster | None" = None
+    slopes: Floats = field(default_factory=lambda: np.zeros(0))  # of the first features
 
     def __call__(self, features: Floats) -> Floats:
-        if self.trees is None:
-            return np.full(len(features), self.shift)
-        return np.asarray(self.trees.predict(features, raw_score=True, num_threads=1), np.float64) + self.shift
+        scores: Floats = np.einsum("cf,f->c", features[:, : len(self.slopes)], self.slopes) + self.shift
+        if self.trees is not None:
+            scores += np.asarray(self.trees.predict(features, raw_score=True, num_threads=1))
+        return scores
 
 
 def chance(log_odds: Floats) -> Floats:
@@ -57,19 +60,24 @@ def chance(log_odds: Floats) -> Floats:
 
 
 def correct_odds(cases: Cases, log_odds: Floats, ordered: Floats) -> Correction:
-    def shift(scores: Floats) -> float:
-        found = 0.0
-        for _ in range(8):  # Newton's method
-            expected = chance(scores + found)
-            slope = (cases.weights * (ordered - expected)).sum() - _IMAGINED_CASES * found
-            curvature = (cases.weights * expected * (1 - expected)).sum() + _IMAGINED_CASES
-            found += np.clip(slope / curvature, -1, 1)
-        return found
+    if not (_are_many(cases.customer[ordered > 0]) and _are_many(cases.customer[ordered == 0])):
+        return _regression(cases, 0, log_odds, ordered)
+    line = _regression(cases, cases.trends, log_odds, ordered)
+    return replace(line, trees=_grow("binary", cases, log_odds + line(cases.features), ordered))
 
-    trees = None
-    if _are_many(cases.customer[ordered > 0]) and _are_many(cases.customer[ordered == 0]):
-        trees = _grow("binary", cases, log_odds + shift(log_odds), ordered)
-    return Correction(shift(log_odds + Correction(0, trees)(cases.features)), trees)
+
+def _regression(cases: Cases, columns: int, log_odds: Floats, ordered: Floats) -> Correction:
+    """Logistic, with a ridge penalty, by Newton's method."""
+    centre = cases.features[:, :columns].mean(axis=0)
+    design = np.vstack([np.ones(len(ordered)), (cases.features[:, :columns] - centre).T])
+    found, penalty = np.zeros(columns + 1), _IMAGINED_CASES * np.eye(columns + 1)
+    for _ in range(10):
+        expected = chance(log_odds + np.einsum("fc,f->c", design, found))
+        slope = np.einsum("fc,c->f", design, cases.weights * (ordered - expected)) - _IMAGINED_CASES * found
+        curvature = np.einsum("fc,gc->fg", design * (cases.weights * expected * (1 - expected)), design)
+        step = np.linalg.solve(curvature + penalty, slope)
+        found += step / max(1, np.abs(step).max())
+    return Correction(float(found[0] - found[1:] @ centre), slopes=found[1:])
 
 
 def correct_spend(cases: Cases, log_spend: Floats, spent: Floats) -> Correction:

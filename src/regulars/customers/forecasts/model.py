@@ -39,7 +39,7 @@ class Model:
         return pl.DataFrame(columns | {"wait": _median_wait(ordered_by), "churn_risk": 1 - ordered_by[:, -1]})
 
     def baseline(self, known: Habits) -> tuple[Prospects, Floats, Floats, Floats]:
-        """The purchase-rate model's prospects; the trees' features; its log-odds of an order, and log spend."""
+        """The purchase-rate model's prospects; the corrections' features; its log-odds of an order, and log spend."""
         ahead = prospects(known, self.mix)
         soon = ahead.ordered_within(QUARTER)
         trust = known.visits / (known.visits + _OWN_VALUE_DOUBT)
@@ -49,7 +49,10 @@ class Model:
         usual = ahead.quarter_visits / QUARTER
         pace = (_STEADY_VISITS + known.recent_repeats) / (_STEADY_VISITS / usual + known.recent_days)
         log_odds, log_spend = np.log(soon / (1 - soon)), np.log(QUARTER * pace * value)
-        return ahead, np.column_stack([known.features, log_odds, log_spend]), log_odds, log_spend
+        features = np.column_stack(
+            [log_odds, np.log(ahead.quarter_visits), known.trends, known.details, log_spend]
+        )
+        return ahead, features, log_odds, log_spend
 
 
 def fit(ledger: Ledger, today: int) -> Model | None:
@@ -80,7 +83,7 @@ def fit(ledger: Ledger, today: int) -> Model | None:
     customer, features, log_odds, log_spend, ordered, spent, weights = map(
         np.concatenate, zip(*lessons, strict=True)
     )
-    cases = Cases(customer, features, weights / weights.mean())
+    cases = Cases(customer, features, weights / weights.mean(), trends=2 + known.trends.shape[1])
     return replace(
         model, odds=correct_odds(cases, log_odds, ordered), spend=correct_spend(cases, log_spend, spent)
     )
