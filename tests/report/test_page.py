@@ -12,6 +12,12 @@ MARKUP = "</script><img src=x onerror=alert(1)><b>{{ 7*7 }} & co"
 THREE = orders(("a", "1", 0, "mug", 1, 5), ("b", "2", 40, "cup", 2, 4), ("c", "3", 70, "mug", 1, 5))
 PARTIAL_DATA = {
     "three customers": (THREE, "Nothing stands out in 3 orders", "slipping"),
+    "no forecasts": (THREE, "not enough history for forecasts", "should order"),
+    "forecasts without prices": (
+        orders(*[(f"c{n % 60}", f"o{n}", n, "mug", 1, 5) for n in range(300)]).drop("unit_price"),
+        "should order in the next 90 days.",
+        "Expected spend",
+    ),
     "no customers": (THREE.drop("customer_id"), "A new visitor", "Who your customers are"),
     "no products": (THREE.drop("product_id"), "name no products", "What to offer"),
     "no prices": (THREE.drop("unit_price"), "carry no prices", "Net revenue"),
@@ -41,6 +47,22 @@ def test_the_demo_says_that_it_is_made_up(demo_shop, text_of):
     assert f"€{guests:,.0f} came from buyers whom you cannot recognise" in text
 
 
+def test_forecasts_movement_and_audiences(demo_shop, text_of):
+    text, customers, tested = text_of(demo_shop), demo_shop.customers(), demo_shop.forecast_backtest()
+    assert f"about {customers['p_order_next_90d'].sum():,.0f} should order in the next 90 days" in text
+    assert f"€{tested['forecast_total']:,.0f}€{tested['actual_total']:,.0f}" in text
+    moved = demo_shop.movement(summary=False)
+    arrived = (moved["from_segment"] == "not a customer").sum()
+    assert f"{moved.height - arrived:,} customers changed segment and {arrived:,} arrived" in text
+    lapsed = demo_shop.customers(audience="win_back")
+    assert f"One-time buyers too. {lapsed.height:,} €{lapsed['monetary'].sum():,.0f}" in text
+
+
+def test_a_product_without_a_name_shows_its_category(shop, text_of):
+    shop.import_(THREE.with_columns(category=pl.lit("kitchen")))
+    assert "mug (kitchen)" in text_of(shop)
+
+
 def test_no_customer_is_named(shop):
     emails = [f"buyer{n}@example.org" for n in range(3)]
     people = THREE.with_columns(
@@ -49,6 +71,7 @@ def test_no_customer_is_named(shop):
         country=pl.Series(["DE", "FR", emails[2]]),  # an import's notes quote such a misplaced cell
     )
     shop.import_(people)
+    shop.set_audience("best_customers", f"customer_id = '{emails[0]}'", description=emails[0])
     page = shop.report().read_text(encoding="utf-8")
     assert not [secret for secret in (*emails, "Quill") if secret in page]
 
@@ -89,9 +112,9 @@ def test_charts_draw_offline_and_fit_a_phone(marked_up_shop):
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(address)
         charts = page.locator(".chart").all()
-        assert len(charts) == 8
+        assert len(charts) == 9
         for chart in charts:
-            chart.locator(".point").first.wait_for(state="attached")
+            chart.locator(".point, .sankey-link").first.wait_for(state="attached")
         assert page.inner_text("h1") == MARKUP
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert (requests, errors) == ([address], [])

@@ -1,16 +1,30 @@
 """Plotly figures as plain dicts, which any page can draw and which need no import of Plotly."""
 
 from html import escape
+from itertools import cycle
+from textwrap import wrap
 from typing import Any
 
 import polars as pl
 
+from regulars.customers.movement import NO_CUSTOMER
 from regulars.report.wording import Money, month_name
 
 Figure = dict[str, Any]
 
 _TEAL, _AMBER, _GREY = "#14746f", "#e09f3e", "#a9b4b8"
 _MOST_TICKS = 6
+_FONT = {"family": "system-ui, sans-serif", "size": 12, "color": "#56666b"}
+_SEGMENT_COLOURS = (
+    "20,116,111",
+    "224,159,62",
+    "61,110,180",
+    "180,70,31",
+    "125,90,166",
+    "106,153,78",
+    "200,100,140",
+    "120,100,80",
+)
 
 
 def revenue_chart(months: pl.DataFrame, money: Money) -> Figure:
@@ -64,6 +78,64 @@ def trials_chart(trials: pl.DataFrame, measure: str) -> Figure:
     return _figure([trace], {"tickvals": trace["x"], "title": {"text": "Segments (k)"}}, {})
 
 
+def calibration_chart(bins: list[dict[str, Any]]) -> Figure:
+    forecast, actual, customers = (
+        [row[name] for row in bins] for name in ("forecast", "actual", "customers")
+    )
+    top = min(1.1 * max(*forecast, *actual), 1)
+    diagonal = {
+        "x": [0, top],
+        "y": [0, top],
+        "mode": "lines",
+        "line": {"color": _GREY, "dash": "dot"},
+        "hoverinfo": "skip",
+    }
+    groups = {
+        "x": forecast,
+        "y": actual,
+        "customdata": customers,
+        "mode": "markers",
+        "marker": {"color": _TEAL, "size": 9},
+        "cliponaxis": False,
+        "hovertemplate": "%{y:.1%} of %{customdata:,} ordered<extra></extra>",
+    }
+    axis = {"range": [0, top], "tickformat": ".1~%"}
+    return _figure(
+        [diagonal, groups],
+        {**axis, "title": {"text": "Forecast chance"}},
+        {**axis, "title": {"text": "Ordered"}},
+    )
+
+
+def flow_chart(movement: pl.DataFrame) -> Figure:
+    """A Sankey diagram, with each segment in one colour on both sides."""
+    sources, targets = (
+        movement[side].unique(maintain_order=True).to_list() for side in ("from_segment", "to_segment")
+    )
+    colours = dict(zip(dict.fromkeys([*targets, *sources]), cycle(_SEGMENT_COLOURS))) | {
+        NO_CUSTOMER: "169,180,184"
+    }
+    names = [*sources, *targets]
+    node = {
+        "label": ["<br>".join(escape(line, quote=False) for line in wrap(name, 22)) for name in names],
+        "color": [f"rgb({colours[name]})" for name in names],
+        "line": {"width": 0},
+        "thickness": 12,
+        "pad": 16,
+        "hovertemplate": "%{label}<extra>%{value}</extra>",
+    }
+    link = {
+        "source": [sources.index(name) for name in movement["from_segment"]],
+        "target": [len(sources) + targets.index(name) for name in movement["to_segment"]],
+        "value": movement["customers"].to_list(),
+        "color": [f"rgba({colours[name]},0.25)" for name in movement["from_segment"]],
+        "hovertemplate": "%{source.label} → %{target.label}<extra>%{value}</extra>",
+    }
+    trace = {"type": "sankey", "arrangement": "fixed", "valueformat": ",d", "node": node, "link": link}
+    layout = {"font": {**_FONT, "color": "#16262b"}, "margin": {"l": 2, "r": 2, "t": 12, "b": 12}}
+    return {"data": [trace], "layout": layout}
+
+
 def _bars(months: pl.DataFrame, column: str, name: str, colour: str = _TEAL) -> dict[str, Any]:
     marker = {"color": colour, "opacity": [0.4 if partial else 1 for partial in months["partial"]]}
     return {"type": "bar", "name": name, "y": months[column].to_list(), "marker": marker}
@@ -115,7 +187,7 @@ def _figure(
     # A chart that zooms would trap a finger that means to scroll.
     axis = {"fixedrange": True, "automargin": True, "zerolinecolor": "#c9d1d3"}
     layout = {
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#56666b"},
+        "font": _FONT,
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
         "xaxis": {**axis, "showgrid": False, "ticks": "outside", "tickcolor": "#c9d1d3", **xaxis},
         "yaxis": {**axis, "gridcolor": "#edf0f0", "ticklabelstandoff": 6, "nticks": 6, **yaxis},

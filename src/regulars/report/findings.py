@@ -6,14 +6,16 @@ from typing import Any, Literal
 import polars as pl
 
 from regulars.report.contents import Contents
+from regulars.report.outlook import outlook
 from regulars.report.totals import Totals
 from regulars.report.verdicts import is_clearly_ahead, judge
-from regulars.report.wording import Money, counted, country_name, month_name, percent
+from regulars.report.wording import Money, counted, country_name, month_name, percent, roughly
 
 _LEAST_FOR_A_SHARE = 20  # customers or orders
 _LEAST_DAYS_TO_COME_BACK = 90
 _NOTABLE_SHARE = 0.05
 _NOTABLE_RETURN_RATE = 0.02
+_TELLING_AUC = 0.7
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,18 @@ class Finding:
 def findings(contents: Contents) -> list[Finding]:
     """The most pressing first."""
     shop = _Facts(contents)
-    finders = (_slipping, _lapsed, _champions, _one_time, _trend, _advice, _returns, _guests, _markets)
+    finders = (
+        _slipping,
+        _lapsed,
+        _champions,
+        _ahead,
+        _one_time,
+        _trend,
+        _advice,
+        _returns,
+        _guests,
+        _markets,
+    )
     return [finding for find in finders if (finding := find(shop))]
 
 
@@ -80,6 +93,27 @@ def _champions(shop: _Facts) -> Finding | None:
         f"That is {percent(stage['revenue_share'])} of what known customers spent, "
         f"from {percent(stage['customer_share'])} of them. They order often, and have ordered lately.",
         stage["action"],
+    )
+
+
+def _ahead(shop: _Facts) -> Finding | None:
+    """Only where the backtest shows that the forecast can tell customers apart."""
+    portraits, tested, ahead = (
+        shop.contents.portraits,
+        shop.contents.forecast_backtest,
+        outlook(shop.contents),
+    )
+    if not (tested and ahead and ahead.is_tested and ahead.spend) or (tested["auc"] or 0) < _TELLING_AUC:
+        return None
+    top = portraits["expected_spend_90d"].top_k(portraits.height // 10)
+    return Finding(
+        "Forecast",
+        "neutral",
+        f"{counted(len(top), 'customer')} should bring {percent(float(top.sum()) / ahead.spend)} "
+        "of the next 90 days' repeat revenue",
+        f"They are the tenth of your customers with the highest forecast. All of today's customers "
+        f"are expected to spend about {shop.money(roughly(ahead.spend), 0)}.",
+        "Serve them first, and keep what they buy in stock. Spend your discounts on those less sure to order.",
     )
 
 

@@ -32,6 +32,11 @@ def number(value: float) -> str:
     return f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
+def roughly(value: float) -> float:
+    """Three digits, which is more than a forecast knows."""
+    return float(f"{value:.3g}")
+
+
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 

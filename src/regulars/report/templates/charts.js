@@ -7,7 +7,7 @@ for (const chart of charts) {
 // Browsers print without a resize event, so the charts are given their size on paper beforehand.
 addEventListener("beforeprint", () => {
   for (const chart of charts) {
-    Plotly.relayout(chart, { width: chart.closest(".wide") ? 650 : 305, height: 190 });
+    Plotly.relayout(chart, { width: chart.closest(".wide") ? 650 : 305, height: chart.matches(".tall") ? 380 : 190 });
   }
 });
 addEventListener("afterprint", () => {
