@@ -21,6 +21,7 @@ from splits import SHOPS, ndcg, splits
 HERE = Path(__file__).parent
 RECTOOLS_PYTHON = os.environ.get("RECTOOLS_PYTHON", HERE.parent / ".venv-rectools/bin/python")
 WINDOWS = (1, 2, 3)
+MOST_BASKETS = 2500  # of a window; the peers score every product for each
 OURS = "Regulars"
 
 
@@ -35,7 +36,7 @@ def rectools(split, job):
 
 
 def customers_lists(split):
-    with temporary_shop() as shop:
+    with temporary_shop(forecasts={"enabled": False}) as shop:
         shop.import_(*split.raw)
         for goal in ("any", "new"):
             yield OURS, "", goal, shop.recommend(all=True, goal=goal)
@@ -66,15 +67,15 @@ def customers_scores(split):
 
 def basket_scores(split):
     orders = split.test.filter(pl.len().over("order_id") > 1).rename({"order_id": "basket_id"})
-    orders = orders.sample(fraction=1, shuffle=True, seed=0)
+    some = orders["basket_id"].unique().sort().shuffle(0).head(MOST_BASKETS).implode()
+    orders = orders.filter(pl.col("basket_id").is_in(some)).sample(fraction=1, shuffle=True, seed=0)
     is_hidden = pl.col("basket_id").is_first_distinct()
     hidden, carts = (
         orders.filter(is_hidden),
         orders.filter(~is_hidden).select("basket_id", "product_id", "customer_id"),
     )
-    with temporary_shop() as shop:
+    with temporary_shop(forecasts={"enabled": False}) as shop:
         shop.import_(*split.raw)
-        # The country is known at the checkout either way, but no product of these shops is restricted.
         ours = [
             (OURS, "", shop.recommend(baskets=carts)),
             (f"{OURS}, without the customer", "", shop.recommend(baskets=carts.drop("customer_id"))),
@@ -102,7 +103,7 @@ def compare(shop_name, scores_of):
 def speed(shop_name):
     [split] = splits(shop_name, [1])
     ours, theirs = [], []
-    with temporary_shop() as shop:
+    with temporary_shop(forecasts={"enabled": False}) as shop:
         shop.import_(*split.raw)
 
         def job():

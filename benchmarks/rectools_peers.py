@@ -1,6 +1,6 @@
 """RecTools' lists for one split. It runs in an environment of its own, started by `recommenders.py`.
 
-Usage: rectools_peers.py FOLDER quality|speed. The folder holds train.parquet and tested.parquet.
+Usage: rectools_peers.py FOLDER quality|speed|bpr. The folder holds train.parquet and tested.parquet.
 """
 
 import sys
@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
 from implicit.als import AlternatingLeastSquares
+from implicit.bpr import BayesianPersonalizedRanking
 from implicit.nearest_neighbours import CosineRecommender, TFIDFRecommender
 from rectools.dataset import Dataset
 from rectools.model_selection import TimeRangeSplitter
 from rectools.models import (
     EASEModel,
     ImplicitALSWrapperModel,
+    ImplicitBPRWrapperModel,
     ImplicitItemKNNWrapperModel,
     PopularModel,
     PureSVDModel,
@@ -94,6 +96,17 @@ if job == "speed":
     for goal in ("any", "new"):
         two_stage(goal, lines.user_id.unique())
     print(time.perf_counter() - start)
+elif job == "bpr":
+    dataset = decayed(90)
+    results = [
+        ImplicitBPRWrapperModel(
+            BayesianPersonalizedRanking(factors, iterations=50, random_state=0, num_threads=1)
+        )
+        .fit(dataset)
+        .recommend(tested, dataset, 10, filter_viewed=True)
+        .assign(peer="BPR", setting=f"{factors} factors", goal="new")
+        for factors in (32, 128)
+    ]
 else:
     results = [
         two_stage(goal, tested).assign(peer="two-stage", setting="", goal=goal) for goal in ("any", "new")
@@ -106,6 +119,7 @@ else:
                 tested, dataset, 10, filter_viewed=goal == "new", on_unsupported_targets="ignore"
             )
             results.append(lists.assign(peer=peer, setting=setting, goal=goal))
+if job != "speed":
     table = pd.concat(results).rename(columns={"user_id": "customer_id", "item_id": "product_id"})
     table[["peer", "setting", "goal", "customer_id", "rank", "product_id"]].to_parquet(
         folder / "lists.parquet"

@@ -116,3 +116,45 @@ def basket_peers(train, carts, cut):
                     setting,
                     lists(lambda part, m=rules, t=tie_break: (in_cart[part] @ m).toarray() + t),
                 )
+
+
+def _graph(train):
+    customers, products = Ids(train["customer_id"]), Ids(train["product_id"])
+    cells = customers.numbers(train["customer_id"]), products.numbers(train["product_id"])
+    return customers, products, sparse.csr_array((np.ones(train.height, np.float32), cells)).sign()
+
+
+def random_walk(train, tested):
+    """Three steps on the graph of purchases, less a share of popularity: RP3beta (Paudel et al., 2016)."""
+    customers, products, bought = _graph(train)
+    forth = sparse.diags_array(1 / bought.sum(axis=1)) @ bought
+    back = sparse.diags_array(1 / bought.sum(axis=0)) @ bought.T
+    rows = customers.numbers(tested)
+    reached = (sparse.csr_array(forth[rows] @ back).toarray() @ forth).astype(np.float32)
+    for beta in (0, 0.3):
+        scores = reached / bought.sum(axis=0) ** beta - bought[rows].toarray()
+        yield f"beta {beta}", top_ten("customer_id", tested, products, scores.__getitem__)
+
+
+def graph_embedding(train, tested):
+    """DeepWalk (Perozzi et al., 2014): gensim's skip-gram on random walks over the graph of purchases."""
+    from gensim.models import Word2Vec
+
+    customers, products, bought = _graph(train)
+    graph = sparse.block_array([[None, bought], [bought.T, None]], format="csr")
+    draw, steps = np.random.default_rng(0), [np.arange(60_000) % len(customers)]
+    for _ in range(29):
+        first, stop = graph.indptr[steps[-1]], graph.indptr[steps[-1] + 1]
+        steps.append(graph.indices[draw.integers(first, stop)])
+    model = Word2Vec(
+        np.column_stack(steps).tolist(), vector_size=64, window=3, sg=1, epochs=2, min_count=1, workers=1
+    )
+    inner, outer = np.zeros((2, graph.shape[0], 64), np.float32)
+    visits, nodes = np.full(graph.shape[0], 1e-9), model.wv.index_to_key
+    inner[nodes], outer[nodes], visits[nodes] = model.wv.vectors, model.syn1neg, model.wv.expandos["count"]
+    rows, first = customers.numbers(tested), len(customers)
+    # Skip-gram's scores are relative to its noise distribution; adding that back gives log-probabilities.
+    scores = inner[rows] @ outer[first:].T - 1e9 * bought[rows].toarray()
+    for share in (0, 0.75):
+        mixed = scores + share * np.log(visits[first:], dtype=np.float32)
+        yield f"popularity {share}", top_ten("customer_id", tested, products, mixed.__getitem__)

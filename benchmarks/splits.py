@@ -57,7 +57,7 @@ SHOPS = {"Online Retail": online_retail, "Complete Journey": complete_journey}
 def splits(shop_name, windows):
     """Window 1 is the last 28 days, window 2 the 28 before them, and so on."""
     rows, catalogue, is_paid = SHOPS[shop_name]()
-    with temporary_shop(recommend={"method": "none"}) as shop:
+    with temporary_shop(recommend={"method": "none"}, forecasts={"enabled": False}) as shop:
         shop.import_(rows, *catalogue)
         merchandise = shop.sales("product")["product_id"].implode()
     lines = rows.filter(is_paid, pl.col("product_id").is_in(merchandise))

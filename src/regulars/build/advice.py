@@ -22,6 +22,8 @@ from regulars.recommend.methods import method_named
 
 log = logging.getLogger("regulars")
 
+_NO_CART = Rows.empty(1)
+
 
 class Advisor:
     def __init__(self, build: Build) -> None:
@@ -44,8 +46,10 @@ class Advisor:
     ) -> pl.DataFrame:
         """One list: for a customer, for a basket, for both, or for a visitor of whom nothing is known."""
         customer, histories, buyer = self._find(customer)
-        cart = np.array(self._cart(basket), np.int32)
-        carts = Rows(np.array([0, len(cart)]), cart, np.ones(len(cart), np.float32))
+        carts = _NO_CART
+        if basket:
+            cart = np.array(self._cart(basket), np.int32)
+            carts = Rows(np.array([0, len(cart)]), cart, np.ones(len(cart), np.float32))
         lists = self._lister(method).lists(histories, np.array([buyer]), request, carts)
         products, ids, names = lists.product.tolist(), self._ids, self._market.names
         columns = [

@@ -1,7 +1,6 @@
 """What every recommender is given, and what it gives back."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -49,8 +48,7 @@ def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """Lists wanted for some buyers in one country."""
 
     histories: Histories
@@ -62,9 +60,9 @@ class Query:
     allowed: NDArray[np.bool_]  # for each product
     shelf: Shelf  # the allowed products only
 
-    @cached_property
+    @property
     def spans(self) -> Ints:
-        return self.histories.spans[self.buyers]
+        return self.histories.spans.take(self.buyers, axis=0)
 
 
 class Scores(NamedTuple):

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from regulars.errors import RegularsError, require_choice
 from regulars.recommend.cutting import FROM_THE_SHELF, cut_lists
 from regulars.recommend.eligibility import Eligibility, Filters
-from regulars.recommend.histories import Floats, Histories, Ints, Products, country_number, country_of
+from regulars.recommend.histories import (
+    NO_COUNTRY,
+    Floats,
+    Histories,
+    Ints,
+    Products,
+    country_number,
+    country_of,
+)
 from regulars.recommend.interface import GOALS, Picks, Query, Recommender, Rows
 from regulars.recommend.market import Shelf
 from regulars.store.settings import Restriction
@@ -68,9 +76,10 @@ class Lister:
             raise RegularsError(f"A list has at most {LONGEST_LIST:,} products.")
         carts = Rows.empty(len(buyers)) if carts is None else carts
         named = country_number(request.country)
-        countries = np.full(len(buyers), named) if named else histories.countries[buyers]
         if len(buyers) <= 1:
-            return self._some(histories, buyers, carts, int(countries.max(initial=0)), request)
+            country = named or (int(histories.countries[buyers[0]]) if len(buyers) else NO_COUNTRY)
+            return self._some(histories, buyers, carts, country, request)
+        countries = np.full(len(buyers), named) if named else histories.countries[buyers]
 
         def work(rows: Ints) -> Lists:
             lists = self._some(histories, buyers[rows], carts.take(rows), int(countries[rows[0]]), request)

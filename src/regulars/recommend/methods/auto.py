@@ -7,7 +7,7 @@ import numpy as np
 from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
 from regulars.recommend.market import Market
 from regulars.recommend.own import own_reasons
-from regulars.recommend.ranker.columns import BUYER_AT, FEATURES, Buyer
+from regulars.recommend.ranker.columns import FEATURES
 from regulars.recommend.ranker.features import describe
 from regulars.recommend.ranker.guard import BASKET, verdicts_in_words
 from regulars.recommend.ranker.model import Ranker, corrections, log_shares
@@ -15,9 +15,10 @@ from regulars.recommend.ranker.profile import Catalogue, Scratch
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
 
-_TELLING = [
-    FEATURES.index(name) for name in ("PARTNER", "SAVED", "VIEWED", "RIDGE_LIFT", "CATEGORY_FRESHNESS")
-]
+_TELLING = np.array(
+    [FEATURES.index(name) for name in ("PARTNER", "SAVED", "VIEWED", "RIDGE_LIFT", "CATEGORY_FRESHNESS")]
+)
+_ACTIVITY, _CART_SIZE = FEATURES.index("ACTIVITY"), FEATURES.index("CART_SIZE")
 # Four weeks' share of lines that are halved every 60 days.
 _LINES_TO_COME = np.float32(28 * np.log(2) / 60)
 
@@ -33,9 +34,9 @@ class Auto(Recommender):
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        from regulars.recommend.sample import sample_buyers
         from regulars.recommend.ranker.training import train
         from regulars.recommend.ranker.words import product_words
+        from regulars.recommend.sample import sample_buyers
 
         market = training.market
         brands = np.array(market.products["brand"].rank("dense").fill_null(0), np.int32)
@@ -64,9 +65,9 @@ class Auto(Recommender):
         corrected = corrections(ranker.forests, features)
         shares = log_shares(self._policies[query.goal], features, corrected)
         # Scaled by how much the customer is likely to buy, so that scores compare between customers too.
-        expected = features[:, BUYER_AT + Buyer.ACTIVITY] * _LINES_TO_COME + np.float32(0.05)
+        expected = features[:, _ACTIVITY] * _LINES_TO_COME + 0.05
         if len(query.carts.product):
-            has_cart = features[:, BUYER_AT + Buyer.CART_SIZE] > 0
+            has_cart = features[:, _CART_SIZE] > 0
             shares = np.where(has_cart, log_shares(self._policies[BASKET], features, corrected), shares)
             expected[has_cart] = 1
         odds = np.exp(shares) * expected
@@ -75,7 +76,7 @@ class Auto(Recommender):
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         reasons = own_reasons(query, picks, self.market.now)
         names, carts = self.market.names, query.carts
-        evidence = zip(picks.row.tolist(), picks.evidence[:, _TELLING].tolist(), strict=True)
+        evidence = zip(picks.row.tolist(), picks.evidence.take(_TELLING, axis=1).tolist(), strict=True)
         for item, (row, (partner, saved, viewed, lift, category)) in enumerate(evidence):
             in_cart = (
                 len(carts.product) and partner in carts.product[carts.starts[row] : carts.starts[row + 1]]

@@ -13,6 +13,7 @@ from regulars.recommend.ranker.signals import Signals
 # The ways of ordering candidates that the guard chooses among.
 POLICIES = ("ranker", "blend", "mix", "trending", "most-bought")
 RANKER, BLEND, MIX, TRENDING, MOST_BOUGHT = range(len(POLICIES))
+_TRUST = np.array([1, 0.5, 0], np.float32)  # in the trees, under the first three
 
 _GUESS, _ORDERS, _DAYS_SINCE, _TREND, _CART_SIZE = (
     FEATURES.index(name) for name in ("GUESS", "ORDERS", "DAYS_SINCE", "TREND", "CART_SIZE")
@@ -33,7 +34,7 @@ class Ranker(NamedTuple):
 
 
 def forest_of_rows(features: Floats) -> Ints:
-    return np.where(features[:, _CART_SIZE] > 0, 2, features[:, _ORDERS] > 0)
+    return np.where(features[:, _CART_SIZE], 2, features[:, _ORDERS] > 0)
 
 
 def corrections(forests: Forests, features: Floats) -> Floats:
@@ -48,7 +49,7 @@ def corrections(forests: Forests, features: Floats) -> Floats:
 def log_shares(policy: int, features: Floats, corrected: Floats) -> Floats:
     """The logarithm of each candidate's expected share of what the buyer buys next."""
     if policy <= MIX:
-        return features[:, _GUESS] + np.float32((1, 0.5, 0)[policy]) * corrected
+        return features[:, _GUESS] + _TRUST[policy] * corrected
     trend: Floats = np.log(features[:, _TREND] + np.float32(1e-9))
     if policy == TRENDING:
         return trend
