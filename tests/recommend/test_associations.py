@@ -79,3 +79,18 @@ def test_without_categories_the_upper_layer_is_clusters(tmp_path):
     assert shop.rules("category")["rule"].str.count_matches("products like").min() >= 2
     ndcg = shop.evaluate(["fuzzy-rules", "trending"], goals=["new"], cut="2011-07-01")["ndcg"]
     assert ndcg[0] > 1.1 * ndcg[1]
+
+
+def test_bundles_of_a_country_may_be_sent_there(campsite):
+    assert campsite.bundles(country="FR").select("product", "partner").row(0) in {
+        ("gas", "stove"),
+        ("stove", "gas"),
+    }
+    barred = {"recommend": {"method": "trending"}, "restrictions": [{"category": "Fuel", "ships_to": ["DE"]}]}
+    assert Shop(campsite.path, settings=barred).bundles(country="FR").is_empty()
+
+
+def test_rules_of_a_segment_need_customers(shop):
+    shop.import_(orders((None, "1", 0, "peg", 1, 2.0)))
+    with pytest.raises(RegularsError, match="no named customer"):
+        shop.rules(segment="new")

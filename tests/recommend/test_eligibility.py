@@ -63,6 +63,14 @@ def test_filters(bordered):
 def test_likely_buyers_obey_borders(bordered):
     assert bordered.recommend(product="knife", buyers=True).is_empty()
     assert bordered.recommend(product="mug", buyers=True)["customer_id"].to_list() == ["ann"]
+    assert bordered.recommend(product="knife", buyers=True, country="DE").is_empty()
+    assert bordered.recommend(product="mug", buyers=True, country="GB").height == 1
+
+
+def test_a_file_of_baskets_may_name_customers_by_email(bordered):
+    bordered.import_(pl.DataFrame({"customer_id": ["ann"], "email": ["ann@example.com"]}), kind="customers")
+    baskets = pl.DataFrame({"basket_id": ["1"], "product_id": ["mug"], "email": ["Ann@example.com"]})
+    assert offered(bordered, baskets=baskets) == offered(bordered, "ann", basket=["mug"]) == {"axe"}
 
 
 def test_a_product_whose_sales_stopped_is_unavailable_unless_the_catalogue_has_it(shop):
@@ -81,6 +89,6 @@ def test_a_stranger_gets_what_sells_in_their_country(shop):
     shop.import_(orders(*lines, country=[country for country, _ in sales]))
     assert shop.recommend("stranger", country="DE").select("product_id", "reason").row(0) == (
         "beer",
-        "selling now: in 20 orders to DE in the last 28 days",
+        "selling now: in 20 orders by shoppers in DE in the last 28 days",
     )
     assert shop.recommend("stranger")["product_id"][0] == "wine"

@@ -76,14 +76,15 @@ class Advisor:
             lines.with_columns(product=product)
             .group_by("basket_id", maintain_order=True)
             .agg(
-                pl.col("customer_id").first(ignore_nulls=True).replace(self._build.settings.customers.merge),
+                pl.col("customer_id").first(ignore_nulls=True),
                 pl.col("product").filter(pl.col("product") >= 0).unique(maintain_order=True),
             )
         )
         products = np.array(baskets["product"].explode(empty_as_null=False), np.int32)
         starts = np.concatenate([[0], baskets["product"].list.len().cum_sum()]).astype(np.int64)
         carts = Rows(starts, products, np.ones(len(products), np.float32))
-        return self._many(baskets["basket_id"], baskets["customer_id"], carts, request, method)
+        customers = self._build.ids_of(baskets["customer_id"])
+        return self._many(baskets["basket_id"], customers, carts, request, method)
 
     def samples(self, segmentation: Segmentation) -> pl.DataFrame:
         """Short lists for the middle spender of each segment, or a visitor's list if there are no customers."""

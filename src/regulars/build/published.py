@@ -6,9 +6,11 @@ from string import ascii_uppercase
 
 import polars as pl
 
+from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import PRICE_BANDS
 from regulars.customers.segmentation import Segment, Segmentation
-from regulars.customers.segments import segment_customers
+from regulars.customers.segments import CLUSTERINGS, segment_customers
+from regulars.errors import RegularsError
 from regulars.history.history import History, open_history
 from regulars.ingest.texts import id_spellings
 from regulars.store.files import Files
@@ -40,10 +42,20 @@ class Build:
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
-        """The portrait's columns that have a closed set of values."""
+        """The columns and functions that have a closed set of values."""
         segments = [segment.name for segment in self._segmentation.segments]
         codes = [first + second for first in ascii_uppercase for second in ascii_uppercase]
-        return {"segment": segments, "price_band": list(PRICE_BANDS), "country": codes}
+        renamed = self.settings.segments.method in CLUSTERINGS  # an earlier day's clusters have other names
+        return {
+            "segment": segments,
+            **({} if renamed else {"segment_on": [*segments, NO_CUSTOMER]}),
+            "price_band": list(PRICE_BANDS),
+            "country": [code for code in codes if code not in ("UK", "EL", "EU")],  # common, but not ISO
+        }
+
+    def require_customers(self) -> None:
+        if not self.entry.details["customers"]:
+            raise RegularsError("There are no segments: no named customer has a purchase that stands.")
 
     def row_of(self, customer: str) -> int | None:
         """The portrait of an id or an email as a user typed it."""
@@ -54,6 +66,13 @@ class Build:
                 return row
         known_as = self.id_of_email(customer) if "@" in customer else None
         return ids.search_sorted(known_as) if known_as else None
+
+    def ids_of(self, customers: pl.Series) -> pl.Series:
+        """The ids that a file's ids and emails stand for. An email counts if just one customer has it."""
+        known, email = self._segmentation.customers, pl.col("email")
+        merged = customers.replace(self.settings.customers.merge)
+        links = known.filter(email.is_in(merged.drop_nulls().implode()), email.is_unique())
+        return merged.replace(dict(links.select(email, "customer_id").rows()))
 
     def id_of_email(self, email: str) -> str | None:
         """The one customer who has this email."""

@@ -12,7 +12,7 @@ from regulars.ingest.countries import country_code
 from regulars.recommend.associations.groups import group_names, product_groups
 from regulars.recommend.associations.layers import mine_layer
 from regulars.recommend.associations.listing import bundles, rule_table
-from regulars.recommend.eligibility import Eligibility
+from regulars.recommend.eligibility import Eligibility, Filters
 from regulars.recommend.histories import Histories, Ints
 from regulars.recommend.interface import Training
 from regulars.recommend.sample import sample_buyers
@@ -70,8 +70,8 @@ class Rulebook:
         )
         return rule_table(mined, names, ids, n)
 
-    def bundles(self, n: int) -> pl.DataFrame:
-        market, histories = self._market, self._everyone
+    def bundles(self, n: int, segment: str | None, country: str | None) -> pl.DataFrame:
+        market, histories = self._market, self._histories(segment, country)
         lines = _standing(histories)
         lines = lines[histories.lines.day[lines] > market.now - 365]
         mined = mine_layer(histories, lines, np.arange(market.products.height, dtype=np.int32), crisp=True)
@@ -79,7 +79,11 @@ class Rulebook:
         offered = market.products.select(
             "product_id", from_money(pl.col("price")), name=pl.Series(market.names)
         )
-        return bundles(rules, mined.transactions, offered.filter(Eligibility(market, ()).available()), n)
+        eligibility = Eligibility(market, self._build.settings.restrictions)
+        allowed = (
+            eligibility.allowed(country_code(country), Filters()) if country else eligibility.available()
+        )
+        return bundles(rules, mined.transactions, offered.filter(allowed), n)
 
     @cached_property
     def _everyone(self) -> Histories:
@@ -88,6 +92,7 @@ class Rulebook:
     def _histories(self, segment: str | None, country: str | None) -> Histories:
         keep = []
         if segment is not None:
+            self._build.require_customers()
             require_choice("segment", segment, self._build.choices["segment"])
             members = self._build.segmentation().customers.filter(segment=segment)["customer_id"]
             keep.append(pl.col("customer_id").is_in(members.cast(pl.Categorical).implode()))

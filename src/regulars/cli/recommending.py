@@ -115,7 +115,7 @@ def rules(
     opened = open_shop(shop)
     note_the_date(opened)
     if bundles:
-        show(opened.bundles(n), format, output)
+        show(opened.bundles(n, segment=segment, country=country), format, output)
         return
     found = opened.rules(
         layer,

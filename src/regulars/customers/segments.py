@@ -19,7 +19,9 @@ def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Seg
     customers = customers.drop("segment", "confidence", r"^membership_\d+$", strict=False)
     if customers.is_empty():
         nobody = customers.with_columns(segment=pl.lit(None, pl.String))
-        return Segmentation([], nobody, ["No order names its customer, so there are no segments."])
+        return Segmentation(
+            [], nobody, ["There are no segments: no named customer has a purchase that stands."]
+        )
     module = import_module(f"{__package__}.{METHODS[settings.method]}")
     segmentation: Segmentation = module.segment(customers, settings)
     return segmentation

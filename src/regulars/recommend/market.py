@@ -78,7 +78,7 @@ class Market:
 
         def reason(product: int) -> str:
             if local[product] > 1:
-                return f"selling now: in {local[product]:,.0f} orders to {country_of(country)} {lately}"
+                return f"selling now: in {local[product]:,.0f} orders by shoppers in {country_of(country)} {lately}"
             if recent[product]:
                 return f"selling now: in {counted(recent[product], 'order')} {lately}"
             return (

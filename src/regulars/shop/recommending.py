@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from regulars.audiences.periods import start_of
 from regulars.errors import RegularsError, require_choice
 from regulars.shop.base import Base, Id, texts
 from regulars.store.batches import Batches
@@ -41,7 +42,7 @@ class Recommending(Base):
         """Ranked products with reasons. With no customer, basket or product, the list for a new visitor.
 
         `product` asks what goes with it; with `similar`, for alternatives; with `buyers`, for the `n`
-        customers who are likeliest to buy it.
+        customers who are likeliest to buy it, among those of `country` if it is given.
         """
         from regulars.ingest.countries import country_code
         from regulars.recommend.eligibility import Filters
@@ -72,9 +73,9 @@ class Recommending(Base):
                 )
             number = advisor.merchandise_number(str(product))
             if buyers:
-                return advisor.likely_buyers(
-                    number, self._current().segmentation().customers["customer_id"], request, method
-                )
+                known = self._current().segmentation().customers
+                living_there = known.filter(country=country) if country else known
+                return advisor.likely_buyers(number, living_there["customer_id"], request, method)
             basket, method = [product], "similar" if similar else method
         elif similar or buyers:
             raise RegularsError("--similar and --buyers need a --product.")
@@ -116,11 +117,11 @@ class Recommending(Base):
             n=n,
         )
 
-    def bundles(self, n: int = 8) -> pl.DataFrame:
+    def bundles(self, n: int = 8, *, segment: str | None = None, country: str | None = None) -> pl.DataFrame:
         """Pairs of available products that the last year's orders often had together."""
         from regulars.build.rulebook import Rulebook
 
-        return Rulebook(self._current(), self._advice().training).bundles(n)
+        return Rulebook(self._current(), self._advice().training).bundles(n, segment, country)
 
     def evaluate(
         self,
@@ -132,7 +133,7 @@ class Recommending(Base):
         days: int = BACKTEST_DAYS,
         cut: date | str | None = None,
     ) -> pl.DataFrame:
-        """Measure recommenders: by a `backtest` on the `days` after a `cut`, or by the papers' `five-fold` or `70-30`."""
+        """Measure recommenders by a `backtest` on the `days` after a `cut`, or by `five-fold` or `70-30`."""
         from regulars.evaluate.backtest import EVERY_GOAL, backtest
         from regulars.evaluate.protocols import LENGTHS, run_protocol
         from regulars.recommend.methods import NAMES
@@ -160,5 +161,5 @@ class Recommending(Base):
                 goals=texts(goals or EVERY_GOAL),
                 n=n,
                 days=days,
-                cut=date.fromisoformat(cut) if isinstance(cut, str) else cut,
+                cut=start_of(cut).date() if cut else None,
             )

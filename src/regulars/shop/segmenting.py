@@ -33,8 +33,7 @@ class Segmenting(Base):
 
         build, settings = self._current(), self._segment_settings(None, options)
         today, cut = build.segmentation().customers, build.history.now - timedelta(days=DAYS_AHEAD)
-        if today.is_empty():
-            raise RegularsError("No order names its customer, so there are no segments to compare.")
+        build.require_customers()
         earlier = None
         if cut > build.history.first:
             earlier = with_next_spend(self._profiles_before(cut, settings), build.history, cut)
