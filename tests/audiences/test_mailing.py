@@ -82,3 +82,48 @@ def test_from_the_command_line(crowd, run):
         assert (code, len(out.splitlines()) > 2) == (0, True)
     assert run("audiences", "remove", "best", *shop)[0] == 0
     assert run("customers", "--audience", "best", *shop)[0] == 2
+
+
+def test_a_refusal_counts_although_it_was_given_under_an_id_that_never_bought(crowd, tmp_path):
+    twin = pl.DataFrame({"customer_id": ["twin"], "email": ["c200@example.com"], "accepts_marketing": ["no"]})
+    crowd.import_(twin, kind="customers")
+    mailing, file = exported(crowd, tmp_path, products=0)
+    assert (mailing.declined, "c200" in file["customer_id"]) == (22, False)
+
+
+def test_an_address_is_held_out_whichever_of_its_customers_is_picked(shop, tmp_path):
+    lines = [(f"c{n}", str(n), 0, "p", 1, 1.0 + n % 2) for n in range(60)]
+    shop.import_(orders(*lines, email=[f"{n // 2}@example.com" for n in range(60)]))
+    shop.set_audience("all", "true", holdout=0.5)
+    even, odd = (exported(shop, tmp_path, where=f"monetary = {spent}", products=0)[1] for spent in (1, 2))
+    assert set(even["email"]) == set(odd["email"])
+
+
+def test_look_alikes_of_part_of_an_audience_are_outside_all_of_it(crowd):
+    crowd.set_audience("rich", "monetary > 300")
+    assert crowd.customers(audience="rich", where="monetary > 400", look_alikes=20)["monetary"].max() <= 300
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("accepts_marketing <> 'no'", "write accepts_marketing or NOT"),
+        ("subscriber = 'yes'", "true or false"),
+        ("country = 'UK'", "'GB'"),
+        ("segment_on('2024-01-02') IN ('new', 'champion')", "Did you mean 'champions'"),
+        ("customer_id = 7", "single quotes"),
+    ],
+)
+def test_a_comparison_that_can_never_hold_is_refused(crowd, condition, message):
+    with pytest.raises(RegularsError, match=message):
+        crowd.customers(where=condition)
+
+
+def test_impossible_days_are_refused(crowd, tmp_path):
+    with pytest.raises(RegularsError, match="0 or more"):
+        exported(crowd, tmp_path, skip_recent=-30)
+    with pytest.raises(RegularsError, match="before the latest order"):
+        crowd.movement("2030-01-01", "2030-02-01")
+    with pytest.raises(RegularsError, match="not a day"):
+        crowd.evaluate(cut="yesterday")
+    assert crowd.movement(until="0001-01-05").is_empty()

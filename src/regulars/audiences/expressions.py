@@ -54,7 +54,7 @@ class Scope:
     # Further columns, such as tags, and functions of literal arguments. They are worked out only when used.
     columns: Mapping[str, Lookup] = field(default_factory=dict)
     functions: Mapping[str, Lookup] = field(default_factory=dict)
-    # Columns with a closed set of values, where anything else is a typo.
+    # Columns and functions with a closed set of values, where anything else is a typo.
     choices: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
@@ -69,7 +69,7 @@ def is_reserved(name: str) -> bool:
 def holds(expression: str, scope: Scope) -> pl.Series:
     """Whether the condition is true of each row. Where it depends on something unknown, it is not."""
     tokens = _tokens(expression)
-    _check_choices(tokens, scope.choices)
+    _check_texts(tokens, scope)
     inputs: list[pl.Series] = []
     sql = " ".join(_rebuilt(tokens, scope, inputs))
     table = pl.DataFrame([pl.int_range(scope.table.height, eager=True).alias("row"), *inputs])
@@ -79,6 +79,8 @@ def holds(expression: str, scope: Scope) -> pl.Series:
         reason = re.sub(r"\bc(\d+)\b", "a column", str(error).splitlines()[0]).partition(" at Line")[0]
         if "date/datetime" in reason:
             reason = "compare a date with a day such as '2024-01-31'"
+        elif "string with numeric" in reason:
+            reason = "text and ids go between single quotes, and numbers do not"
         raise RegularsError(f"{_shown(expression)} cannot be worked out: {reason}.") from None
     if result.dtype != pl.Boolean:
         raise RegularsError(
@@ -176,20 +178,30 @@ def _called(name: str, inside: list[Token], scope: Scope) -> pl.Series:
     return scope.functions[name](*(token.value for token in arguments))
 
 
-def _check_choices(tokens: list[Token], choices: Mapping[str, Collection[str]]) -> None:
-    subject = None
-    for token in tokens:
-        if token.kind == "text" and subject and token.value not in choices[subject]:
-            known = choices[subject]
-            listed = (
-                f" It is one of: {', '.join(known)}."
-                if len(known) < 20
-                else " Use its two-letter code, such as 'DE'."
-            )
-            hint = did_you_mean(str(token.value), known) if len(known) < 20 else ""
-            raise RegularsError(f"{subject} is never {token.text[:60]}.{hint}{listed}")
-        if token.kind != "text" and token.name not in ("=", "==", "!=", "<>", "in", "not", "(", ","):
-            subject = token.name if token.name in choices else None
+def _check_texts(tokens: list[Token], scope: Scope) -> None:
+    """Refuses a text that its subject can never equal: SQL would quietly match nobody, or everybody."""
+    subject, in_call = "", False
+    for at, token in enumerate(tokens):
+        if in_call:
+            in_call = token.text != ")"
+        elif token.kind == "text":
+            _check_text(subject, token, scope)
+        elif token.name not in ("=", "==", "!=", "<>", "in", "not", "(", ","):
+            subject = token.name
+            in_call = subject in scope.functions and tokens[at + 1 : at + 2] == [Token("sign", "(")]
+
+
+def _check_text(subject: str, token: Token, scope: Scope) -> None:
+    never = f"{subject} is never {token.text[:60]}."
+    if subject in scope.columns or scope.table.schema.get(subject) == pl.Boolean:
+        raise RegularsError(f"{never} It is true or false: write {subject} or NOT {subject}.")
+    known = scope.choices.get(subject)
+    if known and token.value not in known:
+        if subject == "country":
+            raise RegularsError(f"{never} Use its two-letter ISO code, such as 'DE' or 'GB'.")
+        raise RegularsError(
+            f"{never}{did_you_mean(str(token.value), known)} It is one of: {', '.join(known)}."
+        )
 
 
 def _shown(expression: str) -> str:

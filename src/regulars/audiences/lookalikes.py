@@ -22,8 +22,8 @@ _TRAITS = ("favourite_category", "favourite_brand", "price_band", "country", "ma
 _MEMBERS_PER_TYPE, _MOST_TYPES, _MEMBERS_FITTED = 30, 8, 20_000
 
 
-def look_alikes(portraits: pl.DataFrame, members: pl.Series, count: int) -> pl.Series:
-    """A flag for each portrait. Members may be of several types, so distance is to the nearest type."""
+def look_alikes(portraits: pl.DataFrame, members: pl.Series, others: pl.Series, count: int) -> pl.Series:
+    """Flags `count` of the `others`. Members may be of several types, so distance is to the nearest type."""
     if not members.any() or count < 1:
         raise RegularsError("Look-alikes need an audience that has members, and a number of at least 1.")
     numbers = portraits.select(pl.col(name).cast(pl.Float64) for name in _NUMBERS if name in portraits)
@@ -40,6 +40,6 @@ def look_alikes(portraits: pl.DataFrame, members: pl.Series, count: int) -> pl.S
         lift = (member.sum() + 1) / (pl.len() * share + 1)
         likeness += table.select(lift.over(name).log()).to_series().to_numpy()
     chosen = np.zeros(len(points), bool)
-    outside = np.flatnonzero(~members.to_numpy())
+    outside = np.flatnonzero(others.to_numpy())
     chosen[outside[np.argsort(-likeness[outside], kind="stable")[:count]]] = True
     return pl.Series(chosen)

@@ -33,25 +33,34 @@ class Mailing:
 
 
 def plan_mailing(
-    portraits: pl.DataFrame, members: pl.Series, name: str, audience: Audience, recent: list[str]
+    portraits: pl.DataFrame,
+    people: pl.DataFrame,
+    members: pl.Series,
+    name: str,
+    audience: Audience,
+    recent: list[str],
 ) -> Mailing:
+    """`people` has `customer_id, email, accepts_marketing` also of those who have no portrait."""
     customer, email = pl.col("customer_id"), pl.col("email")
-    everyone = portraits.with_columns(
-        email=email.fill_null(pl.when(customer.str.contains("@")).then(customer))
-    )
+    address = email.fill_null(pl.when(customer.str.contains("@")).then(customer))
+    people = people.with_columns(customer.cast(pl.String))
 
     def or_same_address(flag: pl.Expr) -> pl.Expr:
-        """What holds for one customer holds for any other with that email."""
-        return flag | email.is_in(email.filter(flag).implode()).fill_null(False)
+        """What holds for one person holds for any other with that email."""
+        addresses = people.filter(flag).select(address).to_series().drop_nulls()
+        return flag | address.is_in(addresses.implode()).fill_null(False)
 
-    chosen = everyone.with_columns(
+    chosen = portraits.with_columns(
+        email=address,
         declined=or_same_address(~pl.col("accepts_marketing").fill_null(True)),
         recent=or_same_address(customer.is_in(recent)),
+        # One draw for an address, whichever of its customers a condition picks.
+        drawn_as=pl.when(address.is_null()).then(customer).otherwise(customer.min().over(address)),
     ).filter(members)
     willing = chosen.filter(~pl.col("declined"))
     fresh = willing.filter(~pl.col("recent")).sort("monetary", "customer_id", descending=[True, False])
     distinct = fresh.filter(email.is_null() | email.is_first_distinct())
-    is_held = held_out(distinct["customer_id"], name, audience.holdout, audience.seed)
+    is_held = held_out(distinct["drawn_as"], name, audience.holdout, audience.seed)
     table = distinct.filter(~is_held)
     warnings: list[str] = []
     if audience.holdout:

@@ -23,7 +23,7 @@ def period(arguments: tuple[Argument, ...], now: datetime) -> tuple[datetime, da
             length = _MONTHS[unit]
             first = (now.year * 12 + now.month - 1) // length * length - (length if which == "last" else 0)
             return _month(first), _month(first + length)
-        case (str(first_day),):
+        case (str(first_day),) if first_day[:1].isdigit():
             return start_of(first_day), datetime.max
         case (str(first_day), str(last_day)) if start_of(first_day) <= start_of(last_day):
             return start_of(first_day), end_of(last_day)
@@ -34,7 +34,7 @@ def start_of(day: str | date) -> datetime:
     try:
         return datetime.combine(date.fromisoformat(day) if isinstance(day, str) else day, time.min)
     except ValueError:
-        raise RegularsError(f"{day!r} is not a day such as '2024-01-31'. A period is {_HELP}.") from None
+        raise RegularsError(f"{day!r} is not a day such as '2024-01-31'.") from None
 
 
 def end_of(day: str | date) -> datetime:

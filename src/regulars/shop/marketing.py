@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,7 +70,9 @@ class Marketing(Segmenting):
         if segment is not None:
             require_choice("segment", segment, [known.name for known in segmentation.segments])
             members &= portraits["segment"] == segment
-        return portraits.filter(members if look_alikes is None else self._resembling(members, look_alikes))
+        return portraits.filter(
+            members if look_alikes is None else self._resembling(members, audience, look_alikes)
+        )
 
     def movement(
         self, since: date | str | None = None, until: date | str | None = None, *, summary: bool = True
@@ -81,8 +83,8 @@ class Marketing(Segmenting):
         """
         build = self._current()
         last = end_of(until or build.history.now.date())
-        first = end_of(since) if since else last - timedelta(days=MOVEMENT_DAYS)
-        if first >= last:
+        first = end_of(since) if since else last - min(timedelta(days=MOVEMENT_DAYS), last - datetime.min)
+        if first >= last or first > build.history.now:
             raise RegularsError("The first day must come before the second, and before the latest order.")
         moved = movements(self._segments_before(first), self._segments_before(last))
         return flows(moved) if summary else moved.filter(pl.col("from_segment") != pl.col("to_segment"))
@@ -152,13 +154,16 @@ class Marketing(Segmenting):
             raise RegularsError(
                 f"An export has from 0 to {_MOST_PRODUCTS_MAILED} products for each customer."
             )
+        if skip_recent < 0:
+            raise RegularsError("The days to skip are 0 or more.")
         build, audience, name = self._current(), self._library().audience(name), plain_name(name)
         members = self._members(where, name)
         if look_alikes is not None:
-            members, name = self._resembling(members, look_alikes), f"{name} (look-alikes)"
+            members, name = self._resembling(members, name, look_alikes), f"{name} (look-alikes)"
         notebook, merge = Notebook(self._folder.manifest), build.settings.customers.merge
         recent = [merge.get(customer, customer) for customer in notebook.recent_recipients(skip_recent)]
-        mailing = plan_mailing(build.portraits, members, name, audience, recent)
+        people = pl.concat(build.history.map(lambda shard: shard.people))
+        mailing = plan_mailing(build.portraits, people, members, name, audience, recent)
         recipients = mailing.table["customer_id"]
         if products and build.entry.details["recommends"]:
             lists = self._advice().for_customers(recipients, Request(n=products, goal=goal), None)
@@ -180,10 +185,12 @@ class Marketing(Segmenting):
             members &= self._library().where(self._library().audience(audience).expression)
         return members
 
-    def _resembling(self, members: pl.Series, count: int) -> pl.Series:
+    def _resembling(self, members: pl.Series, audience: str | None, count: int) -> pl.Series:
         from regulars.audiences.lookalikes import look_alikes
 
-        return look_alikes(self._current().portraits, members, count)
+        # Members whom a condition left out may be in the hold-out, so they are no look-alikes either.
+        others = ~(members if audience is None else self._members(None, audience))
+        return look_alikes(self._current().portraits, members, others, count)
 
     def _changing(self) -> Library:
         library, self._libraries = self._library(), None
