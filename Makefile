@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-RANKER := src/regulars/recommend/ranker
+RECOMMEND := src/regulars/recommend
 
 .PHONY: demo test lint
 
@@ -26,8 +26,8 @@ $(BIN)/.installed-dev: $(BIN)/.installed
 	touch $@
 
 # Numba notices a change only in a kernel's own file, and the ranker's kernels span several.
-$(BIN)/.kernels: $(wildcard $(RANKER)/*.py) | $(BIN)/.installed
-	rm -f $(RANKER)/__pycache__/*.nb[ic]
+$(BIN)/.kernels: $(wildcard $(RECOMMEND)/*.py $(RECOMMEND)/ranker/*.py) | $(BIN)/.installed
+	rm -f $(RECOMMEND)/__pycache__/*.nb[ic] $(RECOMMEND)/ranker/__pycache__/*.nb[ic]
 	touch $@
 
 .venv-rectools: benchmarks/requirements-rectools.txt

@@ -4,12 +4,12 @@ import pytest
 from scipy import sparse
 
 from regulars.recommend.interface import Rows
+from regulars.recommend.pruning import as_matrix, related
 from regulars.recommend.ranker.columns import FEATURES, WIDTH
 from regulars.recommend.ranker.forest import add_predictions, compile_forest
 from regulars.recommend.ranker.guard import judge
 from regulars.recommend.ranker.lessons import Cases
 from regulars.recommend.ranker.model import BLEND, MIX, RANKER, TRENDING, Forests
-from regulars.recommend.ranker.pruning import as_matrix, related
 from regulars.recommend.ranker.ridge import ridge
 
 

@@ -100,3 +100,11 @@ def test_the_demo_never_touches_real_orders(shop):
     with pytest.raises(RegularsError, match="holds real imports"):
         shop.demo(50)
     assert monetary(shop) == {"ann": 2.0}
+
+
+def test_real_orders_never_join_the_demo(shop):
+    shop.demo(50)
+    with pytest.raises(RegularsError, match="holds the made-up demo"):
+        shop.import_(FIRST)
+    product = shop.sales("product")["product_id"][0]
+    assert shop.import_(orders(("ann", "1", 0, product, 1, 2.0))).orders_added == 1

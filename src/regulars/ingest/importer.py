@@ -17,7 +17,7 @@ from regulars.ingest.exchange import shop_currency, user_rates
 from regulars.ingest.gaps import find_gaps, within_a_file
 from regulars.ingest.joins import Part
 from regulars.ingest.lists import read_list
-from regulars.ingest.options import ImportOptions
+from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.ingest.orders import VOIDED, order_lines
 from regulars.ingest.overlap import lay_over
 from regulars.ingest.parse import Context
@@ -53,6 +53,7 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
     exports = split_exports(order_files)
     buyers = [_make_lines(export, settings.products) for export in exports]
     buyers = screen.apply(buyers) if screen else buyers
+    _refuse_to_join_the_demo(folder, Batches(earlier), order_files)
 
     tables: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
     for part in parts:
@@ -113,6 +114,18 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
             days=[[day.toordinal() for day in file] for file in days],
         )
     return account
+
+
+def _refuse_to_join_the_demo(folder: ShopFolder, held: Batches, order_files: list[Part]) -> None:
+    """Real orders would be added up with made-up ones. Orders of the demo's own products are welcome."""
+    if any(entry.details["account"]["source"] == DEMO_SOURCE for entry in held.imports):
+        demo_products = held.table("products")["product_id"].implode()
+        for part in order_files:
+            if not part.rows["product_id"].cast(pl.String).is_in(demo_products).any():
+                raise RegularsError(
+                    f"{folder.path} holds the made-up demo. Give your own orders another folder with --shop, "
+                    "or empty this one first with `regulars undo`."
+                )
 
 
 def _make_lines(export: list[Part], settings: ProductSettings) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from regulars.errors import RegularsError, require_choice
 
 KINDS = ("orders", "products", "customers", "events", "ratings", "returns")
+DEMO_SOURCE = "made-up demo"
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 

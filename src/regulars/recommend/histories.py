@@ -112,7 +112,11 @@ def as_day(moment: datetime) -> float:
 def histories_of(shard: Shard, now: datetime) -> Histories:
     sales, events = shard.sales.drop_nulls("product"), shard.events
     countries = latest_countries(shard)
-    ids = pl.concat([table["customer_id"] for table in (sales, events, countries, shard.ratings)]).drop_nulls().unique()
+    ids = (
+        pl.concat([table["customer_id"] for table in (sales, events, countries, shard.ratings)])
+        .drop_nulls()
+        .unique()
+    )
     customers = (
         ids.to_frame().with_columns(key=customer_keys(ids.to_list())).sort("key").with_row_index("buyer")
     )

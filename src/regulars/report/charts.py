@@ -8,12 +8,15 @@ from typing import Any
 import polars as pl
 
 from regulars.customers.movement import NO_CUSTOMER
+from regulars.customers.rfmq import sample
+from regulars.customers.segmentation import Segmentation
 from regulars.report.wording import Money, month_name
 
 Figure = dict[str, Any]
 
 _TEAL, _AMBER, _GREY = "#14746f", "#e09f3e", "#a9b4b8"
 _MOST_TICKS = 6
+_MOST_DOTS = 1_500
 _FONT = {"family": "system-ui, sans-serif", "size": 12, "color": "#56666b"}
 _SEGMENT_COLOURS = (
     "20,116,111",
@@ -76,6 +79,36 @@ def trials_chart(trials: pl.DataFrame, measure: str) -> Figure:
         },
     }
     return _figure([trace], {"tickvals": trace["x"], "title": {"text": "Segments (k)"}}, {})
+
+
+def segment_scatter(segmentation: Segmentation, money: Money | None) -> Figure:
+    """Recency against spend or, without prices, orders. Spend is rounded, since reports travel."""
+    size = pl.col("monetary").round_sig_figs(2) if money else pl.col("frequency")
+    customers = (
+        sample(segmentation.customers, _MOST_DOTS)
+        .select("segment", "recency", size=size)
+        .filter(pl.col("size") > 0)
+    )
+    traces = [
+        {
+            "name": escape(segment.name, quote=False),
+            "mode": "markers",
+            "x": members["recency"].to_list(),
+            "y": members["size"].to_list(),
+            "marker": {"color": f"rgb({colour})", "size": 5, "opacity": 0.75},
+            "hoverinfo": "skip",
+        }
+        for segment, colour in zip(segmentation.segments, cycle(_SEGMENT_COLOURS))
+        if (members := customers.filter(segment=segment.name)).height
+    ]
+    yaxis = {
+        "type": "log",
+        "title": {"text": "Spent" if money else "Orders"},
+        "dtick": 1,
+        "tickformat": ",~r",
+        **(_money_axis(money) if money else {}),
+    }
+    return _figure(traces, {"title": {"text": "Days since the last order"}}, yaxis, showlegend=True)
 
 
 def calibration_chart(bins: list[dict[str, Any]]) -> Figure:

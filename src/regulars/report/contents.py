@@ -19,6 +19,8 @@ class Contents:
     sales: dict[str, pl.DataFrame]  # by month, country and product
     segmentation: Segmentation
     lifecycle: Segmentation  # findings speak of these stages, whichever segmentation the shop chose
+    trials: pl.DataFrame | None  # of k: the shop's own, or else those of k-means
+    bundles: pl.DataFrame
     cut_points: pl.DataFrame
     movement: pl.DataFrame
     movement_days: int

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from regulars.ingest.account import Account
-from regulars.shop.importing import DEMO_SOURCE, Importing
+from regulars.ingest.options import DEMO_SOURCE
+from regulars.shop.importing import Importing
 from regulars.shop.marketing import MOVEMENT_DAYS
 from regulars.shop.privacy import Privacy
 from regulars.shop.recommending import BACKTEST_DAYS, Recommending
@@ -71,6 +72,8 @@ class Shop(Importing, Recommending, Privacy):
             sales={by: self.sales(by) for by in ("month", "country", "product")},
             segmentation=segmentation,
             lifecycle=self.segmentation("lifecycle"),
+            trials=self.segmentation("kmeans").trials if segmentation.trials is None else segmentation.trials,
+            bundles=self.bundles() if recommends else pl.DataFrame(),
             cut_points=self.cut_points(),
             movement=self.movement(),
             movement_days=MOVEMENT_DAYS,

@@ -7,11 +7,11 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.account import Account
+from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.schema import from_money
 from regulars.shop.base import Base
 from regulars.store.batches import Batches
 
-DEMO_SOURCE = "made-up demo"
 _ORDER_COUNTS = ("orders_added", "orders_replaced", "orders_unchanged")
 
 
@@ -19,7 +19,6 @@ class Importing(Base):
     def import_(self, *sources: Any, **options: Any) -> Account:
         """Import files, folders, data frames or a database. The options are those of `ImportOptions`."""
         from regulars.ingest.importer import run_import
-        from regulars.ingest.options import ImportOptions
 
         self._opened = None
         return run_import(self._folder, sources, ImportOptions(**options))

@@ -100,6 +100,9 @@ def _clustered(
             everyone, fuzzy_cmeans(fitted, trial.k, density_weighted=method == "fuzzy").centres
         )
         return shares.argmax(axis=1), shares
-    seedings: dict[str, Callable[[Points, int], Clustering]] = {"density": density_kmeans, "genetic": genetic_kmeans}
+    seedings: dict[str, Callable[[Points, int], Clustering]] = {
+        "density": density_kmeans,
+        "genetic": genetic_kmeans,
+    }
     clustering = seedings[method](fitted, trial.k) if method in seedings else trial.clustering
     return nearest_centre(everyone, clustering.centres), None

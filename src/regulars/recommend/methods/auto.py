@@ -35,8 +35,8 @@ class Auto(Recommender):
     @classmethod
     def fit(cls, training: Training) -> Arrays:
         from regulars.recommend.ranker.training import train
-        from regulars.recommend.ranker.words import product_words
         from regulars.recommend.sample import sample_buyers
+        from regulars.recommend.words import product_words
 
         market = training.market
         brands = np.array(market.products["brand"].rank("dense").fill_null(0), np.int32)

@@ -9,7 +9,7 @@ from regulars.customers.segments import segment_customers
 from regulars.recommend.histories import Days, Ints, Products, find_keys
 from regulars.recommend.interface import Training
 from regulars.recommend.neighbours import NeighbourFiltering, neighbour_state
-from regulars.recommend.ranker.pruning import as_matrix
+from regulars.recommend.pruning import as_matrix
 from regulars.recommend.ratings import RatingScale, customer_products
 from regulars.store.files import Arrays
 

@@ -5,9 +5,9 @@ from scipy import sparse
 
 from regulars.recommend.histories import Ints
 from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
-from regulars.recommend.ranker.pruning import as_matrix, transposed
-from regulars.recommend.ranker.words import product_words
+from regulars.recommend.pruning import as_matrix, transposed
 from regulars.recommend.state import flattened, restored
+from regulars.recommend.words import product_words
 from regulars.store.files import Arrays
 
 _COMMONEST_WORD = 5_000

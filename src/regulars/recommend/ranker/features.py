@@ -32,8 +32,8 @@ from regulars.recommend.ranker.profile import (
     read_tastes,
 )
 from regulars.recommend.ranker.reach import follow_signals
-from regulars.recommend.ranker.selection import keep_largest
 from regulars.recommend.ranker.signals import Signals
+from regulars.recommend.selection import keep_largest
 
 OWN_CANDIDATES = 100
 NEW_CANDIDATES = 120

@@ -49,7 +49,7 @@ def corrections(forests: Forests, features: Floats) -> Floats:
 def log_shares(policy: int, features: Floats, corrected: Floats) -> Floats:
     """The logarithm of each candidate's expected share of what the buyer buys next."""
     if policy <= MIX:
-        return features[:, _GUESS] + _TRUST[policy] * corrected
+        return np.asarray(features[:, _GUESS] + _TRUST[policy] * corrected)
     trend: Floats = np.log(features[:, _TREND] + np.float32(1e-9))
     if policy == TRENDING:
         return trend

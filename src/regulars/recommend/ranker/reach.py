@@ -8,8 +8,8 @@ from regulars.recommend.histories import Floats, Products
 from regulars.recommend.interface import Rows
 from regulars.recommend.ranker.columns import REACH_WIDTH, Own, Reach
 from regulars.recommend.ranker.profile import REACHED, Scratch, attention, interest
-from regulars.recommend.ranker.selection import keep_largest
 from regulars.recommend.ranker.signals import Signals
+from regulars.recommend.selection import keep_largest
 
 # NumPy's integers, since Numba compiles a function again for each plain constant that it is called with.
 _SOURCES, _RIDGE_SOURCES, _WORDS_FOLLOWED = np.int64(30), np.int64(80), np.int64(15)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from regulars.recommend.histories import Floats, Products
 from regulars.recommend.interface import Rows
+from regulars.recommend.pruning import as_matrix, best_of_rows, related, transposed
 from regulars.recommend.ranker.columns import Fact
 from regulars.recommend.ranker.facts import product_facts
 from regulars.recommend.ranker.observations import Past
-from regulars.recommend.ranker.pruning import as_matrix, best_of_rows, related, transposed
 from regulars.recommend.ranker.ridge import ridge
 
 _HEAD = 1000

@@ -6,7 +6,7 @@ from scipy import sparse
 from regulars.jit import kernel
 from regulars.recommend.histories import Floats, Ints, Products
 from regulars.recommend.interface import Rows
-from regulars.recommend.ranker.selection import keep_largest
+from regulars.recommend.selection import keep_largest
 
 
 def as_matrix(rows: Rows, columns: int) -> sparse.csr_array:
