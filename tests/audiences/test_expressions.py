@@ -100,7 +100,8 @@ def test_mistakes_are_explained(expression, message):
 
 def test_any_jumble_of_tokens_gives_an_answer_or_a_message():
     draw = random.Random(1)
-    pieces = "frequency name seen top ( ) , 1 2.5 'a' '2024-03-01' = < * - / % and not in like is null round least case when then end between"
+    pieces = "frequency name seen top ( ) , 1 2.5 'a' '2024-03-01' = < * - / % "
+    pieces += "and not in like is null round least case when then end between"
     answered = 0
     for _ in range(3000):
         try:

@@ -10,7 +10,7 @@ from regulars.recommend.own import own_reasons
 from regulars.recommend.ranker.columns import FEATURES
 from regulars.recommend.ranker.features import describe
 from regulars.recommend.ranker.guard import BASKET, verdicts_in_words
-from regulars.recommend.ranker.model import Ranker, corrections, log_shares
+from regulars.recommend.ranker.model import Ranker, final_scores
 from regulars.recommend.ranker.profile import Catalogue, Scratch
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
@@ -18,9 +18,6 @@ from regulars.store.files import Arrays
 _TELLING = np.array(
     [FEATURES.index(name) for name in ("PARTNER", "SAVED", "VIEWED", "RIDGE_LIFT", "CATEGORY_FRESHNESS")]
 )
-_ACTIVITY, _CART_SIZE = FEATURES.index("ACTIVITY"), FEATURES.index("CART_SIZE")
-# Four weeks' share of lines that are halved every 60 days.
-_LINES_TO_COME = np.float32(28 * np.log(2) / 60)
 
 
 class Auto(Recommender):
@@ -62,16 +59,8 @@ class Auto(Recommender):
             ranker.catalogue,
             self._thread.scratch,
         )
-        corrected = corrections(ranker.forests, features)
-        shares = log_shares(self._policies[query.goal], features, corrected)
-        # Scaled by how much the customer is likely to buy, so that scores compare between customers too.
-        expected = features[:, _ACTIVITY] * _LINES_TO_COME + 0.05
-        if len(query.carts.product):
-            has_cart = features[:, _CART_SIZE] > 0
-            shares = np.where(has_cart, log_shares(self._policies[BASKET], features, corrected), shares)
-            expected[has_cart] = 1
-        odds = np.exp(shares) * expected
-        return Scores(Rows(starts, product, odds / (1 + odds)), features)
+        scores = final_scores(ranker.forests, self._policies[query.goal], self._policies[BASKET], features)
+        return Scores(Rows(starts, product, scores), features)
 
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         reasons = own_reasons(query, picks, self.market.now)

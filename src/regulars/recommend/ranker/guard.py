@@ -28,7 +28,9 @@ def judge(forests: Forests, customers: list[Cases], baskets: list[Cases]) -> NDA
     for group, tasks in ((customers, (ANY, NEW, AGAIN)), (baskets, (BASKET,))):
         for cases in group:
             corrected = corrections(forests, cases.features)
-            scores = [log_shares(policy, cases.features, corrected) for policy in range(len(POLICIES))]
+            scores = [
+                log_shares(policy, policy, cases.features, corrected) for policy in range(len(POLICIES))
+            ]
             orders = [np.argsort(cases.row * 1000.0 - score) for score in scores]
             for task in tasks:
                 results[task].append(np.column_stack([_ndcg(cases, order, task) for order in orders]))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regulars.jit import kernel
 from regulars.recommend.histories import Days, Floats, Ints
 from regulars.recommend.ranker.columns import FEATURES
 from regulars.recommend.ranker.forest import Forest, add_predictions
@@ -14,9 +15,11 @@ from regulars.recommend.ranker.signals import Signals
 POLICIES = ("ranker", "blend", "mix", "trending", "most-bought")
 RANKER, BLEND, MIX, TRENDING, MOST_BOUGHT = range(len(POLICIES))
 _TRUST = np.array([1, 0.5, 0], np.float32)  # in the trees, under the first three
+# Four weeks' share of lines that are halved every 60 days.
+_LINES_TO_COME = 28 * np.log(2) / 60
 
-_GUESS, _ORDERS, _DAYS_SINCE, _TREND, _CART_SIZE = (
-    FEATURES.index(name) for name in ("GUESS", "ORDERS", "DAYS_SINCE", "TREND", "CART_SIZE")
+_GUESS, _ORDERS, _DAYS_SINCE, _TREND, _CART_SIZE, _ACTIVITY = (
+    FEATURES.index(name) for name in ("GUESS", "ORDERS", "DAYS_SINCE", "TREND", "CART_SIZE", "ACTIVITY")
 )
 
 
@@ -33,25 +36,49 @@ class Ranker(NamedTuple):
     verdicts: Days  # of `guard.judge`
 
 
+@kernel
 def forest_of_rows(features: Floats) -> Ints:
-    return np.where(features[:, _CART_SIZE], 2, features[:, _ORDERS] > 0)
+    which = np.empty(len(features), np.int64)
+    for row in range(len(features)):
+        which[row] = 2 if features[row, _CART_SIZE] else int(features[row, _ORDERS] > 0)
+    return which
 
 
+@kernel
 def corrections(forests: Forests, features: Floats) -> Floats:
     totals, which = np.zeros(len(features), np.float32), forest_of_rows(features)
-    for number, forest in enumerate(forests):
-        rows = (which == number).nonzero()[0]
-        if len(rows):
-            add_predictions(forest, features, rows, totals)
+    rows = np.empty(len(features), np.int64)
+    for number in range(len(forests)):
+        size = 0
+        for row in range(len(features)):
+            rows[size] = row
+            size += which[row] == number
+        if size:
+            add_predictions(forests[number], features, rows[:size], totals)
     return totals
 
 
-def log_shares(policy: int, features: Floats, corrected: Floats) -> Floats:
+@kernel
+def log_shares(policy: int, cart_policy: int, features: Floats, corrected: Floats) -> Floats:
     """The logarithm of each candidate's expected share of what the buyer buys next."""
-    if policy <= MIX:
-        return np.asarray(features[:, _GUESS] + _TRUST[policy] * corrected)
-    trend: Floats = np.log(features[:, _TREND] + np.float32(1e-9))
-    if policy == TRENDING:
-        return trend
-    habit = features[:, _ORDERS] + 0.9 / (1 + features[:, _DAYS_SINCE] / 30)
-    return np.where(features[:, _ORDERS] > 0, -1 / habit, trend - 1).astype(np.float32)
+    shares = np.empty(len(features), np.float32)
+    for row in range(len(features)):
+        chosen, orders = cart_policy if features[row, _CART_SIZE] else policy, features[row, _ORDERS]
+        if chosen <= MIX:
+            shares[row] = features[row, _GUESS] + _TRUST[chosen] * corrected[row]
+        elif chosen == MOST_BOUGHT and orders:
+            shares[row] = -1 / (orders + 0.9 / (1 + features[row, _DAYS_SINCE] / 30))
+        else:
+            shares[row] = np.log(features[row, _TREND] + 1e-9) - (chosen == MOST_BOUGHT)
+    return shares
+
+
+@kernel
+def final_scores(forests: Forests, policy: int, cart_policy: int, features: Floats) -> Floats:
+    """From 0 to 1, and scaled by how much the buyer is likely to buy, so that they compare between buyers too."""
+    scores = log_shares(policy, cart_policy, features, corrections(forests, features))
+    for row in range(len(features)):
+        expected = 1.0 if features[row, _CART_SIZE] else features[row, _ACTIVITY] * _LINES_TO_COME + 0.05
+        odds = np.exp(scores[row]) * expected
+        scores[row] = odds / (1 + odds)
+    return scores
