@@ -8,6 +8,7 @@ import polars as pl
 from regulars.history.history import History, Shard
 from regulars.ingest.words import words
 from regulars.schema import from_money
+from regulars.threads import in_threads
 
 BASIC, DOMAIN, SOCIAL, POWER, FORECAST = "basic", "domain", "social", "purchasing power", "forecast"
 DIMENSIONS = (BASIC, DOMAIN, SOCIAL, POWER)
@@ -28,6 +29,12 @@ _SOCIAL_WORDS = re.compile(
     "social|follower|friend|referr|review|like|share|instagram|facebook|tiktok|twitter|wechat|influenc|engage"
 )
 _RESERVED = r"shard_hash|confidence|cluster|tags|membership_\d+"
+_FAVOURITES = (
+    ("category", "favourite_category", "top_categories", "categories"),
+    ("brand", "favourite_brand", "top_brands"),
+    ("name", "favourite_product", "top_products", "products"),
+    ("channel", "main_channel", "channels"),
+)
 _TOP = 3
 _CUSTOMER, _NET, _TIME = pl.col("customer_id"), pl.col("net_amount"), pl.col("ordered_at")
 
@@ -60,15 +67,8 @@ def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFr
     returns = shard.sales.group_by("customer_id").agg(
         return_rate=(1 - _NET.sum() / pl.sum("amount")).clip(0, 1).fill_nan(None)
     )
-    parts = [
-        returns,
-        _favourites(purchases, "category", "favourite_category", "top_categories", "categories"),
-        _favourites(purchases, "brand", "favourite_brand", "top_brands"),
-        _favourites(purchases, "name", "favourite_product", "top_products", "products"),
-        _favourites(purchases, "channel", "main_channel", "channels"),
-        _engagement(shard.events, history),
-    ]
-    for part in parts:
+    favourites = in_threads(lambda names: _favourites(purchases, *names), _FAVOURITES)
+    for part in (returns, *favourites, _engagement(shard.events, history)):
         traits = traits.join(part, on="customer_id", how="left")
     return traits
 
@@ -129,9 +129,13 @@ def _favourites(
     purchases: pl.DataFrame, of: str, best: str, top: str, count: str | None = None
 ) -> pl.DataFrame:
     """By money, then by lines."""
-    sums = purchases.drop_nulls(of).group_by("customer_id", of).agg(_NET.sum(), pl.len())
-    ranked = sums.sort("net_amount", "len", of, descending=[True, True, False])
-    counted = [pl.len().cast(pl.Int64).alias(count)] if count else []
+    known = purchases.select("customer_id", of, "net_amount").drop_nulls(of)
+    sums = known.group_by("customer_id", of).agg(_NET.sum(), pl.len())
+    # Only the leaders need the full order, which compares text.
+    leading = _NET.rank("min", descending=True).over("customer_id") <= _TOP
+    ranked = sums.with_columns(kinds=pl.len().over("customer_id")).filter(leading)
+    ranked = ranked.sort("net_amount", "len", of, descending=[True, True, False])
+    counted = [pl.first("kinds").cast(pl.Int64).alias(count)] if count else []
     grouped = ranked.group_by("customer_id").agg(pl.col(of).head(_TOP).alias(top), *counted)
     grouped = grouped.cast({top: pl.List(pl.String)})
     return grouped.select("customer_id", pl.col(top).list.first().alias(best), pl.exclude("customer_id"))

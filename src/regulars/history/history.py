@@ -13,6 +13,7 @@ from regulars.errors import RegularsError
 from regulars.history.products import Products, find_products
 from regulars.history.records import Records
 from regulars.store.files import Files
+from regulars.threads import in_threads
 
 Result = TypeVar("Result")
 _PAIR = ["customer_id", "product"]
@@ -124,8 +125,7 @@ def write_history(records: Records, files: Files) -> History:
         tables["ratings"] = ratings.drop_nulls("product").group_by(_PAIR).agg(pl.last("rating"))
         tables["people"] = records.people(shard)
         tables["attributes"] = records.attributes(shard)
-        for name, table in tables.items():
-            files.write_table(f"{name}-{shard}", table)
+        in_threads(lambda name: files.write_table(f"{name}-{shard}", tables[name]), tables)
         placed = pl.col("ordered_at").filter(~pl.col("credit"))
         return lines.select(first=placed.min(), last=placed.max())
 

@@ -21,6 +21,7 @@ from regulars.customers.segmentation import Segmentation
 from regulars.store.settings import SegmentSettings
 
 _KS = range(2, 9)
+_PLAINLY_SEPARATE = 0.7  # a silhouette that needs no further test
 _CUSTOMERS_FITTED = 20_000
 
 
@@ -66,7 +67,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         )
     if is_fuzzy and ("profit" not in customers or customers["profit"].has_nulls()):
         notes.append("Not every cost is known, so value and growth are of revenue, not of profit.")
-    if not has_structure(kept):
+    if max(trial.silhouette for trial in trials) < _PLAINLY_SEPARATE and not has_structure(kept):
         notes.append("The customers form no natural groups (gap statistic): these segments slice one cloud.")
     return Segmentation(
         segments,
