@@ -36,7 +36,16 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def subkernel(function: Function) -> Function:
+def subkernel(function: Function, *, fused: bool = False) -> Function:
     """For a function that only kernels call. It compiles faster, and is cached as part of its callers."""
-    compile_inner = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    return cast(Function, compile_inner(function))
+    options = {
+        "fastmath": {"contract"} if fused else False,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+    }
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def fused_subkernel(function: Function) -> Function:
+    """A subkernel that may multiply and add in one instruction, which changes only the rounding."""
+    return subkernel(function, fused=True)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
-from regulars.jit import kernel, subkernel
+from regulars.jit import fused_subkernel, kernel
 from regulars.threads import in_threads
 
 _BLOCK = 512
@@ -147,14 +147,14 @@ def squared_distances(columns: Floats, start: int, centre: Floats, out: Floats) 
             out[i] += (x[i] - cx) * (x[i] - cx)
 
 
-@subkernel
+@fused_subkernel
 def _distances_to_two(columns: Floats, start: int, a: Floats, b: Floats, to_a: Floats, to_b: Floats) -> None:
     """`squared_distances` for two centres at once, which reads each point half as often."""
     size = len(to_a)
     stop = start + size
-    for i in range(size):
-        to_a[i] = to_b[i] = 0.0
     grouped = len(a) - len(a) % 4
+    for i in range(0 if grouped else size):
+        to_a[i] = to_b[i] = 0.0
     for j in range(0, grouped, 4):
         ws, xs = columns[j, start:stop], columns[j + 1, start:stop]
         ys, zs = columns[j + 2, start:stop], columns[j + 3, start:stop]
@@ -162,8 +162,11 @@ def _distances_to_two(columns: Floats, start: int, a: Floats, b: Floats, to_a: F
         bw, bx, by, bz = b[j], b[j + 1], b[j + 2], b[j + 3]
         for i in range(size):
             w, x, y, z = ws[i], xs[i], ys[i], zs[i]
-            to_a[i] += ((w - aw) ** 2 + (x - ax) ** 2) + ((y - ay) ** 2 + (z - az) ** 2)
-            to_b[i] += ((w - bw) ** 2 + (x - bx) ** 2) + ((y - by) ** 2 + (z - bz) ** 2)
+            from_a = ((w - aw) ** 2 + (x - ax) ** 2) + ((y - ay) ** 2 + (z - az) ** 2)
+            from_b = ((w - bw) ** 2 + (x - bx) ** 2) + ((y - by) ** 2 + (z - bz) ** 2)
+            if j:  # the first group overwrites, which spares a pass of zeros
+                from_a, from_b = from_a + to_a[i], from_b + to_b[i]
+            to_a[i], to_b[i] = from_a, from_b
     for j in range(grouped, len(a)):
         xs, ax, bx = columns[j, start:stop], a[j], b[j]
         for i in range(size):
