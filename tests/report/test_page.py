@@ -87,7 +87,7 @@ def test_only_the_latest_imports_are_shown(shop, text_of):
 @pytest.fixture
 def marked_up_shop(tmp_path):
     shop = Shop(tmp_path / "shop", settings={"name": MARKUP, "segments": {"method": "kmeans"}})
-    lines = [(f"c{n % 17}", f"o{n}", 2 * n, f"p{n % 5}", 1 + n % 7, 9) for n in range(100)]
+    lines = [(f"c{n % 37}", f"o{n}", 2 * n, f"p{n % 5}", 1 + n % 7, 9) for n in range(100)]
     frame = orders(*lines, ("c0", "back", 5, "p0", -1, 9)).with_columns(
         pl.lit(1).alias(MARKUP), product_name=MARKUP + pl.col("product_id"), category=pl.lit(MARKUP)
     )
@@ -112,7 +112,7 @@ def test_charts_draw_offline_and_fit_a_phone(marked_up_shop):
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(address)
         charts = page.locator(".chart").all()
-        assert len(charts) == 9
+        assert len(charts) == 11
         for chart in charts:
             chart.locator(".point, .sankey-link").first.wait_for(state="attached")
         assert page.inner_text("h1") == MARKUP
