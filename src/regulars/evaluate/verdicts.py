@@ -1,0 +1,76 @@
+"""Puts an experiment's figures into a marketer's words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from regulars.evaluate.trials import MAILED, Trial
+from regulars.metrics.sequential import Estimate, Sample
+from regulars.store.experiments import HOLD_OUT
+
+_FEWEST_BUYERS = 20  # below this, the range that is still open is too wide to be worth quoting
+
+
+def verdict(
+    trial: Trial,
+    samples: Mapping[str, Sample],
+    changes: Mapping[str, Estimate],
+    *,
+    stopped: bool,
+    no_orders: bool,
+) -> str:
+    """Conversion alone decides: a second measure would be a second chance of a false verdict."""
+    control, everyone = next(iter(samples)), sum(samples.values(), Sample(0, 0))
+    undecided = "No verdict" if stopped else "No verdict yet"
+    if not everyone.size:
+        return f"{undecided}: no named customer has taken part."
+    if trial.uneven:
+        return "No verdict: the assignment is uneven, so the arms cannot be compared fairly."
+    if no_orders:
+        return f"{undecided}: the shop has no orders since this began."
+    findings = []
+    for arm, change in changes.items():
+        if change.sign and change.low is not None and change.high is not None:
+            better, worse = (arm, control)[:: change.sign]
+            least, most = sorted((abs(change.low), abs(change.high)))
+            rates = (samples[side].hits / samples[side].size for side in (better, worse))
+            findings.append(
+                f"More customers order {_with(better, trial)} than {_with(worse, trial)}: "
+                + "{:.1%} against {:.1%}. ".format(*rates)
+                + f"The true gain lies between {least * 100:.1f} and {most * 100:.1f} points."
+            )
+    if findings:
+        if open_arms := [arm for arm, change in changes.items() if not change.sign]:
+            findings.append(f"{undecided} on {', '.join(open_arms)}.")
+        return " ".join(findings)
+    ranges = [
+        f"{_with(arm, trial)}, between {-change.low * 100:.1f} points fewer and {change.high * 100:.1f} "
+        f"points more customers order than {_with(control, trial)}"
+        for arm, change in changes.items()
+        if change.low is not None and change.high is not None
+    ]
+    if everyone.hits < _FEWEST_BUYERS or not ranges:
+        return f"{undecided}: too few to compare, with {everyone.hits:,} of {everyone.size:,} having ordered."
+    return f"{undecided}: the difference could be chance. For all that is known, {'; '.join(ranges)}."
+
+
+def describe_arm(row: Mapping[str, Any]) -> str:
+    """One row of a readout's table, as lines of text."""
+    lines = {"customers": f"{row['customers']:,}"}
+    if row["click_rate"] is not None:
+        lines["clicked"] = f"{row['click_rate']:.1%}, with {row['clicks']:,} clicks"
+    for label, column, style, scale in (
+        ("ordered", "conversion", ".1%", 1),
+        ("  points over the control", "conversion_difference", "+.1f", 100),
+        ("revenue per customer", "revenue_per_customer", ",.2f", 1),
+        ("  over the control", "revenue_difference", "+,.2f", 1),
+    ):
+        figures = (row[f"{column}{end}"] for end in ("", "_low", "_high"))
+        if known := [format(figure * scale, style) for figure in figures if figure is not None]:
+            lines[label] = "{} ({} to {})".format(*known) if len(known) > 1 else known[0]
+    return "\n".join([row["arm"], *(f"  {label:<27}{text}" for label, text in lines.items())])
+
+
+def _with(arm: str, trial: Trial) -> str:
+    if trial.kind == "audience":
+        return "when mailed" if arm == MAILED else "when held out"
+    return "without recommendations" if arm == HOLD_OUT else f"with {arm}"
