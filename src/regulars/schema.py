@@ -61,6 +61,8 @@ TABLES = {
             "available": pl.Boolean(),
             "ships_to": pl.String(),
             "not_ships_to": pl.String(),
+            "url": pl.String(),  # this and the next are http(s), or start at the site's root
+            "image_url": pl.String(),
         }
     ),
     "events": pl.Schema({"customer_id": TEXT, "product_id": TEXT, "event": TEXT, "occurred_at": TIME}),

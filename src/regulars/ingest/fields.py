@@ -95,6 +95,11 @@ _HEADERS = {
     "stock": "stock, stock quantity, inventory, inventory quantity, variant inventory qty, bestand, 库存",
     "ships_to": "ships to",
     "not_ships_to": "not ships to, does not ship to",
+    "url": "product url, product link, product page, permalink, url, link, page url, canonical url, produkt url, "
+    "produktlink, lien, enlace, 商品链接, 链接",
+    "image_url": "image url, image link, image src, product image url, product image, main image url, main image, "
+    "featured image, image, images, image urls, picture url, picture, photo url, photo, thumbnail url, thumbnail, "
+    "bild url, bild, bilder, imagen, imágenes, 商品图片, 图片",
     "event": "event, event type, event name, action, behavior type, behaviour, type",
     "occurred_at": "occurred at, event time, event date, rated at, timestamp, created at, datetime, date, time",
     "rating": "rating, stars, review score, score, bewertung, valoración, 评分",
@@ -118,6 +123,7 @@ VAGUE_TOTALS = folded_list(
 
 _CONTACT = ("email", "phone", "customer_name", "first_name", "last_name", "accepts_marketing", "country")
 _PRODUCT = ("product_id", "product_name", "category", "brand")
+ADDRESS_FIELDS = ("url", "image_url")
 MONEY_FIELDS = (
     *("unit_price", "line_total", "discount", "tax", "refund", "unit_cost", "profit"),
     *("order_total", "order_subtotal", "order_discount", "order_refund", "order_tax", "order_shipping"),
@@ -128,7 +134,7 @@ FIELDS = {
         *("discount_rate", "refunded_at", "currency", "status", "payment_status", "line_status"),
         *("cancelled_at", "returned", "line_type", "channel", "source", "parent_order_id", *_CONTACT),
     ),
-    "products": (*_PRODUCT, "price", "available", "stock", "ships_to", "not_ships_to"),
+    "products": (*_PRODUCT, "price", "available", "stock", "ships_to", "not_ships_to", *ADDRESS_FIELDS),
     "customers": ("customer_id", *_CONTACT),
     "events": ("customer_id", "email", "product_id", "event", "occurred_at"),
     "ratings": ("customer_id", "email", "product_id", "rating", "occurred_at"),
@@ -148,7 +154,8 @@ BARE_HEADERS: dict[str, dict[str, tuple[str, ...]]] = {
         "quantity": folded_list("return quantity, return qty, quantity returned, returned quantity"),
     },
 }
-KNOWN_HEADERS = {header for headers in HEADERS.values() for header in headers} | set(VAGUE_TOTALS)
+# These show which row is the header. "Photo" or "Link" could as well be a product or its category.
+KNOWN_HEADERS = set(VAGUE_TOTALS).union(*(HEADERS[field] for field in HEADERS if field not in ADDRESS_FIELDS))
 
 
 def spellings(header: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from regulars.ingest.fields import ADDRESS_FIELDS
 from regulars.ingest.recognition import find_columns, vague_headers
 from regulars.ingest.table import Table
 from regulars.ingest.words import fold, folded_list, words
@@ -81,7 +82,9 @@ class Signs:
 
     def _one_row_a_product(self) -> bool:
         catalogue = self.fields_as("products")
-        if "product_id" not in catalogue or len(catalogue) == 1:
+        # A bare "id" beside a "url" could number anything, such as a site's pages.
+        described = catalogue.keys() - {"product_id", *(() if self.product else ADDRESS_FIELDS)}
+        if "product_id" not in catalogue or not described:
             return False
         if not self.dated or self.named_as == "products" or catalogue.keys() & {"stock", "available"}:
             return True

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regulars.ingest.addresses import read_addresses
 from regulars.ingest.currencies import currency_code, currency_in_header, read_currencies
 from regulars.ingest.dates import read_dates, with_clock
-from regulars.ingest.fields import MONEY_FIELDS
+from regulars.ingest.fields import ADDRESS_FIELDS, MONEY_FIELDS
 from regulars.ingest.numbers import read_numbers
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, Plan
@@ -70,6 +71,8 @@ def _as_returns(frame: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 def _text_field(plan: Plan, name: str, header: str, taken_as_sold: set[str]) -> pl.Series:
     if name in ("order_id", "parent_order_id"):
         return read_ids(plan.table.column_by_runs(header)).cast(pl.String)
+    if name in ADDRESS_FIELDS:
+        return read_addresses(plan.table.cells[header], plan.notes)
     column = plan.table.column(header)
     if name in (*_PERSON_FIELDS, "product_id"):
         return read_ids(column, of_people=name in _PERSON_FIELDS)

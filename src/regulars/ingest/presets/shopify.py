@@ -23,11 +23,14 @@ def _one_row_for_each_variant(table: Table) -> Table:
         & cell(table, "Variant Inventory Policy").ne_missing("continue")
         & (cell(table, "Variant Inventory Qty").cast(pl.Float64, strict=False) <= 0)
     )
+    picture = cell(table, "Image Src").drop_nulls().first().over(cell(table, "Handle"))
     cells = table.cells.with_columns(
         pl.when(cell(table, "Variant Price").is_not_null()).then(name).alias("Title"),
         of_product("Vendor").alias("Vendor"),
         of_product("Type", "Product Category").alias("Type"),
         (~(withdrawn | hidden | sold_out).fill_null(False)).alias("Status and stock"),
+        ("/products/" + cell(table, "Handle")).alias("Page of the handle"),
+        pl.coalesce(cell(table, "Variant Image"), picture).alias("Image Src"),
     )
     return table.with_cells(cells)
 
@@ -74,6 +77,8 @@ PRESETS = [
             "brand": "Vendor",
             "price": "Variant Price",
             "available": "Status and stock",
+            "url": "Page of the handle",
+            "image_url": "Image Src",
         },
         decimal=".",
         prepare=_one_row_for_each_variant,
