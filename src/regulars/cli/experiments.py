@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop
+from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop, shop_of
 from regulars.cli.listings import log
-from regulars.cli.marketing import Name, _shop_of
+from regulars.cli.marketing import Name
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
@@ -49,7 +49,7 @@ def start_experiment(
 
     arms = [_name_and_share(text) for text in arm]
     require_distinct([method for method, _ in arms])
-    started = open_shop(_shop_of(context, shop)).start_experiment(name, dict(arms))
+    started = open_shop(shop_of(context, shop)).start_experiment(name, dict(arms))
     shares = ", ".join(f"{method} {share:.0%}" for method, share in started.arms.items())
     print(
         f"{started.name} is running: {shares}. Customers join when `regulars serve` is asked for their list."
@@ -59,7 +59,7 @@ def start_experiment(
 @experiments.command("stop")
 def stop_experiment(context: typer.Context, name: Name, shop: ShopOption = DEFAULT_SHOP) -> None:
     """End an experiment for good. Later clicks and orders do not count."""
-    opened = open_shop(_shop_of(context, shop))
+    opened = open_shop(shop_of(context, shop))
     opened.stop_experiment(name)
     print(printable(str(opened.experiment(name))))
 
@@ -78,7 +78,7 @@ def show_experiment(
     """
     from regulars.cli.output import show
 
-    readout = open_shop(_shop_of(context, shop)).experiment(name)
+    readout = open_shop(shop_of(context, shop)).experiment(name)
     if output or format in ("csv", "json"):
         show(readout.table, format, output)
         log.info("%s", "\n".join([readout.verdict, *readout.warnings]))

@@ -43,21 +43,22 @@ def verdict(
             findings.append(f"{undecided} on {', '.join(open_arms)}.")
         return " ".join(findings)
     ranges = [
-        f"{_with(arm, trial)}, between {-change.low * 100:.1f} points fewer and {change.high * 100:.1f} "
-        f"points more customers order than {_with(control, trial)}"
+        f"Conversion {_with(arm, trial)} may be from {-change.low * 100:.1f} points lower to "
+        f"{change.high * 100:.1f} points higher than {_with(control, trial)}."
         for arm, change in changes.items()
         if change.low is not None and change.high is not None
     ]
     if everyone.hits < _FEWEST_BUYERS or not ranges:
         return f"{undecided}: too few to compare, with {everyone.hits:,} of {everyone.size:,} having ordered."
-    return f"{undecided}: the difference could be chance. For all that is known, {'; '.join(ranges)}."
+    return f"{undecided}: the difference could be chance. {' '.join(ranges)}"
 
 
 def describe_arm(row: Mapping[str, Any]) -> str:
     """One row of a readout's table, as lines of text."""
     lines = {"customers": f"{row['customers']:,}"}
     if row["click_rate"] is not None:
-        lines["clicked"] = f"{row['click_rate']:.1%}, with {row['clicks']:,} clicks"
+        lines["clicked"] = f"{row['click_rate']:.1%}"
+        lines["clicks"] = f"{row['clicks']:,}"
     for label, column, style, scale in (
         ("ordered", "conversion", ".1%", 1),
         ("  points over the control", "conversion_difference", "+.1f", 100),

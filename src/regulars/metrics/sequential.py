@@ -49,7 +49,7 @@ class Estimate:
         """1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
         if self.low is None or self.high is None:
             return 0
-        return (self.low > 0) - (self.high < 0)
+        return int(self.low > 0) - int(self.high < 0)
 
 
 def boundary(information: float, alpha: float = ALPHA) -> float:
@@ -90,7 +90,9 @@ def mean(sample: Sample, everyone: Sample, alpha: float = ALPHA) -> Estimate:
     if sample.hits < FEWEST_FOR_MEAN:
         return Estimate(value)
     margin = _width(alpha, sample) * _error(sample, everyone)
-    return Estimate(value, max(value - margin, 0.0), value + margin)
+    # A mean that is too low comes with an error that is too low, so the interval reaches further upwards.
+    stretch = 1 + (margin / value if margin < value else 1)
+    return Estimate(value, max(value - margin, 0.0), value + margin * stretch)
 
 
 def mean_difference(sample: Sample, control: Sample, alpha: float = ALPHA) -> Estimate:

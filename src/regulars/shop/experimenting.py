@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -98,10 +97,9 @@ class Experimenting(Marketing):
 
         if isinstance(source, Experiment):
             return storefront_trial(source, self._resolved(self._experiments().exposures(source.name)))
-        recipients, zone = self._experiments().recipients(source), self.settings().timezone
+        recipients, clock = self._experiments().recipients(source), self.settings().clock
         utc = recipients["at"].unique()
-        local = [at.replace(tzinfo=UTC).astimezone(ZoneInfo(zone) if zone else None) for at in utc]
-        on_the_wall = pl.col("at").replace(utc, [at.replace(tzinfo=None) for at in local])
+        on_the_wall = pl.col("at").replace(utc, [clock(at.replace(tzinfo=UTC).astimezone()) for at in utc])
         return audience_trial(name, self._resolved(recipients.with_columns(on_the_wall)))
 
     def _resolved(self, table: pl.DataFrame) -> pl.DataFrame:
