@@ -1,11 +1,25 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 
 class RegularsError(Exception):
     """A mistake that the user can mend. The message says what is wrong, where, and what to do."""
+
+
+class NotFoundError(RegularsError):
+    """The shop has nothing of that name."""
+
+
+class StorageError(RegularsError):
+    """The shop's folder cannot be read or written. It is not the caller's mistake."""
+
+
+class NotReadyError(RegularsError):
+    """A server has no results yet."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
@@ -22,3 +36,12 @@ def require_choice(what: str, word: str, known: Iterable[str]) -> None:
         raise RegularsError(
             f"There is no {what} {word!r}.{did_you_mean(word, names)} Choose from: {', '.join(names)}."
         )
+
+
+def first_problem(errors: Sequence[Any], noun: str = "field") -> str:
+    """The place and cause of the first of Pydantic's errors."""
+    first = errors[0]
+    problem = f"there is no such {noun}" if first["type"] == "extra_forbidden" else first["msg"]
+    # Pydantic also names the branch of a union that it tried.
+    place = ".".join(str(part) for part in first["loc"] if not re.search(r"\[|constrained-", str(part)))
+    return f"{place}: {problem}".replace("Value error, ", "").removeprefix(": ")

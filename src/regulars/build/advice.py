@@ -1,20 +1,26 @@
 """Recommendations from a build, in the shop's own ids."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
-from zlib import crc32
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from regulars.build.directory import Buyer, Directory
+from regulars.build.news import News
 from regulars.build.published import Build
 from regulars.customers.segmentation import Segmentation
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
-from regulars.ingest.texts import id_spellings, some_of
-from regulars.recommend.histories import Days, Floats, Histories, as_day, customer_keys, stored_histories
+from regulars.ingest.texts import some_of
+from regulars.recommend.eligibility import Eligibility
+from regulars.recommend.histories import Days, Floats, Histories, Ints, as_day, customer_keys
 from regulars.recommend.interface import Rows, Training
 from regulars.recommend.lists import Lister, Lists, Request
 from regulars.recommend.market import Market
@@ -22,12 +28,25 @@ from regulars.recommend.methods import method_named
 
 log = logging.getLogger("regulars")
 
-_NO_CART = Rows.empty(1)
+
+class Ask(NamedTuple):
+    buyer: Buyer
+    cart: tuple[int, ...]
+    request: Request
+    method: str | None
+
+
+class Answer(NamedTuple):
+    """One list, best first."""
+
+    products: list[int]
+    scores: list[float]
+    reasons: list[str]
 
 
 class Advisor:
     def __init__(self, build: Build) -> None:
-        self._build = build
+        self.build = build
         self._history = history = build.history
         if history.products.table.is_empty():
             raise RegularsError("The orders name no products, so there is nothing to recommend.")
@@ -35,32 +54,87 @@ class Advisor:
             raise RegularsError(
                 'Recommendations are off: regulars.toml has method = "none" under [recommend].'
             )
-        self._market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
-        self._histories = cache(lambda shard: stored_histories(build.files, shard))
-        self.training = Training(history, build.settings, self._histories)
-        self.training.market = self._market
-        self._lister = cache(self._make_lister)
+        self.market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
+        self.directory = Directory(build)
+        self.news = News(self.directory, build.entry.details["posted"]["position"])
+        self.training = Training(history, build.settings, self.directory.histories)
+        self.training.market = self.market
+        self._listers: dict[str, Lister] = {}
+        self._fitting = threading.Lock()
+        self._stocked: tuple[object, Eligibility] | None = None
 
     def for_one(
         self, customer: str | None, basket: Sequence[str], request: Request, method: str | None
     ) -> pl.DataFrame:
         """One list: for a customer, for a basket, for both, or for a visitor of whom nothing is known."""
-        customer, histories, buyer = self._find(customer)
-        carts = _NO_CART
-        if basket:
-            cart = np.array(self._cart(basket), np.int32)
-            carts = Rows(np.array([0, len(cart)]), cart, np.ones(len(cart), np.float32))
-        lists = self._lister(method).lists(histories, np.array([buyer]), request, carts)
-        products, ids, names = lists.product.tolist(), self._ids, self._market.names
+        buyer = self.directory.visitor if customer is None else self.news.find(customer)
+        if customer is not None and not buyer.is_known:
+            log.info("Customer %r is not known, so the list is the one for a new visitor.", customer)
+        self._note_unknown([code for code in basket if self.directory.number(code) is None])
+        [answer] = self.answer([Ask(buyer, self.directory.known_products(basket), request, method)])
+        products, ids, names = answer.products, self._ids, self.market.names
         columns = [
-            pl.Series("customer_id", [customer] * len(products), pl.String),
-            pl.Series("rank", lists.rank),
+            pl.Series("customer_id", [buyer.id if buyer.is_known else customer] * len(products), pl.String),
+            pl.Series("rank", np.arange(1, len(products) + 1)),
             pl.Series("product_id", [ids[product] for product in products], pl.String),
             pl.Series("product_name", [names[product] for product in products], pl.String),
-            pl.Series("score", _rounded(lists.score)),
-            pl.Series("reason", lists.reason, pl.String),
+            pl.Series("score", answer.scores, pl.Float64),
+            pl.Series("reason", answer.reasons, pl.String),
         ]
         return pl.DataFrame(columns)
+
+    def answer(self, asks: Sequence[Ask]) -> list[Answer]:
+        """Asks that differ only in the buyer and the cart are scored together, which is much faster."""
+        groups: defaultdict[object, list[int]] = defaultdict(list)
+        for position, (buyer, _, request, method) in enumerate(asks):
+            country = request.country or buyer.histories.countries[buyer.row]
+            groups[id(buyer.histories), country, request, method].append(position)
+        answers = {}
+        for positions in groups.values():
+            alike = [asks[position] for position in positions]
+            buyer, _, request, method = alike[0]
+            rows, carts = (
+                np.array([ask.buyer.row for ask in alike]),
+                Rows.listing([ask.cart for ask in alike]),
+            )
+            lists = self.lister(method).lists(buyer.histories, rows, request, carts)
+            products, scores = lists.product.tolist(), _rounded(lists.score).tolist()
+            starts = lists.row.searchsorted(np.arange(len(alike) + 1)).tolist()
+            for position, (start, stop) in zip(positions, pairwise(starts), strict=True):
+                answers[position] = Answer(products[start:stop], scores[start:stop], lists.reason[start:stop])
+        return [answers[position] for position in range(len(asks))]
+
+    def load(self) -> None:
+        """Open and compile all that a list needs. Lists can then be made even if the build is deleted."""
+        for shard in range(self._history.shards):
+            self.directory.histories(shard)
+        self.build.id_of_email("")
+        for method in (None, "similar"):
+            self.answer([Ask(self.directory.visitor, (0,), Request(), method)])
+
+    def is_fitted(self, method: str | None) -> bool:
+        return (method or self.build.settings.recommend.method) in self._listers
+
+    def lister(self, method: str | None) -> Lister:
+        """The build holds the shop's own method. Another is fitted when it is first asked for."""
+        own = self.build.settings.recommend.method
+        name = method or own
+        if name not in self._listers:
+            kind = method_named(name)
+            with self._fitting:
+                if name not in self._listers:
+                    state = self.build.files.arrays("recommender") if name == own else kind.fit(self.training)
+                    self._listers[name] = Lister(kind(state, self.market), self.eligibility)
+        if self._listers[name].eligibility is not self.eligibility:
+            self._listers[name] = Lister(self._listers[name].method, self.eligibility)
+        return self._listers[name]
+
+    @property
+    def eligibility(self) -> Eligibility:
+        stock = self.news.stock
+        if self._stocked is None or self._stocked[0] is not stock:
+            self._stocked = stock, Eligibility(self.market, self.build.settings.restrictions, stock)
+        return self._stocked[1]
 
     def for_customers(self, ids: pl.Series, request: Request, method: str | None) -> pl.DataFrame:
         return self._many(ids.alias("customer_id"), ids, None, request, method)
@@ -68,7 +142,8 @@ class Advisor:
     def for_baskets(self, lines: pl.DataFrame, request: Request, method: str | None) -> pl.DataFrame:
         """`lines` has `basket_id, product_id` and `customer_id`, which may be null."""
         numbers = {
-            code: self._number(code) for code in lines["product_id"].drop_nulls().unique(maintain_order=True)
+            code: self.directory.number(code)
+            for code in lines["product_id"].drop_nulls().unique(maintain_order=True)
         }
         self._note_unknown([code for code, number in numbers.items() if number is None])
         product = pl.col("product_id").replace_strict(numbers, default=None, return_dtype=pl.Int32)
@@ -83,7 +158,7 @@ class Advisor:
         products = np.array(baskets["product"].explode(empty_as_null=False), np.int32)
         starts = np.concatenate([[0], baskets["product"].list.len().cum_sum()]).astype(np.int64)
         carts = Rows(starts, products, np.ones(len(products), np.float32))
-        customers = self._build.ids_of(baskets["customer_id"])
+        customers = self.build.ids_of(baskets["customer_id"])
         return self._many(baskets["basket_id"], customers, carts, request, method)
 
     def samples(self, segmentation: Segmentation) -> pl.DataFrame:
@@ -96,7 +171,7 @@ class Advisor:
         typical = segmentation.summary().select("segment").join(typical, on="segment", maintain_order="left")
         lists = self.for_customers(typical["customer_id"], request, None)
         lists = lists.join(
-            self._market.products.select("product_id", "category"), on="product_id", maintain_order="left"
+            self.market.products.select("product_id", "category"), on="product_id", maintain_order="left"
         )
         return lists.join(typical, on="customer_id", maintain_order="left")
 
@@ -111,21 +186,6 @@ class Advisor:
         best = offers.sort("score", "customer_id", descending=[True, False]).head(request.n)
         return best.with_columns(rank=pl.int_range(1, pl.len() + 1))
 
-    def merchandise_number(self, code: str) -> int:
-        numbers = self.product_numbers([code])
-        if not numbers:
-            raise RegularsError(f"{code!r} is a charge, not merchandise.")
-        return numbers[0]
-
-    def product_numbers(self, codes: Iterable[str]) -> tuple[int, ...]:
-        numbers = {code: self._number(code) for code in codes}
-        for code, number in numbers.items():
-            if number is None:
-                raise RegularsError(
-                    f"There is no product {code!r}. `regulars sales --by product` lists them."
-                )
-        return tuple(number for number in numbers.values() if number is not None and number >= 0)
-
     def _many(
         self,
         labels: pl.Series,
@@ -134,72 +194,39 @@ class Advisor:
         request: Request,
         method: str | None,
     ) -> pl.DataFrame:
-        keys = customer_keys(customers.fill_null("").to_list())
-        shards = (shard_hash(customers.fill_null("")) % self._history.shards).to_numpy()
-        parts = []
-        for shard in range(self._history.shards):
-            histories, rows = self._histories(shard), np.flatnonzero(shards == shard)
-            lists = self._lister(method).lists(
+        ids = customers.cast(pl.String).fill_null("")
+        keys, shards = customer_keys(ids.to_list()), (shard_hash(ids) % self._history.shards).to_numpy()
+        has_news = ids.is_in(self.news.customers()).to_numpy()
+
+        def table_of(histories: Histories, rows: Ints) -> pl.DataFrame:
+            lists = self.lister(method).lists(
                 histories, histories.find(keys[rows]), request, carts and carts.take(rows)
             )
-            parts.append(self._table(lists._replace(row=rows[lists.row])))
+            return self._table(lists._replace(row=rows[lists.row]))
+
+        parts = [
+            table_of(self.directory.histories(shard), np.flatnonzero((shards == shard) & ~has_news))
+            for shard in range(self._history.shards)
+        ]
+        parts += [table_of(self.news.find(ids[int(at[0])]).histories, at) for at in np.argwhere(has_news)]
         table = pl.concat(parts).sort("row", "rank")
         return table.select(labels.gather(table["row"]), pl.exclude("row"))
 
     def _table(self, lists: Lists) -> pl.DataFrame:
-        products = self._market.products.select("product_id", pl.coalesce("product_name", "product_id"))
+        products = self.market.products.select("product_id", pl.coalesce("product_name", "product_id"))
         named = products[lists.product].with_columns(
             score=_rounded(lists.score), reason=pl.Series(lists.reason, dtype=pl.String)
         )
         return pl.DataFrame({"row": lists.row, "rank": lists.rank}).hstack(named)
-
-    def _find(self, customer: str | None) -> tuple[str | None, Histories, int]:
-        if customer is None:
-            return None, self._histories(0), self._histories(0).nobody
-        for spelling in id_spellings(customer):
-            spelling = self._build.settings.customers.merge.get(spelling, spelling)
-            histories = self._histories(crc32(spelling.encode()) % self._history.shards)
-            buyer = int(histories.find(customer_keys([spelling]))[0])
-            if buyer != histories.nobody:
-                return spelling, histories, buyer
-        if "@" in customer and (known_as := self._build.id_of_email(customer)) not in (None, customer):
-            return self._find(known_as)
-        log.info("Customer %r is not known, so the list is the one for a new visitor.", customer)
-        return customer, histories, buyer
-
-    def _cart(self, basket: Sequence[str]) -> list[int]:
-        numbers = {code: self._number(code) for code in basket}
-        self._note_unknown([code for code, number in numbers.items() if number is None])
-        return list(
-            dict.fromkeys(number for number in numbers.values() if number is not None and number >= 0)
-        )
 
     @staticmethod
     def _note_unknown(codes: list[str]) -> None:
         if codes:
             log.info("Unknown products in the basket were ignored: %s.", some_of(codes))
 
-    def _number(self, code: str) -> int | None:
-        """A product's number, -1 for a charge, and None for a code that the shop does not know."""
-        found = (self._numbers.get(spelling) for spelling in (*id_spellings(code), code.upper()))
-        return next((number for number in found if number is not None), None)
-
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return dict(self._history.products.codes.select("product_id", pl.col("product").fill_null(-1)).rows())
-
     @cached_property
     def _ids(self) -> list[str]:
-        return self._market.products["product_id"].to_list()
-
-    def _make_lister(self, name: str | None) -> Lister:
-        settings = self._build.settings
-        method = method_named(name or settings.recommend.method)
-        if name in (None, settings.recommend.method):
-            state = self._build.files.arrays("recommender")
-        else:
-            state = method.fit(self.training)
-        return Lister(method(state, self._market), settings.restrictions)
+        return self.market.products["product_id"].to_list()
 
 
 def _rounded(scores: Floats) -> Days:

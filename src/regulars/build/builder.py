@@ -1,9 +1,11 @@
-"""Makes a build, and tells whether one is still current."""
+"""Makes a build."""
 
 import logging
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
-from regulars.build.inputs import fingerprint
+from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.customers.forecasts import forecast
 from regulars.customers.lifecycle import active_days
 from regulars.customers.profiles import full_profiles
@@ -11,14 +13,17 @@ from regulars.customers.rfmq import sample
 from regulars.customers.segments import segment_customers
 from regulars.history.history import write_history
 from regulars.history.records import Records
+from regulars.ingest.exchange import shop_currency
+from regulars.ingest.posted import posted_lines, posted_orders, posted_tables
+from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.histories import histories_of, store_histories, stored_histories
 from regulars.recommend.interface import Recommender, Training
-from regulars.recommend.lists import Lister
 from regulars.recommend.methods import method_named
-from regulars.store.batches import Batches
+from regulars.store.batches import Batches, posted_folder, with_posted, write_batch
 from regulars.store.files import Files
-from regulars.store.folder import ShopFolder
-from regulars.store.settings import NO_METHOD
+from regulars.store.folder import Draft, ShopFolder
+from regulars.store.journal import TELLING, Journal
+from regulars.store.settings import NO_METHOD, Settings
 
 log = logging.getLogger("regulars")
 
@@ -28,7 +33,8 @@ def make_build(folder: ShopFolder) -> None:
         settings, imports, files = folder.settings(), folder.imports(), Files(draft.path)
         method = None if settings.recommend.method == NO_METHOD else method_named(settings.recommend.method)
         log.info("Netting returns against sales.")
-        history = write_history(Records(Batches(imports), settings, None), files)
+        posted = _write_posted(Journal(folder.manifest), Batches(imports), settings, draft.path)
+        history = write_history(Records(with_posted(imports, draft.path, posted), settings, None), files)
         training = Training(history, settings, lambda shard: stored_histories(files, shard))
 
         log.info("Drawing portraits and segments.")
@@ -43,6 +49,8 @@ def make_build(folder: ShopFolder) -> None:
         notes = _write_recommender(method, training, files) if method else []
         draft.details.update(
             inputs=fingerprint(imports, settings),
+            layout=BUILD_LAYOUT,
+            posted=posted,
             settings=settings.model_dump(mode="json"),
             history=history.details(),
             customers=training.customers.height,
@@ -58,13 +66,29 @@ def make_build(folder: ShopFolder) -> None:
         )
 
 
+def _write_posted(journal: Journal, held: Batches, settings: Settings, path: Path) -> dict[str, Any]:
+    """The build keeps its own copy of the journal, so that its backtests see the same orders."""
+    postings = journal.table(TELLING)
+    currency, position = shop_currency(settings, held.imports), postings["number"].max() or 0
+    draft = Draft(path, {"currency": currency, "rates": {}, "position": position, "lines": 0, "tables": []})
+    if postings.height:
+        draft.path = posted_folder(path)
+        draft.path.mkdir()
+        orders = posted_orders(postings)
+        tables = posted_tables(postings, orders, held)
+        write_batch(draft, posted_lines(orders, held, settings), tables, settings.lines_per_shard)
+    return draft.details
+
+
 def _write_recommender(method: type[Recommender], training: Training, files: Files) -> list[str]:
     log.info("Learning what to recommend.")
     history = training.history
     for shard, histories in enumerate(history.map(lambda shard: histories_of(shard, history.now))):
         store_histories(files, shard, histories)
     recommender = method(method.fit(training), training.market)
-    Lister(recommender, training.settings.restrictions)  # a mistake in the restrictions fails the build
+    Eligibility(
+        training.market, training.settings.restrictions
+    )  # a mistake in the restrictions fails the build
     files.write_arrays("market", training.market.state)
     files.write_arrays("recommender", recommender.state)
     return recommender.notes()

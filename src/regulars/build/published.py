@@ -1,5 +1,6 @@
 """A published build, opened for reading. Each part is loaded when it is first used."""
 
+from bisect import bisect_left
 from datetime import datetime
 from functools import cached_property
 from string import ascii_uppercase
@@ -76,8 +77,15 @@ class Build:
 
     def id_of_email(self, email: str) -> str | None:
         """The one customer who has this email."""
-        ids = self._segmentation.customers.filter(email=email.strip().lower())["customer_id"]
-        return ids.item() if len(ids) == 1 else None
+        emails, ids = self._by_email
+        wanted = email.strip().lower()
+        at = bisect_left(emails, wanted)
+        return ids[at] if at < len(emails) and emails[at] == wanted else None
+
+    @cached_property
+    def _by_email(self) -> list[pl.Series]:
+        known = self._segmentation.customers.select(pl.col("email").cast(pl.String), "customer_id")
+        return known.drop_nulls().filter(pl.col("email").is_unique()).sort("email").get_columns()
 
     @cached_property
     def _segmentation(self) -> Segmentation:

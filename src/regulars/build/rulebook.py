@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from regulars.build.published import Build
+from regulars.build.advice import Advisor
 from regulars.errors import RegularsError, require_choice
 from regulars.ingest.countries import country_code
 from regulars.recommend.associations.groups import group_names, product_groups
 from regulars.recommend.associations.layers import mine_layer
 from regulars.recommend.associations.listing import bundles, rule_table
-from regulars.recommend.eligibility import Eligibility, Filters
+from regulars.recommend.eligibility import Filters
 from regulars.recommend.histories import Histories, Ints
 from regulars.recommend.interface import Training
 from regulars.recommend.sample import sample_buyers
@@ -22,10 +22,11 @@ log = logging.getLogger("regulars")
 
 
 class Rulebook:
-    def __init__(self, build: Build, training: Training) -> None:
-        self._build = build
-        self._training = training
-        self._market = training.market
+    def __init__(self, advisor: Advisor) -> None:
+        self._build = advisor.build
+        self._training = advisor.training
+        self._market = advisor.market
+        self._eligibility = advisor.eligibility
 
     def rules(
         self,
@@ -79,7 +80,7 @@ class Rulebook:
         offered = market.products.select(
             "product_id", from_money(pl.col("price")), name=pl.Series(market.names)
         )
-        eligibility = Eligibility(market, self._build.settings.restrictions)
+        eligibility = self._eligibility
         allowed = (
             eligibility.allowed(country_code(country), Filters()) if country else eligibility.available()
         )

@@ -4,7 +4,15 @@ import logging
 import os
 import sys
 
-from regulars.cli import importing, listings, marketing, privacy, recommending  # noqa: F401 (they register their commands)
+from regulars.cli import (  # noqa: F401 (they register their commands)
+    experiments,
+    importing,
+    listings,
+    marketing,
+    privacy,
+    recommending,
+    serving,
+)
 from regulars.cli.app import app
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError

@@ -44,3 +44,8 @@ def comma_separated(values: list[str] | None) -> list[str]:
         for item in row
         if item.strip()
     ]
+
+
+def shop_of(context: typer.Context, shop: Path) -> Path:
+    """`--shop` may stand before the subcommand or after it."""
+    return Path(context.parent.params["shop"]) if shop == DEFAULT_SHOP and context.parent else shop

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop
+from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop, shop_of
 from regulars.cli.listings import (
     ClustersOption,
     ColumnsOption,
@@ -87,11 +87,6 @@ def movement(
     show(opened.movement(*days, summary=not customers), format, output)
 
 
-def _shop_of(context: typer.Context, shop: Path) -> Path:
-    """`--shop` may stand before the subcommand or after it."""
-    return Path(context.parent.params["shop"]) if shop == DEFAULT_SHOP and context.parent else shop
-
-
 @tags.callback(invoke_without_command=True)
 def list_tags(
     context: typer.Context,
@@ -123,7 +118,7 @@ def set_tag(
     """
     from regulars.audiences.library import plain_name
 
-    opened = open_shop(_shop_of(context, shop))
+    opened = open_shop(shop_of(context, shop))
     opened.set_tag(name, expression, description=description, dimension=dimension, state=state, force=force)
     saved = opened.tags().filter(tag=plain_name(name)).row(0, named=True)
     print(
@@ -162,7 +157,7 @@ def set_audience(
 
     Example: regulars audiences set germany "country = 'DE' AND spent(365) > 100" --holdout 0.1
     """
-    opened = open_shop(_shop_of(context, shop))
+    opened = open_shop(shop_of(context, shop))
     opened.set_audience(name, expression, description=description, holdout=holdout, seed=seed)
     members = opened.customers(audience=name)
     print(
@@ -175,7 +170,7 @@ def set_audience(
 @audiences.command("remove")
 def remove_audience(context: typer.Context, name: Name, shop: ShopOption = DEFAULT_SHOP) -> None:
     """Remove a saved audience. Its exports stay on record."""
-    open_shop(_shop_of(context, shop)).remove_audience(name)
+    open_shop(shop_of(context, shop)).remove_audience(name)
 
 
 @audiences.command("export")
@@ -196,7 +191,7 @@ def export_audience(
 
     Example: regulars audiences export win_back --where "country = 'DE'" --skip-recent 30 --output mail.csv
     """
-    opened = open_shop(_shop_of(context, shop))
+    opened = open_shop(shop_of(context, shop))
     note_the_date(opened)
     mailing = opened.export_audience(
         name,
@@ -220,4 +215,4 @@ def list_exports(
     """List what has been exported."""
     from regulars.cli.output import show
 
-    show(open_shop(_shop_of(context, shop)).exports(), format, output)
+    show(open_shop(shop_of(context, shop)).exports(), format, output)

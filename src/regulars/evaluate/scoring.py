@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from regulars.metrics.intervals import bootstrap_interval
 from regulars.metrics.ranking import ranking_measures
+from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.histories import Ints
 from regulars.recommend.interface import Training
 from regulars.recommend.lists import Lister, Lists
@@ -20,7 +21,10 @@ UNSEEN = -1  # a product that training does not know stays in the truth, and can
 def fitted(methods: Sequence[str], training: Training) -> dict[str, Lister]:
     classes = {name: method_named(name) for name in methods}
     return {
-        name: Lister(method(method.fit(training), training.market), training.settings.restrictions)
+        name: Lister(
+            method(method.fit(training), training.market),
+            Eligibility(training.market, training.settings.restrictions),
+        )
         for name, method in classes.items()
     }
 

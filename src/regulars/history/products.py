@@ -8,6 +8,7 @@ from regulars.engine.local import over_shards
 from regulars.history.records import Records
 from regulars.ingest.charges import charge_kinds, usual_names
 from regulars.schema import TABLES, TEXT, conform
+from regulars.store.batches import POSTED
 
 _DESCRIBED = ["product_id", "product_name", "category", "brand"]
 
@@ -23,7 +24,11 @@ class Products:
 def find_products(records: Records) -> Products:
     parts = over_shards(lambda shard: _counts(records.lines(shard)), records.shards)
     counts = pl.concat(parts).group_by(_DESCRIBED).sum().cast(dict.fromkeys(_DESCRIBED, pl.String))
-    listed = records.batches.table("products").drop("import")
+    listed = records.batches.table("products")
+    # Stock may be posted for an id that the shop has neither sold nor listed. That makes no product.
+    is_imported, code = pl.col("import") != POSTED, pl.col("product_id")
+    is_known = code.is_in(counts["product_id"].implode()) | is_imported.any().over(code)
+    listed = listed.filter(is_known).drop("import")
     if records.before:  # today's stock says nothing about an earlier day
         listed = listed.with_columns(available=pl.lit(None, pl.Boolean))
 

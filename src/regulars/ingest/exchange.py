@@ -43,7 +43,7 @@ def with_rates(lines: pl.DataFrame, shop: str, user_rates: UserRates) -> tuple[p
     lines = lines.drop("rate", strict=False)
     if foreign.is_empty():
         return lines, []
-    rates = [_rate(currency, shop, on, user_rates) for currency, on in foreign.iter_rows()]
+    rates = [rate_on(currency, shop, on, user_rates) for currency, on in foreign.iter_rows()]
     latest = foreign.group_by("currency").agg(pl.max("day")).sort("currency")
     notes = [_note(currency, shop, on, user_rates) for currency, on in latest.iter_rows()]
     table = foreign.with_columns(rate=pl.Series(rates, dtype=pl.Float64))
@@ -51,7 +51,7 @@ def with_rates(lines: pl.DataFrame, shop: str, user_rates: UserRates) -> tuple[p
     return joined.drop("day"), notes
 
 
-def _rate(currency: str, shop: str, day: date, user_rates: UserRates) -> float:
+def rate_on(currency: str, shop: str, day: date, user_rates: UserRates) -> float:
     given = user_rates.get(currency)
     if isinstance(given, Mapping):
         return given[max((start for start in given if start <= day), default=min(given))]

@@ -1,5 +1,6 @@
 """One import: read everything, lay it over what the shop holds, and publish it all or not at all."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -38,14 +39,22 @@ from regulars.store.settings import ProductSettings
 _ROWS_PER_FILE = 2**32
 
 
+def reading_context(folder: ShopFolder, options: ImportOptions) -> tuple[Context, dict[str, Choices]]:
+    """What the shop brings to the reading of a file, and what was settled for the layouts that it has seen."""
+    settings, earlier = folder.settings(), folder.imports()
+    remembered = {layout: Choices(**c) for entry in earlier for layout, c in entry.details["layouts"].items()}
+    currency = stated_currency(shop_currency(settings, earlier), options.shop_currency)
+    return Context(options, settings.timezone, currency), remembered
+
+
 def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Account:
     if not sources:
         raise RegularsError("Name at least one file to import.")
     settings, earlier = folder.settings(), folder.imports()
-    remembered = {layout: Choices(**c) for entry in earlier for layout, c in entry.details["layouts"].items()}
-    currency = stated_currency(shop_currency(settings, earlier), options.shop_currency)
+    context, remembered = reading_context(folder, options)
+    currency = context.shop_currency
     given_rates = {currency_code(code): rate for code, rate in options.rates.items()}
-    parts = read_parts(sources, Context(options, settings.timezone, currency), remembered)
+    parts = read_parts(sources, context, remembered)
 
     blocklist = read_blocklist(folder.manifest)
     screen = Screen(blocklist, parts) if blocklist.digests else None
@@ -110,6 +119,7 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
             account=account.model_dump(mode="json"),
             layouts={part.plan.layout: part.plan.choices.model_dump() for part in parts if part.plan.kind},
             currency=currency,
+            imported_at=time.time(),
             rates=given_rates,
             days=[[day.toordinal() for day in file] for file in days],
         )

@@ -21,7 +21,7 @@ _NOT_CHARGED = "nothing was charged (stock notes, free items)"
 VOIDED = [_CANCELLED, _FAILED, _NOT_CHARGED]
 
 # The shop's clock can be a day ahead of this machine's.
-_CLOCK_SLACK = timedelta(hours=26)
+CLOCK_SLACK = timedelta(hours=26)
 
 
 def order_lines(
@@ -113,7 +113,7 @@ def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
         rules.append(pl.when(condition).then(pl.lit(reason, TEXT)))
 
     rule(pl.col("ordered_at").is_null(), "no date")
-    rule(pl.col("ordered_at") > datetime.now() + _CLOCK_SLACK, "dated in the future")
+    rule(pl.col("ordered_at") > datetime.now() + CLOCK_SLACK, "dated in the future")
     if "status" in rows:
         status, credit = pl.col("status"), pl.col("credit")
         rows = rows.with_columns(returned=(status == REFUNDED) & ~credit)
@@ -147,7 +147,7 @@ def contacts(rows: pl.DataFrame) -> pl.DataFrame:
     stated = rows.select("customer_id", *details, stated_at="ordered_at").drop_nulls(
         ["customer_id", "stated_at"]
     )
-    stated = stated.filter(pl.col("stated_at") <= datetime.now() + _CLOCK_SLACK)
+    stated = stated.filter(pl.col("stated_at") <= datetime.now() + CLOCK_SLACK)
     # The time of each distinct statement is kept, so that files can be imported in any order.
     latest = stated.group_by("customer_id", *details, maintain_order=True).agg(pl.max("stated_at"))
     return conform(latest, pl.Schema({**TABLES["contacts"], "phone": pl.String()}))

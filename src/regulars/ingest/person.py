@@ -26,9 +26,9 @@ class Person:
     tables: dict[str, pl.DataFrame]  # those rows
 
 
-def find_person(key: str, held: Batches, merge: Mapping[str, str]) -> Person:
+def find_person(key: str, held: Batches, merge: Mapping[str, str], posted_contacts: pl.DataFrame) -> Person:
     """An id or email as it is stored. Nobody need have it; then the tables are empty."""
-    contacts = held.table("contacts")
+    contacts = pl.concat([held.table("contacts"), posted_contacts], how="diagonal")
     keys, former = set[str](), {key}
     while former:
         keys, shared = _linked_keys(keys | former, contacts, merge)
@@ -47,7 +47,7 @@ def find_person(key: str, held: Batches, merge: Mapping[str, str]) -> Person:
     }
     tables = {LINES: lines} | {name: held.table(name).filter(theirs) for name, theirs in rows.items()}
     rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
-    names = tables["contacts"]["customer_name"].drop_nulls().unique()
+    names = contacts.filter(named)["customer_name"].drop_nulls().unique()
     namesakes = contacts.filter(~named, pl.col("customer_name").is_in(names.implode()))["customer_name"]
     return Person(
         id=min((merge.get(k, k) for k in keys), key=lambda k: ("@" in k, k != key, k)),

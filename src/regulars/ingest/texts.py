@@ -1,5 +1,6 @@
 """Columns of text: ids, countries, yes and no, and words from a known list."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
@@ -9,7 +10,7 @@ from regulars.ingest.numbers import BLANKS
 from regulars.ingest.table import Column
 from regulars.ingest.words import fold, folded_list
 
-_GUESTS = [
+GUESTS = [
     *("guest", "guest user", "guest customer", "guest checkout", "(guest)", "anonymous", "unknown"),
     *("not logged in", "walk-in", "walk-in customer", "no customer", "gast", "invité", "invitado", "游客"),
 ]
@@ -40,6 +41,8 @@ def id_spellings(typed: str) -> tuple[str, ...]:
 
 def stored_id(typed: str) -> str:
     """What an import would make of an id."""
+    if re.fullmatch(_PLAIN_ID, typed):
+        return typed
     return str(pl.select(clean_id(pl.lit(typed.strip()).str.normalize("NFC"))).item())
 
 
@@ -59,7 +62,7 @@ def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
         and column.values.filter(long_numbers).str.contains("^.{15}0+$").all()
     ):
         column.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {remedy}")
-    blanks = ["", *BLANKS, *(_GUESTS if of_people else ())]
+    blanks = ["", *BLANKS, *(GUESTS if of_people else ())]
     ids = column.derive(clean_id(text.str.normalize("NFC")))
     return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None))
 

@@ -1,6 +1,6 @@
 """Which products may be offered. Every method and every fallback goes through here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,9 +24,16 @@ class Filters:
 
 
 class Eligibility:
-    def __init__(self, market: Market, restrictions: Sequence[Restriction]) -> None:
+    def __init__(
+        self, market: Market, restrictions: Sequence[Restriction], stock: Mapping[int, bool] | None = None
+    ) -> None:
+        """`stock` overrules the catalogue on whether some products are available."""
+        available = (
+            market.products["available"].fill_null(pl.Series(~market.state["stopped"])).to_numpy().copy()
+        )
+        available[list(stock or ())] = list((stock or {}).values())
         self._products = market.products.with_columns(
-            pl.col("available").fill_null(pl.Series(~market.state["stopped"])),
+            pl.Series("available", available),
             pl.col("ships_to").replace(["", "*"], None),
             pl.col("not_ships_to").replace("", None),
         )

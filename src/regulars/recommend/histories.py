@@ -86,8 +86,11 @@ def stored_histories(files: Files, shard: int) -> Histories:
 
 def customer_keys(ids: list[str]) -> Ints:
     """A 64-bit hash stands for an id in arrays. Its order is also the order in which customers are sampled."""
-    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in ids)
-    return np.frombuffer(digests, "<i8").astype(np.int64)
+    return np.fromiter(map(customer_key, ids), np.int64, len(ids))
+
+
+def customer_key(id: str) -> int:
+    return int.from_bytes(blake2b(id.encode(), digest_size=8).digest(), "little", signed=True)
 
 
 def find_keys(in_order: Ints, keys: Ints, missing: int) -> Ints:

@@ -1,7 +1,8 @@
 """What every recommender is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -30,6 +31,11 @@ class Rows(NamedTuple):
     @classmethod
     def empty(cls, rows: int) -> "Rows":
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+
+    @classmethod
+    def listing(cls, rows: Sequence[Sequence[int]]) -> "Rows":
+        products = np.array([product for row in rows for product in row], np.int32)
+        return cls(np.array([0, *accumulate(map(len, rows))]), products, np.ones(len(products), np.float32))
 
     @classmethod
     def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "Rows":

@@ -1,6 +1,6 @@
 """The one path from a request to finished lists, for a live cart, a batch or a backtest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -22,7 +22,6 @@ from regulars.recommend.histories import (
 )
 from regulars.recommend.interface import GOALS, Picks, Query, Recommender, Rows
 from regulars.recommend.market import Shelf
-from regulars.store.settings import Restriction
 from regulars.threads import in_threads
 
 LONGEST_LIST = 1_000
@@ -66,9 +65,9 @@ class _Offer(NamedTuple):
 
 
 class Lister:
-    def __init__(self, method: Recommender, restrictions: Sequence[Restriction]) -> None:
+    def __init__(self, method: Recommender, eligibility: Eligibility) -> None:
         self.method = method
-        self._eligibility = Eligibility(method.market, restrictions)
+        self.eligibility = eligibility
         self._offer = lru_cache(256)(self._make_offer)
 
     def lists(self, histories: Histories, buyers: Ints, request: Request, carts: Rows | None = None) -> Lists:
@@ -76,10 +75,9 @@ class Lister:
             raise RegularsError(f"A list has at most {LONGEST_LIST:,} products.")
         carts = Rows.empty(len(buyers)) if carts is None else carts
         named = country_number(request.country)
-        if len(buyers) <= 1:
-            country = named or (int(histories.countries[buyers[0]]) if len(buyers) else NO_COUNTRY)
-            return self._some(histories, buyers, carts, country, request)
         countries = np.full(len(buyers), named) if named else histories.countries[buyers]
+        if len(buyers) <= _BUYERS_AT_ONCE and len(distinct := set(countries.tolist())) <= 1:
+            return self._some(histories, buyers, carts, max(distinct, default=NO_COUNTRY), request)
 
         def work(rows: Ints) -> Lists:
             lists = self._some(histories, buyers[rows], carts.take(rows), int(countries[rows[0]]), request)
@@ -137,7 +135,7 @@ class Lister:
         return Lists(row, rank, product, score, reasons)
 
     def _make_offer(self, country: int, filters: Filters) -> _Offer:
-        allowed = self._eligibility.allowed(country_of(country), filters)
+        allowed = self.eligibility.allowed(country_of(country), filters)
         whole = self.method.shelf(country)
         kept = allowed[whole.product]
         shelf = Shelf(whole.product[kept], whole.score[kept])

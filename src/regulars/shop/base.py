@@ -3,13 +3,18 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from regulars.build.inputs import fingerprint
+import polars as pl
+
+from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.build.published import Build
 from regulars.errors import RegularsError
+from regulars.store.batches import Batches, with_posted
 from regulars.store.folder import ShopFolder
+from regulars.store.journal import Journal
 from regulars.store.manifest import Entry
 from regulars.store.settings import Settings
 
@@ -28,7 +33,7 @@ class Base:
         self.path = Path(path).expanduser()
         self._folder = ShopFolder(self.path.absolute(), settings or {})
         self._opened: tuple[object, Build] | None = None
-        self._advisor: tuple[Build, Advisor] | None = None
+        self._advisor: tuple[object, Advisor] | None = None
 
     def build(self) -> None:
         """Compute the results now. Otherwise the first call that needs them does."""
@@ -49,30 +54,54 @@ class Base:
             )
         return imports
 
+    def _require_folder(self) -> None:
+        """A shop that was served, and has no import yet, will do."""
+        if not self._folder.manifest.exists():
+            self._imported()
+
     def _current(self) -> Build:
-        """The build that reflects every import and setting, made now if there is none."""
-        stamp = self._folder.stamp()
-        if self._opened and self._opened[0] == stamp:
-            return self._opened[1]
-        inputs, entry = fingerprint(self._imported(), self._folder.settings()), self._folder.latest_build()
-        if entry is None or entry.details["inputs"] != inputs:
-            if entry and self._folder.is_being_written():
-                log.info("The shop is being updated. These results are from before that.")
-                return Build(entry)
-            self.build()
-            entry = self._folder.latest_build()
-            assert entry is not None
-        build = self._opened[1] if self._opened and self._opened[1].entry == entry else Build(entry)
-        self._opened = stamp, build
+        stamp, opened = self._folder.stamp(), self._opened
+        if opened and opened[0] == stamp:
+            return opened[1]
+        entry, lasts = self._latest_entry()
+        build = opened[1] if opened and opened[1].entry == entry else Build(entry)
+        self._opened = stamp if lasts else None, build
         return build
 
-    def _advice(self) -> "Advisor":
-        build = self._current()
-        if self._advisor is None or self._advisor[0] is not build:
-            from regulars.build.advice import Advisor
+    def _latest_entry(self) -> tuple[Entry, bool]:
+        """The build for every import and setting, made now if need be; and if it will do until those change."""
+        inputs, entry = fingerprint(self._imported(), self._folder.settings()), self._folder.latest_build()
+        if entry and entry.details["inputs"] == inputs:
+            return entry, True
+        if entry and entry.details.get("layout") == BUILD_LAYOUT and self._folder.is_being_written():
+            log.info("The shop is being updated. These results are from before that.")
+            return entry, False
+        self.build()
+        return self._folder.manifest.entries("builds")[-1], True
 
-            self._advisor = build, Advisor(build)
-        return self._advisor[1]
+    def _batches(self) -> Batches:
+        """The imports, and the posted orders that the build holds."""
+        entry = self._current().entry
+        return with_posted(self._imported(), entry.path, entry.details["posted"])
+
+    def _advice(self) -> "Advisor":
+        stamp, build, known = self._folder.stamp(), self._current(), self._advisor
+        if known and known[0] == stamp and known[1].build is build:
+            return known[1]
+        from regulars.build.advice import Advisor
+
+        advisor = known[1] if known and known[1].build is build else Advisor(build)
+        advisor.news.catch_up(Journal(self._folder.manifest))
+        self._advisor = stamp, advisor
+        return advisor
+
+    def _orders_since(self, moment: datetime) -> pl.DataFrame:
+        """`customer_id, ordered_at, revenue` of named customers' standing orders, the latest posted included."""
+        from regulars.build.revenue import orders_since
+
+        return orders_since(
+            self._current(), Batches(self._imported()), Journal(self._folder.manifest), moment
+        )
 
 
 def texts(values: Iterable[Id] | Id) -> tuple[str, ...]:

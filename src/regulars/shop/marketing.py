@@ -15,7 +15,7 @@ from regulars.audiences.purchases import Purchases
 from regulars.build.published import Build
 from regulars.customers.movement import NO_CUSTOMER, flows, movements
 from regulars.customers.portraits import DIMENSIONS, FORECAST, dimension_of
-from regulars.errors import RegularsError, require_choice
+from regulars.errors import NotFoundError, RegularsError, require_choice
 from regulars.shop.base import Id
 from regulars.shop.segmenting import Segmenting
 from regulars.store.listings import write_listing
@@ -37,7 +37,7 @@ class Marketing(Segmenting):
         build = self._current()
         row = build.row_of(str(customer))
         if row is None:
-            raise RegularsError(f"There is no customer {str(customer)!r} with a purchase that stands.")
+            raise NotFoundError(f"There is no customer {str(customer)!r} with a purchase that stands.")
         portrait: dict[str, Any] = {dimension: {} for dimension in (*DIMENSIONS, FORECAST)}
         for name, value in build.portraits.row(row, named=True).items():
             if value is not None:
@@ -135,7 +135,7 @@ class Marketing(Segmenting):
     def export_audience(
         self,
         name: str,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | None,
         *,
         where: str | None = None,
         look_alikes: int | None = None,
@@ -143,7 +143,7 @@ class Marketing(Segmenting):
         goal: str = "any",
         skip_recent: int = 0,
     ) -> "Mailing":
-        """Write a list for a mailing tool, and record it.
+        """Write a list for a mailing tool, and record it. With no path, the list is only returned as `table`.
 
         It leaves out who declined marketing, the hold-out, and recipients of the last `skip_recent` days.
         """
@@ -168,7 +168,8 @@ class Marketing(Segmenting):
         if products and build.entry.details["recommends"]:
             lists = self._advice().for_customers(recipients, Request(n=products, goal=goal), None)
             mailing = replace(mailing, table=with_products(mailing.table, lists, products))
-        write_listing(mailing.table, Path(path))
+        if path is not None:
+            write_listing(mailing.table, Path(path))
         notebook.record_export(name, build.history.now, recipients.to_list(), mailing.held_out)
         return mailing
 

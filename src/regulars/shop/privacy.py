@@ -13,6 +13,7 @@ from regulars.shop.marketing import Marketing
 from regulars.store.batches import LINES, Batches
 from regulars.store.blocklist import read_blocklist
 from regulars.store.erasure import erase
+from regulars.store.journal import ORDER, Journal
 from regulars.store.mentions import Mentions
 from regulars.store.notebook import Notebook
 
@@ -53,8 +54,8 @@ class Privacy(Marketing):
         key = stored_id(str(customer))
         if not key:
             raise RegularsError("Give the id or email of the customer to forget.")
-        if not (even_if_unknown or self._folder.manifest.exists()):
-            self._imported()
+        if not even_if_unknown:
+            self._require_folder()
         with self._folder.turn_to_write():
             person = self._known_person(customer)
             if person is None and key in read_blocklist(self._folder.manifest):
@@ -66,11 +67,11 @@ class Privacy(Marketing):
                 )
             person = person or self._person(key)
             removed = {name: table.height for name, table in person.tables.items()}
-            removed["exports"] = len(self._exports_of(person))
+            removed |= {name: len(rows) for name, rows in self._records_of(person).items()}
             numbers = {mark.split("\x00")[1] for mark in person.marks}
             mentions = Mentions(person.keys, [*person.names, *numbers])
             blocked = [*(key for key in person.keys if key not in person.shared_emails), *person.marks]
-            self._opened = self._advisor = None
+            self._opened = self._advisor = self._libraries = self._purchases = None
             erase(self._folder, person.rows, mentions, blocked)
         notes = [
             f"The email {email} stays, because it is also that of {some_of(others)}."
@@ -84,8 +85,7 @@ class Privacy(Marketing):
 
     def customer_data(self, customer: Id) -> dict[str, Any]:
         """All that the shop holds on a customer, found by id or email: their portrait, if any, and their rows."""
-        if not self._folder.manifest.exists():
-            self._imported()
+        self._require_folder()
         person = self._known_person(customer)
         if person is None:
             raise RegularsError(f"The shop holds nothing on {str(customer)!r}.")
@@ -101,7 +101,7 @@ class Privacy(Marketing):
             "audiences": [],
             **self._results_on(person),
             **tables,
-            "exports": self._exports_of(person),
+            **self._records_of(person),
         }
 
     def _results_on(self, person: "Person") -> dict[str, Any]:
@@ -123,15 +123,22 @@ class Privacy(Marketing):
         for key in dict.fromkeys([*id_spellings(str(typed)), stored_id(str(typed))]):
             person = self._person(key)
             has_rows = any(table.height for table in person.tables.values())
-            if has_rows or key in in_settings or self._exports_of(person):
+            if has_rows or key in in_settings or any(self._records_of(person).values()):
                 return person
         return None
 
     def _person(self, key: str) -> "Person":
         from regulars.ingest.person import find_person
+        from regulars.ingest.posted import posted_orders, stated_contacts
 
-        return find_person(key, Batches(self._folder.imports()), self.settings().customers.merge)
+        posted = stated_contacts(posted_orders(Journal(self._folder.manifest).table([ORDER])))
+        return find_person(key, Batches(self._folder.imports()), self.settings().customers.merge, posted)
 
-    def _exports_of(self, person: "Person") -> list[dict[str, Any]]:
+    def _records_of(self, person: "Person") -> dict[str, list[dict[str, Any]]]:
+        """What the database holds on them."""
         notebook = Notebook(self._folder.manifest)
-        return [export for key in person.keys for export in notebook.exports_of(key)]
+        return {
+            "exports": [export for key in person.keys for export in notebook.exports_of(key)],
+            "posted": Journal(self._folder.manifest).of_customers(person.keys),
+            "experiments": [found for key in person.keys for found in notebook.exposures_of(key)],
+        }

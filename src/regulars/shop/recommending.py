@@ -10,7 +10,6 @@ import polars as pl
 from regulars.audiences.periods import start_of
 from regulars.errors import RegularsError, require_choice
 from regulars.shop.base import Base, Id, texts
-from regulars.store.batches import Batches
 from regulars.store.files import Files
 
 log = logging.getLogger("regulars")
@@ -52,8 +51,8 @@ class Recommending(Base):
         filters = Filters(
             texts(categories),
             texts(exclude_categories),
-            tuple(map(advisor.merchandise_number, texts(products))),
-            advisor.product_numbers(texts(exclude_products)),
+            tuple(map(advisor.directory.require_merchandise, texts(products))),
+            advisor.directory.require_products(texts(exclude_products)),
         )
         country = country_code(country) if country else None
         request = Request(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
@@ -71,7 +70,7 @@ class Recommending(Base):
                 raise RegularsError(
                     "Ask one thing of a product: what goes with it, what is similar, or who buys it."
                 )
-            number = advisor.merchandise_number(str(product))
+            number = advisor.directory.require_merchandise(str(product))
             if buyers:
                 known = self._current().segmentation().customers
                 living_there = known.filter(country=country) if country else known
@@ -106,7 +105,7 @@ class Recommending(Base):
         """What is bought together, between products or between categories. `crisp` ignores quantities."""
         from regulars.build.rulebook import Rulebook
 
-        return Rulebook(self._current(), self._advice().training).rules(
+        return Rulebook(self._advice()).rules(
             layer=layer,
             segment=segment,
             country=country,
@@ -121,7 +120,7 @@ class Recommending(Base):
         """Pairs of available products that the last year's orders often had together."""
         from regulars.build.rulebook import Rulebook
 
-        return Rulebook(self._current(), self._advice().training).bundles(n, segment, country)
+        return Rulebook(self._advice()).bundles(n, segment, country)
 
     def evaluate(
         self,
@@ -154,7 +153,7 @@ class Recommending(Base):
         with self._folder.scratch() as scratch:
             return backtest(
                 build.history,
-                Batches(self._imported()),
+                self._batches(),
                 build.settings,
                 Files(scratch),
                 methods=texts(methods or NAMES),

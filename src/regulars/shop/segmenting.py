@@ -10,7 +10,6 @@ from regulars.customers.segmentation import Segmentation
 from regulars.customers.segments import CLUSTERINGS, METHODS, segment_customers
 from regulars.errors import RegularsError
 from regulars.shop.base import Base
-from regulars.store.batches import Batches
 from regulars.store.files import Files
 from regulars.store.settings import SegmentSettings
 
@@ -82,6 +81,6 @@ class Segmenting(Base):
         from regulars.history.history import write_history
         from regulars.history.records import Records
 
-        records = Records(Batches(self._imported()), self._current().settings, moment)
+        records = Records(self._batches(), self._current().settings, moment)
         with self._folder.scratch() as scratch:
             return profiles_with(write_history(records, Files(scratch)), settings.columns)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from regulars.store.manifest import Entry
 from regulars.threads import in_threads
 
 LINES = "order_lines"  # their name among the other tables
+POSTED = 2**30  # the number under which a build holds what was posted, as if it were the latest import
 
 
 def write_batch(
@@ -74,7 +76,9 @@ class Batches:
     def table(self, name: str) -> pl.DataFrame:
         """A table's rows from every import, oldest first, with the number of their `import`."""
         parts = [
-            _read(entry.path / f"{name}.parquet").with_columns(pl.lit(entry.number, pl.Int64).alias("import"))
+            conform(_read(entry.path / f"{name}.parquet"), TABLES[name]).with_columns(
+                pl.lit(entry.number, pl.Int64).alias("import")
+            )
             for entry in self.imports
             if name in entry.details["tables"]
         ]
@@ -121,6 +125,14 @@ class Batches:
         if superseded.is_empty():
             return lines
         return lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
+
+
+def posted_folder(build: Path) -> Path:
+    return build / "posted"
+
+
+def with_posted(imports: Sequence[Entry], build: Path, details: dict[str, Any]) -> Batches:
+    return Batches([*imports, Entry(POSTED, posted_folder(build), "", details)])
 
 
 def _lines_path(folder: Path, shard: int) -> Path:

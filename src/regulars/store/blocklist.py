@@ -26,6 +26,14 @@ def read_blocklist(manifest: Manifest) -> Blocklist:
         return Blocklist(_secret(database), digests) if digests else Blocklist()
 
 
+def is_blocked(database: sqlite3.Connection, texts: Iterable[str]) -> bool:
+    """Within a transaction, so that nothing gets past a `forget` that runs at the same time."""
+    if not database.execute("SELECT 1 FROM forgotten").fetchone():
+        return False
+    query, secret = "SELECT 1 FROM forgotten WHERE digest = ?", _secret(database)
+    return any(database.execute(query, (_digest(secret, text),)).fetchone() for text in texts)
+
+
 def block(database: sqlite3.Connection, texts: Iterable[str]) -> None:
     database.execute("INSERT OR IGNORE INTO secrets VALUES ('forgotten', ?)", (secrets.token_bytes(32),))
     secret = _secret(database)

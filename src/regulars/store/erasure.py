@@ -32,7 +32,15 @@ def erase(
     with folder.manifest.transaction() as database:
         database.executemany("UPDATE imports SET folder = ?, details = ? WHERE number = ?", imports)
         database.execute("DELETE FROM builds")
-        database.executemany("DELETE FROM recipients WHERE customer_id = ?", [(k,) for k in mentions.keys])
+        database.execute("DELETE FROM backtests")
+        theirs = "customer_id IN (SELECT value FROM json_each(?))"
+        for table in ("recipients", "exposures", "postings"):
+            database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))
+        # A guest's order under one of their order numbers is a copy of theirs.
+        numbers = [(mark.replace("\x00", "\n"),) for mark in blocked if mark.count("\x00") == 1]
+        database.executemany(
+            "DELETE FROM postings WHERE kind = 'order' AND key = ? AND customer_id IS NULL", numbers
+        )
         _blank_definitions(database, mentions)
         block(database, blocked)
         database.execute("INSERT INTO unswept VALUES (?)", (json.dumps(asdict(mentions)),))

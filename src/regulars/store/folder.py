@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -25,6 +26,8 @@ log = logging.getLogger("regulars")
 BUILDS_KEPT = 2
 # Sweeping removes only what has a name of ours, in case the folder also holds the user's own files.
 _OUR_NAMES = "[0-9a-f]" * 32
+# Files that are written twice within this time may show one time of change.
+_CLOCK_TICK_NS = 16_000_000
 
 
 @dataclass
@@ -45,6 +48,7 @@ class ShopFolder:
         self._overrides = overrides
         self.settings_path = path / "regulars.toml"
         self.report_path = path / "report.html"
+        self.uploads_path = path / "uploads"
         self.manifest = Manifest(path / "regulars.db")
         self._lock = FileLock(path / "regulars.lock", mode=0o600)
         self._watched = [str(self.settings_path), str(self.manifest.path), f"{self.manifest.path}-wal"]
@@ -64,11 +68,12 @@ class ShopFolder:
 
     def stamp(self) -> tuple[object, ...]:
         """Changes whenever the manifest or the settings may have. It costs microseconds."""
-        stamps = []
+        stamps: list[object] = []
         for path in self._watched:
             try:
                 found = os.stat(path)  # noqa: PTH116
-                stamps.append((found.st_mtime_ns, found.st_size, found.st_ino))
+                is_settled = abs(time.time_ns() - found.st_mtime_ns) > _CLOCK_TICK_NS
+                stamps.append((found.st_mtime_ns, found.st_size, found.st_ino) if is_settled else object())
             except OSError:
                 stamps.append((0, 0, 0))
         return tuple(stamps)
@@ -161,6 +166,8 @@ class ShopFolder:
         report, settings = self.report_path.resolve(), self.settings_path.resolve()
         if report.is_file():
             report.unlink()
+        for upload in self.uploads_path.glob(_OUR_NAMES):
+            shutil.rmtree(upload, ignore_errors=True)
         for path in (report, settings):
             for leftover in path.parent.glob(f".{path.name}.{'?' * 8}"):  # of `replace_file`
                 leftover.unlink(missing_ok=True)

@@ -2,46 +2,17 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from regulars.errors import RegularsError
-
-FORMAT_VERSION = 1
+from regulars.errors import StorageError
+from regulars.store.migrations import FORMAT_VERSION, migrate
 
 Kind = Literal["imports", "builds"]
-
-_TABLES = "".join(
-    f"""CREATE TABLE IF NOT EXISTS {kind} (
-        number INTEGER PRIMARY KEY,
-        folder TEXT NOT NULL,
-        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-        details TEXT NOT NULL
-    );"""
-    for kind in ("imports", "builds")
-)
-_TABLES += """
-    CREATE TABLE IF NOT EXISTS tags (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
-    CREATE TABLE IF NOT EXISTS audiences (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
-    CREATE TABLE IF NOT EXISTS exports (
-        number INTEGER PRIMARY KEY,
-        audience TEXT NOT NULL,
-        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-        as_of TEXT NOT NULL
-    );
-    CREATE TABLE IF NOT EXISTS recipients (
-        export INTEGER NOT NULL REFERENCES exports,
-        customer_id TEXT NOT NULL,
-        held_out INTEGER NOT NULL
-    );
-    CREATE INDEX IF NOT EXISTS recipients_by_customer ON recipients (customer_id);
-    CREATE TABLE IF NOT EXISTS secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL);
-    CREATE TABLE IF NOT EXISTS forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS unswept (mentions TEXT);
-"""
 
 
 @dataclass(frozen=True)
@@ -57,13 +28,23 @@ class Entry:
 class Manifest:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._connections: threading.local | None = None
+
+    def stay_open(self) -> None:
+        """Keep a connection for each thread, as a server should."""
+        self._connections = threading.local()
+
+    def version(self) -> int:
+        """After `stay_open`, it differs whenever another thread or process has changed the database."""
+        with self.transaction() as database:
+            return int(database.execute("PRAGMA data_version").fetchone()[0])
 
     def create(self) -> None:
         # SQLite gives its journal files the permissions of the database.
         self.path.touch(mode=0o600)
         with self.transaction() as database:
             database.execute("PRAGMA journal_mode = WAL")
-            database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+            migrate(database)
 
     def exists(self) -> bool:
         if not self.path.is_file():
@@ -113,11 +94,23 @@ class Manifest:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.path, timeout=30)) as database, database:
-                if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                    raise RegularsError(
-                        f"{self.path.parent} was written by a newer version of Regulars. Upgrade to open it."
-                    )
+            if self._connections is not None and not hasattr(self._connections, "own"):
+                self._connections.own = self._connect()
+            kept = self._connections and self._connections.own
+            with nullcontext(kept) if kept else closing(self._connect()) as database, database:
                 yield database
         except sqlite3.DatabaseError as error:
-            raise RegularsError(f"{self.path} cannot be used: {error}.") from None
+            raise StorageError(f"{self.path} cannot be used: {error}.") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self.path, timeout=30)
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            database.close()
+            raise StorageError(
+                f"{self.path.parent} was written by a newer version of Regulars. Upgrade to open it."
+            )
+        database.execute("PRAGMA synchronous = FULL")  # some builds of SQLite do not sync a commit to the log
+        if 0 < version < FORMAT_VERSION:
+            migrate(database)
+        return database

@@ -83,3 +83,10 @@ class Notebook:
         with self._manifest.transaction() as database:
             rows = database.execute(query, (customer,)).fetchall()
         return [{"audience": name, "exported_at_utc": at, "held_out": bool(held)} for name, at, held in rows]
+
+    def exposures_of(self, customer: str) -> list[dict[str, Any]]:
+        with self._manifest.transaction() as database:
+            rows = database.execute(
+                "SELECT experiment, arm, at FROM exposures WHERE customer_id = ?", (customer,)
+            )
+            return [{"experiment": name, "arm": arm, "at": at} for name, arm, at in rows]

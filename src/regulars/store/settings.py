@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from regulars.engine.shards import LINES_PER_SHARD
-from regulars.errors import RegularsError
+from regulars.errors import RegularsError, first_problem
 
 NO_METHOD = "none"
 TEMPLATE = """\
@@ -52,6 +52,10 @@ TEMPLATE = """\
 # category = "Knives"
 # not_ships_to = ["GB", "AU"]
 
+[serve]
+# origins = ["https://shop.example"]   # the sites that may show the widget
+# hosts = ["regulars.example"]         # the dashboard's names, beside localhost
+
 [rates]
 # AED = 0.25                   # what one unit is worth in the shop's currency
 """
@@ -59,6 +63,16 @@ TEMPLATE = """\
 
 def _lower_if_email(text: str) -> str:
     return text.strip().lower() if "@" in text else text.strip()
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it."""
+    found = re.fullmatch(r"(https?)://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?/?", text.strip().lower())
+    if not found:
+        raise ValueError("write a site like https://shop.example, without a path")
+    scheme, host, port = found.groups("")
+    usual = ":443" if scheme == "https" else ":80"
+    return f"{scheme}://{host.encode('idna').decode()}{'' if port == usual else port}"
 
 
 CustomerId = Annotated[str, AfterValidator(_lower_if_email)]
@@ -109,7 +123,7 @@ class SegmentSettings(Section):
                 {**self.model_dump(), **{k: v for k, v in given.items() if v is not None}}
             )
         except ValidationError as error:
-            raise RegularsError(f"{_first_problem(error)}.") from None
+            raise RegularsError(f"{first_problem(error.errors(), 'setting')}.") from None
 
 
 class NeighbourSettings(Section):
@@ -142,6 +156,13 @@ class ForecastSettings(Section):
     enabled: bool = True
 
 
+class ServeSettings(Section):
+    origins: list[Annotated[str, AfterValidator(_origin)]] = []
+    hosts: list[Annotated[str, StringConstraints(pattern=r"^[\w.-]+$", to_lower=True)]] = []
+    rate: PositiveFloat = 20  # requests a second from one address, without the secret key
+    rebuild_hours: Annotated[float, Field(ge=0)] = 24
+
+
 class Restriction(Section):
     category: str
     ships_to: list[str] | None = None
@@ -159,7 +180,16 @@ class Settings(Section):
     recommend: RecommendSettings = RecommendSettings()
     forecasts: ForecastSettings = ForecastSettings()
     restrictions: list[Restriction] = []
+    serve: ServeSettings = ServeSettings()
     rates: dict[Currency, Rate] = {}
+
+    def clock(self, moment: datetime | None = None) -> datetime:
+        """A moment on the shop's wall clock; by default, now. As in an import, `timezone` moves any offset."""
+        if moment is None:
+            moment = datetime.now(UTC).astimezone()
+        if moment.tzinfo and self.timezone:
+            moment = moment.astimezone(ZoneInfo(self.timezone))
+        return moment.replace(tzinfo=None)
 
     @field_validator("timezone")
     @classmethod
@@ -177,15 +207,7 @@ def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise RegularsError(f"{path} is not valid TOML in UTF-8: {error}") from None
     except ValidationError as error:
-        raise RegularsError(f"{path}, {_first_problem(error)}.") from None
-
-
-def _first_problem(error: ValidationError) -> str:
-    first = error.errors()[0]
-    problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-    # Pydantic also names the branch of a union that it tried.
-    place = [str(part) for part in first["loc"] if not re.search(r"\[|constrained-", str(part))]
-    return f"{'.'.join(place)}: {problem}"
+        raise RegularsError(f"{path}, {first_problem(error.errors(), 'setting')}.") from None
 
 
 def _overlaid(base: Any, overrides: Any) -> Any:

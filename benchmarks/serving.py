@@ -1,0 +1,94 @@
+"""The storefront API under wrk, on the same cores: random customers, and no cache of answers.
+
+python benchmarks/serving.py SHOP [--seconds 15] [--connections 32]
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+
+from regulars import Shop
+
+KEY = "a-key-for-this-benchmark-only"
+SCRIPT = """
+local requests = {}
+init = function()
+  for path in io.lines("%s") do requests[#requests + 1] = wrk.format("GET", path) end
+end
+request = function() return requests[math.random(#requests)] end
+done = function(summary, latency)
+  local e = summary.errors
+  print(string.format("RESULT %%f %%f %%f %%d", summary.requests / summary.duration * 1e6,
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, e.connect + e.read + e.write + e.status + e.timeout))
+end
+"""
+
+
+def start_load(url, paths, folder, seconds, connections):
+    (folder / "paths").write_text("\n".join(paths))
+    (folder / "load.lua").write_text(SCRIPT % (folder / "paths"))
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "-s", folder / "load.lua"]
+    command = ["wrk", *options, "-H", f"Authorization: Bearer {KEY}", url]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def result(name, load, empty=None):
+    rate, median, p99, failed = map(float, re.search("RESULT (.*)", load.communicate()[0])[1].split())
+    share = f", {rate / empty:.0%} of the empty route" if empty else ""
+    print(
+        f"{name}: {rate:,.0f} a second{share}; median {median:.1f} ms, p99 {p99:.1f} ms; {failed:.0f} failed"
+    )
+    return rate
+
+
+def build_in_use(url):
+    metrics = httpx.get(f"{url}/metrics", headers={"Authorization": f"Bearer {KEY}"}).text
+    return re.search("^regulars_build_timestamp_seconds (.*)", metrics, re.MULTILINE)[1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shop")
+    parser.add_argument("--seconds", type=int, default=15)
+    parser.add_argument("--connections", type=int, default=32)
+    given = parser.parse_args()
+    customers = Shop(given.shop).customers()["customer_id"]
+    paths = [f"/v1/recommendations?customer={quote(id)}" for id in customers.shuffle(seed=0).head(100_000)]
+    regulars = [sys.executable, "-m", "regulars"]
+    command = [*regulars, "serve", "--shop", given.shop, "--port", "0"]
+    server = subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env={**os.environ, "REGULARS_SECRET_KEY": KEY}
+    )
+    try:
+        url = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
+        httpx.get(f"{url}/health", timeout=120)
+        with tempfile.TemporaryDirectory() as folder:
+
+            def load(paths, seconds=given.seconds):
+                return start_load(url, paths, Path(folder), seconds, given.connections)
+
+            empty = result("/health", load(["/health"]))
+            result("Personal lists", load(paths), empty)
+            before, running = build_in_use(url), load(paths, 3600)
+            subprocess.run(
+                ["nice", *regulars, "build", "--shop", given.shop], check=True, capture_output=True
+            )
+            while build_in_use(url) == before:
+                time.sleep(0.2)
+            time.sleep(1)
+            running.send_signal(2)  # wrk then reports
+            result("From the start of a rebuild until it is in use", running, empty)
+    finally:
+        server.terminate()
+
+
+if __name__ == "__main__":
+    main()

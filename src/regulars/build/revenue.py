@@ -1,0 +1,31 @@
+"""Orders up to this minute, for reading out experiments: a build's, and those posted since."""
+
+from datetime import datetime
+
+import polars as pl
+
+from regulars.build.published import Build
+from regulars.ingest.posted import posted_lines, posted_orders
+from regulars.schema import from_money, scale_money
+from regulars.store.batches import POSTED, Batches
+from regulars.store.journal import ORDER, Journal
+
+_COLUMNS = ("order_key", pl.col("customer_id").cast(pl.String), "ordered_at", "net_amount")
+
+
+def orders_since(build: Build, held: Batches, journal: Journal, moment: datetime) -> pl.DataFrame:
+    wanted = (pl.col("ordered_at") >= moment) & pl.col("customer_id").is_not_null()
+    # The build's copies of posted orders may have been cancelled since, so the journal's stand for them.
+    is_imported = pl.col("order_key") < POSTED << 32
+    imported = build.history.map(lambda shard: shard.purchases.filter(wanted, is_imported).select(_COLUMNS))
+    orders = posted_orders(journal.table([ORDER])).filter(wanted)
+    charges = build.history.products.codes.drop_nulls("charge")["product_id"].implode()
+    posted = posted_lines(orders, held, build.settings).filter(
+        ~pl.col("void"), ~pl.col("returned"), ~pl.col("product_id").is_in(charges)
+    )
+    posted = posted.with_columns(net_amount=scale_money(pl.col("amount"), pl.col("rate").fill_null(1)))
+    lines = pl.concat([*imported, posted.select(_COLUMNS)])
+    by_order = lines.group_by("order_key", "customer_id").agg(
+        pl.min("ordered_at"), revenue=from_money(pl.sum("net_amount"))
+    )
+    return by_order.drop("order_key").with_columns(customer_id=build.ids_of(by_order["customer_id"]))

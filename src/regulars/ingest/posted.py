@@ -1,0 +1,102 @@
+"""Posted orders, events and stock as the tables of an import. Where an export has the same order, it counts."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from regulars.engine.shards import shard_hash
+from regulars.ingest.exchange import shop_currency, user_rates, with_rates
+from regulars.ingest.orders import contacts
+from regulars.schema import ORDER_LINES, TEXT, conform, to_money
+from regulars.store.batches import POSTED, Batches
+from regulars.store.journal import ORDER, STOCK, TELLING_EVENTS, as_events
+from regulars.store.settings import Settings
+
+_TEXTS = ("order_id", "source", "email", "status", "country", "currency", "customer_name")
+_LINE = {
+    **dict.fromkeys(("product_id", "product_name", "category", "brand"), pl.String),
+    **dict.fromkeys(("quantity", "line_total"), pl.Float64),
+}
+_ORDER = pl.Struct(
+    {**dict.fromkeys(_TEXTS, pl.String), "accepts_marketing": pl.Boolean, "lines": pl.List(pl.Struct(_LINE))}
+)
+# The storefront and the export may be in different time zones, or date an order by its payment.
+_SAME_ORDER_WITHIN = timedelta(days=7)
+_NUMBER = pl.col("order_id").str.strip_chars_start("#").str.to_uppercase().alias("order_number")
+
+
+def posted_orders(postings: pl.DataFrame) -> pl.DataFrame:
+    """One row for each order among the journal's rows."""
+    orders = postings.filter(kind=ORDER)
+    return orders.select(
+        "customer_id",
+        pl.col("body").str.json_decode(_ORDER).struct.unnest(),
+        order_key=pl.int_range(pl.len()) + (POSTED << 32),
+        ordered_at="at",
+    )
+
+
+def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.DataFrame:
+    """The lines of those orders that no import has."""
+    hashes = shard_hash(orders["customer_id"].fill_null(orders["order_id"]))
+    lines = orders.with_columns(shard_hash=hashes).explode("lines", empty_as_null=False).unnest("lines")
+    lines = lines.with_columns(
+        amount=to_money(pl.col("line_total")),
+        returned=pl.col("status") == "refunded",
+        credit=False,
+        void=(pl.col("status") == "cancelled") | (pl.col("line_total") == 0),
+    )
+    lines = conform(lines, ORDER_LINES)
+    if lines.height:
+        lines = lines.join(_exported(lines, held), on="order_key", how="anti", maintain_order="left")
+    currency = shop_currency(settings, held.imports)
+    if currency:
+        lines, _ = with_rates(lines, currency, user_rates(settings, held.imports))
+    return conform(lines, ORDER_LINES)
+
+
+def posted_tables(postings: pl.DataFrame, orders: pl.DataFrame, held: Batches) -> dict[str, pl.DataFrame]:
+    events = as_events(postings.filter(pl.col("kind").is_in(list(TELLING_EVENTS))))
+    return {
+        "contacts": stated_contacts(orders),
+        "events": events.drop_nulls("customer_id").with_columns(pl.col("event").replace(TELLING_EVENTS)),
+        "products": _stock(postings.filter(kind=STOCK), held),
+    }
+
+
+def stated_contacts(orders: pl.DataFrame) -> pl.DataFrame:
+    says = pl.any_horizontal(pl.col("email", "customer_name", "accepts_marketing").is_not_null())
+    return contacts(orders.filter(says))
+
+
+def _exported(lines: pl.DataFrame, held: Batches) -> pl.DataFrame:
+    """The keys of the orders that an import has: by their number, or by their customer, time and amount."""
+    ours = _orders(lines)
+    numbered = _NUMBER.is_in(ours["order_number"].implode())
+    at_the_time = pl.col("ordered_at").is_in(ours["ordered_at"].implode())
+    theirs = _orders(held.lines_where(~pl.col("credit") & (numbered | at_the_time)))
+    is_near = (pl.col("ordered_at") - pl.col("ordered_at_right")).abs() <= _SAME_ORDER_WITHIN
+    same_customer = pl.col("customer_id") == pl.col("customer_id_right")
+    same_store = (pl.col("source") == pl.col("source_right")) | (pl.col("source") == pl.lit("", TEXT))
+    by_number = ours.join(theirs, on="order_number").filter(same_store, is_near | same_customer)
+    renumbered = ours.join(theirs, on=["customer_id", "ordered_at", "amount"])
+    return pl.concat([by_number.select("order_key"), renumbered.select("order_key")])
+
+
+def _orders(lines: pl.DataFrame) -> pl.DataFrame:
+    of_the_order = pl.first("source", "order_id", "customer_id")
+    orders = lines.group_by("order_key").agg(of_the_order, pl.min("ordered_at"), pl.sum("amount"))
+    return orders.with_columns(_NUMBER)
+
+
+def _stock(postings: pl.DataFrame, held: Batches) -> pl.DataFrame:
+    """What was posted since a catalogue last said whether the product is available."""
+    fields = pl.Struct({"product_id": pl.String, "available": pl.Boolean})
+    stock = postings.select("received", pl.col("body").str.json_decode(fields).struct.unnest())
+    times = {entry.number: entry.details.get("imported_at", 0.0) for entry in held.imports}
+    listed = held.table("products").drop_nulls("available")
+    stated = listed.group_by("product_id").agg(
+        stated=pl.max("import").replace_strict(times, return_dtype=pl.Float64)
+    )
+    stock = stock.join(stated, on="product_id", how="left", maintain_order="left")
+    return stock.filter(pl.col("received") > pl.col("stated").fill_null(0))

@@ -1,0 +1,129 @@
+"""What a storefront may post. It is checked as it comes, so that nothing posted can fail a later build."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from regulars.errors import RegularsError
+from regulars.ingest.countries import find_country
+from regulars.ingest.exchange import UserRates, rate_on
+from regulars.ingest.orders import CLOCK_SLACK
+from regulars.ingest.texts import GUESTS, stored_id
+from regulars.store.journal import ORDER, STOCK, Posting
+from regulars.store.settings import Currency, Settings
+
+MOST_LINES = 5_000
+_EARLIEST = datetime(1990, 1, 1)
+
+
+def _id(text: str) -> str:
+    if not (cleaned := stored_id(text)):
+        raise ValueError("an id cannot be blank")
+    return cleaned
+
+
+def _person(text: str) -> str | None:
+    """Platforms send 0, or nothing, for a guest."""
+    return None if text.strip().lower() in ("", "0", "null", "none", *GUESTS) else stored_id(text)
+
+
+def _country(text: str) -> str | None:
+    if text and not find_country(text):
+        raise ValueError("not a country")
+    return find_country(text) if text else None
+
+
+def _believable(moment: datetime) -> datetime:
+    if not _EARLIEST < moment.replace(tzinfo=None) < datetime.now() + CLOCK_SLACK:
+        raise ValueError(f"the time is in the future, or before {_EARLIEST.year}")
+    return moment
+
+
+Text = Annotated[str, StringConstraints(max_length=500)]
+Id = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_id)]
+Person = Annotated[str, StringConstraints(max_length=320), AfterValidator(_person)]
+Moment = Annotated[datetime, AfterValidator(_believable)]
+Amount = Annotated[float, Field(ge=0, le=1e10)]
+
+
+class Posted(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Line(Posted):
+    """Give `unit_price` or `line_total`: after discounts, and without tax."""
+
+    product_id: Id
+    quantity: Annotated[float, Field(ge=0.001, le=1e6)] = 1
+    unit_price: Amount | None = None
+    line_total: Amount | None = None
+    product_name: Text | None = None
+    category: Text | None = None
+    brand: Text | None = None
+
+    @model_validator(mode="after")
+    def _totalled(self) -> Self:
+        if self.line_total is None:
+            if self.unit_price is None or self.unit_price * self.quantity > 1e10:
+                raise ValueError("give a unit_price or a line_total, of at most 10,000,000,000")
+            self.line_total = self.unit_price * self.quantity
+        return self
+
+
+class Order(Posted):
+    """Use the order number and the customer's id or email that the shop's exports have."""
+
+    order_id: Id
+    lines: Annotated[list[Line], Field(min_length=1, max_length=MOST_LINES)]
+    customer_id: Person | None = None
+    email: Person | None = None
+    ordered_at: Moment | None = Field(None, description="By default, when the order was first posted.")
+    status: Literal["placed", "cancelled", "refunded"] = "placed"
+    country: Annotated[Text, AfterValidator(_country)] | None = None
+    currency: Currency | None = None
+    customer_name: Text | None = None
+    accepts_marketing: bool | None = None
+    source: Text = Field("", description="The store, if several use the same order numbers.")
+
+    def posting(self, settings: Settings, currency: str | None, rates: UserRates) -> Posting:
+        if self.currency not in (None, currency):
+            if currency is None:
+                raise RegularsError(
+                    f"The order is in {self.currency}, and the shop's own orders name no currency. "
+                    "Set `currency` in regulars.toml, or post the order without one."
+                )
+            rate_on(str(self.currency), currency, settings.clock().date(), rates)
+        at = self.ordered_at and settings.clock(self.ordered_at)
+        # An order stays in the currency that the shop had when it came.
+        body = self.model_dump(exclude={"ordered_at"}, exclude_none=True)
+        body |= {"currency": self.currency or currency}
+        return Posting(ORDER, f"{self.source}\n{self.order_id}", self.customer_id or self.email, at, body)
+
+
+class Event(Posted):
+    id: Annotated[str, StringConstraints(min_length=1, max_length=100)] = Field(
+        description="Any text that is unique to this event. The same id again is ignored."
+    )
+    event: Literal["view", "cart", "favourite", "impression", "click"]
+    product_id: Id | None = Field(None, description="Only an impression needs none.")
+    customer_id: Person | None = None
+    occurred_at: Moment | None = None
+
+    @model_validator(mode="after")
+    def _about_a_product(self) -> Self:
+        if self.product_id is None and self.event != "impression":
+            raise ValueError(f"a {self.event} needs a product_id")
+        return self
+
+    def posting(self, settings: Settings) -> Posting:
+        at = self.occurred_at and settings.clock(self.occurred_at)
+        return Posting(self.event, self.id, self.customer_id, at, {"product_id": self.product_id})
+
+
+class Stock(Posted):
+    product_id: Id
+    available: bool
+
+    def posting(self) -> Posting:
+        return Posting(STOCK, self.product_id, None, None, self.model_dump())

@@ -1,0 +1,45 @@
+"""The shop as a server holds it. Builds run in another process, and no caller waits for one."""
+
+import os
+from typing import TYPE_CHECKING
+
+from regulars.build.inputs import BUILD_LAYOUT, fingerprint
+from regulars.errors import NotReadyError
+from regulars.shop import Shop
+from regulars.store.folder import ShopFolder
+from regulars.store.manifest import Entry
+
+if TYPE_CHECKING:
+    from regulars.build.advice import Advisor
+
+
+class ServedShop(Shop):
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        super().__init__(path)
+        if not self._folder.manifest.exists():
+            with self._folder.turn_to_write():
+                pass
+        self._folder.manifest.stay_open()
+
+    @property
+    def folder(self) -> ShopFolder:
+        return self._folder
+
+    def advisor(self) -> "Advisor | None":
+        return self._advice() if self._current().entry.details["recommends"] else None
+
+    def wanted_build(self) -> str | None:
+        """The fingerprint of the build that the imports and settings call for, unless the shop has it."""
+        imports, entry = self._folder.imports(), self._folder.latest_build()
+        inputs = fingerprint(imports, self.settings())
+        return inputs if imports and not (entry and entry.details["inputs"] == inputs) else None
+
+    def _latest_entry(self) -> tuple[Entry, bool]:
+        entry = self._folder.latest_build()
+        if entry is None or entry.details.get("layout") != BUILD_LAYOUT:
+            raise NotReadyError(
+                "The shop's results are being worked out. Try again in a moment."
+                if self._folder.imports()
+                else "The shop has no orders yet. Import an order export first."
+            )
+        return entry, True

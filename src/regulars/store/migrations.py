@@ -1,0 +1,80 @@
+"""The database's tables, as the steps from each format version to the next. A released step never changes."""
+
+import sqlite3
+
+_STEPS = (
+    """
+    CREATE TABLE imports (
+        number INTEGER PRIMARY KEY,
+        folder TEXT NOT NULL,
+        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        details TEXT NOT NULL
+    );
+    CREATE TABLE builds (
+        number INTEGER PRIMARY KEY,
+        folder TEXT NOT NULL,
+        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        details TEXT NOT NULL
+    );
+    CREATE TABLE tags (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
+    CREATE TABLE audiences (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
+    CREATE TABLE exports (
+        number INTEGER PRIMARY KEY,
+        audience TEXT NOT NULL,
+        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        as_of TEXT NOT NULL
+    );
+    CREATE TABLE recipients (
+        export INTEGER NOT NULL REFERENCES exports,
+        customer_id TEXT NOT NULL,
+        held_out INTEGER NOT NULL
+    );
+    CREATE INDEX recipients_by_customer ON recipients (customer_id);
+    CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+    CREATE TABLE forgotten (digest BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE unswept (mentions TEXT)
+    """,
+    """
+    CREATE TABLE postings (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        customer_id TEXT,
+        at TEXT NOT NULL,
+        received REAL NOT NULL,
+        body TEXT NOT NULL,
+        UNIQUE (kind, key)
+    );
+    CREATE INDEX postings_in_order ON postings (kind, number);
+    CREATE TABLE keys (
+        id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        digest BLOB NOT NULL UNIQUE,
+        signing_secret TEXT,
+        created_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+        expires REAL
+    );
+    CREATE TABLE experiments (name TEXT PRIMARY KEY, definition TEXT NOT NULL);
+    CREATE TABLE exposures (
+        experiment TEXT,
+        customer_id TEXT,
+        arm TEXT,
+        at TEXT,
+        PRIMARY KEY (experiment, customer_id)
+    ) WITHOUT ROWID;
+    CREATE TABLE backtests (build TEXT PRIMARY KEY, results TEXT NOT NULL)
+    """,
+)
+
+FORMAT_VERSION = len(_STEPS)
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """All steps or none, even if two processes open an old shop at once."""
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        for step in _STEPS[database.execute("PRAGMA user_version").fetchone()[0] :]:
+            for statement in step.split(";"):
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

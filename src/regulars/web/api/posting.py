@@ -1,0 +1,95 @@
+"""The routes that take orders, events and stock. Each answers once the data is on disk."""
+
+import threading
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field, model_validator
+
+from regulars.ingest.postings import Event, Order, Posted, Stock
+from regulars.store.keys import PUBLIC, Key
+from regulars.web.limits import MOST_POSTED, MOST_POSTED_PUBLIC
+from regulars.web.replies import Counts, Reply
+from regulars.web.signatures import require_signature
+from regulars.web.site import Site
+
+_SOME = Field(min_length=1, max_length=MOST_POSTED)
+
+
+class _Several(Posted):
+    @model_validator(mode="before")
+    @classmethod
+    def _or_just_one(cls, body: Any) -> Any:
+        name = next(iter(cls.model_fields))
+        return (
+            body
+            if isinstance(body, dict) and name in body
+            else {name: body if isinstance(body, list) else [body]}
+        )
+
+
+class Orders(_Several):
+    """One order alone, or a bare list, will do too."""
+
+    orders: Annotated[list[Order], _SOME]
+
+
+class Events(_Several):
+    """With a public key, events that name a customer need that customer's signature."""
+
+    events: Annotated[list[Event], _SOME]
+    expires: int | None = None
+    signature: str | None = None
+
+
+class Products(_Several):
+    products: Annotated[list[Stock], _SOME]
+
+
+def add_routes(router: APIRouter, site: Site) -> None:
+    turn = threading.Lock()  # SQLite's own waiting sleeps, and is far slower
+    posting: dict[str, Any] = {"tags": ["storefront"], "response_model": Counts}
+
+    @router.post("/v1/orders", **posting)
+    def post_orders(body: Orders) -> Reply:
+        """Orders change their customers' lists at once. The same `order_id` again replaces its order."""
+        with turn:
+            return Reply(site.shop.post_orders(body.orders))
+
+    @router.post("/v1/events", **posting)
+    async def post_events(body: Events, request: Request) -> Reply:
+        """Views, carts, favourites, impressions and clicks."""
+        key = request.scope["key"]
+        if key.kind == PUBLIC:
+            _check_public(body, await request.json(), key)
+        return Reply(await run_in_threadpool(store_events, body.events))
+
+    def store_events(events: list[Event]) -> dict[str, int]:
+        with turn:
+            return site.shop.post_events(events)
+
+    @router.post("/v1/availability", **posting)
+    def post_availability(body: Products) -> Reply:
+        """Takes products out of every list at once, or puts them back."""
+        with turn:
+            return Reply(
+                site.shop.set_available({change.product_id: change.available for change in body.products})
+            )
+
+
+def _check_public(body: Events, written: Any, key: Key) -> None:
+    if len(body.events) > MOST_POSTED_PUBLIC:
+        raise HTTPException(413, f"A public key posts at most {MOST_POSTED_PUBLIC} events at a time.")
+    for position, event in enumerate(body.events):
+        if event.customer_id:
+            if body.signature is None:
+                raise HTTPException(
+                    403, "With a public key, a customer needs `expires` and the shop's `signature`."
+                )
+            # The shop signed the id as it wrote it, not as it is stored.
+            require_signature(
+                key, str(written["events"][position]["customer_id"]), body.expires, body.signature
+            )
+        # A browser's clock and ids are not to be trusted: its ids must not use up the shop's own.
+        event.id, event.occurred_at = f"public {event.id}", None

@@ -1,0 +1,85 @@
+"""Puts the server together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, PlainTextResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from regulars.errors import RegularsError
+from regulars.web import dashboard
+from regulars.web.api import customers, posting, recommending
+from regulars.web.gate import Gate
+from regulars.web.metrics import Metrics
+from regulars.web.reference import add_reference
+from regulars.web.refusals import refusal
+from regulars.web.replies import Health, Refusal, Reply
+from regulars.web.site import Site
+
+_API_PATHS = ("/v1/", "/health", "/metrics", "/docs", "/openapi.json", "/widget.js")
+
+
+class Application:
+    """The API and the dashboard share nothing but the site: not their checks, and not their errors."""
+
+    def __init__(self, site: Site) -> None:
+        metrics = Metrics(site)
+        self.api = _api(site, metrics)
+        self.dashboard = FastAPI(openapi_url=None)
+        dashboard.install(self.dashboard, site)
+        self._gate = Gate(self.api, site, metrics)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_api = scope["type"] == "lifespan" or scope["path"].startswith(_API_PATHS)
+        app: ASGIApp = self._gate if is_api else self.dashboard
+        await app(scope, receive, send)
+
+
+def _api(site: Site, metrics: Metrics) -> FastAPI:
+    @asynccontextmanager
+    async def running(app: FastAPI) -> AsyncIterator[None]:
+        site.start()
+        yield
+        site.stop()
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        return refusal(error)
+
+    api = FastAPI(
+        title="Regulars",
+        version=version("regulars"),
+        summary="Recommendations, portraits and audiences for one shop.",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=running,
+        responses={status: {"model": Refusal} for status in (422, "4XX", 503)},
+        exception_handlers=dict.fromkeys((RegularsError, RequestValidationError, ValidationError), refuse),
+    )
+    for routes in (recommending, posting, customers):
+        routes.add_routes(api.router, site)
+
+    @api.get("/health", tags=["running"], response_model=Health, openapi_extra={"security": []})
+    async def health() -> Reply:
+        """Needs no key. `recommending` is false until the shop has a build."""
+        return Reply({"status": "ok", "recommending": site.storefront.advisor is not None})
+
+    @api.get("/metrics", tags=["running"], response_class=PlainTextResponse)
+    def prometheus_metrics() -> Response:
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    @api.get("/widget.js", include_in_schema=False)
+    def widget() -> FileResponse:
+        headers = {"Cache-Control": "public, max-age=3600", "Cross-Origin-Resource-Policy": "cross-origin"}
+        return FileResponse(
+            Path(__file__).parent / "static" / "widget.js", media_type="text/javascript", headers=headers
+        )
+
+    add_reference(api)
+    return api

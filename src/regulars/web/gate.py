@@ -1,0 +1,118 @@
+"""Stands before the API: who is calling, from where, how often, and with how much."""
+
+import hmac
+import time
+from typing import Any
+
+from fastapi import HTTPException
+from starlette.datastructures import URL
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from regulars.errors import RegularsError
+from regulars.store.keys import PUBLIC, SECRET, Key, digest
+from regulars.web.limits import MAX_BODY_BYTES, MAX_PUBLIC_BODY_BYTES, MAX_QUERY_BYTES, MOST_VALUES, RateLimit
+from regulars.web.metrics import Metrics
+from regulars.web.questions import parameters
+from regulars.web.refusals import refusal
+from regulars.web.site import Site
+
+# Every other route under the gate needs the secret key.
+OPEN_TO_PUBLIC_KEYS = {"/v1/recommendations": "GET", "/v1/events": "POST"}
+
+_ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_PREFLIGHT = [
+    (b"access-control-allow-headers", b"authorization, content-type"),
+    (b"access-control-max-age", b"600"),
+]
+_GIVEN_KEY = Key("environment", SECRET)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, site: Site, metrics: Metrics) -> None:
+        self._app, self._site, self._metrics = app, site, metrics
+        self._rate_limit = RateLimit()
+        self._given_digest = digest(site.secret_key) if site.secret_key else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not scope["path"].startswith(("/v1/", "/metrics")):
+            return await self._app(scope, receive, send)
+        started, headers, extra = time.perf_counter(), dict(scope["headers"]), _ALWAYS
+        origin = headers.get(b"origin", b"").decode("latin-1")
+        if origin in self._site.settings.origins and scope["path"] in OPEN_TO_PUBLIC_KEYS:
+            extra = [*extra, (b"access-control-allow-origin", origin.encode("latin-1"))]
+            if scope["method"] == "OPTIONS":
+                await send({"type": "http.response.start", "status": 204, "headers": extra + _PREFLIGHT})
+                return await send({"type": "http.response.body"})
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *extra]
+                route = getattr(scope.get("route"), "path", "none")
+                self._metrics.observe(route, message["status"], time.perf_counter() - started)
+            await send(message)
+
+        try:
+            key = scope["key"] = self._admit(scope, headers, origin)
+            if scope["method"] != "GET":
+                receive = await _whole_body(scope, headers, receive, key)
+        except (HTTPException, RegularsError) as error:
+            return await refusal(error)(scope, receive, send_with_headers)
+        return await self._app(scope, receive, send_with_headers)
+
+    def _admit(self, scope: Scope, headers: dict[bytes, bytes], origin: str) -> Key:
+        query = scope["query_string"]
+        if len(query) > MAX_QUERY_BYTES or sum(map(query.upper().count, (b"&", b",", b"%2C"))) >= MOST_VALUES:
+            raise HTTPException(
+                414, f"A query has at most {MAX_QUERY_BYTES:,} bytes and {MOST_VALUES} values."
+            )
+        asked = scope["parameters"] = parameters(query)
+        scheme, _, bearer = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        bearer = bearer.strip() if scheme.lower() == "bearer" else ""
+        key = self._key_of(bearer or asked.get("key", ""))
+        is_foreign = bool(origin) and origin.partition("://")[2] != URL(scope=scope).netloc
+        if key and key.kind == SECRET:
+            if is_foreign or not bearer:
+                raise HTTPException(
+                    403, "The secret key is for servers, in the Authorization header. Pages use a public key."
+                )
+            return key
+        if not self._rate_limit.allows((scope["client"] or ("",))[0], self._site.settings.rate):
+            raise HTTPException(429, "Too many requests from this address.", {"Retry-After": "1"})
+        if key is None or key.kind != PUBLIC:
+            advice = (
+                "Send `Authorization: Bearer KEY` with a valid key. `regulars keys create secret` makes one."
+            )
+            raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
+        if OPEN_TO_PUBLIC_KEYS.get(scope["path"]) != scope["method"]:
+            raise HTTPException(403, "This needs the secret key.")
+        if is_foreign and origin not in self._site.settings.origins:
+            raise HTTPException(403, "This site is not among the `origins` under [serve] in regulars.toml.")
+        return key
+
+    def _key_of(self, token: str) -> Key | None:
+        if self._given_digest and hmac.compare_digest(digest(token), self._given_digest):
+            return _GIVEN_KEY
+        return self._site.keys.find(token) if token else None
+
+
+async def _whole_body(scope: Scope, headers: dict[bytes, bytes], receive: Receive, key: Key) -> Receive:
+    limit = MAX_BODY_BYTES if key.kind == SECRET else MAX_PUBLIC_BODY_BYTES
+    body, more = bytearray(), True
+    while more:
+        if int(headers.get(b"content-length", 0)) <= limit:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise HTTPException(400, "The body was cut short.")
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+        if max(len(body), int(headers.get(b"content-length", 0))) > limit:
+            raise HTTPException(413, f"A body has at most {limit:,} bytes. Post less at a time.")
+    # Every body is JSON, and a browser's beacon cannot say so without a preflight.
+    others = [header for header in scope["headers"] if header[0] != b"content-type"]
+    scope["headers"] = [*others, (b"content-type", b"application/json")]
+    waiting: list[Any] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again

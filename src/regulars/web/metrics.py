@@ -1,0 +1,51 @@
+"""What Prometheus scrapes."""
+
+from datetime import UTC, datetime
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+
+from regulars.store.journal import TELLING, Journal
+from regulars.web.site import Site
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2.5)
+
+
+class Metrics:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        registry = self._registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        requests = Histogram(
+            "regulars_request_seconds",
+            "Time to answer the API.",
+            ["route", "status"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self._requests = cache(requests.labels)
+        self._built = Gauge(
+            "regulars_build_timestamp_seconds",
+            "When the build in use was made; 0 for none.",
+            registry=registry,
+        )
+        self._behind = Gauge(
+            "regulars_build_behind", "1 if something was posted since that build.", registry=registry
+        )
+        self._failed = Gauge(
+            "regulars_job_failed", "1 if the latest import or build failed.", registry=registry
+        )
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        self._requests(route, status).observe(seconds)
+
+    def text(self) -> bytes:
+        advisor, job = self._site.storefront.advisor, self._site.jobs.latest()
+        entry = advisor.build.entry if advisor else None
+        self._built.set(
+            datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp() if entry else 0
+        )
+        position = entry.details["posted"]["position"] if entry else 0
+        self._behind.set(Journal(self._site.folder.manifest).latest(TELLING) > position)
+        self._failed.set(job is not None and job.state == "failed")
+        return generate_latest(self._registry)

@@ -1,0 +1,146 @@
+"""What a storefront posts, from the Python side."""
+
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from support import START, monetary, orders, revenue
+
+from regulars import RegularsError, Shop
+
+HISTORY = [("ann", "1001", 0, "A", 1, 10), ("bob", "1002", 1, "B", 1, 20), ("bob", "1003", 2, "C", 1, 5)]
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Shop(
+        tmp_path / "shop", settings={"recommend": {"method": "most-bought"}, "forecasts": {"enabled": False}}
+    )
+    shop.import_(
+        orders(
+            *HISTORY, email=["ann@example.com", "bob@example.com", "bob@example.com"], currency=["EUR"] * 3
+        )
+    )
+    return shop
+
+
+def posted(number="1004", day=3, **fields):
+    line = {"product_id": "B", "quantity": 2, "unit_price": 20}
+    return {
+        "order_id": number,
+        "customer_id": "ann",
+        "ordered_at": START + timedelta(days=day),
+        "lines": [line],
+        **fields,
+    }
+
+
+def again(shop, customer):
+    return sorted(shop.recommend(customer, goal="again")["product_id"])
+
+
+def test_a_posted_order_is_in_lists_at_once_and_in_totals_after_the_next_build(shop):
+    assert revenue(shop) == 35
+    shop.post_orders([posted(), posted("1005", customer_id=0), posted("1006", customer_id="cy")])
+    assert (again(shop, "ann"), again(shop, "cy"), revenue(shop)) == (["A", "B"], ["B"], 35)
+    assert sorted(shop.recommend(all=True, goal="again").filter(customer_id="ann")["product_id"]) == [
+        "A",
+        "B",
+    ]
+    shop.build()
+    assert (monetary(shop), revenue(shop)) == ({"ann": 50, "bob": 25, "cy": 40}, 155)
+    assert "bought once" in shop.recommend("cy", n=1)["reason"].item()
+
+
+@pytest.mark.parametrize("export_first", [False, True])
+@pytest.mark.parametrize(
+    "exported",
+    [
+        ("ann", "1004", 3, "B", 2, 20),
+        ("ann", "#1004", 3.6, "B", 2, 20),  # in another time zone
+        ("ann", "1004", 40, "B", 2, 20),
+        ("ann@example.com", "1004", 3, "B", 2, 20),
+        ("ann", "S-77", 3, "B", 2, 20),
+    ],
+)
+def test_an_order_that_is_posted_and_exported_counts_once(shop, exported, export_first):
+    steps = [lambda: shop.post_orders([posted()]), lambda: shop.import_(orders(exported))]
+    for step in reversed(steps) if export_first else steps:
+        step()
+    shop.build()
+    assert revenue(shop) == 75
+
+
+def test_the_export_has_the_last_word_until_it_is_undone(shop):
+    shop.post_orders([posted()])
+    shop.import_(orders(("ann", "1004", 3, "B", 2, 20), status=["cancelled"]))
+    assert revenue(shop) == 35
+    shop.undo()
+    assert revenue(shop) == 75
+
+
+def test_an_old_number_of_another_customer_is_another_order(shop):
+    shop.post_orders([posted("1002", day=300)])
+    assert revenue(shop) == 75
+
+
+@pytest.mark.parametrize("status", ["cancelled", "refunded"])
+def test_posting_again_replaces_the_order(shop, status):
+    shop.build()
+    shop.post_orders([posted()])
+    assert again(shop, "ann") == ["A", "B"]
+    assert shop.post_orders([posted(status=status)])["replaced"] == 1
+    assert again(shop, "ann") == ["A"]
+    shop.build()
+    assert revenue(shop) == 35
+
+
+def test_a_retry_without_a_time_keeps_the_first_time(shop):
+    assert [shop.post_orders([posted(ordered_at=None)])["unchanged"] for _ in range(2)] == [0, 1]
+
+
+def test_money_is_converted_and_a_currency_without_a_rate_is_refused_before_it_can_fail_a_build(shop):
+    with pytest.raises(RegularsError, match="no ECB rate from AED"):
+        shop.post_orders([posted(), posted("1005", currency="AED")])
+    (shop.path / "regulars.toml").write_text("[rates]\nAED = 0.25")
+    shop.post_orders([posted("1005", currency="aed")])
+    assert revenue(shop) == 45
+
+
+def test_a_new_id_with_a_known_email_is_that_customer(tmp_path):
+    shop = Shop(tmp_path, settings={"recommend": {"method": "most-bought"}})
+    shop.import_(
+        orders(*HISTORY).with_columns(email=pl.col("customer_id") + "@example.com").drop("customer_id")
+    )
+    shop.build()
+    shop.post_orders([posted(customer_id=77, email="Ann@example.com")])
+    assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
+    shop.build()
+    assert sorted(monetary(shop).values()) == [25, 50]
+    assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
+
+
+def test_the_latest_word_on_stock_holds(shop):
+    def offered():
+        return sorted(shop.recommend()["product_id"])
+
+    assert offered() == ["A", "B", "C"]
+    shop.set_available({"A": False, "typo": True})
+    assert offered() == ["B", "C"]
+    shop.build()
+    assert offered() == ["B", "C"]
+    shop.import_(pl.DataFrame({"product_id": ["A"], "available": [True]}), kind="products")
+    assert offered() == ["A", "B", "C"]
+    shop.set_available({"A": False})
+    assert offered() == ["B", "C"]
+
+
+def test_forgetting_reaches_what_was_posted(shop):
+    shop.post_orders([posted(customer_id="zq-77", email="zelda@example.com", customer_name="Zelda Quux")])
+    shop.post_events([{"id": "1", "event": "view", "customer_id": "zq-77", "product_id": "A"}])
+    shop.build()
+    assert [row["kind"] for row in shop.customer_data("zelda@example.com")["posted"]] == ["order", "view"]
+    assert shop.forget("zelda@example.com").removed == {"posted": 2}
+    assert shop.post_orders([posted(customer_id="new", email="zelda@example.com")])["dropped"] == 1
+    stored = b"".join(path.read_bytes() for path in shop.path.rglob("*") if path.is_file()).lower()
+    assert (b"zelda" in stored, b"zq-77" in stored, revenue(shop)) == (False, False, 35)

@@ -1,0 +1,58 @@
+import shutil
+import threading
+import time
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+from regulars import Shop
+from regulars.web.server import address_of, listen, make_server
+from regulars.web.site import Site
+
+
+@dataclass
+class Served:
+    url: str
+    site: Site
+
+    def client(self, kind="secret", **headers):
+        token = self.site.shop.create_key(kind).token
+        return httpx.Client(
+            base_url=self.url, headers={"Authorization": f"Bearer {token}", **headers}, timeout=60
+        )
+
+
+@pytest.fixture(scope="session")
+def small_shop(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("small") / "shop")
+    shop.demo(300)
+    shop.build()
+    return shop.path
+
+
+@pytest.fixture
+def live_shop(small_shop, tmp_path):
+    """The path of a built shop that the test may change."""
+    return shutil.copytree(small_shop, tmp_path / "live")
+
+
+@pytest.fixture
+def serve():
+    """Runs the real server on a free port."""
+    running = []
+
+    def serve(path):
+        site, listener = Site(path), listen("127.0.0.1", 0)
+        server, url = make_server(site), address_of(listener)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        running.append((server, thread))
+        while thread.is_alive() and not server.started:
+            time.sleep(0.005)
+        return Served(url, site)
+
+    yield serve
+    for server, thread in running:
+        server.should_exit = True
+        thread.join()
