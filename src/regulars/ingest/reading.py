@@ -18,10 +18,21 @@ from regulars.ingest.trimming import trim
 
 
 def read_parts(sources: Sequence[Any], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
-    options = context.options
+    return parse_plans(plan_sources(sources, context.options, remembered), context, remembered)
+
+
+def plan_sources(
+    sources: Sequence[Any], options: ImportOptions, remembered: Mapping[str, Choices]
+) -> list[Plan]:
     plans: list[Plan] = []
     for source in sources:
         plans += _plans_of(list(open_source(source, options)), options, remembered)
+    return plans
+
+
+def parse_plans(plans: list[Plan], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
+    """Empties `plans` as it goes, so that their cells can be freed."""
+    options = context.options
     check_map(plans, options.map)
     link_customers(plans)
     parts = []

@@ -141,7 +141,7 @@ def _one_time(shop: _Facts) -> Finding | None:
 
 def _trend(shop: _Facts) -> Finding | None:
     """Three full months against the same months a year earlier, or else against the three before."""
-    months = shop.contents.sales["month"].filter(~pl.col("partial"))
+    months = shop.contents.months.filter(~pl.col("partial"))
     back = 12 if months.height >= 15 else 3
     if months.height < 6:
         return None
@@ -215,7 +215,7 @@ def _returns(shop: _Facts) -> Finding | None:
         return None
     detail = f"That is {percent(rate)} of sales."
     action = "Ask for a reason with every return, and fix the most common one."
-    products = shop.contents.sales["product"]
+    products = shop.contents.products
     unusual = products.filter(pl.col("orders") >= _LEAST_FOR_A_SHARE, pl.col("return_rate") >= 2 * rate)
     if unusual.height:
         worst = unusual.sort("returns", descending=True, maintain_order=True).row(0, named=True)
@@ -244,7 +244,7 @@ def _guests(shop: _Facts) -> Finding | None:
 
 
 def _markets(shop: _Facts) -> Finding | None:
-    countries = shop.contents.sales["country"].drop_nulls("country").filter(pl.col("net_revenue") > 0)
+    countries = shop.contents.countries.drop_nulls("country").filter(pl.col("net_revenue") > 0)
     if not shop.shows_money or countries.height < 2:
         return None
     home, second = countries.head(2).to_dicts()

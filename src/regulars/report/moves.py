@@ -17,8 +17,10 @@ class Moves:
     largest: list[dict[str, Any]]
 
 
-def moves(movement: pl.DataFrame) -> Moves | None:
+def moves(movement: pl.DataFrame | None) -> Moves | None:
     """None where nobody was a customer at the start."""
+    if movement is None:
+        return None
     known = movement.filter(pl.col("from_segment") != NO_CUSTOMER)
     if known.is_empty():
         return None

@@ -17,7 +17,7 @@ class Totals:
 
     @classmethod
     def of(cls, contents: Contents) -> "Totals":
-        trading = contents.sales["month"].select("net_revenue", "sales", "returns", "guest_revenue", "orders")
+        trading = contents.months.select("net_revenue", "sales", "returns", "guest_revenue", "orders")
         frequency = contents.lifecycle.customers["frequency"]
         return cls(
             **trading.sum().row(0, named=True),

@@ -32,8 +32,8 @@ def is_clearly_ahead(row: dict[str, Any], other: dict[str, Any], measure: str) -
     return bool(row["cases"] >= _LEAST_CASES and row[f"{measure}_low"] > other[f"{measure}_high"])
 
 
-def judge(backtest: pl.DataFrame | str, recommender: str) -> list[Verdict]:
-    if isinstance(backtest, str):
+def judge(backtest: pl.DataFrame | str | None, recommender: str) -> list[Verdict]:
+    if not isinstance(backtest, pl.DataFrame):
         return []
     verdicts = []
     for (goal,), table in backtest.group_by("goal", maintain_order=True):

@@ -1,7 +1,7 @@
 """The verbs that put data in, and take it out again."""
 
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -11,6 +11,10 @@ from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.schema import from_money
 from regulars.shop.base import Base
 from regulars.store.batches import Batches
+from regulars.store.uploads import Uploads
+
+if TYPE_CHECKING:
+    from regulars.ingest.preview import Preview
 
 _ORDER_COUNTS = ("orders_added", "orders_replaced", "orders_unchanged")
 
@@ -22,6 +26,28 @@ class Importing(Base):
 
         self._opened = None
         return run_import(self._folder, sources, ImportOptions(**options))
+
+    def preview(self, *sources: Any, **options: Any) -> "Preview":
+        """The columns that `import_` would recognise, with sample values, and what it would ask. Changes nothing."""
+        from regulars.ingest.preview import preview
+
+        return preview(self._folder, sources, ImportOptions(**options))
+
+    def _preview_upload(self, id: str, **options: Any) -> None:
+        upload = Uploads(self._folder).get(id)
+        upload.keep_note("preview", self.preview(*upload.files(), **options).model_dump())
+
+    def _import_upload(self, id: str, **options: Any) -> Account:
+        """The files go as soon as they are in, whether or not the browser is still there."""
+        upload = Uploads(self._folder).get(id)
+        try:
+            account = self.import_(*upload.files(), **options)
+        except RegularsError as error:
+            found = self.preview(*upload.files(), **options)
+            upload.keep_note("preview", {**found.model_dump(), "problem": str(error)})
+            raise
+        upload.delete()
+        return account
 
     def demo(self, customers: int = 3000, *, seed: int = 0) -> Account:
         """Fill an empty shop with a made-up outdoor-sports shop."""

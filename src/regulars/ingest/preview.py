@@ -1,0 +1,75 @@
+"""What an import would make of some files, without importing them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel
+
+from regulars.errors import RegularsError
+from regulars.ingest.importer import reading_context
+from regulars.ingest.options import ImportOptions
+from regulars.ingest.plan import Plan
+from regulars.ingest.reading import parse_plans, plan_sources
+from regulars.store.folder import ShopFolder
+
+_SAMPLES = 3
+_ROWS_SAMPLED = 2_000
+_LONGEST_SAMPLE = 40
+
+
+class ColumnPreview(BaseModel):
+    header: str
+    field: str | None = None
+    samples: list[str]
+
+
+class TablePreview(BaseModel):
+    name: str
+    kind: str | None  # None for a table that would be left out
+    preset: str | None
+    rows: int
+    columns: list[ColumnPreview]
+    notes: list[str] = []
+
+
+class Preview(BaseModel):
+    tables: list[TablePreview] = []
+    # The first thing that stops the files from being read. Checks of the money come later, in the import.
+    problem: str | None = None
+
+
+def preview(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Preview:
+    found, plans = Preview(), list[Plan]()
+    try:
+        context, remembered = reading_context(folder, options)
+        plans = plan_sources(sources, options, remembered)
+        found.tables = [_described(plan) for plan in plans]
+        parse_plans(list(plans), context, remembered)
+    except RegularsError as error:
+        found.problem = str(error)
+    # Parsing settles vague headers, so the fields are read off afterwards.
+    for table, plan in zip(found.tables, plans, strict=True):
+        fields = {header: name for name, headers in plan.columns.items() for header in headers}
+        table.notes = plan.notes
+        for column in table.columns:
+            column.field = fields.get(column.header)
+    return found
+
+
+def _described(plan: Plan) -> TablePreview:
+    cells = plan.table.cells
+    headers = [header for header in plan.table.header if not header.startswith("\x00")]
+    return TablePreview(
+        name=plan.table.name,
+        kind=plan.kind,
+        preset=plan.preset.name if plan.preset else None,
+        rows=cells.height,
+        columns=[ColumnPreview(header=header, samples=_samples(cells[header])) for header in headers],
+    )
+
+
+def _samples(cells: pl.Series) -> list[str]:
+    texts = dict.fromkeys(str(value).strip() for value in cells.head(_ROWS_SAMPLED).drop_nulls().to_list())
+    chosen = [text for text in texts if text][:_SAMPLES]
+    return [text if len(text) <= _LONGEST_SAMPLE else f"{text[: _LONGEST_SAMPLE - 1]}…" for text in chosen]

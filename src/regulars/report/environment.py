@@ -1,0 +1,36 @@
+"""The filters and scripts that the report and the dashboard share."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+
+from jinja2 import BaseLoader, Environment, StrictUndefined
+
+from regulars.report import charts, wording
+
+
+def make_environment(loader: BaseLoader) -> Environment:
+    templates = Environment(
+        loader=loader,
+        autoescape=True,
+        extensions=["jinja2.ext.do"],
+        undefined=StrictUndefined,
+        lstrip_blocks=True,
+    )
+    templates.globals["charts"] = charts
+    templates.filters.update(
+        number=wording.number,
+        roughly=wording.roughly,
+        counted=wording.counted,
+        percent=wording.percent,
+        day=wording.day_name,
+        month=wording.month_name,
+        country=wording.country_name,
+        without_emails=wording.without_emails,
+    )
+    return templates
+
+
+def plotly_script() -> str:
+    """Read from the package's files, since importing Plotly is slow."""
+    path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return Path(str(path)).read_text(encoding="utf-8")

@@ -1,0 +1,71 @@
+"""Renders the report's templates one at a time. Each is given only what it names, so nothing else is computed."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, meta
+from markupsafe import Markup
+
+from regulars.audiences.definitions import ready_made_audiences
+from regulars.report.contents import Contents
+from regulars.report.environment import make_environment
+from regulars.report.findings import findings
+from regulars.report.moves import moves
+from regulars.report.outlook import outlook
+from regulars.report.retention import retention_grid
+from regulars.report.samples import distinct_lists
+from regulars.report.totals import Totals
+from regulars.report.verdicts import judge
+from regulars.report.wording import Money
+
+
+def _ready_audiences(contents: Contents) -> list[dict[str, Any]]:
+    """The shop's own audiences stay out, since their names may name a customer."""
+    is_ready_made = pl.col("audience").is_in(list(ready_made_audiences(active_days=0)))
+    return contents.audiences.filter(is_ready_made, pl.col("customers") > 0).to_dicts()
+
+
+_DERIVED: dict[str, Callable[[Contents], Any]] = {
+    "totals": Totals.of,
+    "money": lambda contents: Money(contents.status["currency"]),
+    "decimals": lambda contents: 0 if contents.months["sales"].sum() >= 10_000 else 2,
+    "findings": findings,
+    "outlook": outlook,
+    "moves": lambda contents: moves(contents.movement),
+    "ready_audiences": _ready_audiences,
+    "retention": lambda contents: retention_grid(contents.cohorts),
+    "sample_lists": lambda contents: distinct_lists(contents.samples),
+    "verdicts": lambda contents: judge(contents.backtest, contents.status["recommender"]),
+}
+
+
+class Sections:
+    def __init__(self, contents: Contents, *, in_dashboard: bool = False) -> None:
+        self._contents = contents
+        self._values: dict[str, Any] = {"section": self, "in_dashboard": in_dashboard}
+
+    def __call__(self, name: str, /, **given: Any) -> Markup:
+        values = {wanted: self.value(wanted) for wanted in _names_in(name) - given.keys()}
+        return Markup(_templates().get_template(f"{name}.html").render(values | given))
+
+    def value(self, name: str) -> Any:
+        if name not in self._values:
+            derive = _DERIVED.get(name)
+            self._values[name] = derive(self._contents) if derive else getattr(self._contents, name)
+        return self._values[name]
+
+
+@cache
+def _templates() -> Environment:
+    return make_environment(PackageLoader("regulars.report"))
+
+
+@cache
+def _names_in(template: str) -> set[str]:
+    templates = _templates()
+    assert templates.loader is not None
+    source = templates.loader.get_source(templates, f"{template}.html")[0]
+    known = {*Contents.__annotations__, *_DERIVED, "section", "in_dashboard"}
+    return meta.find_undeclared_variables(templates.parse(source)) & known

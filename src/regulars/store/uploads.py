@@ -1,0 +1,78 @@
+"""Files on their way into or out of the shop through a browser. They hold personal data, so they do not stay."""
+
+import json
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from regulars.errors import RegularsError
+from regulars.store.folder import ShopFolder, replace_file
+
+KEPT_SECONDS = 2 * 3600
+_PARENT = "uploads"
+_ID = "[0-9a-f]{32}"
+_LONGEST_NAME = 200  # bytes
+
+
+class Upload:
+    """One folder. Each file has a numbered folder inside it, which keeps their order and lets names repeat."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.id = path.name
+
+    def new_file(self, name: str) -> Path:
+        """A place for a file, under as much of its name as is safe. The importer reads meaning from names."""
+        last = re.split(r"[/\\]", name)[-1]
+        safe = re.sub(r"[^\w .,&+()-]", "_", last).encode()[-_LONGEST_NAME:].decode(errors="ignore")
+        place = self._path / f"{len(self.files()):04}"
+        place.mkdir(mode=0o700)
+        path = place / (safe.strip(". ") or "file")
+        path.touch(mode=0o600)
+        return path
+
+    def files(self) -> list[Path]:
+        return sorted(self._path.glob("[0-9][0-9][0-9][0-9]/*"))
+
+    def note(self, name: str) -> Any:
+        """What `keep_note` kept, or None."""
+        with suppress(FileNotFoundError):
+            return json.loads((self._path / f"{name}.json").read_bytes())
+        return None
+
+    def keep_note(self, name: str, value: Any) -> None:
+        replace_file(self._path / f"{name}.json", json.dumps(value).encode())
+
+    def delete(self) -> None:
+        shutil.rmtree(self._path, ignore_errors=True)
+
+
+class Uploads:
+    def __init__(self, folder: ShopFolder) -> None:
+        self._folder = folder
+        self._path = folder.path / _PARENT
+
+    def create(self) -> Upload:
+        return Upload(self._folder.new_folder(_PARENT))
+
+    def find(self, id: str) -> Upload | None:
+        return Upload(self._path / id) if re.fullmatch(_ID, id) and (self._path / id).is_dir() else None
+
+    def get(self, id: str) -> Upload:
+        upload = self.find(id)
+        if upload is None:
+            raise RegularsError(
+                "That file is no longer here: it was imported, discarded, "
+                f"or left for more than {KEPT_SECONDS // 3600} hours."
+            )
+        return upload
+
+    def sweep(self) -> None:
+        """Delete those that nobody has worked on lately."""
+        for path in self._path.glob("*"):
+            with suppress(OSError):
+                if re.fullmatch(_ID, path.name) and time.time() - path.stat().st_mtime >= KEPT_SECONDS:
+                    Upload(path).delete()

@@ -1,0 +1,25 @@
+"""The dashboard: pages rendered on the server, behind a login."""
+
+from typing import TYPE_CHECKING
+
+from fastapi import FastAPI
+from starlette.responses import Response
+
+from regulars.web.dashboard.guard import guarded
+from regulars.web.dashboard.pages import ROUTES
+from regulars.web.dashboard.routes import Route
+from regulars.web.dashboard.visit import Visit
+from regulars.web.dashboard.work import Work
+
+if TYPE_CHECKING:
+    from regulars.web.site import Site
+
+
+def install(app: FastAPI, site: "Site") -> None:
+    work = Work(site)
+    for route in (*ROUTES, Route("GET", "/{path:path}", _not_found)):
+        app.router.add_route(route.path, guarded(route, site, work), [route.method], include_in_schema=False)
+
+
+def _not_found(visit: Visit) -> Response:
+    return visit.notice(404, "Not found", "There is no page at this address.")

@@ -1,0 +1,136 @@
+"""Reads what a browser posts, within limits, and only with the session's CSRF token."""
+
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from typing import BinaryIO
+from urllib.parse import parse_qsl
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
+
+from regulars.web.dashboard.visit import Visit
+
+MOST_FORM_BYTES = 2**20
+MOST_FIELDS = 10_000
+MOST_UPLOAD_BYTES = 2**30
+MOST_FILES = 50
+_LONGEST_HEADING = 4096
+
+
+class RefusalError(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+async def read_form(visit: Visit) -> None:
+    chunks = _within(visit, MOST_FORM_BYTES, "A form holds at most 1 MB.")
+    body = b"".join([chunk async for chunk in chunks]).decode(errors="replace")
+    try:
+        fields = parse_qsl(body, keep_blank_values=True, max_num_fields=MOST_FIELDS)
+    except ValueError:
+        raise RefusalError(413, f"A form has at most {MOST_FIELDS:,} fields.") from None
+    visit.fields = ImmutableMultiDict(fields)
+    _check_token(visit, visit.text("csrf").encode())
+
+
+async def read_files(visit: Visit) -> None:
+    """Straight into the shop's private folder, since the system's temporary one is outside `forget`'s reach."""
+    boundary = parse_options_header(visit.request.headers.get("content-type"))[1].get(b"boundary")
+    too_large = "An upload holds at most 1 GB. Zip the files, or export shorter periods."
+    with ExitStack() as on_failure:
+        parts = _Parts(visit)
+        on_failure.callback(parts.discard)
+        try:
+            if boundary:
+                parser = parts.parser(boundary)
+                async for chunk in _within(visit, MOST_UPLOAD_BYTES, too_large):
+                    await run_in_threadpool(parser.write, chunk)
+        except FormParserError:
+            parts.is_complete = False
+        _check_token(visit, parts.token)
+        if not parts.is_complete:
+            raise RefusalError(400, "The upload was cut short. Send it again.")
+        on_failure.pop_all()
+
+
+async def _within(visit: Visit, most: int, message: str) -> AsyncIterator[bytes]:
+    declared, seen = visit.request.headers.get("content-length", ""), 0
+    if declared.isdecimal() and int(declared) > most:
+        raise RefusalError(413, message)
+    async for chunk in visit.request.stream():
+        seen += len(chunk)
+        if seen > most:
+            raise RefusalError(413, message)
+        yield chunk
+
+
+def _check_token(visit: Visit, token: bytes) -> None:
+    if not (visit.session and hmac.compare_digest(token, visit.csrf.encode())):
+        raise RefusalError(
+            403, "The form is out of date, or came from another site. Reload it and try again."
+        )
+
+
+class _Parts:
+    """A multipart form whose first part is the CSRF token, so that no file is stored before that is checked."""
+
+    def __init__(self, visit: Visit) -> None:
+        self.token = b""
+        self.is_complete = False
+        self._visit = visit
+        self._count = 0
+        self._heading = b""
+        self._file: BinaryIO | None = None
+
+    def parser(self, boundary: bytes) -> MultipartParser:
+        return MultipartParser(
+            boundary,
+            {
+                "on_header_value": self._read_heading,
+                "on_header_end": lambda: self._read_heading(b";", 0, 1),
+                "on_headers_finished": self._begin,
+                "on_part_data": self._write,
+                "on_part_end": self._close,
+                "on_end": self._end,
+            },
+        )
+
+    def discard(self) -> None:
+        self._close()
+        if self._visit.upload:
+            self._visit.upload.delete()
+
+    def _read_heading(self, data: bytes, start: int, end: int) -> None:
+        self._heading += data[start:end]
+        if len(self._heading) > _LONGEST_HEADING:
+            raise RefusalError(400, "A file's name is too long.")
+
+    def _begin(self) -> None:
+        name = parse_options_header(self._heading)[1].get(b"filename")
+        self._heading, self._count = b"", self._count + 1
+        if self._count == 1 and name is None:
+            return
+        _check_token(self._visit, self.token)
+        if self._count > MOST_FILES + 1:
+            raise RefusalError(413, f"An upload has at most {MOST_FILES} files. Zip them into one.")
+        if name:
+            upload = self._visit.upload = self._visit.upload or self._visit.work.uploads.create()
+            self._file = upload.new_file(name.decode(errors="replace")).open("wb")
+
+    def _write(self, data: bytes, start: int, end: int) -> None:
+        if self._file:
+            self._file.write(data[start:end])
+        elif self._count == 1:
+            self.token = (self.token + data[start:end])[:_LONGEST_HEADING]
+
+    def _close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _end(self) -> None:
+        self.is_complete = True

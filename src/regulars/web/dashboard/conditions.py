@@ -1,0 +1,154 @@
+"""Turns rows of form controls into a condition, and such a condition back into rows."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.report.wording import country_name
+from regulars.web.dashboard.labels import SHARES, title_of
+from regulars.web.dashboard.visit import Visit
+
+_MOST_CHOICES = 300
+_NUMBERS = {
+    "Orders and spend": "recency frequency monetary order_value tenure_days return_rate discount_share",
+    "Forecast": "p_order_next_90d expected_spend_90d churn_risk",
+}
+_TESTS = {
+    "choice": {"=": "is", "<>": "is not"},
+    "number": {">=": "is at least", "<=": "is at most", "=": "is exactly"},
+    "tag": {"=": "is", "<>": "is not"},
+    "purchase": {"=": "include", "<>": "do not include"},
+}
+_TEXT = r"'(?P<value>(?:[^']|'')*)'"
+_CLAUSES = (
+    rf"(?P<subject>\w+) (?P<test>=|<>) {_TEXT}",
+    r"(?P<subject>\w+) (?P<test>>=|<=|=) (?P<value>-?[0-9.]+)",
+    rf"(?P<no>NOT )?(?P<subject>\w+)\({_TEXT}\)",
+    r"(?P<no>NOT )?(?P<value>\w+)",
+)
+
+
+class Row(NamedTuple):
+    subject: str = ""
+    test: str = ""
+    value: str = ""
+
+
+@dataclass(frozen=True)
+class Subject:
+    group: str
+    label: str
+    kind: Literal["choice", "number", "tag", "purchase"]
+    choices: dict[str, str] = field(default_factory=dict)  # without any, the value is typed
+
+    @property
+    def tests(self) -> dict[str, str]:
+        return _TESTS[self.kind]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The rows, joined by AND or OR, and a free expression that must hold as well."""
+
+    subjects: dict[str, Subject]
+    rows: list[Row]
+    joiner: str = "AND"
+    free: str = ""
+
+    def expression(self) -> str:
+        built = f" {self.joiner} ".join(self._clause(row) for row in self.rows if row.subject and row.value)
+        return f"({built}) AND ({self.free})" if built and self.free else built or self.free
+
+    def complete_expression(self) -> str:
+        """A row left half filled must not silently widen who gets a mailing."""
+        for row in self.rows:
+            if row.subject in self.subjects and not row.value:
+                raise RegularsError(f"Give “{self.subjects[row.subject].label}” a value, or remove that row.")
+        if not self.expression():
+            raise RegularsError("Add at least one condition.")
+        return self.expression()
+
+    def _clause(self, row: Row) -> str:
+        subject = self.subjects.get(row.subject)
+        if subject is None or row.test not in subject.tests:
+            raise RegularsError("Choose what each condition is about, and how it compares.")
+        no, text = "NOT " if row.test == "<>" else "", "'" + row.value.replace("'", "''") + "'"
+        if subject.kind == "tag":
+            if row.value not in subject.choices:
+                raise RegularsError(f"There is no active tag {row.value!r}.")
+            return f"{no}{row.value}"
+        if subject.kind == "purchase":
+            return f"{no}{row.subject}({text})"
+        if subject.kind == "choice":
+            return f"{row.subject} {row.test} {text}"
+        if not re.fullmatch(r"-?[0-9]{1,12}(\.[0-9]{1,6})?", row.value):
+            raise RegularsError(f"“{subject.label}” takes a number such as 100 or 2.5, not {row.value!r}.")
+        return f"{row.subject} {row.test} {_scaled(row.value, 0.01) if row.subject in SHARES else row.value}"
+
+
+def condition_of(visit: Visit, saved: str = "", *, purchases: bool = True) -> Condition:
+    """What the form holds or, before it has been sent, the `saved` expression."""
+    subjects = _subjects(visit, purchases=purchases)
+    if "joiner" not in visit.fields:
+        return _taken_apart(saved, subjects) if saved else Condition(subjects, [Row("segment")])
+    columns = (map(str.strip, visit.fields.getlist(name)) for name in Row._fields)
+    rows = [Row(*cells) for cells in zip(*columns, strict=False)]
+    return Condition(subjects, rows, "OR" if visit.text("joiner") == "OR" else "AND", visit.text("free"))
+
+
+def _taken_apart(expression: str, subjects: dict[str, Subject]) -> Condition:
+    """Rows only if they give back the very same expression."""
+    for joiner in ("AND", "OR"):
+        condition = Condition(subjects, [_row(clause) for clause in expression.split(f" {joiner} ")], joiner)
+        offered = all(
+            row.subject in subjects and row.value in (subjects[row.subject].choices or [row.value])
+            for row in condition.rows
+        )
+        try:
+            if offered and condition.expression() == expression:
+                return condition
+        except RegularsError:
+            continue
+    return Condition(subjects, [], free=expression)
+
+
+def _row(clause: str) -> Row:
+    found = next(filter(None, (re.fullmatch(pattern, clause) for pattern in _CLAUSES)), None)
+    if found is None:
+        return Row()
+    parts = found.groupdict()
+    subject, value = parts.get("subject", "tag"), parts["value"].replace("''", "'")
+    if subject in SHARES and re.fullmatch(r"[0-9]*\.?[0-9]+", value):
+        value = _scaled(value, 100)
+    return Row(subject, parts.get("test") or ("<>" if parts["no"] else "="), value)
+
+
+def _scaled(number: str, factor: float) -> str:
+    return f"{float(number) * factor:.8f}".rstrip("0").rstrip(".")
+
+
+def _subjects(visit: Visit, *, purchases: bool) -> dict[str, Subject]:
+    """Those for which the shop has data."""
+    contents = visit.shop.contents(wait=False)
+    portraits, who = contents.portraits, "Who they are"
+    segments = {segment.name: title_of(segment.name) for segment in contents.segmentation.segments}
+    subjects = {"segment": Subject(who, "Segment", "choice", segments)}
+    if codes := portraits["country"].drop_nulls().unique().to_list():
+        countries = {code: country_name(code) for code in sorted(codes, key=country_name)}
+        subjects["country"] = Subject(who, "Country", "choice", countries)
+    tags = visit.shop.tags().filter(pl.col("problem").is_null(), state="active")["tag"]
+    subjects["tag"] = Subject(who, "Tag", "tag", {tag: title_of(tag) for tag in tags})
+    for group, names in _NUMBERS.items():
+        for name in (name for name in names.split() if name in portraits):
+            subjects[name] = Subject(group, title_of(name) + (" (%)" if name in SHARES else ""), "number")
+    if purchases and contents.status["products"]:
+        subjects["bought"] = Subject("What they bought", "Products bought", "purchase")
+        products = visit.shop.search_products(n=contents.status["products"])
+        for column, label in (("category", "Categories bought"), ("brand", "Brands bought")):
+            if values := products[column].drop_nulls().unique().sort().to_list():
+                choices = {value: value for value in values} if len(values) <= _MOST_CHOICES else {}
+                subjects[f"bought_{column}"] = Subject("What they bought", label, "purchase", choices)
+    return subjects

@@ -1,0 +1,104 @@
+"""What every request to the dashboard passes: the Host, the session, the size of its body, and the CSRF token."""
+
+import ipaddress
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from regulars.errors import NotFoundError, NotReadyError, RegularsError, StorageError
+from regulars.store.keys import SESSION
+from regulars.web.dashboard.bodies import RefusalError, read_files, read_form
+from regulars.web.dashboard.routes import Route
+from regulars.web.dashboard.visit import Visit, redirect
+from regulars.web.dashboard.work import Work
+
+if TYPE_CHECKING:
+    from regulars.web.site import Site
+
+log = logging.getLogger("regulars")
+
+_HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::[0-9]{1,5})?")
+_HEADERS = {
+    # Plotly and the bars set styles on elements. No script is inline.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def guarded(route: Route, site: "Site", work: Work) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        visit = Visit(request, site, work)
+        try:
+            response = await run_in_threadpool(_turn_away, route, visit)
+            if response is None:
+                if route.method == "POST":
+                    await (read_files if route.takes_files else read_form)(visit)
+                response = await run_in_threadpool(_answer, route, visit)
+        except RefusalError as refusal:
+            response = visit.notice(refusal.code, "That was not accepted", str(refusal))
+        except RegularsError as error:
+            response = visit.notice(_status_of(error), "That cannot be done", str(error))
+        except ClientDisconnect:
+            response = Response(status_code=400)
+        except Exception:
+            log.exception("%s %s failed.", route.method, route.path)
+            response = visit.notice(500, "Something went wrong", "The server's log has the details.")
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    return endpoint
+
+
+def _status_of(error: RegularsError) -> int:
+    return 404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StorageError) else 400
+
+
+def _turn_away(route: Route, visit: Visit) -> Response | None:
+    if not _is_ours(visit.request.headers.get("host", ""), visit.site):
+        return PlainTextResponse(
+            "The dashboard does not answer to this name. Add it to `hosts` under [serve] in regulars.toml.",
+            400,
+        )
+    token = visit.request.cookies.get(visit.cookie_name)
+    key = visit.site.keys.find(token) if token else None
+    if key and key.kind == SESSION:
+        visit.session = token
+    return None if visit.session or route.public else visit.page("login", 401)
+
+
+def _is_ours(host: str, site: "Site") -> bool:
+    """Another site can point its own name at this address, but cannot make a browser send ours."""
+    found = _HOST.fullmatch(host.lower())
+    if not found:
+        return False
+    name = found["v6"] or found["name"]
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost" or name in site.settings.hosts
+    return True
+
+
+def _answer(route: Route, visit: Visit) -> Response:
+    try:
+        if route.form is None:
+            return route.handler(visit)
+        with visit.trying():
+            return route.handler(visit)
+        return route.form(visit)
+    except RegularsError as error:
+        if not visit.shop.accounts() and not route.path.startswith(("/data", "/storefront")):
+            return redirect("/data")
+        if isinstance(error, NotReadyError):
+            return visit.page("preparing", job=visit.site.jobs.latest())
+        raise

@@ -1,0 +1,121 @@
+"""The shop's columns, options and messages in a marketer's words."""
+
+import re
+from datetime import date
+
+from regulars.report.wording import Money, country_name, day_name, number, percent
+
+_TITLES = {
+    "recency": "Days since last order",
+    "frequency": "Orders",
+    "monetary": "Total spent",
+    "quantity": "Units",
+    "order_value": "Average order",
+    "tenure_days": "Days since first order",
+    "usual_gap_days": "Usual days between orders",
+    "first_order_at": "First order",
+    "last_order_at": "Last order",
+    "last_seen_at": "Last seen",
+    "ordered_at": "Order date",
+    "order_id": "Order number",
+    "customer_id": "Customer ID",
+    "product_id": "Product ID",
+    "categories": "Categories bought",
+    "products": "Products bought",
+    "views_90d": "Views in 90 days",
+    "carts_90d": "Carts in 90 days",
+    "favourites_90d": "Favourites in 90 days",
+    "discount_share": "Discount received",
+    "later_spend": "Spent in the later half",
+    "later_profit": "Profit in the later half",
+    "growth": "Later spend over earlier",
+    "loyalty": "Months with an order",
+    "p_order_next_90d": "Chance of an order in 90 days",
+    "expected_spend_90d": "Expected spend in 90 days",
+    "expected_spend_365d": "Expected spend in a year",
+    "next_order_on": "Next order expected",
+    "churn_risk": "Risk of not returning",
+    "r_score": "Recency score, of 4",
+    "f_score": "Frequency score, of 4",
+    "m_score": "Spend score, of 4",
+    "q_score": "Quantity score, of 4",
+}
+SHARES = {"discount_share", "return_rate", "loyalty", "p_order_next_90d", "churn_risk", "confidence"}
+_MONEY = re.compile("monetary|order_value|profit|later_(spend|profit)|expected_spend_.*")
+
+GOALS = {
+    "any": "Anything they may buy",
+    "new": "Only products new to them",
+    "again": "Only products to buy again",
+}
+DIMENSIONS = {
+    "basic": "About",
+    "domain": "Tastes",
+    "social": "Engagement",
+    "purchasing power": "Purchasing power",
+    "forecast": "Forecast",
+}
+IMPORT_OPTIONS = {
+    "kind": "The file holds",
+    "date_order": "Dates are written",
+    "decimal": "Decimal mark",
+    "currency": "Currency of the file",
+    "shop_currency": "Currency of the shop",
+    "rate": "Exchange rates",
+    "tax": "Tax",
+    "encoding": "Text encoding",
+    "sheet": "Only this sheet",
+    "source": "Name of the store",
+}
+
+# Messages are written for the command line. Each of these says what to do here instead.
+_REWORDINGS = {
+    r"Name it with --map .*": "Choose its column below.",
+    r"Say which: --map .*": "Say which it is.",
+    r"Add --date-order .*": "Say how its dates are written.",
+    r"Name the decimal mark: --decimal .*": "Say which is the decimal mark.",
+    r"add --map \w+=COLUMN": "choose it when you check the columns",
+    r"--map for": "the columns for",
+    r"add --rate (\S+), or write .*": r"write it like \1 under “Exchange rates”.",
+    r", as in --(shop-)?currency (\w+)": r", such as \2",
+    r"--currency (\w+)": r"the currency \1",
+    r"add --tax-\w+": "say so under “Tax” in the import's options",
+    r"(add|with) --encoding": r"\1 “Text encoding” in the import's options",
+    r"add --kind orders": "choose “Orders” under “The file holds”",
+    r"^.* holds the made-up demo\..*": "This shop holds the made-up demo. Remove it on the Data page first.",
+    r", or add --force": "",
+    r" To use it: regulars tags set .*": " Make it active on the Tags page.",
+    r" To keep someone out .*--even-if-unknown\.": "",
+    r" Import an order export: regulars import FILE\.": " Upload an order export.",
+    r" `regulars [^`]*` (shows|lists|makes) [^.]*\.": "",
+}
+
+
+def without_commands(message: str) -> str:
+    for pattern, instead in _REWORDINGS.items():
+        message = re.sub(pattern, instead, message)
+    return message
+
+
+def title_of(name: str) -> str:
+    words = name.replace("_", " ")
+    return _TITLES.get(name) or words[:1].upper() + words[1:]
+
+
+def shown(column: str, value: object, money: Money) -> str:
+    """A value of a portrait."""
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, date):
+        return day_name(value)
+    if isinstance(value, list):
+        return ", ".join(value)
+    if isinstance(value, int | float):
+        return (
+            percent(value)
+            if column in SHARES
+            else money(value)
+            if _MONEY.fullmatch(column)
+            else number(value)
+        )
+    return country_name(str(value)) if column == "country" else str(value)

@@ -1,0 +1,38 @@
+"""Segments, by the shop's own method or another, and movement between them."""
+
+from starlette.responses import Response
+
+from regulars.customers.segments import CLUSTERINGS
+from regulars.web.dashboard.routes import Routes
+from regulars.web.dashboard.visit import Visit
+
+routes = Routes()
+_METHODS = {
+    "lifecycle": "Lifecycle stages",
+    "quartile": "RFMQ quartiles",
+    "kmeans": "K-means",
+    "density": "K-means with density seeding",
+    "genetic": "K-means with genetic seeding",
+    "ensemble": "Clustering ensemble",
+    "fuzzy": "Fuzzy c-means",
+}
+
+
+@routes.get("/segments")
+def segments(visit: Visit) -> Response:
+    other = None
+    with visit.trying():
+        if method := visit.text("method"):
+            k = visit.whole("k", "The number of segments", 2, 2, 12) if visit.text("k") else None
+            other = visit.shop.segmentation(method, k=k if method in CLUSTERINGS else None)
+    return visit.results("segments", other=other, methods=_METHODS)
+
+
+@routes.get("/segments/movement")
+def movement(visit: Visit) -> Response:
+    if visit.shop.contents(wait=False).movement is None:
+        replay = "Working out who moved"
+        return visit.work.start(
+            replay, ("_replay", ["movement"], {}), then="/segments/movement", back="/segments"
+        )
+    return visit.results("movement")

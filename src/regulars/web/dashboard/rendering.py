@@ -1,0 +1,48 @@
+"""The dashboard's templates and static files, on top of the report's."""
+
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
+
+from regulars.report.environment import make_environment, plotly_script
+from regulars.web.dashboard import labels
+
+_OURS, _REPORT = files("regulars.web.dashboard") / "static", files("regulars.report") / "templates"
+_FILES = {
+    "dashboard.css": _OURS,
+    "dashboard.js": _OURS,
+    "icon.svg": _OURS,
+    "parts.css": _REPORT,
+    "charts.js": _REPORT,
+}
+STATIC_NAMES = (*_FILES, "plotly.js")
+
+
+def link(path: str, /, **query: object) -> str:
+    """Users' text goes only into the query, where a slash or a dot means nothing."""
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    joiner = "&" if "?" in path else "?"
+    return f"{path}{joiner}{urlencode(given)}" if given else path
+
+
+@cache
+def static_file(name: str) -> bytes:
+    return plotly_script().encode() if name == "plotly.js" else (_FILES[name] / name).read_bytes()
+
+
+@cache
+def static_link(name: str) -> str:
+    """It changes with the content, so browsers may keep the file for good."""
+    return link(f"/static/{name}", v=sha256(static_file(name)).hexdigest()[:12])
+
+
+@cache
+def templates() -> Environment:
+    report = PrefixLoader({"report": PackageLoader("regulars.report")})
+    environment = make_environment(ChoiceLoader([PackageLoader("regulars.web.dashboard"), report]))
+    environment.globals.update(link=link, static=static_link, labels=labels)
+    environment.filters.update(plainly=labels.without_commands, title_of=labels.title_of)
+    return environment

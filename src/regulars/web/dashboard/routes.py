@@ -1,0 +1,34 @@
+"""How a page says where it lives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from starlette.responses import Response
+
+from regulars.web.dashboard.visit import Visit
+
+Handler = Callable[[Visit], Response]
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    handler: Handler
+    form: Handler | None = None  # the page to show again, as it was filled in, when the handler refuses
+    public: bool = False
+    takes_files: bool = False
+
+
+class Routes(list[Route]):
+    def get(self, path: str, *, public: bool = False) -> Callable[[Handler], Handler]:
+        return lambda handler: self._add(Route("GET", path, handler, public=public))
+
+    def post(
+        self, path: str, *, form: Handler | None = None, takes_files: bool = False
+    ) -> Callable[[Handler], Handler]:
+        return lambda handler: self._add(Route("POST", path, handler, form, takes_files=takes_files))
+
+    def _add(self, route: Route) -> Handler:
+        self.append(route)
+        return route.handler

@@ -1,0 +1,303 @@
+import io
+import json
+import os
+import re
+import time
+from html import unescape
+
+import httpx
+import polars as pl
+import pytest
+from support import orders
+
+from regulars import Shop
+from regulars.errors import RegularsError
+from regulars.store.uploads import KEPT_SECONDS, Uploads
+from regulars.web.dashboard.bodies import MOST_FORM_BYTES
+from regulars.web.dashboard.pages import ROUTES
+from regulars.web.jobs import Jobs
+
+MARKUP = "</script><img src=x onerror=alert(1)>{{ 7*7 }} 'q' \"&"
+ODD_ID = "a/b?c=1#../é"
+PAGES = [
+    *("/", "/segments", "/segments/movement", "/forecast", "/customers", "/customer/forget", "/audiences"),
+    *("/audiences/edit", "/audience?audience=win_back", "/audiences/edit?audience=win_back", "/tags"),
+    *("/tags/edit", "/tags/edit?tag=big_spender", "/rules", "/recommendations", "/backtest", "/experiments"),
+    *("/data", "/storefront"),
+]
+THREE = orders(("a", "1", 0, "mug", 1, 5), ("b", "2", 40, "cup", 2, 4), ("c", "3", 70, "mug", 1, 5))
+QUICK = '[recommend]\nmethod = "trending"\n'
+
+
+class Marketer:
+    """A signed-in browser without scripts."""
+
+    def __init__(self, served):
+        self.site, self.shop = served.site, served.site.shop
+        self.http = httpx.Client(base_url=served.url, follow_redirects=True, timeout=60)
+        self.http.get("/login", params={"token": self.shop.create_key("login").token})
+        self.csrf = re.search(r'name="csrf" value="(\w+)"', self.http.get("/data").text)[1]
+
+    def get(self, path, **query):
+        return self._settled(self.http.get(path, params=query or None))
+
+    def post(self, path, files=None, **form):
+        return self._settled(self.http.post(path, data={"csrf": self.csrf, **form}, files=files))
+
+    def upload(self, text, name="orders.csv"):
+        page = self.post("/data/upload", files={"files": (name, text.encode())})
+        return page, page.url.params.get("id")
+
+    def _settled(self, page):
+        deadline = time.monotonic() + 60
+        while "<div data-poll" in page.text:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+            page = self.http.get(page.url)
+        return page
+
+
+def words(page):
+    text = re.sub(r"<(script|template)\b.*?</\1>", "", page.text, flags=re.DOTALL)
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", text)).split())
+
+
+@pytest.fixture(autouse=True)
+def jobs_in_a_thread(monkeypatch):
+    """A process for each job would cost seconds. The browser's test runs them for real."""
+
+    def run(jobs, job, order):
+        path, calls = json.loads(order)
+        try:
+            job.results += [str(getattr(Shop(path), name)(*given, **named)) for name, given, named in calls]
+        except RegularsError as error:
+            job.error = str(error)
+        finally:
+            job.state = "failed" if job.error else "done"
+
+    monkeypatch.setattr(Jobs, "_run", run)
+
+
+@pytest.fixture
+def open_shop(serve, tmp_path):
+    def open_shop(*sources):
+        path = tmp_path / "shop"
+        path.mkdir()
+        (path / "regulars.toml").write_text(f"# mine\n{QUICK}")
+        if sources:
+            Shop(path).import_(*sources)
+            Shop(path).build()
+        return Marketer(serve(path))
+
+    return open_shop
+
+
+@pytest.fixture
+def marketer(open_shop):
+    """Every text in this shop is hostile."""
+    lines = [
+        (ODD_ID if n % 37 == 0 else f"c{n % 37}", f"o{n}", 2 * n, f"p{(2 * n + side) % 20}", 1 + n % 3, 9)
+        for n in range(150)
+        for side in (0, 1)
+    ]
+    frame = orders(*lines).with_columns(
+        product_name=MARKUP + pl.col("product_id"),
+        category=pl.lit(MARKUP),
+        customer_name=pl.lit(MARKUP),
+        country=pl.when(pl.col("customer_id") < "c2").then(pl.lit("DE")).otherwise(pl.lit("FR")),
+    )
+    return open_shop((MARKUP, frame))
+
+
+def test_every_page_shows_hostile_text_as_text(marketer):
+    pages = {path: marketer.get(path) for path in PAGES}
+    link = re.search(r'href="(/customer\?id=a[^"]*)"', pages["/customers"].text)[1]
+    pages["portrait"] = marketer.get(unescape(link))
+    for path, page in pages.items():
+        assert page.status_code == 200, path
+        assert "<img src=x" not in page.text, path
+        assert not re.search(r"\b(None|nan|null)\b|--\w", words(page)), path
+        assert not re.search(r"<script(?! src=\"/static/| type=\"application/json\")", page.text), path
+        assert page.headers["cache-control"] == "no-store"
+        assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
+    for path in ("/", "/customers", "/rules", "/recommendations", "/data", "portrait"):
+        assert MARKUP in words(pages[path]), path
+    assert ODD_ID in words(pages["portrait"])
+    assert marketer.get("/customer/data", id=ODD_ID).json()["customer_id"] == ODD_ID
+
+
+@pytest.mark.parametrize(
+    ("frame", "path", "said"),
+    [
+        (None, "/segments", "Welcome to Regulars"),
+        (THREE.drop("customer_id"), "/audiences", "No customers yet"),
+        (THREE.drop("product_id", "unit_price"), "/rules", "No products yet"),
+        (THREE.head(1), "/segments/movement", "Too little history"),
+    ],
+    ids=["empty", "no customers", "no products", "one day"],
+)
+def test_shops_with_little_data(open_shop, frame, path, said):
+    marketer = open_shop() if frame is None else open_shop(frame)
+    assert said in words(marketer.get(path))
+    assert [page for page in PAGES if marketer.get(page).status_code != 200] == []
+
+
+def test_no_route_opens_without_a_session_its_token_and_our_host(marketer):
+    keys = [marketer.shop.create_key(kind).token for kind in ("secret", "public", "login")]
+    [cookie] = marketer.http.cookies.keys()
+    with httpx.Client(base_url=marketer.http.base_url) as stranger:
+        for route in ROUTES:
+            foreign = marketer.http.request(route.method, route.path, headers={"Host": "shop.example"})
+            assert (foreign.status_code, "`hosts`" in foreign.text) == (400, True)
+            for key in () if route.public else ("", *keys):
+                headers = {"Authorization": f"Bearer {key}".strip(), "Cookie": f"{cookie}={key}"}
+                assert stranger.request(route.method, route.path, headers=headers).status_code == 401
+            for form in ({}, {"csrf": "é" * 64}) if route.method == "POST" else ():
+                assert marketer.http.post(route.path, data=form).status_code == 403
+    assert {route.path for route in ROUTES if route.public} == {"/login", "/static/{name}"}
+
+
+def test_a_link_works_once_and_signing_out_ends_the_session(open_shop):
+    marketer = open_shop()
+    link = f"{marketer.http.base_url}/login?token={marketer.shop.create_key('login').token}"
+    cookie = httpx.get(link, headers={"X-Forwarded-Proto": "https"}).headers["set-cookie"]
+    assert all(flag in cookie for flag in ("HttpOnly", "SameSite=lax", "Secure"))
+    assert "has been used" in httpx.get(link).text
+    kept = dict(marketer.http.cookies)
+    marketer.post("/logout")
+    assert httpx.get(f"{marketer.http.base_url}/data", cookies=kept).status_code == 401
+
+
+def test_nothing_is_stored_of_a_refused_upload(open_shop, monkeypatch):
+    marketer = open_shop()
+    files = {"files": ("orders.csv", b"x" * 5000)}
+    assert marketer.http.post("/data/upload", files=files).status_code == 403
+    assert marketer.http.post("/data/upload", data={"csrf": "0"}, files=files).status_code == 403
+    assert not (marketer.shop.path / "uploads").exists()
+    whole = marketer.http.build_request("POST", "/data/upload", data={"csrf": marketer.csrf}, files=files)
+    headers = {"Content-Type": whole.headers["content-type"]}
+    assert "cut short" in marketer.http.post("/data/upload", content=whole.read()[:-99], headers=headers).text
+    monkeypatch.setattr("regulars.web.dashboard.bodies.MOST_UPLOAD_BYTES", 1000)
+    assert (
+        marketer.http.post("/data/upload", content=iter([whole.read()]), headers=headers).status_code == 413
+    )
+    assert marketer.post("/data/upload", files=files).status_code == 413
+    assert marketer.post("/data/demo", filler="x" * MOST_FORM_BYTES).status_code == 413
+    assert list((marketer.shop.path / "uploads").iterdir()) == []
+
+
+def test_an_upload_asks_what_is_ambiguous_and_can_be_undone(open_shop):
+    marketer = open_shop()
+    text = "Customer,Order,Date,Product,Amount\na,1,01/02/2024,mug,3\nb,2,02/01/2024,cup,4\n"
+    page, id = marketer.upload(text, "../../<b>my orders.csv")
+    [stored] = Uploads(marketer.site.folder).get(id).files()
+    assert (stored.name, stored.stat().st_mode & 0o777) == ("_b_my orders.csv", 0o600)
+    assert "mug · cup" in words(page)
+    assert "“Amount” is the line total" in words(page)
+    page = marketer.post("/data/columns", id=id, meaning="line_total", action="import")
+    assert "Say how its dates are written" in words(page)
+    page = marketer.post("/data/columns", id=id, date_order="mdy", action="import")
+    assert "Orders from 2024-01-02 to 2024-02-01: 2 added" in words(page)
+    assert marketer.shop.sales()["net_revenue"].to_list() == [3, 4]
+    assert not stored.exists()
+    latest = {"import": re.search(r'name="import" value="(\w+)"', page.text)[1]}
+    assert "Welcome to Regulars" in words(marketer.post("/data/undo", **latest))
+    assert "Nothing was undone" in words(marketer.post("/data/undo", **latest))
+
+
+def test_abandoned_uploads_are_deleted(open_shop):
+    marketer = open_shop()
+    uploads = Uploads(marketer.site.folder)
+    (page, discarded), (_, old), (_, fresh) = (marketer.upload(" ") for _ in range(3))
+    assert "orders.csv is empty" in words(page)
+    marketer.post("/data/discard", id=discarded)
+    os.utime(marketer.shop.path / "uploads" / old, (0, time.time() - KEPT_SECONDS))
+    uploads.sweep()
+    assert [path.name for path in (marketer.shop.path / "uploads").iterdir()] == [fresh]
+
+
+def test_an_audience_from_controls_to_a_workbook(marketer):
+    rows = {"subject": ["country", "bought_category", "monetary"], "test": ["=", "=", ">="]}
+    form = {"joiner": "AND", **rows, "value": ["DE", MARKUP, "140"]}
+    expected = marketer.shop.customers().filter(pl.col("monetary") >= 140, country="DE")["customer_id"]
+    assert 0 < len(expected) < 37
+    assert f"{len(expected)} customers" in words(marketer.post("/audiences/count", **form))
+    marketer.post("/audiences/edit", name="Größe eins", **form)
+    edit = marketer.get("/audiences/edit", audience="größe_eins").text
+    assert 'value="140"' in edit
+    assert re.search(r"<textarea[^>]*></textarea>", edit)
+    page = marketer.post("/audience/export", audience="größe_eins", format="xlsx")
+    file = marketer.get("/export/file", id=page.url.params["id"])
+    assert set(pl.read_excel(io.BytesIO(file.content))["customer_id"]) == set(expected)
+    marketer.post("/audience/remove", audience="größe_eins")
+    assert "größe_eins" not in marketer.shop.audiences()["audience"]
+
+
+def test_bad_input_is_explained_and_kept(marketer):
+    row = {"joiner": "AND", "subject": "monetary", "test": ">=", "name": "mine"}
+    posts = [
+        ("/audiences/edit", {**row, "value": "lots"}, "takes a number", 'value="lots"'),
+        ("/audiences/edit", {**row, "value": ""}, "a value, or remove that row", 'value="mine"'),
+        ("/audiences/edit", {**row, "value": "1", "holdout": "nan"}, "from 0 to 50", 'value="nan"'),
+        ("/audiences/edit", {**row, "value": "1", "name": "Win back"}, "already an audience", "Win back"),
+        ("/tags/edit", {**row, "value": "1", "free": "monetry > 1"}, "Did you mean", "monetry &gt; 1"),
+        ("/audience/export", {"audience": "win_back", "products": "99"}, "from 0 to 20", 'value="99"'),
+        ("/experiments", {"name": "mine", "control": "auto", "challenger": "auto"}, "two different", "mine"),
+        ("/storefront/origins", {"origins": "shop.example/a"}, "is not a site", "shop.example/a</textarea>"),
+        ("/customer/forget", {"id": "c1"}, "Tick the box", 'value="c1"'),
+    ]
+    gets = [
+        ("/customers", {"page": "1e99", "q": "c1"}, "The page must be", 'value="c1"'),
+        ("/recommendations", {"customer": "nobody"}, "There is no customer", 'value="nobody"'),
+        ("/recommendations", {"product": "anvil"}, "No product has", 'value="anvil"'),
+        ("/segments", {"method": "kmeans", "k": "2.5"}, "whole number", 'value="2.5"'),
+        ("/rules", {"confidence": "-1"}, "from 0 to 100", 'value="-1"'),
+    ]
+    for send, cases in ((marketer.post, posts), (marketer.get, gets)):
+        for path, fields, said, kept in cases:
+            page = send(path, **fields)
+            assert (page.status_code, said in words(page), kept in page.text) == (400, True, True), said
+
+
+def test_search_pages_through_every_match_once(marketer):
+    pages = [marketer.shop.search_customers("C1", by="frequency", skip=skip, n=4) for skip in (0, 4, 8, 12)]
+    found = pl.concat(table for table, _ in pages)
+    assert sorted(found["customer_id"]) == ["c1", *(f"c1{n}" for n in range(10))]
+    assert found["frequency"].is_sorted(descending=True)
+    assert {total for _, total in pages} == {11}
+
+
+def test_a_build_keeps_its_backtest(marketer, monkeypatch):
+    assert "Run the backtest" in words(marketer.get("/backtest"))
+    assert "days, from 28 September 2024, were hidden" in words(marketer.post("/backtest"))
+    fresh = Shop(marketer.shop.path)
+    assert fresh.contents().backtest.rows() == fresh.evaluate(list(fresh.contents().methods)).rows()
+    monkeypatch.setattr(Shop, "evaluate", None)
+    marketer.post("/report")
+    assert "were hidden" in marketer.get("/report").text
+
+
+def test_tags_experiments_and_forgetting(marketer):
+    marketer.post("/tags/edit", name="Whale", joiner="OR", subject="frequency", test=">=", value="5")
+    assert "Whale" in words(marketer.get("/customer", id=ODD_ID))
+    page = marketer.post("/experiments", name="Spring 1", control="hold-out", challenger="trending", share=90)
+    assert "Running since" in words(page)
+    assert marketer.shop.experiment("Spring 1").table["share"].to_list() == [0.1, 0.9]
+    marketer.post("/experiment/stop", name="Spring 1")
+    assert "Spring 1 stopped" in words(marketer.get("/experiments"))
+    assert f"Forgot {ODD_ID}" in words(marketer.post("/customer/forget", id=ODD_ID, sure=1))
+    assert marketer.get("/customer", id=ODD_ID).status_code == 404
+
+
+def test_a_key_is_shown_once_and_origins_keep_the_other_settings(open_shop):
+    marketer = open_shop()
+    shown = words(marketer.post("/storefront/keys", kind="public", name=MARKUP))
+    token = re.search(rf'<script src="{marketer.http.base_url}/widget.js" data-key="(pk_\w+)" async>', shown)[
+        1
+    ]
+    assert token not in marketer.get("/storefront").text
+    marketer.post("/storefront/revoke", id=marketer.site.keys.find(token).id)
+    assert marketer.site.keys.find(token) is None
+    marketer.post("/storefront/origins", origins="HTTPS://Shop.example/\nhttp://localhost:3000")
+    assert marketer.shop.settings().serve.origins == ["https://shop.example", "http://localhost:3000"]
+    assert marketer.site.folder.settings_path.read_text().startswith(f"# mine\n{QUICK}")
