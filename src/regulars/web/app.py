@@ -9,7 +9,6 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regulars.errors import RegularsError
@@ -33,7 +32,7 @@ class Application:
         self.api = _api(site, metrics)
         self.dashboard = FastAPI(openapi_url=None)
         dashboard.install(self.dashboard, site)
-        self._gate = Gate(self.api, site, metrics)
+        self._gate = Gate(recommending.with_short_cut(self.api, site), site, metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_api = scope["type"] == "lifespan" or scope["path"].startswith(_API_PATHS)
@@ -60,7 +59,7 @@ def _api(site: Site, metrics: Metrics) -> FastAPI:
         redirect_slashes=False,
         lifespan=running,
         responses={status: {"model": Refusal} for status in (422, "4XX", 503)},
-        exception_handlers=dict.fromkeys((RegularsError, RequestValidationError, ValidationError), refuse),
+        exception_handlers=dict.fromkeys((RegularsError, RequestValidationError), refuse),
     )
     for routes in (recommending, posting, customers):
         routes.add_routes(api.router, site)

@@ -1,6 +1,5 @@
 """JSON answers, and their shapes for OpenAPI."""
 
-from datetime import datetime
 from typing import Any
 
 import orjson
@@ -36,7 +35,7 @@ class Assignment(BaseModel):
 class Recommendations(BaseModel):
     items: list[Item]
     currency: str | None
-    as_of: datetime = Field(description="The latest order of the build in use, on the shop's clock.")
+    as_of: str = Field(description="The latest order of the build in use, on the shop's clock.")
     customer_id: str | None = Field(None, description="Only with the secret key; null for a stranger.")
     experiment: Assignment | None = Field(None, description="Only with the secret key.")
 
@@ -51,7 +50,7 @@ class Counts(BaseModel):
 class Listing(BaseModel):
     items: list[dict[str, Any]]
     total: int
-    as_of: datetime
+    as_of: str
 
 
 class Health(BaseModel):

@@ -1,41 +1,34 @@
-"""Lists for shoppers: the build in use, the experiment that runs, and scoring many requests at once."""
+"""Lists for shoppers: the build in use, and the experiment that runs."""
 
 import asyncio
+import gc
 from collections import deque
 from datetime import datetime
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import polars as pl
-
+from regulars.build.advice import Advisor, Ask
 from regulars.errors import NotReadyError
-from regulars.schema import from_money
 from regulars.shop.served import ServedShop
 from regulars.store.blocklist import Blocklist, read_blocklist
 from regulars.store.experiments import HOLD_OUT, Experiment, Experiments
 from regulars.store.journal import Journal
+from regulars.web.counter import Counter
 from regulars.web.questions import Question
-
-if TYPE_CHECKING:
-    from regulars.build.advice import Advisor, Answer, Ask
-    from regulars.recommend.lists import Request
-
-_SHOWN = ("product_id", "product_name", "price", "url", "image_url")
 
 
 class Storefront:
     def __init__(self, shop: ServedShop) -> None:
         self._shop = shop
         self._manifest = shop.folder.manifest
-        self._counter: _Counter | None = None
+        self._counter: Counter | None = None
         self._problem = "The server is starting."
-        self._seen: tuple[int, _Counter | None] | None = None
+        self._seen: tuple[int, Counter | None] | None = None
         self._forgotten = Blocklist()
         self._experiment: Experiment | None = None
         self._exposures: deque[tuple[str, str, str, datetime]] = deque()
 
     @property
-    def advisor(self) -> "Advisor | None":
+    def advisor(self) -> Advisor | None:
         return self._counter.advisor if self._counter else None
 
     def take_up_latest_build(self) -> None:
@@ -51,11 +44,16 @@ class Storefront:
             self._counter, self._problem = None, "This shop has no recommendations: see `regulars status`."
             return
         experiment = Experiments(self._manifest).running()
-        for arm in experiment.arms if experiment else ():
-            if arm != HOLD_OUT:
+        try:
+            for arm in experiment.arms.keys() - {HOLD_OUT} if experiment else ():
                 advisor.lister(arm)
-        if advisor is not self.advisor:
-            self._counter = _Counter(advisor)
+        finally:
+            if advisor is not self.advisor:
+                self._counter, self._seen = Counter(advisor), None
+                # Frees the build before, and spares later requests the collector's walks over this one.
+                gc.unfreeze()
+                gc.collect()
+                gc.freeze()
 
     def write_exposures(self) -> None:
         waiting = [self._exposures.popleft() for _ in range(len(self._exposures))]
@@ -83,13 +81,13 @@ class Storefront:
         if request and not (trial and method == HOLD_OUT):
             if not advisor.is_fitted(method):
                 await asyncio.to_thread(advisor.lister, method)
-            items = counter.items(await counter.answer(counter.ask(buyer, cart, request, method)))
+            items = counter.items(await counter.answer(Ask(buyer, cart, request, method)))
         known_as = (
             {"customer_id": buyer.id if buyer.is_known else None, "experiment": trial} if explain else {}
         )
         return {"items": items, **counter.about, **known_as}
 
-    def _current(self) -> "_Counter":
+    def _current(self) -> Counter:
         """Whatever any process has committed counts from the next request on."""
         counter = self._counter
         if counter is None:
@@ -100,89 +98,3 @@ class Storefront:
             counter.advisor.news.catch_up(Journal(self._manifest))
             self._seen = seen
         return counter
-
-
-class _Counter:
-    """One build, ready to answer."""
-
-    def __init__(self, advisor: "Advisor") -> None:
-        from regulars.build.advice import Ask
-
-        self.advisor, self.ask = advisor, Ask
-        history = advisor.build.history
-        self.about = {"currency": history.currency, "as_of": history.now.isoformat()}
-        shown = history.products.table.with_columns(
-            from_money(pl.col("price")).round(2), pl.coalesce("product_name", "product_id")
-        )
-        self._shown = shown.select(_SHOWN).to_dicts()
-        self._waiting: list[tuple[Ask, asyncio.Future[Answer]]] = []
-        self._request = lru_cache(1024)(self._make_request)
-        advisor.load()
-
-    def products(self, codes: list[str] | tuple[str, ...]) -> tuple[int, ...]:
-        """Commas separate ids, unless they are part of one."""
-        if not codes:
-            return ()
-        directory = self.advisor.directory
-        parts = ([code] if directory.number(code) is not None else code.split(",") for code in codes)
-        return directory.known_products(code for part in parts for code in part)
-
-    def request(self, question: Question, explain: bool) -> "Request | None":
-        """None if no product can pass the filters."""
-        filters = (
-            question.category,
-            question.exclude_category,
-            question.include_product,
-            question.exclude_product,
-        )
-        return self._request(
-            question.n, question.goal, question.country, question.per_category, explain, *filters
-        )
-
-    def answer(self, ask: "Ask") -> "asyncio.Future[Answer]":
-        """Requests that came in together are scored together. None waits for a later one."""
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._answer_waiting)
-        self._waiting.append((ask, loop.create_future()))
-        return self._waiting[-1][1]
-
-    def items(self, answer: "Answer") -> list[dict[str, Any]]:
-        items = [{"rank": rank, **self._shown[product]} for rank, product in enumerate(answer.products, 1)]
-        for item, score, reason in zip(items, answer.scores, answer.reasons, strict=False):
-            item["score"], item["reason"] = score, reason
-        return items
-
-    def _answer_waiting(self) -> None:
-        waiting, self._waiting = [pair for pair in self._waiting if not pair[1].done()], []
-        try:
-            for (_, future), answer in zip(
-                waiting, self.advisor.answer([ask for ask, _ in waiting]), strict=True
-            ):
-                future.set_result(answer)
-        except Exception as error:
-            for _, future in waiting:
-                future.set_exception(error)
-
-    def _make_request(
-        self,
-        n: int,
-        goal: str,
-        country: str | None,
-        per_category: int | None,
-        explain: bool,
-        *lists: tuple[str, ...],
-    ) -> "Request | None":
-        from regulars.ingest.countries import country_code
-        from regulars.recommend.eligibility import Filters
-        from regulars.recommend.lists import Request
-
-        categories, excluded_categories, only, excluded = lists
-        filters = Filters(categories, excluded_categories, self.products(only), self.products(excluded))
-        self.advisor.eligibility.allowed(None, filters)  # a mistake must not fail the others in its batch
-        if only and not (filters.products or categories):
-            return None
-        country = country_code(country) if country else None
-        return Request(
-            n=n, goal=goal, country=country, filters=filters, per_category=per_category, explain=explain
-        )

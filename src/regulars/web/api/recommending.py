@@ -1,18 +1,24 @@
 """The route that a storefront calls on every page."""
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, FastAPI, HTTPException, Request
+from pydantic import ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from regulars.errors import RegularsError
 from regulars.store.keys import PUBLIC
 from regulars.web.limits import LONGEST_PUBLIC_LIST
 from regulars.web.questions import Question, described_parameters
+from regulars.web.refusals import refusal
 from regulars.web.replies import Recommendations, Reply
 from regulars.web.signatures import require_signature
 from regulars.web.site import Site
 
+PATH = "/v1/recommendations"
+
 
 def add_routes(router: APIRouter, site: Site) -> None:
     @router.get(
-        "/v1/recommendations",
+        PATH,
         tags=["storefront"],
         response_model=Recommendations,
         openapi_extra={"parameters": described_parameters()},
@@ -22,7 +28,26 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
         A customer in an experiment's hold-out gets no items.
         """
-        question, key = Question.model_validate(request.scope["parameters"]), request.scope["key"]
+        return await _reply(site, request.scope)
+
+
+def with_short_cut(api: FastAPI, site: Site) -> ASGIApp:
+    """FastAPI's layers take nearly as long as scoring does, so this one route goes around them."""
+    route = next(route for route in api.routes if getattr(route, "path", None) == PATH)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != PATH or scope["method"] != "GET":
+            return await api(scope, receive, send)
+        scope["route"] = route
+        reply = await _reply(site, scope)
+        return await reply(scope, receive, send)
+
+    return app
+
+
+async def _reply(site: Site, scope: Scope) -> Reply:
+    try:
+        question, key = Question.model_validate(scope["parameters"]), scope["key"]
         if key.kind == PUBLIC:
             if question.method or question.n > LONGEST_PUBLIC_LIST:
                 raise HTTPException(
@@ -32,3 +57,5 @@ def add_routes(router: APIRouter, site: Site) -> None:
                 require_signature(key, question.customer, question.expires, question.signature)
         # Reasons give away how much the shop sells.
         return Reply(await site.storefront.recommend(question, explain=key.kind != PUBLIC))
+    except (HTTPException, RegularsError, ValidationError) as error:
+        return refusal(error)

@@ -1,0 +1,47 @@
+"""Scores the requests that are waiting together, on another core while this one speaks HTTP."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_SCORER = ThreadPoolExecutor(1, "scorer")
+
+
+class Batcher(Generic[Item, Result]):
+    """No request waits for a later one: a batch is whatever came while the one before was at work."""
+
+    def __init__(self, work: Callable[[Sequence[Item]], list[Result]]) -> None:
+        self._work = work
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._is_busy = False
+
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        loop = asyncio.get_running_loop()
+        if not self._is_busy:
+            self._is_busy = True
+            loop.call_soon(self._start)
+        self._waiting.append((item, loop.create_future()))
+        return self._waiting[-1][1]
+
+    def _start(self) -> None:
+        batch, self._waiting = self._waiting, []
+        self._is_busy = bool(batch)
+        if batch:
+            items, futures = zip(*batch, strict=True)
+            running = asyncio.get_running_loop().run_in_executor(_SCORER, self._work, items)
+            running.add_done_callback(partial(self._finish, futures))
+
+    def _finish(self, futures: Sequence[asyncio.Future[Result]], done: asyncio.Future[list[Result]]) -> None:
+        self._start()
+        for position, future in enumerate(futures):
+            if future.cancelled():
+                continue
+            if error := done.exception():
+                future.set_exception(error)
+            else:
+                future.set_result(done.result()[position])
