@@ -3,6 +3,7 @@ import json
 import os
 import re
 import time
+from datetime import datetime, timedelta
 from html import unescape
 
 import httpx
@@ -23,7 +24,7 @@ PAGES = [
     *("/", "/segments", "/segments/movement", "/forecast", "/customers", "/customer/forget", "/audiences"),
     *("/audiences/edit", "/audience?audience=win_back", "/audiences/edit?audience=win_back", "/tags"),
     *("/tags/edit", "/tags/edit?tag=big_spender", "/rules", "/recommendations", "/backtest", "/experiments"),
-    *("/data", "/storefront"),
+    *("/sales", "/data", "/storefront"),
 ]
 THREE = orders(("a", "1", 0, "mug", 1, 5), ("b", "2", 40, "cup", 2, 4), ("c", "3", 70, "mug", 1, 5))
 QUICK = '[recommend]\nmethod = "trending"\n'
@@ -120,7 +121,7 @@ def test_every_page_shows_hostile_text_as_text(marketer):
         assert not re.search(r"<script(?! src=\"/static/| type=\"application/json\")", page.text), path
         assert page.headers["cache-control"] == "no-store"
         assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
-    for path in ("/", "/customers", "/rules", "/recommendations", "/data", "portrait"):
+    for path in ("/sales", "/customers", "/rules", "/recommendations", "/data", "portrait"):
         assert MARKUP in words(pages[path]), path
     assert ODD_ID in words(pages["portrait"])
     assert marketer.get("/customer/data", id=ODD_ID).json()["customer_id"] == ODD_ID
@@ -140,6 +141,12 @@ def test_shops_with_little_data(open_shop, frame, path, said):
     marketer = open_shop() if frame is None else open_shop(frame)
     assert said in words(marketer.get(path))
     assert [page for page in PAGES if marketer.get(page).status_code != 200] == []
+
+
+def test_a_customer_known_only_by_id(open_shop):
+    marketer = open_shop(THREE)
+    assert "Customer b" in words(marketer.get("/customer", id="b"))
+    assert "For b" in words(marketer.get("/recommendations", customer="b"))
 
 
 def test_no_route_opens_without_a_session_its_token_and_our_host(marketer):
@@ -287,6 +294,21 @@ def test_tags_experiments_and_forgetting(marketer):
     assert "Spring 1 stopped" in words(marketer.get("/experiments"))
     assert f"Forgot {ODD_ID}" in words(marketer.post("/customer/forget", id=ODD_ID, sure=1))
     assert marketer.get("/customer", id=ODD_ID).status_code == 404
+
+
+def test_a_mailing_with_a_hold_out_is_read_out(marketer):
+    marketer.shop.set_audience("all", "frequency > 0", holdout=0.3)
+    marketer.post("/audience/export", audience="all", products=0)
+    soon = datetime.now() + timedelta(minutes=1)
+    bought = orders(*[(f"c{n}", f"new{n}", 0, "p1", 1, 9) for n in range(1, 30)])
+    Shop(marketer.shop.path).import_(bought.with_columns(ordered_at=soon))
+    Shop(marketer.shop.path).build()
+    shown, mailed = words(marketer.get("/experiment", name="all")), marketer.shop.experiment("all").table[1]
+    assert mailed["buyers"].item() > 0
+    assert (
+        "Ordered {:.1%} likely {:.1%} to {:.1%}".format(*mailed.select("^conversion(_low|_high)?$").row(0))
+        in shown
+    )
 
 
 def test_a_key_is_shown_once_and_origins_keep_the_other_settings(open_shop):

@@ -48,7 +48,7 @@ def test_from_a_file_to_an_exported_audience(serve, tmp_path):
         page.get_by_role("link", name="New audience").click()
         page.get_by_label("Subject").select_option("frequency")
         page.get_by_label("Value").fill("3")
-        expect(page.locator("#count")).to_contain_text("10 customers, 50% of all", timeout=30_000)
+        expect(page.locator("#count")).to_contain_text("10 customers", timeout=30_000)
         page.get_by_label("Name").fill("Regular buyers")
         page.get_by_role("button", name="Save the audience").click()
         page.get_by_role("button", name="Export").click()

@@ -13,19 +13,25 @@ from regulars.web.dashboard.visit import Visit
 
 _MOST_CHOICES = 300
 _NUMBERS = {
-    "Orders and spend": "recency frequency monetary order_value tenure_days return_rate discount_share",
+    "Orders and spend": "recency frequency monetary order_value tenure_days return_rate discount_share m_score",
     "Forecast": "p_order_next_90d expected_spend_90d churn_risk",
 }
 _TESTS = {
     "choice": {"=": "is", "<>": "is not"},
-    "number": {">=": "is at least", "<=": "is at most", "=": "is exactly"},
+    "number": {
+        ">=": "is at least",
+        "<=": "is at most",
+        ">": "is more than",
+        "<": "is less than",
+        "=": "is exactly",
+    },
     "tag": {"=": "is", "<>": "is not"},
     "purchase": {"=": "include", "<>": "do not include"},
 }
 _TEXT = r"'(?P<value>(?:[^']|'')*)'"
 _CLAUSES = (
     rf"(?P<subject>\w+) (?P<test>=|<>) {_TEXT}",
-    r"(?P<subject>\w+) (?P<test>>=|<=|=) (?P<value>-?[0-9.]+)",
+    r"(?P<subject>\w+) (?P<test>[<>]=?|=) (?P<value>-?[0-9.]+)",
     rf"(?P<no>NOT )?(?P<subject>\w+)\({_TEXT}\)",
     r"(?P<no>NOT )?(?P<value>\w+)",
 )

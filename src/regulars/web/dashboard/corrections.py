@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regulars.errors import RegularsError
+from regulars.ingest.fields import FIELDS
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.preview import Preview
 from regulars.web.dashboard.labels import IMPORT_OPTIONS, title_of
@@ -30,9 +31,7 @@ def options_from(visit: Visit, preview: Preview, earlier: dict[str, Any]) -> dic
     options: dict[str, Any] = {name: visit.text(name) for name in _PLAIN_OPTIONS if visit.text(name)}
     options["tax_included"] = {"included": True, "added": False}.get(visit.text("tax"))
     options["rates"] = _rates(visit.text("rate"))
-    # Another kind of file or sheet has other fields, so what was said of the columns no longer holds.
-    same_tables = all(options.get(name) == earlier.get(name) for name in ("kind", "sheet", "encoding"))
-    options["map"] = _map(visit, preview, earlier.get("map", {})) if same_tables else {}
+    options["map"] = _map(visit, preview, _still_fitting(earlier.get("map", {}), preview))
     ImportOptions(**options)
     return options
 
@@ -65,6 +64,13 @@ def _map(visit: Visit, preview: Preview, earlier: dict[str, str]) -> dict[str, s
     return (
         {name: header for name, header in earlier.items() if header not in given.values()} | dropped | given
     )
+
+
+def _still_fitting(mapped: dict[str, str], preview: Preview) -> dict[str, str]:
+    """Another kind, sheet or encoding changes the fields or the headers, and no control could undo the rest."""
+    fields = {name for table in preview.tables for name in FIELDS[table.kind or "orders"]}
+    headers = {"", *(column.header for table in preview.tables for column in table.columns)}
+    return {name: header for name, header in mapped.items() if name in fields and header in headers}
 
 
 def _rates(text: str) -> dict[str, float]:

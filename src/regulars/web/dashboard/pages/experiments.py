@@ -13,14 +13,7 @@ routes = Routes()
 
 @routes.get("/experiments")
 def experiments(visit: Visit) -> Response:
-    own = visit.shop.status()["recommender"]
-    plain = {
-        "trending": "What sells now",
-        "best-sellers": "All-time best sellers",
-        "most-bought": "Each customer's most-bought",
-        HOLD_OUT: "No recommendations",
-    }
-    arms = {own: "Your recommendations"} | {name: label for name, label in plain.items() if name != own}
+    arms = _plain_arms(visit)
     return visit.results(
         "experiments",
         experiments=visit.shop.experiments().to_dicts(),
@@ -41,10 +34,24 @@ def start(visit: Visit) -> Response:
 
 @routes.get("/experiment")
 def experiment(visit: Visit) -> Response:
-    return visit.results("experiment", readout=visit.shop.experiment(visit.text("name")))
+    readout = visit.shop.experiment(visit.text("name"))
+    return visit.results(
+        "experiment", readout=readout, arms=_plain_arms(visit) if readout.kind == "storefront" else {}
+    )
 
 
 @routes.post("/experiment/stop", form=experiment)
 def stop(visit: Visit) -> Response:
     visit.shop.stop_experiment(visit.text("name"))
     return redirect("/experiment", name=visit.text("name"))
+
+
+def _plain_arms(visit: Visit) -> dict[str, str]:
+    own = visit.shop.status()["recommender"]
+    plain = {
+        "trending": "What sells now",
+        "best-sellers": "All-time best sellers",
+        "most-bought": "Each customer's most-bought",
+        HOLD_OUT: "No recommendations",
+    }
+    return {own: "Your recommendations"} | {name: label for name, label in plain.items() if name != own}

@@ -13,6 +13,11 @@ def overview(visit: Visit) -> Response:
     return visit.results("overview")
 
 
+@routes.get("/sales")
+def sales(visit: Visit) -> Response:
+    return visit.results("sales")
+
+
 @routes.get("/forecast")
 def forecast(visit: Visit) -> Response:
     return visit.results("forecast")

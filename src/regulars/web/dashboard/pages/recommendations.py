@@ -20,7 +20,7 @@ def recommendations(visit: Visit) -> Response:
             cart = [_product(visit, text) for text in typed[:_MOST_IN_A_CART]]
             customer = _customer(visit) if visit.text("customer") else None
             offers = shop.recommend(
-                customer and customer["customer_id"],
+                customer["customer_id"] if customer else None,
                 basket=[product["product_id"] for product in cart] or None,
                 n=visit.whole("n", "The length of the list", 10, 1, 100),
                 goal=visit.text("goal", "any"),

@@ -16,7 +16,11 @@ _LONGEST_NAME = 100
 
 
 @routes.get("/storefront")
-def storefront(visit: Visit, created: NewKey | None = None) -> Response:
+def storefront(visit: Visit) -> Response:
+    return _page(visit, None)
+
+
+def _page(visit: Visit, created: NewKey | None) -> Response:
     own = visit.site.keys.find(visit.session or "")
     return visit.page(
         "storefront",
@@ -34,7 +38,7 @@ def create(visit: Visit) -> Response:
     require_choice("kind of key", visit.text("kind"), (PUBLIC, SECRET))
     if len(visit.text("name")) > _LONGEST_NAME:
         raise RegularsError(f"A key's name has at most {_LONGEST_NAME} characters.")
-    return storefront(visit, visit.shop.create_key(visit.text("kind"), visit.text("name")))
+    return _page(visit, visit.shop.create_key(visit.text("kind"), visit.text("name")))
 
 
 @routes.post("/storefront/revoke", form=storefront)
