@@ -18,7 +18,7 @@ GUESTS = [
 _PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
 _YES = folded_list(
     "yes, y, true, t, 1, 1.0, x, ja, oui, si, wahr, vrai, verdadero, 是, subscribed, opted in, opt in, accepted, "
-    "in stock, available, active, published, publish, enabled, on backorder"
+    "in stock, available, active, published, publish, enabled, on backorder, backorder, preorder"
 )
 _NO = folded_list(
     "no, n, false, f, 0, 0.0, nein, non, falsch, faux, falso, 否, unsubscribed, not subscribed, opted out, "
