@@ -115,6 +115,7 @@ def test_a_new_id_with_a_known_email_is_that_customer(tmp_path):
     shop.build()
     shop.post_orders([posted(customer_id=77, email="Ann@example.com")])
     assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
+    assert shop._orders_since(START + timedelta(days=3))["customer_id"].to_list() == ["ann@example.com"]
     shop.build()
     assert sorted(monetary(shop).values()) == [25, 50]
     assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
@@ -144,3 +145,27 @@ def test_forgetting_reaches_what_was_posted(shop):
     assert shop.post_orders([posted(customer_id="new", email="zelda@example.com")])["dropped"] == 1
     stored = b"".join(path.read_bytes() for path in shop.path.rglob("*") if path.is_file()).lower()
     assert (b"zelda" in stored, b"zq-77" in stored, revenue(shop)) == (False, False, 35)
+
+
+@pytest.mark.parametrize("customer", [None, "web-7"])
+def test_a_forgotten_order_does_not_return_as_its_posted_copy(shop, customer):
+    shop.post_orders([posted("#1001", day=0.2, customer_id=customer), posted("1005", customer_id="cy")])
+    shop.forget("ann")
+    assert revenue(shop) == 65
+
+
+def test_an_export_need_not_name_the_store_that_was_posted(shop):
+    shop.post_orders([posted("1001", day=0.2, source="web"), posted("1002", day=1, source="web")])
+    assert revenue(shop) == 75
+
+
+def test_stock_posted_in_small_letters_outlasts_a_build(shop):
+    shop.set_available({"a": False})
+    assert sorted(shop.recommend()["product_id"]) == ["B", "C"]
+
+
+def test_blanks_are_guests_and_an_order_too_large_to_add_up_is_refused(shop):
+    with pytest.raises(RegularsError, match="at most 10,000,000,000"):
+        shop.post_orders([posted(lines=[{"product_id": "B", "unit_price": 1e10}] * 2)])
+    shop.post_orders([posted(customer_id="N/A")])
+    assert sorted(monetary(shop)) == ["ann", "bob"]

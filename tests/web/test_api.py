@@ -125,6 +125,13 @@ def test_posts_count_at_once(serve, live_shop):
     assert last in listed(client, customer="newcomer")
 
 
+def test_a_mistake_in_the_settings_turns_no_order_away(serve, live_shop):
+    client = serve(live_shop).client()
+    (live_shop / "regulars.toml").write_text("timezone = [")
+    assert client.post("/v1/orders", json=order("N1", "C1", listed(client)[0])).json()["added"] == 1
+    assert client.post("/v1/events", json={"id": "1", "event": "impression"}).json()["added"] == 1
+
+
 def test_a_rebuild_after_forgetting_fails_no_request_and_shows_nothing_of_them(serve, live_shop):
     served = serve(live_shop)
     client, before = served.client(), served.site.storefront.advisor

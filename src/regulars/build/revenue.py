@@ -24,8 +24,15 @@ def orders_since(build: Build, held: Batches, journal: Journal, moment: datetime
         ~pl.col("void"), ~pl.col("returned"), ~pl.col("product_id").is_in(charges)
     )
     posted = posted.with_columns(net_amount=scale_money(pl.col("amount"), pl.col("rate").fill_null(1)))
-    lines = pl.concat([*imported, posted.select(_COLUMNS)])
+    lines = pl.concat([*imported, _under_known_ids(posted.select(_COLUMNS), orders, build)])
     by_order = lines.group_by("order_key", "customer_id").agg(
         pl.min("ordered_at"), revenue=from_money(pl.sum("net_amount"))
     )
     return by_order.drop("order_key").with_columns(customer_id=build.ids_of(by_order["customer_id"]))
+
+
+def _under_known_ids(lines: pl.DataFrame, orders: pl.DataFrame, build: Build) -> pl.DataFrame:
+    """An order may give a new id for somebody whom the build still knows by email."""
+    known = build.portraits["customer_id"].cast(pl.String).implode()
+    by_email = orders.filter(~pl.col("customer_id").is_in(known), pl.col("email").is_in(known))
+    return lines.update(by_email.select("order_key", customer_id="email"), on="order_key")

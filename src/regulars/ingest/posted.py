@@ -36,8 +36,7 @@ def posted_orders(postings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.DataFrame:
-    """The lines of those orders that no import has."""
+def _lines(orders: pl.DataFrame) -> pl.DataFrame:
     hashes = shard_hash(orders["customer_id"].fill_null(orders["order_id"]))
     lines = orders.with_columns(shard_hash=hashes).explode("lines", empty_as_null=False).unnest("lines")
     lines = lines.with_columns(
@@ -46,7 +45,12 @@ def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.
         credit=False,
         void=(pl.col("status") == "cancelled") | (pl.col("line_total") == 0),
     )
-    lines = conform(lines, ORDER_LINES)
+    return conform(lines, ORDER_LINES)
+
+
+def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.DataFrame:
+    """The lines of those orders that no import has."""
+    lines = _lines(orders)
     if lines.height:
         lines = lines.join(_exported(lines, held), on="order_key", how="anti", maintain_order="left")
     currency = shop_currency(settings, held.imports)
@@ -69,16 +73,30 @@ def stated_contacts(orders: pl.DataFrame) -> pl.DataFrame:
     return contacts(orders.filter(says))
 
 
+def posted_copies(postings: pl.DataFrame, imported: pl.DataFrame) -> list[int]:
+    """The journal's numbers of the orders that are also among these imported lines."""
+    orders = posted_orders(postings)
+    copies = _same_orders(_orders(_lines(orders)), _orders(imported.filter(~pl.col("credit"))))
+    is_copy = orders["order_key"].is_in(copies["order_key"].implode())
+    return postings.filter(kind=ORDER).filter(is_copy)["number"].to_list()
+
+
 def _exported(lines: pl.DataFrame, held: Batches) -> pl.DataFrame:
-    """The keys of the orders that an import has: by their number, or by their customer, time and amount."""
+    """The keys of the orders that an import has."""
     ours = _orders(lines)
     numbered = _NUMBER.is_in(ours["order_number"].implode())
     at_the_time = pl.col("ordered_at").is_in(ours["ordered_at"].implode())
-    theirs = _orders(held.lines_where(~pl.col("credit") & (numbered | at_the_time)))
+    return _same_orders(ours, _orders(held.lines_where(~pl.col("credit") & (numbered | at_the_time))))
+
+
+def _same_orders(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
+    """By their number, or by their customer, time and amount."""
     is_near = (pl.col("ordered_at") - pl.col("ordered_at_right")).abs() <= _SAME_ORDER_WITHIN
     same_customer = pl.col("customer_id") == pl.col("customer_id_right")
     same_store = (pl.col("source") == pl.col("source_right")) | (pl.col("source") == pl.lit("", TEXT))
-    by_number = ours.join(theirs, on="order_number").filter(same_store, is_near | same_customer)
+    # Any two of the three will do, since an export may not name the store that was posted.
+    is_same = (same_store & (is_near | same_customer)) | (is_near & same_customer)
+    by_number = ours.join(theirs, on="order_number").filter(is_same)
     renumbered = ours.join(theirs, on=["customer_id", "ordered_at", "amount"])
     return pl.concat([by_number.select("order_key"), renumbered.select("order_key")])
 
@@ -89,10 +107,25 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
     return orders.with_columns(_NUMBER)
 
 
+def _in_capitals(codes: pl.Series, held: Batches) -> dict[str, str]:
+    """The codes that the imports have only in capitals. Lists take them for those, so a build must too."""
+
+    def known(some: list[str]) -> set[str]:
+        wanted = pl.col("product_id").is_in(some)
+        tables = [held.lines_where(wanted), held.table("products").filter(wanted)] if some else []
+        return {code for table in tables for code in table["product_id"].unique()}
+
+    capitals = {code: code.upper() for code in codes if code != code.upper()}
+    found = known(list(capitals.values()))
+    candidates = [code for code in capitals if capitals[code] in found]
+    return {code: capitals[code] for code in set(candidates) - known(candidates)}
+
+
 def _stock(postings: pl.DataFrame, held: Batches) -> pl.DataFrame:
     """What was posted since a catalogue last said whether the product is available."""
     fields = pl.Struct({"product_id": pl.String, "available": pl.Boolean})
     stock = postings.select("received", pl.col("body").str.json_decode(fields).struct.unnest())
+    stock = stock.with_columns(pl.col("product_id").replace(_in_capitals(stock["product_id"], held)))
     times = {entry.number: entry.details.get("imported_at", 0.0) for entry in held.imports}
     listed = held.table("products").drop_nulls("available")
     stated = listed.group_by("product_id").agg(

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from regulars.errors import RegularsError
 from regulars.ingest.countries import find_country
 from regulars.ingest.exchange import UserRates, rate_on
+from regulars.ingest.numbers import BLANKS
 from regulars.ingest.orders import CLOCK_SLACK
 from regulars.ingest.texts import GUESTS, stored_id
 from regulars.store.journal import ORDER, STOCK, Posting
@@ -25,7 +26,7 @@ def _id(text: str) -> str:
 
 def _person(text: str) -> str | None:
     """Platforms send 0, or nothing, for a guest."""
-    return None if text.strip().lower() in ("", "0", "null", "none", *GUESTS) else stored_id(text)
+    return None if text.strip().lower() in ("", "0", *BLANKS, *GUESTS) else stored_id(text) or None
 
 
 def _country(text: str) -> str | None:
@@ -85,6 +86,13 @@ class Order(Posted):
     customer_name: Text | None = None
     accepts_marketing: bool | None = None
     source: Text = Field("", description="The store, if several use the same order numbers.")
+
+    @model_validator(mode="after")
+    def _within_reason(self) -> Self:
+        """Sums of money are 64-bit integers, which wrap around."""
+        if sum(line.line_total or 0 for line in self.lines) > 1e10:
+            raise ValueError("an order comes to at most 10,000,000,000")
+        return self
 
     def posting(self, settings: Settings, currency: str | None, rates: UserRates) -> Posting:
         if self.currency not in (None, currency):

@@ -51,6 +51,8 @@ class Privacy(Marketing):
 
         It cannot be undone. `even_if_unknown` also takes someone who has not been imported.
         """
+        from regulars.ingest.posted import posted_copies
+
         key = stored_id(str(customer))
         if not key:
             raise RegularsError("Give the id or email of the customer to forget.")
@@ -72,7 +74,8 @@ class Privacy(Marketing):
             mentions = Mentions(person.keys, [*person.names, *numbers])
             blocked = [*(key for key in person.keys if key not in person.shared_emails), *person.marks]
             self._opened = self._advisor = self._libraries = self._purchases = None
-            erase(self._folder, person.rows, mentions, blocked)
+            copies = posted_copies(Journal(self._folder.manifest).table([ORDER]), person.tables[LINES])
+            erase(self._folder, person.rows, mentions, blocked, copies)
         notes = [
             f"The email {email} stays, because it is also that of {some_of(others)}."
             for email, others in person.shared_emails.items()

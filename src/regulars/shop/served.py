@@ -1,13 +1,15 @@
 """The shop as a server holds it. Builds run in another process, and no caller waits for one."""
 
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from regulars.build.inputs import BUILD_LAYOUT, fingerprint
-from regulars.errors import NotReadyError
+from regulars.errors import NotReadyError, RegularsError
 from regulars.shop import Shop
 from regulars.store.folder import ShopFolder
 from regulars.store.manifest import Entry
+from regulars.store.settings import Settings
 
 if TYPE_CHECKING:
     from regulars.build.advice import Advisor
@@ -20,10 +22,15 @@ class ServedShop(Shop):
             with self._folder.turn_to_write():
                 pass
         self._folder.manifest.stay_open()
+        self._valid_settings = self._folder.settings()
 
     @property
     def folder(self) -> ShopFolder:
         return self._folder
+
+    def settings(self) -> Settings:
+        self._valid_settings = settings = super().settings()
+        return settings
 
     def advisor(self) -> "Advisor | None":
         return self._advice() if self._current().entry.details["recommends"] else None
@@ -33,6 +40,12 @@ class ServedShop(Shop):
         imports, entry = self._folder.imports(), self._folder.latest_build()
         inputs = fingerprint(imports, self.settings())
         return inputs if imports and not (entry and entry.details["inputs"] == inputs) else None
+
+    def _posting_settings(self) -> Settings:
+        """A typo in regulars.toml must not turn orders away."""
+        with suppress(RegularsError, OSError):
+            self.settings()
+        return self._valid_settings
 
     def _latest_entry(self) -> tuple[Entry, bool]:
         entry = self._folder.latest_build()

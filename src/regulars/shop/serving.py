@@ -27,7 +27,7 @@ class Serving(Base):
         """
         from regulars.ingest.postings import Order
 
-        settings, imports = self.settings(), self._folder.imports()
+        settings, imports = self._posting_settings(), self._folder.imports()
         currency, rates = shop_currency(settings, imports), user_rates(settings, imports)
         return self._post(
             [order.posting(settings, currency, rates) for order in _valid(Order, orders)], settings
@@ -37,7 +37,7 @@ class Serving(Base):
         """Record views, carts, favourites, impressions and clicks. An `id` that comes again is ignored."""
         from regulars.ingest.postings import Event
 
-        settings = self.settings()
+        settings = self._posting_settings()
         return self._post([event.posting(settings) for event in _valid(Event, events)], settings)
 
     def set_available(self, products: Mapping[Id, bool]) -> dict[str, int]:
@@ -45,7 +45,7 @@ class Serving(Base):
         from regulars.ingest.postings import Stock
 
         changes = _valid(Stock, ({"product_id": id, "available": is_on} for id, is_on in products.items()))
-        return self._post([change.posting() for change in changes], self.settings())
+        return self._post([change.posting() for change in changes], self._posting_settings())
 
     def keys(self) -> pl.DataFrame:
         """The API keys, login links and dashboard sessions that work now."""
@@ -61,6 +61,9 @@ class Serving(Base):
     def revoke_key(self, id: str) -> None:
         self._require_folder()
         Keys(self._folder.manifest).revoke(id)
+
+    def _posting_settings(self) -> Settings:
+        return self.settings()
 
     def _post(self, postings: list[Posting], settings: Settings) -> dict[str, int]:
         self._require_folder()

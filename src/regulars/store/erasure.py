@@ -18,7 +18,11 @@ _FREE_TEXT = {"name", "notes", "product_id", "product_name"}
 
 
 def erase(
-    folder: ShopFolder, rows: Mapping[str, pl.Expr], mentions: Mentions, blocked: Collection[str]
+    folder: ShopFolder,
+    rows: Mapping[str, pl.Expr],
+    mentions: Mentions,
+    blocked: Collection[str],
+    posted_copies: Collection[int],
 ) -> None:
     """`rows` picks what goes from each table. The old files go when the caller's turn to write ends."""
     imports = []
@@ -36,6 +40,8 @@ def erase(
         theirs = "customer_id IN (SELECT value FROM json_each(?))"
         for table in ("recipients", "exposures", "postings"):
             database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))
+        # Whatever id these were posted under, they would count again once the imports lack them.
+        database.executemany("DELETE FROM postings WHERE number = ?", [(number,) for number in posted_copies])
         # A guest's order under one of their order numbers is a copy of theirs.
         numbers = [(mark.replace("\x00", "\n"),) for mark in blocked if mark.count("\x00") == 1]
         database.executemany(

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 
 
@@ -16,6 +17,7 @@ class _Progress(logging.Handler):
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process
     if hasattr(os, "nice"):
         os.nice(10)  # shoppers come first
     from regulars import RegularsError, Shop
