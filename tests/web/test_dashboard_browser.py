@@ -38,6 +38,7 @@ def test_from_a_file_to_an_exported_audience(serve, tmp_path):
         page.get_by_role("button", name="Upload and check").click()
         who = page.get_by_label("Who", exact=True)
         assert who.input_value() == ""
+        assert "No column was recognised as the customer" in page.inner_text("main")
         who.select_option("customer_id")
         page.get_by_role("button", name="Import").click()
 

@@ -7,7 +7,8 @@ from typing import Any
 from regulars.errors import RegularsError
 from regulars.ingest.fields import FIELDS
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.preview import Preview
+from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.preview import Preview, TablePreview
 from regulars.web.dashboard.labels import IMPORT_OPTIONS, title_of
 from regulars.web.dashboard.visit import Visit
 
@@ -25,6 +26,23 @@ def question_in(problem: str | None) -> Question:
     flags = [flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", problem or "")]
     meanings = re.findall(r'--map "(\w+)=(.*?)"(?= or |\.$)', problem or "")
     return Question([name for name in IMPORT_OPTIONS if name in flags], meanings)
+
+
+def gaps_in(table: TablePreview) -> list[str]:
+    """What an order file lacks. The importer accepts most such files, but a newcomer has likelier missed a column."""
+    found = {column.field for column in table.columns}
+    needs = (
+        ({"ordered_at"}, "the order date, which every order needs"),
+        (CUSTOMER_FIELDS, "the customer, so there would be no segments or audiences"),
+        (PRODUCT_FIELDS, "the product, so there would be no recommendations"),
+        (PRICE_FIELDS, "a price or total, so all money would be 0"),
+    )
+    return [f"No column was recognised as {what}." for fields, what in needs if found.isdisjoint(fields)]
+
+
+def lacks_currency(preview: Preview) -> bool:
+    orders = [table for table in preview.tables if table.kind == "orders" and not table.preset]
+    return any(all(column.field != "currency" for column in table.columns) for table in orders)
 
 
 def options_from(visit: Visit, preview: Preview, earlier: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from regulars.ingest.preview import Preview
 from regulars.report.wording import Money
 from regulars.store.listings import encoded
 from regulars.web.dashboard.bodies import MOST_FILES, MOST_UPLOAD_BYTES
-from regulars.web.dashboard.corrections import options_from, question_in, typed
+from regulars.web.dashboard.corrections import gaps_in, lacks_currency, options_from, question_in, typed
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit, redirect
@@ -67,6 +67,8 @@ def columns(visit: Visit) -> Response:
         question=question_in(problem),
         options=typed(upload.note("options") or {}),
         fields=FIELDS,
+        gaps_in=gaps_in,
+        asks_currency=not visit.shop.accounts() and lacks_currency(preview),
     )
 
 
