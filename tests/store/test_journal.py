@@ -117,7 +117,7 @@ def test_a_new_id_with_a_known_email_is_that_customer(tmp_path):
     assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
     assert shop._orders_since(START + timedelta(days=3))["customer_id"].to_list() == ["ann@example.com"]
     shop.build()
-    assert sorted(monetary(shop).values()) == [25, 50]
+    assert monetary(shop) == {"ann@example.com": 50, "bob@example.com": 25}
     assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
 
 

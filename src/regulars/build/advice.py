@@ -108,7 +108,7 @@ class Advisor:
         """Open and compile all that a list needs. Lists can then be made even if the build is deleted."""
         for shard in range(self._history.shards):
             self.directory.histories(shard)
-        self.build.id_of_email("")
+        self.directory.find("someone@")
         for method in (None, "similar"):
             self.answer([Ask(self.directory.visitor, (0,), Request(), method)])
 

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.customers.forecasts import forecast
 from regulars.customers.lifecycle import active_days
@@ -14,7 +16,7 @@ from regulars.customers.segments import segment_customers
 from regulars.history.history import write_history
 from regulars.history.records import Records
 from regulars.ingest.exchange import shop_currency
-from regulars.ingest.posted import posted_lines, posted_orders, posted_tables
+from regulars.ingest.posted import posted_aliases, posted_lines, posted_orders, posted_tables, under_known_ids
 from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.histories import histories_of, store_histories, stored_histories
 from regulars.recommend.interface import Recommender, Training
@@ -71,7 +73,12 @@ def _write_posted(journal: Journal, held: Batches, settings: Settings, path: Pat
     postings = journal.table(TELLING)
     currency, position = shop_currency(settings, held.imports), postings["number"].max() or 0
     draft = Draft(path, {"currency": currency, "rates": {}, "position": position, "lines": 0, "tables": []})
+    aliases = posted_aliases(postings, held)
+    Files(path).write_table(
+        "aliases", pl.DataFrame(list(aliases.items()), {"id": pl.String, "email": pl.String}, orient="row")
+    )
     if postings.height:
+        postings = under_known_ids(postings, aliases)
         draft.path = posted_folder(path)
         draft.path.mkdir()
         orders = posted_orders(postings)

@@ -38,7 +38,7 @@ class Directory:
         return Buyer("", self.histories(0), self.histories(0).nobody)
 
     def find(self, customer: str) -> Buyer:
-        merge, spellings = self._build.settings.customers.merge, id_spellings(customer)
+        merge, spellings = self._build.merge, id_spellings(customer)
         for spelling in dict.fromkeys(spellings):
             spelling = merge.get(spelling, spelling)
             histories = self.histories(crc32(spelling.encode()) % self._shards)

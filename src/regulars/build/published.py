@@ -54,13 +54,19 @@ class Build:
             "country": [code for code in codes if code not in ("UK", "EL", "EU")],  # common, but not ISO
         }
 
+    @cached_property
+    def merge(self) -> dict[str, str]:
+        """The customer that an id stands for: by the settings, or by the email that it was posted with."""
+        chosen = self.settings.customers.merge
+        return {id: chosen.get(email, email) for id, email in self.files.table("aliases").rows()} | chosen
+
     def require_customers(self) -> None:
         if not self.entry.details["customers"]:
             raise RegularsError("There are no segments: no named customer has a purchase that stands.")
 
     def row_of(self, customer: str) -> int | None:
         """The portrait of an id or an email as a user typed it."""
-        ids, merge = self.portraits["customer_id"], self.settings.customers.merge
+        ids, merge = self.portraits["customer_id"], self.merge
         for spelling in id_spellings(customer):
             row = ids.search_sorted(merge.get(spelling, spelling))
             if row < len(ids) and ids[row] == merge.get(spelling, spelling):
@@ -71,7 +77,7 @@ class Build:
     def ids_of(self, customers: pl.Series) -> pl.Series:
         """The ids that a file's ids and emails stand for. An email counts if just one customer has it."""
         known, email = self._segmentation.customers, pl.col("email")
-        merged = customers.replace(self.settings.customers.merge)
+        merged = customers.replace(self.merge)
         links = known.filter(email.is_in(merged.drop_nulls().implode()), email.is_unique())
         return merged.replace(dict(links.select(email, "customer_id").rows()))
 

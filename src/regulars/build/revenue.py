@@ -5,7 +5,7 @@ from datetime import datetime
 import polars as pl
 
 from regulars.build.published import Build
-from regulars.ingest.posted import posted_lines, posted_orders
+from regulars.ingest.posted import posted_aliases, posted_lines, posted_orders, under_known_ids
 from regulars.schema import from_money, scale_money
 from regulars.store.batches import POSTED, Batches
 from regulars.store.journal import ORDER, Journal
@@ -18,21 +18,15 @@ def orders_since(build: Build, held: Batches, journal: Journal, moment: datetime
     # The build's copies of posted orders may have been cancelled since, so the journal's stand for them.
     is_imported = pl.col("order_key") < POSTED << 32
     imported = build.history.map(lambda shard: shard.purchases.filter(wanted, is_imported).select(_COLUMNS))
-    orders = posted_orders(journal.table([ORDER])).filter(wanted)
+    postings = journal.table([ORDER])
+    orders = posted_orders(under_known_ids(postings, posted_aliases(postings, held))).filter(wanted)
     charges = build.history.products.codes.drop_nulls("charge")["product_id"].implode()
     posted = posted_lines(orders, held, build.settings).filter(
         ~pl.col("void"), ~pl.col("returned"), ~pl.col("product_id").is_in(charges)
     )
     posted = posted.with_columns(net_amount=scale_money(pl.col("amount"), pl.col("rate").fill_null(1)))
-    lines = pl.concat([*imported, _under_known_ids(posted.select(_COLUMNS), orders, build)])
+    lines = pl.concat([*imported, posted.select(_COLUMNS)])
     by_order = lines.group_by("order_key", "customer_id").agg(
         pl.min("ordered_at"), revenue=from_money(pl.sum("net_amount"))
     )
     return by_order.drop("order_key").with_columns(customer_id=build.ids_of(by_order["customer_id"]))
-
-
-def _under_known_ids(lines: pl.DataFrame, orders: pl.DataFrame, build: Build) -> pl.DataFrame:
-    """An order may give a new id for somebody whom the build still knows by email."""
-    known = build.portraits["customer_id"].cast(pl.String).implode()
-    by_email = orders.filter(~pl.col("customer_id").is_in(known), pl.col("email").is_in(known))
-    return lines.update(by_email.select("order_key", customer_id="email"), on="order_key")

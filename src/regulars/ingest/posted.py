@@ -36,6 +36,20 @@ def posted_orders(postings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def posted_aliases(postings: pl.DataFrame, held: Batches) -> dict[str, str]:
+    """The email of each posted id that the imports know only by that email. The customer keeps it as their id."""
+    customer, email = pl.col("customer_id"), pl.col("email")
+    pairs = posted_orders(postings).select(customer, email).filter(customer != email).unique()
+    if pairs.is_empty():
+        return {}
+    known = held.table("contacts")["customer_id"].implode()
+    return dict(pairs.filter(email.is_in(known), ~customer.is_in(known)).sort("email").rows())
+
+
+def under_known_ids(postings: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFrame:
+    return postings.with_columns(pl.col("customer_id").replace(aliases))
+
+
 def _lines(orders: pl.DataFrame) -> pl.DataFrame:
     hashes = shard_hash(orders["customer_id"].fill_null(orders["order_id"]))
     lines = orders.with_columns(shard_hash=hashes).explode("lines", empty_as_null=False).unnest("lines")

@@ -80,7 +80,7 @@ class Gate:
             raise HTTPException(429, "Too many requests from this address.", {"Retry-After": "1"})
         if key is None or key.kind != PUBLIC:
             advice = (
-                "Send `Authorization: Bearer KEY` with a valid key. `regulars keys create secret` makes one."
+                "The key is missing, wrong or revoked. Send `Authorization: Bearer KEY`; see `regulars keys`."
             )
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
         if OPEN_TO_PUBLIC_KEYS.get(scope["path"]) != scope["method"]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-from collections import deque
 from datetime import datetime
 from typing import Any
 
@@ -25,7 +24,7 @@ class Storefront:
         self._seen: tuple[int, Counter | None] | None = None
         self._forgotten = Blocklist()
         self._experiment: Experiment | None = None
-        self._exposures: deque[tuple[str, str, str, datetime]] = deque()
+        self._exposures: list[tuple[str, str, str, datetime]] = []
 
     @property
     def advisor(self) -> Advisor | None:
@@ -56,11 +55,12 @@ class Storefront:
                 gc.freeze()
 
     def write_exposures(self) -> None:
-        waiting = [self._exposures.popleft() for _ in range(len(self._exposures))]
+        waiting = self._exposures[:]
         forgotten = read_blocklist(self._manifest) if waiting else Blocklist()
         for name in {exposure[0] for exposure in waiting}:
             rows = [row[1:] for row in waiting if row[0] == name and row[1] not in forgotten]
             Experiments(self._manifest).expose(name, rows)
+        del self._exposures[: len(waiting)]
 
     async def recommend(self, question: Question, *, explain: bool) -> dict[str, Any]:
         counter = self._current()

@@ -19,6 +19,7 @@ class _Progress(logging.Handler):
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process
     if hasattr(os, "nice"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # ends quietly if the server is gone
         os.nice(10)  # shoppers come first
     from regulars import RegularsError, Shop
 
