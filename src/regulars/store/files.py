@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.errors import RegularsError
+from regulars.errors import StorageError
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -21,7 +21,7 @@ def reading(path: Path, remedy: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.ComputeError, OSError, ValueError, EOFError) as error:
-        raise RegularsError(f"The stored file {path} is missing or damaged ({error}). {remedy}") from None
+        raise StorageError(f"The stored file {path} is missing or damaged ({error}). {remedy}") from None
 
 
 class Files:
