@@ -28,10 +28,16 @@ OutputOption = Annotated[
 ]
 
 
-def open_shop(path: Path) -> "Shop":
+EngineOption = Annotated[Literal["local", "spark"], typer.Option(help="Where the work on shards runs.")]
+MasterOption = Annotated[
+    str | None, typer.Option(metavar="URL", help="With --engine spark: such as spark://host:7077.")
+]
+
+
+def open_shop(path: Path, engine: str = "local", master: str | None = None) -> "Shop":
     from regulars.shop import Shop
 
-    return Shop(path)
+    return Shop(path, engine=engine, master=master)
 
 
 def comma_separated(values: list[str] | None) -> list[str]:

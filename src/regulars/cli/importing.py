@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from regulars.cli.app import DEFAULT_SHOP, ShopOption, app, open_shop
+from regulars.cli.app import DEFAULT_SHOP, EngineOption, MasterOption, ShopOption, app, open_shop
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
@@ -53,8 +53,10 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
         tax_included: Annotated[
             bool | None, Option("--tax-included/--tax-added", help="Whether prices include the tax column.")
         ] = None,
+        engine: EngineOption = "local",
+        master: MasterOption = None,
     ) -> None:
-        opened = open_shop(shop)
+        opened = open_shop(shop, engine, master)
         account = opened.import_(
             *files,
             kind=kind,
@@ -135,9 +137,11 @@ def undo(shop: ShopOption = DEFAULT_SHOP) -> None:
 
 
 @app.command()
-def build(shop: ShopOption = DEFAULT_SHOP) -> None:
+def build(
+    shop: ShopOption = DEFAULT_SHOP, engine: EngineOption = "local", master: MasterOption = None
+) -> None:
     """Compute the results now, not when they are first needed."""
-    opened = open_shop(shop)
+    opened = open_shop(shop, engine, master)
     opened.build()
     print(
         "Built as of {as_of:%Y-%m-%d}: {customers:,} customers, {products:,} products.".format(

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from regulars.engine.local import over_shards
+from regulars.engine.running import over_shards
 from regulars.errors import RegularsError
 from regulars.history.products import Products, find_products
 from regulars.history.records import Records

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regulars.engine.local import over_shards
+from regulars.engine.running import over_shards
 from regulars.history.records import Records
 from regulars.ingest.charges import charge_kinds, usual_names
 from regulars.schema import TABLES, TEXT, conform

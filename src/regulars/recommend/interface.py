@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.customers.rfmq import customer_table
-from regulars.engine.local import over_shards
+from regulars.engine.running import over_shards
 from regulars.history.history import History
 from regulars.recommend.histories import Days, Floats, Histories, Ints, Products, as_day, histories_of
 from regulars.recommend.market import Market, Shelf, survey

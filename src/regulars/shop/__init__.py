@@ -16,6 +16,7 @@ class Shop(Reporting, Serving, Experimenting, Privacy):
     """A shop folder. It is created by the first import, and results follow every import or change of settings.
 
     `settings` overrules `regulars.toml` for this object, as in `{"segments": {"method": "kmeans"}}`.
+    `engine` is "local", "spark" (with an optional `master` URL), or a Spark session.
     """
 
     def analyze(self, *sources: Any, **options: Any) -> Account:

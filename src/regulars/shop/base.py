@@ -11,6 +11,8 @@ import polars as pl
 
 from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.build.published import Build
+from regulars.engine.choice import choose_engine
+from regulars.engine.running import running_on
 from regulars.errors import RegularsError
 from regulars.store.batches import Batches, with_posted
 from regulars.store.folder import ShopFolder
@@ -28,8 +30,14 @@ Id = str | int
 
 class Base:
     def __init__(
-        self, path: str | os.PathLike[str] = "shop", *, settings: Mapping[str, Any] | None = None
+        self,
+        path: str | os.PathLike[str] = "shop",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        engine: Any = "local",
+        master: str | None = None,
     ) -> None:
+        self._engine = choose_engine(engine, master)
         self.path = Path(path).expanduser()
         self._folder = ShopFolder(self.path.absolute(), settings or {})
         self._opened: tuple[object, Build] | None = None
@@ -41,7 +49,8 @@ class Base:
 
         self._imported()
         self._opened = None
-        make_build(self._folder)
+        with running_on(self._engine):
+            make_build(self._folder)
 
     def settings(self) -> Settings:
         return self._folder.settings()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from regulars.engine.running import running_on
 from regulars.errors import RegularsError
 from regulars.ingest.account import Account
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
@@ -25,7 +26,8 @@ class Importing(Base):
         from regulars.ingest.importer import run_import
 
         self._opened = None
-        return run_import(self._folder, sources, ImportOptions(**options))
+        with running_on(self._engine):
+            return run_import(self._folder, sources, ImportOptions(**options))
 
     def preview(self, *sources: Any, **options: Any) -> "Preview":
         """The columns that `import_` would recognise, with sample values, and what it would ask. Changes nothing."""

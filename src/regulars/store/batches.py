@@ -1,4 +1,4 @@
-"""The files of imports: order lines in shards, and the other tables whole."""
+"""The files of imports: what belongs to customers in shards, and the other tables whole."""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from regulars.engine.shards import shard_count
+from regulars.engine.shards import shard_count, shard_hash
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.files import reading
 from regulars.store.folder import Draft
@@ -16,6 +16,8 @@ from regulars.store.manifest import Entry
 from regulars.threads import in_threads
 
 LINES = "order_lines"  # their name among the other tables
+# These are stored in shards too, with a column `shard_hash`. Format 1 stored them whole.
+BY_CUSTOMER = ("contacts", "attributes", "events", "ratings")
 POSTED = 2**30  # the number under which a build holds what was posted, as if it were the latest import
 
 
@@ -24,14 +26,22 @@ def write_batch(
 ) -> None:
     """Store an import. `lines` needs only the columns that it has values for."""
     draft.details.update(lines=0, tables=[name for name, table in tables.items() if table.height])
+    draft.details["table_shards"] = {}
     for name in draft.details["tables"]:
-        conform(tables[name], TABLES[name]).write_parquet(draft.path / f"{name}.parquet")
+        table = conform(tables[name], TABLES[name])
+        if name not in BY_CUSTOMER:
+            table.write_parquet(draft.path / f"{name}.parquet")
+            continue
+        count = shard_count(max(table.height, 0 if lines is None else lines.height), lines_per_shard)
+        table, draft.details["table_shards"][name] = _hashed(table), count
+        for shard in range(count):
+            table.filter(_in_shard(shard, count)).write_parquet(draft.path / f"{name}-{shard}.parquet")
     if lines is None or lines.is_empty():
         return
     shards = shard_count(lines.height, lines_per_shard)
 
     def write_shard(shard: int) -> None:
-        part = lines.filter(pl.col("shard_hash") % shards == shard) if shards > 1 else lines
+        part = lines.filter(_in_shard(shard, shards)) if shards > 1 else lines
         part.write_parquet(_lines_path(draft.path, shard), compression="lz4", statistics=False)
 
     in_threads(write_shard, range(shards))
@@ -46,7 +56,7 @@ def copy_without(
     folder, lines = None, entry.details["lines"]
     paths = sorted(entry.path.glob("*.parquet"))
     for path in paths:
-        name = path.stem if path.stem in TABLES else LINES
+        name = path.stem.partition("-")[0].replace("orders", LINES)
         if name not in rows or (name != "set_aside" and _read(path, rows[name]).is_empty()):
             continue
         table = _read(path)
@@ -73,25 +83,30 @@ class Batches:
         self._with_lines = [entry for entry in imports if entry.details["lines"]]
         self.line_count: int = sum(entry.details["lines"] for entry in imports)
 
-    def table(self, name: str) -> pl.DataFrame:
+    def table(self, name: str, keep: pl.Expr | None = None) -> pl.DataFrame:
         """A table's rows from every import, oldest first, with the number of their `import`."""
-        parts = [
-            conform(_read(entry.path / f"{name}.parquet"), TABLES[name]).with_columns(
-                pl.lit(entry.number, pl.Int64).alias("import")
-            )
-            for entry in self.imports
-            if name in entry.details["tables"]
-        ]
-        return pl.concat([pl.DataFrame(schema={**TABLES[name], "import": pl.Int64}), *parts])
+        return _numbered(
+            name, [(e, _read(path, keep)) for e in self.imports for path in _table_paths(e, name)]
+        )
+
+    def table_shard(self, name: str, shard: int, shards: int) -> pl.DataFrame:
+        """The same for one shard of a table of `BY_CUSTOMER`."""
+        parts = []
+        for entry in self.imports:
+            paths = _table_paths(entry, name)
+            if name in entry.details.get("table_shards", ()):
+                stored, keep = _parts_of(shard, shards, len(paths))
+                parts += [(entry, _read(paths[part], keep)) for part in stored]
+            else:
+                parts += [(entry, _hashed(_read(path)).filter(_in_shard(shard, shards))) for path in paths]
+        return _numbered(name, parts)
 
     def shard(self, shard: int, shards: int) -> pl.DataFrame:
         """One shard's current lines. An import keeps the shard count that it was written with."""
         parts = []
         for entry in self._with_lines:
-            stored = entry.details["shards"]
-            for part in range(shard % stored, stored, shards):
-                keep = pl.col("shard_hash") % shards == shard if shards > stored else None
-                parts.append(_read(_lines_path(entry.path, part), keep))
+            stored, keep = _parts_of(shard, shards, entry.details["shards"])
+            parts += [_read(_lines_path(entry.path, part), keep) for part in stored]
         return self._current(parts)
 
     def lines_where(self, keep: pl.Expr, *, between: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
@@ -125,6 +140,31 @@ class Batches:
         if superseded.is_empty():
             return lines
         return lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
+
+
+def _hashed(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(shard_hash=shard_hash(table["customer_id"]))
+
+
+def _in_shard(shard: int, shards: int) -> pl.Expr:
+    return pl.col("shard_hash") % shards == shard
+
+
+def _parts_of(shard: int, shards: int, stored: int) -> tuple[range, pl.Expr | None]:
+    """Which of an import's `stored` parts hold a shard's rows, and which of their rows those are."""
+    return range(shard % stored, stored, shards), _in_shard(shard, shards) if shards > stored else None
+
+
+def _table_paths(entry: Entry, name: str) -> list[Path]:
+    count = entry.details.get("table_shards", {}).get(name)
+    stems = [f"{name}-{part}" for part in range(count)] if count else [name]
+    return [entry.path / f"{stem}.parquet" for stem in stems if name in entry.details["tables"]]
+
+
+def _numbered(name: str, parts: list[tuple[Entry, pl.DataFrame]]) -> pl.DataFrame:
+    schema = pl.Schema({**TABLES[name], "import": pl.Int64()})
+    numbered = (conform(part.with_columns(**{"import": entry.number}), schema) for entry, part in parts)
+    return pl.concat([pl.DataFrame(schema=schema), *numbered])
 
 
 def posted_folder(build: Path) -> Path:

@@ -1,0 +1,62 @@
+"""Where work runs: in this process, unless a caller has chosen another engine.
+
+Work is a plain function of a shard's number. It reads and writes files, and gives back something small. On a
+cluster it is pickled with all that it refers to, and may run twice.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+log = logging.getLogger("regulars")
+
+_QUIET_SECONDS = 5
+
+
+class Engine:
+    def run(self, work: Callable[[int], Result], count: int) -> Iterator[Result]:
+        """Results in order. One at a time, so that memory is bounded by a shard; the work itself uses every core."""
+        return map(work, range(count))
+
+
+_chosen = ContextVar("engine", default=Engine())  # noqa: B039 (it has no state)
+
+
+def current_engine() -> Engine:
+    return _chosen.get()
+
+
+@contextmanager
+def running_on(engine: Engine) -> Iterator[None]:
+    token = _chosen.set(engine)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def over_shards(work: Callable[[int], Result], shards: int, doing: str = "Working") -> Iterator[Result]:
+    """Long work says how far it is."""
+    said = time.monotonic()
+    for done, result in enumerate(current_engine().run(work, shards), 1):
+        if done < shards and time.monotonic() - said > _QUIET_SECONDS:
+            log.info("%s: %d of %d parts.", doing, done, shards)
+            said = time.monotonic()
+        yield result
+
+
+def each_shard(work: Callable[[int], object], shards: int, doing: str = "Working") -> None:
+    """For work that only writes."""
+    for _ in over_shards(work, shards, doing):
+        pass
+
+
+def on_a_worker(work: Callable[[], Result]) -> Result:
+    """For one job that reads order lines, which a cluster's driver never holds."""
+    [result] = current_engine().run(lambda _: work(), 1)
+    return result

@@ -1,0 +1,80 @@
+"""Runs work on Spark: one task for each shard."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from regulars.engine.running import Engine, Result
+from regulars.errors import RegularsError
+
+# Results come back in waves of this many for each core, so that the driver holds few at a time.
+_TASKS_PER_CORE = 8
+
+
+class SparkEngine(Engine):
+    def __init__(self, session: Any = None, master: str | None = None) -> None:
+        """With neither, Spark's own configuration decides, as under `spark-submit`."""
+        self._given, self._master = session, master
+
+    @cached_property
+    def session(self) -> Any:
+        """Started when it is first needed."""
+        if self._given is not None:
+            if not hasattr(self._given, "sparkContext"):
+                raise RegularsError("Give a classic Spark session. Spark Connect cannot run these tasks.")
+            return self._given
+        try:
+            from py4j.protocol import Py4JError
+            from pyspark.errors import PySparkException
+            from pyspark.sql import SparkSession
+        except ImportError:
+            raise RegularsError(
+                'Spark is not installed. In the checkout, run: pip install ".[spark]"'
+            ) from None
+        builder = SparkSession.builder.appName("regulars").config("spark.ui.showConsoleProgress", "false")
+        try:
+            return (builder.master(self._master) if self._master else builder).getOrCreate()
+        except (Py4JError, PySparkException) as error:
+            raise RegularsError(
+                f"Spark did not start. Check --master, and that Java 17 is installed. {_cause(error)}"
+            ) from None
+
+    def run(self, work: Callable[[int], Result], count: int) -> Iterator[Result]:
+        from py4j.protocol import Py4JError
+
+        context, own_version = self.session.sparkContext, version("regulars")
+
+        def task(number: int) -> Result | RegularsError:
+            """A user's mistake is an answer, and no reason for Spark to try again."""
+            if version("regulars") != own_version:
+                return RegularsError(
+                    f"A Spark worker has Regulars {version('regulars')}, and the driver {own_version}."
+                )
+            try:
+                return work(number)
+            except RegularsError as error:
+                return error
+
+        first = 0
+        while first < count:
+            numbers = range(first, min(count, first + _TASKS_PER_CORE * context.defaultParallelism))
+            try:
+                results = context.parallelize(list(numbers), len(numbers)).map(task).collect()
+            except Py4JError as error:
+                raise RegularsError(
+                    "Spark could not finish, and the shop is as it was. Every worker needs this version of "
+                    f"Regulars, and the shop's files under the same path. {_cause(error)}"
+                ) from error
+            for result in results:
+                if isinstance(result, RegularsError):
+                    raise result
+                yield result
+            first = numbers.stop
+
+
+def _cause(error: Exception) -> str:
+    """The last thing that Python or Java said, without the stack."""
+    said = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
+    telling = [line for line in said if "Error" in line.partition(":")[0]] or said[1:2] or said
+    return f"Spark said: {telling[-1][:500]}" if telling else ""
