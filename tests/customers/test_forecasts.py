@@ -113,8 +113,11 @@ def test_sharding_and_row_order_change_nothing(simulated_shop, monkeypatch):
         whole, shards=4, shard=lambda n: Shard(n, lambda _: shuffled.filter(pl.col("shard_hash") % 4 == n))
     )
     one, four = forecasts.forecast(whole), forecasts.forecast(split)
-    assert_frame_equal(one.table, four.table, check_exact=True)
-    assert one.table.height == CUSTOMERS
+    tables = [
+        pl.concat(history.map(made.of)).sort("customer_id") for history, made in ((whole, one), (split, four))
+    ]
+    assert_frame_equal(*tables, check_exact=True)
+    assert tables[0].height == CUSTOMERS
     assert one.backtest == four.backtest
     assert one.backtest["sampled"]
 

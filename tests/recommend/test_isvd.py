@@ -11,7 +11,6 @@ from support import START, orders
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.history.history import write_history
-from regulars.history.records import Records
 from regulars.recommend.factors.circles import Circles, pooled
 from regulars.recommend.factors.descent import Descent, fit_model, run_epoch
 from regulars.recommend.factors.tastes import Tastes
@@ -124,7 +123,7 @@ def ratings(*given):
 def history_of(shop, folder, before=None):
     folder.mkdir()
     settings = shop._folder.settings()
-    return write_history(Records(Batches(shop._imported()), settings, before), Files(folder))
+    return write_history(Batches(shop._imported()), settings, before, Files(folder))
 
 
 def stars_in(history):

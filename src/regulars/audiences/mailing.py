@@ -40,7 +40,7 @@ def plan_mailing(
     audience: Audience,
     recent: list[str],
 ) -> Mailing:
-    """`people` has `customer_id, email, accepts_marketing` also of those who have no portrait."""
+    """`people` has `customer_id, email, accepts_marketing` of who declined or is `recent`, with a portrait or not."""
     customer, email = pl.col("customer_id"), pl.col("email")
     address = email.fill_null(pl.when(customer.str.contains("@")).then(customer))
     people = people.with_columns(customer.cast(pl.String))

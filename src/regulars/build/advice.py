@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ import polars as pl
 from regulars.build.directory import Buyer, Directory
 from regulars.build.news import News
 from regulars.build.published import Build
+from regulars.customers.rfmq import sample
 from regulars.customers.segmentation import Segmentation
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
@@ -57,11 +58,24 @@ class Advisor:
         self.market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
         self.directory = Directory(build)
         self.news = News(self.directory, build.entry.details["posted"]["position"])
-        self.training = Training(history, build.settings, self.directory.histories)
+        self.training = Training(history, build.settings, build.files)
         self.training.market = self.market
         self._listers: dict[str, Lister] = {}
         self._fitting = threading.Lock()
         self._stocked: tuple[object, Eligibility] | None = None
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """A cluster's worker opens the build itself, and is sent only what the build lacks."""
+        own = self.build.settings.recommend.method
+        fitted = {name: lister.method.state for name, lister in self._listers.items() if name != own}
+        return self.build.entry, self.news.heard(), fitted
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        entry, heard, fitted = state
+        Advisor.__init__(self, Build(entry))
+        vars(self.news).update(heard)
+        for name, arrays in fitted.items():
+            self._listers[name] = Lister(method_named(name)(arrays, self.market), self.eligibility)
 
     def for_one(
         self, customer: str | None, basket: Sequence[str], request: Request, method: str | None
@@ -123,7 +137,7 @@ class Advisor:
             kind = method_named(name)
             with self._fitting:
                 if name not in self._listers:
-                    state = self.build.files.arrays("recommender") if name == own else kind.fit(self.training)
+                    state = self.build.files.arrays("recommender") if name == own else self.training.fit(kind)
                     self._listers[name] = Lister(kind(state, self.market), self.eligibility)
         if self._listers[name].eligibility is not self.eligibility:
             self._listers[name] = Lister(self._listers[name].method, self.eligibility)
@@ -166,7 +180,8 @@ class Advisor:
         request = Request(n=5)
         if not segmentation.segments:
             return self.for_one(None, (), request, None).with_columns(segment=pl.lit(None, pl.String))
-        by_spend = segmentation.customers.sort("monetary", "customer_id").group_by("segment")
+        some = sample(segmentation.customers).select("segment", "monetary", "customer_id")
+        by_spend = some.sort("monetary", "customer_id").group_by("segment")
         typical = by_spend.agg(pl.col("customer_id").get(pl.len() // 2))
         typical = segmentation.summary().select("segment").join(typical, on="segment", maintain_order="left")
         lists = self.for_customers(typical["customer_id"], request, None)
@@ -206,7 +221,7 @@ class Advisor:
 
         parts = [
             table_of(self.directory.histories(shard), np.flatnonzero((shards == shard) & ~has_news))
-            for shard in range(self._history.shards)
+            for shard in np.unique(shards).tolist() or [0]
         ]
         parts += [table_of(self.news.find(ids[int(at[0])]).histories, at) for at in np.argwhere(has_news)]
         table = pl.concat(parts).sort("row", "rank")

@@ -1,24 +1,18 @@
 """Makes a build."""
 
 import logging
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from regulars.build.customers import write_customers
 from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.customers.forecasts import forecast
-from regulars.customers.lifecycle import active_days
-from regulars.customers.profiles import full_profiles
-from regulars.customers.rfmq import sample
-from regulars.customers.segments import segment_customers
-from regulars.history.history import write_history
-from regulars.history.records import Records
+from regulars.history.history import History, write_history
 from regulars.ingest.exchange import shop_currency
 from regulars.ingest.posted import posted_aliases, posted_lines, posted_orders, posted_tables, under_known_ids
 from regulars.recommend.eligibility import Eligibility
-from regulars.recommend.histories import histories_of, store_histories, stored_histories
 from regulars.recommend.interface import Recommender, Training
 from regulars.recommend.methods import method_named
 from regulars.store.batches import Batches, posted_folder, with_posted, write_batch
@@ -36,31 +30,21 @@ def make_build(folder: ShopFolder) -> None:
         method = None if settings.recommend.method == NO_METHOD else method_named(settings.recommend.method)
         log.info("Netting returns against sales.")
         posted = _write_posted(Journal(folder.manifest), Batches(imports), settings, draft.path)
-        history = write_history(Records(with_posted(imports, draft.path, posted), settings, None), files)
-        training = Training(history, settings, lambda shard: stored_histories(files, shard))
+        history = write_history(with_posted(imports, draft.path, posted), settings, None, files)
 
         log.info("Drawing portraits and segments.")
         forecasts = forecast(history) if settings.forecasts.enabled else None
-        profiles = full_profiles(history, training.customers, forecasts.table if forecasts else None)
-        segmentation = segment_customers(profiles, settings.segments)
-        files.write_table("customers", segmentation.customers)
-        if segmentation.trials is not None:
-            files.write_table("trials", segmentation.trials)
+        draft.details.update(write_customers(history, forecasts, settings.segments, files))
 
         method = method if history.products.table.height else None
-        notes = _write_recommender(method, training, files) if method else []
+        notes = _write_recommender(method, history, settings, files) if method else []
         draft.details.update(
             inputs=fingerprint(imports, settings),
             layout=BUILD_LAYOUT,
             posted=posted,
             settings=settings.model_dump(mode="json"),
             history=history.details(),
-            customers=training.customers.height,
             products=history.products.table.height,
-            segments=[asdict(segment) for segment in segmentation.segments],
-            segment_notes=segmentation.notes,
-            has_trials=segmentation.trials is not None,
-            active_days=active_days(sample(training.customers)),
             forecast_notes=forecasts.notes if forecasts else [],
             forecast_backtest=forecasts.backtest if forecasts else None,
             recommends=method is not None,
@@ -87,15 +71,13 @@ def _write_posted(journal: Journal, held: Batches, settings: Settings, path: Pat
     return draft.details
 
 
-def _write_recommender(method: type[Recommender], training: Training, files: Files) -> list[str]:
+def _write_recommender(
+    method: type[Recommender], history: History, settings: Settings, files: Files
+) -> list[str]:
     log.info("Learning what to recommend.")
-    history = training.history
-    for shard, histories in enumerate(history.map(lambda shard: histories_of(shard, history.now))):
-        store_histories(files, shard, histories)
-    recommender = method(method.fit(training), training.market)
-    Eligibility(
-        training.market, training.settings.restrictions
-    )  # a mistake in the restrictions fails the build
+    training = Training.stored_in(files, history, settings)
+    Eligibility(training.market, settings.restrictions)  # a mistake in the restrictions fails the build
+    recommender = method(training.fit(method), training.market)
     files.write_arrays("market", training.market.state)
     files.write_arrays("recommender", recommender.state)
     return recommender.notes()

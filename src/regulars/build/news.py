@@ -52,6 +52,10 @@ class News:
             if not stock.items() <= self.stock.items():
                 self.stock = self.stock | stock
 
+    def heard(self) -> dict[str, Any]:
+        """Its attributes that hold postings."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, dict)}
+
     def customers(self) -> list[str]:
         with self._lock:
             return list(self._orders.keys() | self._events.keys())

@@ -7,9 +7,10 @@ from string import ascii_uppercase
 
 import polars as pl
 
+from regulars.build.customers import open_customers
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import PRICE_BANDS
-from regulars.customers.segmentation import Segment, Segmentation
+from regulars.customers.segmentation import Segmentation
 from regulars.customers.segments import CLUSTERINGS, segment_customers
 from regulars.errors import RegularsError
 from regulars.history.history import History, open_history
@@ -39,7 +40,7 @@ class Build:
     @cached_property
     def portraits(self) -> pl.DataFrame:
         """One row for each customer, in order of id."""
-        return self._segmentation.portraits().rechunk()
+        return self._segmentation.portraits()
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
@@ -95,10 +96,4 @@ class Build:
 
     @cached_property
     def _segmentation(self) -> Segmentation:
-        details = self.entry.details
-        return Segmentation(
-            [Segment(**segment) for segment in details["segments"]],
-            self.files.table("customers"),
-            details["segment_notes"],
-            self.files.table("trials") if details["has_trials"] else None,
-        )
+        return open_customers(self.files, self.entry.details)

@@ -2,29 +2,34 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
 from regulars.cli.terminal import printable
-from regulars.store.listings import encoded, write_listing
+from regulars.store.listings import write_listing, write_rows
 
 log = logging.getLogger("regulars")
 
 TABLE_ROWS = 60
 
 
-def show(table: pl.DataFrame, format: str | None, output: Path | None, brief: Sequence[str] = ()) -> None:
+def show(
+    table: pl.DataFrame | Iterable[pl.DataFrame],
+    format: str | None,
+    output: Path | None,
+    brief: Sequence[str] = (),
+) -> None:
     """`brief` names the columns that fit a terminal."""
     if output:
-        write_listing(table, output, format)
-        log.info("Wrote %s rows to %s.", f"{table.height:,}", output)
+        log.info("Wrote %s rows to %s.", f"{write_listing(table, output, format):,}", output)
     elif format in ("csv", "json"):
-        sys.stdout.buffer.write(encoded(table, format))
+        write_rows(table, format, sys.stdout.buffer)
         sys.stdout.flush()
     else:
+        table = table if isinstance(table, pl.DataFrame) else pl.concat(table)
         print_table(
             table.select(
                 name

@@ -3,13 +3,15 @@
 import logging
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from regulars.cli.app import (
     DEFAULT_SHOP,
+    EngineOption,
     FormatOption,
+    MasterOption,
     OutputOption,
     ShopOption,
     app,
@@ -55,6 +57,8 @@ def recommend(
     per_category: Annotated[int | None, Option(help="At most this many products of one category.")] = None,
     format: FormatOption = None,
     output: OutputOption = None,
+    engine: EngineOption = "local",
+    master: MasterOption = None,
 ) -> None:
     """Ranked products, each with its reason.
 
@@ -66,25 +70,36 @@ def recommend(
         raise RegularsError(
             "Say for whom: --customer ID, --all, --basket P,P, --baskets FILE or --product P."
         )
-    opened = open_shop(shop)
+    opened = open_shop(shop, engine, master)
     note_the_date(opened)
+    options: dict[str, Any] = {
+        "n": n,
+        "goal": goal,
+        "country": country,
+        "method": method,
+        "categories": category or (),
+        "exclude_categories": exclude_category or (),
+        "products": comma_separated(include_product),
+        "exclude_products": comma_separated(exclude_product),
+        "per_category": per_category,
+    }
+    if (
+        all
+        and (output or format in ("csv", "json"))
+        and not (customer or basket or baskets or product or similar or buyers)
+    ):
+        show(opened.recommend_all(**options), format, output)
+        return
+    cart = comma_separated(basket) if basket else None
     lists = opened.recommend(
         customer,
         all=all,
-        basket=comma_separated(basket) if basket else None,
+        basket=cart,
         baskets=baskets,
         product=product,
         similar=similar,
         buyers=buyers,
-        n=n,
-        goal=goal,
-        country=country,
-        method=method,
-        categories=category or (),
-        exclude_categories=exclude_category or (),
-        products=comma_separated(include_product),
-        exclude_products=comma_separated(exclude_product),
-        per_category=per_category,
+        **options,
     )
     if lists.is_empty():
         log.info("No product is eligible for this goal, country and filters.")
@@ -105,6 +120,8 @@ def rules(
     n: Annotated[int, Option("-n", help="At most this many.")] = 1000,
     format: FormatOption = None,
     output: OutputOption = None,
+    engine: EngineOption = "local",
+    master: MasterOption = None,
 ) -> None:
     """What is bought together.
 
@@ -112,7 +129,7 @@ def rules(
     """
     from regulars.cli.output import show
 
-    opened = open_shop(shop)
+    opened = open_shop(shop, engine, master)
     note_the_date(opened)
     if bundles:
         show(opened.bundles(n, segment=segment, country=country), format, output)
@@ -143,6 +160,8 @@ def evaluate(
     ] = None,
     format: FormatOption = None,
     output: OutputOption = None,
+    engine: EngineOption = "local",
+    master: MasterOption = None,
 ) -> None:
     """Measure the recommenders on the shop's own history.
 
@@ -150,7 +169,7 @@ def evaluate(
     """
     from regulars.cli.output import show
 
-    results = open_shop(shop).evaluate(
+    results = open_shop(shop, engine, master).evaluate(
         comma_separated(method) or None,
         protocol=protocol,
         goals=comma_separated(goal) or None,

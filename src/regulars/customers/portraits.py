@@ -1,6 +1,7 @@
 """A portrait of each customer in four dimensions (Cai and Li, 2022). What the data lacks is left out."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 
 import polars as pl
@@ -36,6 +37,7 @@ _FAVOURITES = (
     ("channel", "main_channel", "channels"),
 )
 _TOP = 3
+_COUNTS_OF_EVENTS = ("views_90d", "carts_90d", "favourites_90d")
 _CUSTOMER, _NET, _TIME = pl.col("customer_id"), pl.col("net_amount"), pl.col("ordered_at")
 
 
@@ -44,8 +46,8 @@ def dimension_of(column: str) -> str:
     return DIMENSION_OF.get(column) or (SOCIAL if _SOCIAL_WORDS.search(column) else BASIC)
 
 
-def portrait_traits(history: History) -> pl.DataFrame:
-    """`customer_id` and what the portrait adds to RFMQ, for every customer with a purchase that stands."""
+def trait_maker(history: History) -> Callable[[Shard], pl.DataFrame]:
+    """`customer_id` and what the portrait adds to RFMQ, for a shard's customers with a purchase that stands."""
     products = history.products.table.select(
         pl.int_range(pl.len(), dtype=pl.Int32).alias("product"),
         pl.col("category", "brand").cast(pl.Categorical),
@@ -53,12 +55,25 @@ def portrait_traits(history: History) -> pl.DataFrame:
         # Within the category where there is one: a dear mug is premium, and a cheap tent is not.
         price_rank=((pl.col("price").rank() - 0.5) / pl.col("price").count()).over("category"),
     )
-    traits = pl.concat(history.map(lambda shard: _traits(shard, products, history)))
-    traits = traits.select(name for name in traits.columns if name == "customer_id" or traits[name].count())
-    for name in ("views_90d", "carts_90d", "favourites_90d"):
-        traits = traits.with_columns(pl.col(name).fill_null(0)) if name in traits else traits
-    attributes = _attributes(pl.concat(history.map(lambda shard: shard.attributes)))
-    return traits.join(attributes, on="customer_id", how="left").cast({"customer_id": pl.String})
+    attributes = _attribute_columns(history)
+
+    def traits_of(shard: Shard) -> pl.DataFrame:
+        traits = _traits(shard, products, history).with_columns(pl.col(_COUNTS_OF_EVENTS).fill_null(0))
+        for title, value in attributes.items():
+            values = shard.attributes.filter(attribute=title).select("customer_id", value)
+            traits = traits.join(values, on="customer_id", how="left")
+        return traits.cast({"customer_id": pl.String})
+
+    return traits_of
+
+
+def without_unknown_traits(traits: pl.DataFrame) -> pl.DataFrame:
+    blank = [
+        name
+        for name in traits.columns
+        if DIMENSION_OF.get(name, FORECAST) != FORECAST and not traits[name].count()
+    ]
+    return traits.drop(*blank, *(_COUNTS_OF_EVENTS if "last_seen_at" in blank else ()))
 
 
 def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFrame:
@@ -144,26 +159,33 @@ def _favourites(
 def _engagement(events: pl.DataFrame, history: History) -> pl.DataFrame:
     is_recent = (pl.col("occurred_at") >= history.now - timedelta(days=90)).fill_null(False)
     counts = {
-        f"{kind}s_90d": pl.when(pl.col("occurred_at").count() > 0).then(
-            (is_recent & (pl.col("event") == kind)).sum().cast(pl.Int64)
-        )
+        f"{kind}s_90d": (is_recent & (pl.col("event") == kind)).sum().cast(pl.Int64)
         for kind in ("view", "cart", "favourite")
     }
     return events.group_by("customer_id").agg(**counts, last_seen_at=pl.max("occurred_at"))
 
 
-def _attributes(attributes: pl.DataFrame) -> pl.DataFrame:
-    """A column for each attribute, named so that an expression can use it, and of numbers where all are."""
-    table = attributes.select(_CUSTOMER.unique())
-    for (title,), values in attributes.sort("attribute").group_by("attribute", maintain_order=True):
-        name = "_".join(words(str(title))) or "attribute"
-        while name in DIMENSION_OF or name in table or re.fullmatch(_RESERVED, name):
-            name = f"own_{name}"
-        column = values["value"]
+def _attribute_columns(history: History) -> dict[str, pl.Expr]:
+    """For each attribute its column: named so that an expression can use it, and of numbers where all are."""
+    value = pl.col("value")
+    shapes = {
         # A postcode's leading zero, like a long id's last digits, would not survive as a number.
-        if column.str.contains(r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?$").all():
-            column = column.cast(pl.Float64 if column.str.contains(".", literal=True).any() else pl.Int64)
-        elif column.str.to_lowercase().is_in(["true", "false", "yes", "no"]).all():
-            column = column.str.to_lowercase().is_in(["true", "yes"])
-        table = table.join(values.select("customer_id", column.alias(name)), on="customer_id", how="left")
-    return table
+        "numbers": value.str.contains(r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]+)?$").all(),
+        "whole": ~value.str.contains(".", literal=True).any(),
+        "flags": value.str.to_lowercase().is_in(["true", "false", "yes", "no"]).all(),
+    }
+    parts = history.map(lambda shard: shard.attributes.group_by("attribute").agg(**shapes))
+    found = pl.concat(parts).group_by("attribute").agg(pl.all().all()).sort("attribute")
+    columns, names = {}, set()
+    for title, are_numbers, are_whole, are_flags in found.rows():
+        name = "_".join(words(title)) or "attribute"
+        while name in DIMENSION_OF or name in names or re.fullmatch(_RESERVED, name):
+            name = f"own_{name}"
+        names.add(name)
+        if are_numbers:
+            columns[title] = value.cast(pl.Int64 if are_whole else pl.Float64).alias(name)
+        else:
+            columns[title] = (value.str.to_lowercase().is_in(["true", "yes"]) if are_flags else value).alias(
+                name
+            )
+    return columns

@@ -1,32 +1,47 @@
 """The table that segments are made from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from regulars.customers.portraits import DIMENSION_OF, FORECAST, portrait_traits
+from regulars.customers.portraits import DIMENSION_OF, FORECAST, trait_maker, without_unknown_traits
 from regulars.customers.quartile import with_scores
-from regulars.customers.rfmq import customer_table
-from regulars.history.history import History
+from regulars.customers.rfmq import INDICATORS, customer_table, rfmq_of
+from regulars.history.history import History, Shard
+
+if TYPE_CHECKING:
+    from regulars.customers.forecasts import Forecasts
 
 
-def full_profiles(history: History, customers: pl.DataFrame, forecasts: pl.DataFrame | None) -> pl.DataFrame:
-    """Whole portraits, but for the segment, from the table of RFMQ."""
-    parts = [portrait_traits(history)] + ([] if forecasts is None else [forecasts])
-    profiles = with_scores(customers)
-    for part in parts:
-        profiles = profiles.join(part, on="customer_id", how="left", maintain_order="left")
-    return profiles
+def profile_maker(history: History, forecasts: "Forecasts | None") -> Callable[[Shard], pl.DataFrame]:
+    """A shard's portraits, as far as they do not depend on other customers."""
+    traits_of, now = trait_maker(history), history.now
+
+    def profiles_of(shard: Shard) -> pl.DataFrame:
+        profiles = rfmq_of(shard, now)
+        for part in [traits_of(shard), *([forecasts.of(shard)] if forecasts else [])]:
+            profiles = profiles.join(part, on="customer_id", how="left")
+        return profiles
+
+    return profiles_of
+
+
+def completed(profiles: pl.DataFrame) -> pl.DataFrame:
+    """Everybody's portraits, but for the segment: with scores, and without the traits that nobody has."""
+    first_trait = profiles.columns.index("tenure_days")
+    rfmq, rest = profiles[:, :first_trait], profiles[:, first_trait:]
+    return pl.DataFrame([*with_scores(rfmq), *without_unknown_traits(rest)])
 
 
 def profiles_with(history: History, columns: Sequence[str]) -> pl.DataFrame:
     """As much of the portraits as these columns need. One that this history has no data for is blank."""
     from regulars.customers.forecasts import forecast
 
-    profiles = customer_table(history)
-    if not set(columns) <= set(profiles.columns):
-        forecasts = forecast(history).table if FORECAST in map(DIMENSION_OF.get, columns) else None
-        profiles = full_profiles(history, profiles, forecasts)
+    if set(columns) <= set(INDICATORS):
+        return customer_table(history)
+    forecasts = forecast(history) if FORECAST in map(DIMENSION_OF.get, columns) else None
+    profiles = completed(pl.concat(history.map(profile_maker(history, forecasts))).sort("customer_id"))
     return profiles.with_columns(
         pl.lit(None, pl.Float64).alias(name) for name in columns if name not in profiles
     )

@@ -26,7 +26,7 @@ def indicators(now: datetime) -> list[pl.Expr]:
 
 def customer_table(history: History) -> pl.DataFrame:
     """One row for each customer who has a purchase that stands, in order of id."""
-    return pl.concat(history.map(lambda shard: _customers(shard, history.now))).sort("customer_id")
+    return pl.concat(history.map(lambda shard: rfmq_of(shard, history.now))).sort("customer_id")
 
 
 def latest_countries(shard: Shard) -> pl.DataFrame:
@@ -39,7 +39,7 @@ def latest_countries(shard: Shard) -> pl.DataFrame:
     )
 
 
-def _customers(shard: Shard, now: datetime) -> pl.DataFrame:
+def rfmq_of(shard: Shard, now: datetime) -> pl.DataFrame:
     customers = (
         shard.purchases.drop_nulls("customer_id")
         .group_by("customer_id")
@@ -58,7 +58,12 @@ def _customers(shard: Shard, now: datetime) -> pl.DataFrame:
 
 def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
     """Chosen by hash, so it is the same however the shop is sharded."""
-    return customers if customers.height <= size else customers.sort("shard_hash", "customer_id").head(size)
+    if customers.height <= size:
+        return customers
+    hashes = customers["shard_hash"]
+    return (
+        customers.filter(hashes <= hashes.bottom_k(size).max()).sort("shard_hash", "customer_id").head(size)
+    )
 
 
 def as_points(table: pl.DataFrame) -> NDArray[np.float64]:

@@ -1,5 +1,7 @@
 """Runs work on Spark: one task for each shard."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib.metadata import version
@@ -32,6 +34,7 @@ class SparkEngine(Engine):
             raise RegularsError(
                 'Spark is not installed. In the checkout, run: pip install ".[spark]"'
             ) from None
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # Spark's own default lacks Regulars
         builder = SparkSession.builder.appName("regulars").config("spark.ui.showConsoleProgress", "false")
         try:
             return (builder.master(self._master) if self._master else builder).getOrCreate()

@@ -9,9 +9,8 @@ import polars as pl
 
 from regulars.engine.shards import mixed
 from regulars.errors import RegularsError, require_choice
-from regulars.evaluate.scoring import UNSEEN, Tally, fitted, with_intervals
+from regulars.evaluate.scoring import UNSEEN, Tally, fitted, listers_of, with_intervals
 from regulars.history.history import History, Shard, write_history
-from regulars.history.records import Records
 from regulars.recommend.histories import Histories, Ints, customer_keys
 from regulars.recommend.interface import GOALS, Rows, Training
 from regulars.recommend.lists import Request
@@ -19,6 +18,7 @@ from regulars.store.batches import Batches
 from regulars.store.files import Files
 from regulars.store.settings import Settings
 
+MOST_BUYERS_TESTED = 25_000
 BASKET = "basket"
 EVERY_GOAL = (*GOALS, BASKET)
 
@@ -50,16 +50,20 @@ def backtest(
             f"A backtest cut at {start.date()} needs orders on both sides of that day, but the shop's run from "
             f"{whole.first.date()} to {whole.now.date()}."
         )
-    training = Training(write_history(Records(batches, settings, start), scratch), settings)
-    if training.history.products.table.is_empty():
+    earlier = write_history(batches, settings, start, scratch)
+    if earlier.products.table.is_empty():
         raise TooLittleHistoryError(
             f"The orders before {start.date()} name no products, so there is nothing to test."
         )
-    listers = fitted(methods, training)
-    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(lambda: Tally(n))
-    numbers = _numbers_in_training(whole, training.history)
-    for shard, histories in enumerate(training.shards()):
-        later = _later_purchases(whole.shard(shard), histories, numbers, start, start + timedelta(days=days))
+    training = Training.stored_in(scratch, earlier, settings)
+    states = fitted(methods, training)
+    numbers = _numbers_in_training(whole, earlier)
+    tested = _tested_sales(whole, start, start + timedelta(days=days))
+
+    def test_shard(shard: Shard) -> dict[tuple[str, str], Tally]:
+        histories, listers = training.histories(shard.number), listers_of(states, training)
+        later = _later_purchases(shard.sales.filter(tested), histories, numbers)
+        found = {}
         for goal in goals:
             truth, carts = (
                 _hidden_in_baskets(later) if goal == BASKET else (_truth(later, histories, goal), None)
@@ -68,9 +72,14 @@ def backtest(
             request = Request(n=n, goal="any" if goal == BASKET else goal, explain=False)
             for name, lister in listers.items() if cases.height else ():
                 lists = lister.lists(histories, _ints(cases["buyer"]), request, carts)
-                tallies[goal, name].add(
-                    lists, _ints(truth["row"]), _ints(truth["known_as"]), _ints(cases["key"])
-                )
+                found[goal, name] = tally = Tally(n)
+                tally.add(lists, _ints(truth["row"]), _ints(truth["known_as"]), _ints(cases["key"]))
+        return found
+
+    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(lambda: Tally(n))
+    for found in whole.map(test_shard, "Testing lists"):
+        for case, part in found.items():
+            tallies[case].absorb(part)
     if not tallies:
         raise TooLittleHistoryError(
             f"No earlier customer ordered again after {start.date()}, so there is nothing to test."
@@ -86,7 +95,7 @@ def backtest(
             "coverage": min(1.0, len(tally.recommended) / sold),
         }
         for goal in goals
-        for name in listers
+        for name in states
         if (tally := tallies.get((goal, name)))
     )
 
@@ -103,11 +112,15 @@ def _numbers_in_training(whole: History, earlier: History) -> pl.DataFrame:
     return codes.drop_nulls("product").group_by("product").agg(pl.min("known_as").fill_null(UNSEEN))
 
 
-def _later_purchases(
-    shard: Shard, histories: Histories, numbers: pl.DataFrame, start: datetime, end: datetime
-) -> pl.DataFrame:
+def _tested_sales(whole: History, start: datetime, end: datetime) -> pl.Expr:
+    """All of the period's or, in a large shop, those of some buyers who are chosen by hash."""
+    during = pl.col("ordered_at").is_between(start, end, closed="left")
+    buyers = sum(whole.map(lambda shard: shard.sales.filter(during)["shard_hash"].n_unique()))
+    return during & (pl.col("shard_hash") < 2**32 * MOST_BUYERS_TESTED / max(buyers, 1))
+
+
+def _later_purchases(sales: pl.DataFrame, histories: Histories, numbers: pl.DataFrame) -> pl.DataFrame:
     """Each later order's products, returned or not, with the buyer's `key` and row before the cut."""
-    sales = shard.sales.filter(pl.col("ordered_at").is_between(start, end, closed="left"))
     lines = sales.unique(["order_key", "product"]).join(numbers, on="product")
     ids = lines["customer_id"].drop_nulls().unique()
     keys = customer_keys(ids.to_list())

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from regulars.customers.rfmq import customer_table
 from regulars.engine.shards import mixed
 from regulars.errors import RegularsError
-from regulars.evaluate.scoring import Tally, fitted
+from regulars.evaluate.scoring import Tally, fitted, listers_of
 from regulars.history.history import History
 from regulars.recommend.histories import Histories, customer_keys
 from regulars.recommend.interface import Recommender, Training
@@ -83,7 +84,7 @@ def _one_split(
     share: float,
 ) -> Iterator[pl.DataFrame]:
     training = Training(history.with_sales(_NAMED & ~held_out), settings)
-    if training.customers.is_empty():
+    if customer_table(training.history).is_empty():
         return
     # Held-out sales may be a product's latest, which must not make it look unavailable.
     training.market.state["stopped"][:] = False
@@ -98,7 +99,7 @@ def _one_split(
     request = Request(n=max(lengths), goal="new", explain=False)
     for name in methods:
         started = time.perf_counter()
-        lister = fitted([name], training)[name]
+        lister = listers_of(fitted([name], training), training)[name]
         trained, tally = time.perf_counter(), Tally(max(lengths))
         for truth, histories in zip(truths, training.shards(), strict=True):
             tested, rows = np.unique(truth["buyer"].to_numpy(), return_inverse=True)

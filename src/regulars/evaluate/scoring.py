@@ -14,18 +14,21 @@ from regulars.recommend.histories import Ints
 from regulars.recommend.interface import Training
 from regulars.recommend.lists import Lister, Lists
 from regulars.recommend.methods import method_named
+from regulars.store.files import Arrays
 
 UNSEEN = -1  # a product that training does not know stays in the truth, and can never be hit
 
 
-def fitted(methods: Sequence[str], training: Training) -> dict[str, Lister]:
+def fitted(methods: Sequence[str], training: Training) -> dict[str, Arrays]:
     classes = {name: method_named(name) for name in methods}
+    return {name: training.fit(method) for name, method in classes.items()}
+
+
+def listers_of(states: dict[str, Arrays], training: Training) -> dict[str, Lister]:
+    eligibility = Eligibility(training.market, training.settings.restrictions)
     return {
-        name: Lister(
-            method(method.fit(training), training.market),
-            Eligibility(training.market, training.settings.restrictions),
-        )
-        for name, method in classes.items()
+        name: Lister(method_named(name)(state, training.market), eligibility)
+        for name, state in states.items()
     }
 
 
@@ -49,6 +52,12 @@ class Tally:
         self.truth_sizes.append(np.bincount(truth_rows, minlength=len(keys)))
         self.keys.append(keys)
         self.recommended.update(np.unique(lists.product).tolist())
+
+    def absorb(self, other: "Tally") -> None:
+        self.hits += other.hits
+        self.truth_sizes += other.truth_sizes
+        self.keys += other.keys
+        self.recommended |= other.recommended
 
     def measures(self, k: int) -> pl.DataFrame:
         """For each row, in order of `key`."""

@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from regulars.engine.latest import Latest
 from regulars.engine.running import over_shards
 from regulars.errors import RegularsError
 from regulars.history.products import Products, find_products
 from regulars.history.records import Records
+from regulars.store.batches import Batches
 from regulars.store.files import Files
+from regulars.store.settings import Settings
 from regulars.threads import in_threads
 
 Result = TypeVar("Result")
@@ -79,8 +82,9 @@ class History:
     shards: int
     shard: Callable[[int], Shard]
 
-    def map(self, work: Callable[[Shard], Result]) -> Iterator[Result]:
-        return over_shards(lambda number: work(self.shard(number)), self.shards)
+    def map(self, work: Callable[[Shard], Result], doing: str = "Reading the history") -> Iterator[Result]:
+        shard = self.shard  # so that a worker is not sent the products too
+        return over_shards(lambda number: work(shard(number)), self.shards, doing)
 
     def with_sales(self, keep: pl.Expr) -> "History":
         """The same history with only some of its sales, and no rating that would give the others away."""
@@ -95,7 +99,7 @@ class History:
 
             return Shard(number, table)
 
-        return replace(self, shard=lru_cache(1)(shard))
+        return replace(self, shard=Latest(shard))
 
     def details(self) -> dict[str, Any]:
         """What `open_history` needs beside the files."""
@@ -107,29 +111,30 @@ class History:
         }
 
 
-def write_history(records: Records, files: Files) -> History:
+def write_history(batches: Batches, settings: Settings, before: datetime | None, files: Files) -> History:
     from regulars.history.netting import net  # loads Numba, which readers of a build do not need
 
-    products = find_products(records)
+    records = Records(batches, settings, before, files)
+    lines_of = Latest(records.lines)
+    products = find_products(records, lines_of)
+    codes = products.codes
     files.write_table("products", products.table)
     files.write_table("codes", products.codes)
 
     def write_shard(shard: int) -> pl.DataFrame:
-        lines = records.lines(shard)
-        tables = net(lines, products.codes, records.listed_returns)
-        events = records.events(shard).join(products.codes, on="product_id", maintain_order="left")
+        lines = lines_of(shard)
+        tables = net(lines, codes, records.listed_returns()) | records.people_tables(shard)
+        events = tables["events"].join(codes, on="product_id", maintain_order="left")
         tables["events"] = events.select("customer_id", "product", "event", "occurred_at").drop_nulls(
             "product"
         )
-        ratings = records.ratings(shard).join(products.codes, on="product_id", maintain_order="left")
+        ratings = tables["ratings"].join(codes, on="product_id", maintain_order="left")
         tables["ratings"] = ratings.drop_nulls("product").group_by(_PAIR).agg(pl.last("rating"))
-        tables["people"] = records.people(shard)
-        tables["attributes"] = records.attributes(shard)
         in_threads(lambda name: files.write_table(f"{name}-{shard}", tables[name]), tables)
         placed = pl.col("ordered_at").filter(~pl.col("credit"))
         return lines.select(first=placed.min(), last=placed.max())
 
-    spans = pl.concat(over_shards(write_shard, records.shards))
+    spans = pl.concat(over_shards(write_shard, records.shards, "Netting returns"))
     first, last = spans.select(pl.min("first"), pl.max("last")).row(0)
     if first is None:
         hint = " Ratings alone are not enough." if records.batches.table("ratings").height else ""
@@ -144,5 +149,4 @@ def open_history(files: Files, details: dict[str, Any]) -> History:
 
 
 def _loader(files: Files) -> Callable[[int], Shard]:
-    """Keeps the latest shard, so that a small shop is read once and a large one a shard at a time."""
-    return lru_cache(1)(lambda number: Shard(number, lambda name: files.table(f"{name}-{number}")))
+    return Latest(lambda number: Shard(number, lambda name: files.table(f"{name}-{number}")))

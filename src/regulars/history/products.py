@@ -1,6 +1,8 @@
 """The shop's products, from its order lines and its catalogue."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
@@ -21,9 +23,10 @@ class Products:
     codes: pl.DataFrame
 
 
-def find_products(records: Records) -> Products:
-    parts = over_shards(lambda shard: _counts(records.lines(shard)), records.shards)
-    counts = pl.concat(parts).group_by(_DESCRIBED).sum().cast(dict.fromkeys(_DESCRIBED, pl.String))
+def find_products(records: Records, lines_of: Callable[[int], pl.DataFrame]) -> Products:
+    parts = over_shards(lambda shard: _counts(lines_of(shard)), records.shards, "Listing the products")
+    counts = reduce(lambda so_far, part: pl.concat([so_far, part]).group_by(_DESCRIBED).sum(), parts)
+    counts = counts.cast(dict.fromkeys(_DESCRIBED, pl.String))
     listed = records.batches.table("products")
     # Stock may be posted for an id that the shop has neither sold nor listed. That makes no product.
     is_imported, code = pl.col("import") != POSTED, pl.col("product_id")

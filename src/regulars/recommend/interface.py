@@ -1,20 +1,29 @@
 """What every recommender is given, and what it gives back."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from regulars.customers.rfmq import customer_table
-from regulars.engine.running import over_shards
+from regulars.engine.latest import Latest
+from regulars.engine.running import Result, each_shard, on_a_worker, over_shards
 from regulars.history.history import History
-from regulars.recommend.histories import Days, Floats, Histories, Ints, Products, as_day, histories_of
+from regulars.recommend.histories import (
+    Days,
+    Floats,
+    Histories,
+    Ints,
+    Products,
+    as_day,
+    histories_of,
+    store_histories,
+    stored_histories,
+)
 from regulars.recommend.market import Market, Shelf, survey
-from regulars.store.files import Arrays
+from regulars.store.files import Arrays, Files
 from regulars.store.settings import Settings
 
 GOALS = ("any", "new", "again")
@@ -87,32 +96,48 @@ class Picks(NamedTuple):
 class Training:
     """All that a recommender may learn from."""
 
-    def __init__(
-        self, history: History, settings: Settings, histories: Callable[[int], Histories] | None = None
-    ) -> None:
+    def __init__(self, history: History, settings: Settings, files: Files | None = None) -> None:
+        """`files` hold the histories. Without them, each shard's are worked out whenever they are needed."""
         self.history = history
         self.settings = settings
         self.now = as_day(history.now)
-        self.histories = histories or lru_cache(1)(
-            lambda shard: histories_of(history.shard(shard), history.now)
+        shard, now = history.shard, history.now
+        self.histories = Latest(
+            partial(stored_histories, files) if files else lambda number: histories_of(shard(number), now)
         )
 
+    @classmethod
+    def stored_in(cls, files: Files, history: History, settings: Settings) -> "Training":
+        histories = cls(history, settings).histories
+        each_shard(
+            lambda shard: store_histories(files, shard, histories(shard)),
+            history.shards,
+            "Laying out histories",
+        )
+        return cls(history, settings, files)
+
     def shards(self) -> Iterator[Histories]:
-        return over_shards(self.histories, self.history.shards)
+        """Brings each to the caller, so on a cluster it is for work that runs on a worker."""
+        return map(self.histories, range(self.history.shards))
+
+    def map(self, work: Callable[[Histories], Result], doing: str = "Counting") -> Iterator[Result]:
+        histories = self.histories
+        return over_shards(lambda shard: work(histories(shard)), self.history.shards, doing)
+
+    def fit(self, method: "type[Recommender]") -> Arrays:
+        _ = self.market  # summed over the workers, before one of them is sent this object
+        return method.fit(self) if method.fits_on_the_driver else on_a_worker(lambda: method.fit(self))
 
     @cached_property
     def market(self) -> Market:
-        return survey(self.history.products.table, self.shards, self.now)
-
-    @cached_property
-    def customers(self) -> pl.DataFrame:
-        return customer_table(self.history)
+        return survey(self.history.products.table, self.map, self.now)
 
 
 class Recommender:
     """Scores products. Eligibility, goals, cutting and filling the list are done for it, in `lists.py`."""
 
     summary: ClassVar[str]
+    fits_on_the_driver: ClassVar[bool] = False  # if `fit` shares out its own work, and holds no order lines
 
     def __init__(self, state: Arrays, market: Market) -> None:
         self.state = state

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from regulars.recommend.histories import NO_COUNTRY, Floats, Histories, Products, country_of
 from regulars.store.files import Arrays
+
+OverShards = Callable[[Callable[[Histories], Any]], Iterable[Any]]
 
 RECENT_DAYS = 28
 _SHORTEST_HALF_LIFE = 10
@@ -94,22 +96,25 @@ def counted(number: float, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
 
 
-def survey(products: pl.DataFrame, shards: Callable[[], Iterable[Histories]], now: float) -> Market:
+def survey(products: pl.DataFrame, over_shards: OverShards, now: float) -> Market:
     """Every figure is a sum over shards."""
-    ages = np.concatenate([_order_ages(histories, now) for histories in shards()])
-    orders_since = np.bincount(ages, minlength=1).cumsum()  # in this many days back
+    by_age = np.zeros(1, np.int64)
+    for counts in over_shards(lambda histories: np.bincount(_order_ages(histories, now))):
+        by_age = np.pad(by_age, (0, max(0, len(counts) - len(by_age))))
+        by_age[: len(counts)] += counts
+    orders_since = by_age.cumsum()  # in this many days back
     half_life = max(
         _SHORTEST_HALF_LIFE, min(int(orders_since.searchsorted(_ORDERS_FOR_A_TREND)), len(orders_since)) / 2
     )
-    parts = [_sums(histories, now, half_life) for histories in shards()]
-    totals = [pl.sum("trend", "recent", "orders", "buyers"), pl.min("latest"), pl.max("earliest")]
-    local = (
-        pl.concat(part[0] for part in parts)
-        .group_by("country", "product")
-        .agg(totals)
-        .sort("country", "product")
+    totals = [pl.sum("trend", "recent", "buyers", "orders"), pl.min("latest"), pl.max("earliest")]
+    local, countries = reduce(
+        lambda so_far, part: (
+            pl.concat([so_far[0], part[0]]).group_by("country", "product").agg(totals),
+            pl.concat([so_far[1], part[1]]).group_by("country").sum(),
+        ),
+        over_shards(lambda histories: _sums(histories, now, half_life)),
     )
-    countries = pl.concat(part[1] for part in parts).group_by("country").sum()
+    local = local.sort("country", "product")
     overall = local.group_by("product").agg(totals)
 
     def by_product(name: str) -> NDArray[np.float64]:

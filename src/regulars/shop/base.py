@@ -2,17 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
 from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.build.published import Build
 from regulars.engine.choice import choose_engine
-from regulars.engine.running import running_on
+from regulars.engine.running import Result, running_on
 from regulars.errors import RegularsError
 from regulars.store.batches import Batches, with_posted
 from regulars.store.folder import ShopFolder
@@ -26,6 +27,21 @@ if TYPE_CHECKING:
 log = logging.getLogger("regulars")
 
 Id = str | int
+Self = TypeVar("Self", bound="Base")
+Arguments = ParamSpec("Arguments")
+
+
+def on_the_engine(
+    verb: Callable[Concatenate[Self, Arguments], Result],
+) -> Callable[Concatenate[Self, Arguments], Result]:
+    """For a verb whose work on shards goes to the shop's engine."""
+
+    @wraps(verb)
+    def run(shop: Self, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with running_on(shop._engine):
+            return verb(shop, *arguments, **options)
+
+    return run
 
 
 class Base:
@@ -43,14 +59,14 @@ class Base:
         self._opened: tuple[object, Build] | None = None
         self._advisor: tuple[object, Advisor] | None = None
 
+    @on_the_engine
     def build(self) -> None:
         """Compute the results now. Otherwise the first call that needs them does."""
         from regulars.build.builder import make_build
 
         self._imported()
         self._opened = None
-        with running_on(self._engine):
-            make_build(self._folder)
+        make_build(self._folder)
 
     def settings(self) -> Settings:
         return self._folder.settings()

@@ -162,7 +162,8 @@ class Marketing(Segmenting):
             members, name = self._resembling(members, name, look_alikes), f"{name} (look-alikes)"
         notebook, merge = Notebook(self._folder.manifest), build.settings.customers.merge
         recent = [merge.get(customer, customer) for customer in notebook.recent_recipients(skip_recent)]
-        people = pl.concat(build.history.map(lambda shard: shard.people))
+        is_left_out = ~pl.col("accepts_marketing") | pl.col("customer_id").is_in(recent)
+        people = pl.concat(build.history.map(lambda shard: shard.people.filter(is_left_out)))
         mailing = plan_mailing(build.portraits, people, members, name, audience, recent)
         recipients = mailing.table["customer_id"]
         if products and build.entry.details["recommends"]:

@@ -1,16 +1,20 @@
 """The verbs that make recommendations and measure them."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from regulars.audiences.periods import start_of
+from regulars.engine.running import running_on
 from regulars.errors import RegularsError, require_choice
-from regulars.shop.base import Base, Id, texts
+from regulars.shop.base import Base, Id, on_the_engine, texts
 from regulars.store.files import Files
+
+if TYPE_CHECKING:
+    from regulars.recommend.lists import Request
 
 log = logging.getLogger("regulars")
 
@@ -43,19 +47,10 @@ class Recommending(Base):
         `product` asks what goes with it; with `similar`, for alternatives; with `buyers`, for the `n`
         customers who are likeliest to buy it, among those of `country` if it is given.
         """
-        from regulars.ingest.countries import country_code
-        from regulars.recommend.eligibility import Filters
-        from regulars.recommend.lists import Request
-
         advisor = self._advice()
-        filters = Filters(
-            texts(categories),
-            texts(exclude_categories),
-            tuple(map(advisor.directory.require_merchandise, texts(products))),
-            advisor.directory.require_products(texts(exclude_products)),
+        request = self._request(
+            n, goal, country, categories, exclude_categories, products, exclude_products, per_category
         )
-        country = country_code(country) if country else None
-        request = Request(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
         if sum([all, baskets is not None, customer is not None or basket is not None]) > 1:
             raise RegularsError(
                 "Ask for one thing: all customers, a file of baskets, or one customer or basket."
@@ -72,16 +67,14 @@ class Recommending(Base):
                 )
             number = advisor.directory.require_merchandise(str(product))
             if buyers:
-                known = self._current().segmentation().customers
-                living_there = known.filter(country=country) if country else known
+                known = self._current().portraits.select("customer_id", "country")
+                living_there = known.filter(country=request.country) if country else known
                 return advisor.likely_buyers(number, living_there["customer_id"], request, method)
             basket, method = [product], "similar" if similar else method
         elif similar or buyers:
             raise RegularsError("--similar and --buyers need a --product.")
         if all:
-            return advisor.for_customers(
-                self._current().segmentation().customers["customer_id"], request, method
-            )
+            return pl.concat(self._all_lists(request, method))
         if baskets is not None:
             from regulars.ingest.baskets import read_baskets
 
@@ -90,6 +83,45 @@ class Recommending(Base):
             None if customer is None else str(customer), texts(basket or ()), request, method
         )
 
+    def recommend_all(self, *, method: str | None = None, **options: Any) -> Iterator[pl.DataFrame]:
+        """What `recommend(all=True)` gives, in parts, for a shop whose lists do not all fit in memory."""
+        return self._all_lists(self._request(**options), method)
+
+    def _all_lists(self, request: "Request", method: str | None) -> Iterator[pl.DataFrame]:
+        from regulars.build.everyone import write_all_lists
+
+        advisor = self._advice()
+        with self._folder.scratch() as scratch:
+            with running_on(self._engine):
+                pieces = write_all_lists(advisor, request, method, Files(scratch))
+            yield from map(pieces.range, range(len(pieces)))
+
+    def _request(
+        self,
+        n: int = 10,
+        goal: str = "any",
+        country: str | None = None,
+        categories: Iterable[str] = (),
+        exclude_categories: Iterable[str] = (),
+        products: Iterable[Id] = (),
+        exclude_products: Iterable[Id] = (),
+        per_category: int | None = None,
+    ) -> "Request":
+        from regulars.ingest.countries import country_code
+        from regulars.recommend.eligibility import Filters
+        from regulars.recommend.lists import Request
+
+        directory = self._advice().directory
+        filters = Filters(
+            texts(categories),
+            texts(exclude_categories),
+            tuple(map(directory.require_merchandise, texts(products))),
+            directory.require_products(texts(exclude_products)),
+        )
+        country = country_code(country) if country else None
+        return Request(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
+
+    @on_the_engine
     def rules(
         self,
         layer: str = "product",
@@ -116,12 +148,14 @@ class Recommending(Base):
             n=n,
         )
 
+    @on_the_engine
     def bundles(self, n: int = 8, *, segment: str | None = None, country: str | None = None) -> pl.DataFrame:
         """Pairs of available products that the last year's orders often had together."""
         from regulars.build.rulebook import Rulebook
 
         return Rulebook(self._advice()).bundles(n, segment, country)
 
+    @on_the_engine
     def evaluate(
         self,
         methods: Sequence[str] | None = None,

@@ -11,6 +11,7 @@ import polars as pl
 from regulars.build.published import Build
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.report.contents import Contents
+from regulars.shop.base import on_the_engine
 from regulars.shop.browsing import Browsing
 from regulars.shop.importing import Importing
 from regulars.shop.marketing import MOVEMENT_DAYS
@@ -42,6 +43,7 @@ class Reporting(Importing, Recommending, Browsing):
             "forecast_notes": details["forecast_notes"],
         }
 
+    @on_the_engine
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the report: one HTML file that works offline. By default it is `report.html` in the shop."""
         from regulars.report.page import render_report

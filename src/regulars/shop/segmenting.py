@@ -79,8 +79,9 @@ class Segmenting(Base):
     def _profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
         from regulars.customers.profiles import profiles_with
         from regulars.history.history import write_history
-        from regulars.history.records import Records
 
-        records = Records(self._batches(), self._current().settings, moment)
         with self._folder.scratch() as scratch:
-            return profiles_with(write_history(records, Files(scratch)), settings.columns)
+            return profiles_with(
+                write_history(self._batches(), self._current().settings, moment, Files(scratch)),
+                settings.columns,
+            )

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, BinaryIO, get_args
 
 from filelock import FileLock, Timeout
 
@@ -140,7 +140,7 @@ class ShopFolder:
 
     def new_folder(self, parent: str) -> Path:
         (self.path / parent).mkdir(mode=0o700, exist_ok=True)
-        path = self.path / parent / uuid.uuid4().hex
+        path = (self.path / parent).resolve() / uuid.uuid4().hex
         path.mkdir(mode=0o700)
         return path
 
@@ -158,7 +158,7 @@ class ShopFolder:
 
     def _unlisted(self) -> list[Path]:
         listed = {entry.path for kind in get_args(Kind) for entry in self.manifest.entries(kind)}
-        found = [path for kind in get_args(Kind) for path in (self.path / kind).glob(_OUR_NAMES)]
+        found = [path for kind in get_args(Kind) for path in (self.path / kind).resolve().glob(_OUR_NAMES)]
         return [path for path in found if path not in listed]
 
     def _sweep_forgotten(self, people: list[Mentions]) -> None:
@@ -188,17 +188,24 @@ class ShopFolder:
 
 
 def replace_file(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file, private to its owner, so that nobody ever sees half of it."""
     if not path.parent.is_dir():
         raise RegularsError(f"Cannot write {path}: there is no folder {path.parent}.")
     if path.exists() and not path.is_file():
-        path.write_bytes(content)  # a pipe or a device is written to, never replaced
+        with path.open("wb") as file:  # a pipe or a device is written to, never replaced
+            yield file
         return
     path = path.resolve()
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            yield file
         _sync(Path(name))
         Path(name).replace(path)
     finally:

@@ -1,56 +1,93 @@
 """Tables as files for other programs. Users' text stays text in them."""
 
 import io
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.store.folder import replace_file
+from regulars.store.folder import replacing
 
 _EXCEL_ROWS = 1_048_575
 _FORMULA = r"^([\t\r]|\s*[=+\-@])"
 _FORMATS = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
 
 
-def write_listing(table: pl.DataFrame, path: Path, format: str | None = None) -> None:
-    """The file's ending decides the format; `format` serves other endings."""
+def write_listing(table: pl.DataFrame | Iterable[pl.DataFrame], path: Path, format: str | None = None) -> int:
+    """The file's ending decides the format; `format` serves other endings. Gives the number of rows."""
     chosen = _FORMATS.get(path.suffix.lower(), format)
     if chosen is None or chosen not in _FORMATS.values():
         raise RegularsError(f"Give {path} one of the endings {', '.join(_FORMATS)}.")
-    replace_file(path, encoded(table, chosen))
+    with replacing(path) as file:
+        return write_rows(table, chosen, file)
 
 
 def encoded(table: pl.DataFrame, format: str) -> bytes:
-    buffer = io.BytesIO()
-    if format in ("csv", "xlsx"):
-        table = table.with_columns(pl.col(pl.List(pl.String)).list.join("; "))
-    if format == "csv":
-        # A spreadsheet runs text that begins like a formula, unless an apostrophe comes first.
-        inert = pl.col(pl.String).str.replace(_FORMULA, "'$1")
-        headers = pl.Series(table.columns).str.replace(_FORMULA, "'$1")
-        table.with_columns(inert).rename(dict(zip(table.columns, headers, strict=True))).write_csv(
-            buffer, datetime_format="%Y-%m-%d %H:%M:%S", float_scientific=False
-        )
-    elif format == "json":
-        table.write_json(buffer)
-        buffer.write(b"\n")
-    elif format == "parquet":
-        table.write_parquet(buffer)
-    else:
-        _write_workbook(table, buffer)
+    write_rows(table, format, buffer := io.BytesIO())
     return buffer.getvalue()
 
 
-def _write_workbook(table: pl.DataFrame, buffer: io.BytesIO) -> None:
+def write_rows(table: pl.DataFrame | Iterable[pl.DataFrame], format: str, file: BinaryIO) -> int:
+    """A table may come in parts, of which only one is in memory at a time."""
+    heights = []
+
+    def parts() -> Iterator[pl.DataFrame]:
+        for part in [table] if isinstance(table, pl.DataFrame) else table:
+            heights.append(part.height)
+            if format == "xlsx" and sum(heights) > _EXCEL_ROWS:
+                raise RegularsError(
+                    f"An Excel sheet holds at most {_EXCEL_ROWS:,} rows. Write a .csv or .parquet file."
+                )
+            is_flat = format in ("csv", "xlsx")
+            yield part.with_columns(pl.col(pl.List(pl.String)).list.join("; ")) if is_flat else part
+
+    {"csv": _write_csv, "json": _write_json, "parquet": _write_parquet, "xlsx": _write_workbook}[format](
+        parts(), file
+    )
+    return sum(heights)
+
+
+def _write_csv(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    # A spreadsheet runs text that begins like a formula, unless an apostrophe comes first.
+    inert = pl.col(pl.String).str.replace(_FORMULA, "'$1")
+    for number, part in enumerate(parts):
+        headers = pl.Series(part.columns).str.replace(_FORMULA, "'$1")
+        part.with_columns(inert).rename(dict(zip(part.columns, headers, strict=True))).write_csv(
+            buffer := io.BytesIO(),
+            include_header=not number,
+            datetime_format="%Y-%m-%d %H:%M:%S",
+            float_scientific=False,
+        )
+        file.write(buffer.getbuffer())
+
+
+def _write_json(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    lead = b"["
+    for part in parts:
+        if part.height:
+            file.write(lead + part.write_json()[1:-1].encode())
+            lead = b","
+    file.write(b"]\n" if lead == b"," else b"[]\n")
+
+
+def _write_parquet(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(parts).to_arrow()
+    with ParquetWriter(file, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for part in parts:
+            writer.write_table(part.to_arrow())
+
+
+def _write_workbook(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.worksheet import Worksheet
 
-    if table.height > _EXCEL_ROWS:
-        raise RegularsError(
-            f"An Excel sheet cannot hold {table.height:,} rows. Write a .csv or .parquet file."
-        )
-    with Workbook(buffer, {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm"}) as workbook:
+    table = pl.concat(parts)
+    with Workbook(file, {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm"}) as workbook:
         sheet = workbook.add_worksheet()
         # Left alone, XlsxWriter turns text such as "{=1+1}" into a formula, whatever its options say.
         sheet.add_write_handler(str, Worksheet.write_string)

@@ -60,7 +60,7 @@ class Manifest:
             rows = database.execute(
                 f"SELECT number, folder, created_at, details FROM {kind} ORDER BY number"
             ).fetchall()
-        root = self.path.parent / kind
+        root = (self.path.parent / kind).resolve()  # it may be a link to storage that a cluster shares
         return [Entry(number, root / name, at, json.loads(details)) for number, name, at, details in rows]
 
     def add(self, kind: Kind, folder: str, details: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Forecasts of orders and spend."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -19,9 +20,25 @@ _FEWEST_DAYS_BEFORE_A_YEAR = 180
 
 @dataclass(frozen=True)
 class Forecasts:
-    table: pl.DataFrame  # `customer_id` and the forecasts that the history allows
+    model: Model | None
+    today: date
     notes: list[str]
     backtest: dict[str, Any] | None  # plain values only, since the build's details hold it as JSON
+
+    def of(self, shard: Shard) -> pl.DataFrame:
+        """`customer_id` and the forecasts that the history allows."""
+        if self.model is None:
+            return pl.DataFrame(schema={"customer_id": pl.String})
+        ledger = shard_ledger(shard, self.today)
+        known = habits(ledger.visits(0), 0)
+        wait = pl.duration(days=pl.col("wait").fill_nan(None).cast(pl.Int64))
+        return self.model.predict(known).select(
+            ledger.ids.gather(known.customer),
+            pl.col("p_order_next_90d").round(4),
+            pl.col("^expected_spend_.*$").round(2),
+            next_order_on=pl.lit(self.today) + wait,
+            churn_risk=pl.col("churn_risk").round(4),
+        )
 
 
 def forecast(history: History) -> Forecasts:
@@ -33,29 +50,14 @@ def forecast(history: History) -> Forecasts:
             f"There is not enough history for forecasts: they need {FEWEST_CUSTOMERS} known customers "
             f"and {FEWEST_DAYS} days of their orders."
         )
-        return Forecasts(pl.DataFrame(schema={"customer_id": pl.String}), [note], None)
+        return Forecasts(None, history.now.date(), [note], None)
     quarter, *years = in_threads(lambda days: backtest(sample, days), (QUARTER, YEAR)[: 1 + has_long_history])
     tested = quarter and {
         **quarter,
         "sampled": len(sample.ids) >= SAMPLE_SIZE,
         "year": next(iter(years), None),
     }
-    table = pl.concat(history.map(lambda shard: _forecasts(shard, model, history))).sort("customer_id")
-    return Forecasts(table, _notes(model, tested), tested)
-
-
-def _forecasts(shard: Shard, model: Model, history: History) -> pl.DataFrame:
-    today = history.now.date()
-    ledger = shard_ledger(shard, today)
-    known = habits(ledger.visits(0), 0)
-    wait = pl.duration(days=pl.col("wait").fill_nan(None).cast(pl.Int64))
-    return model.predict(known).select(
-        ledger.ids.gather(known.customer),
-        pl.col("p_order_next_90d").round(4),
-        pl.col("^expected_spend_.*$").round(2),
-        next_order_on=pl.lit(today) + wait,
-        churn_risk=pl.col("churn_risk").round(4),
-    )
+    return Forecasts(model, history.now.date(), _notes(model, tested), tested)
 
 
 def _notes(model: Model, tested: dict[str, Any] | None) -> list[str]:

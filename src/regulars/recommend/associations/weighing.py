@@ -3,6 +3,8 @@
 import numpy as np
 
 from regulars.metrics.ranking import ranking_measures
+from regulars.recommend.associations.groups import product_groups
+from regulars.recommend.associations.layers import Buyers
 from regulars.recommend.associations.model import fit_model, parts_of
 from regulars.recommend.histories import NO_COUNTRY, Histories, earlier_than
 from regulars.recommend.interface import NEW, Query, Rows
@@ -22,8 +24,10 @@ def choose_weight(histories: Histories, market: Market) -> float:
     customers, sizes = (column[:_MOST] for column in np.unique(new // products, return_counts=True))
     if len(customers) < _FEWEST:
         return WEIGHTS[0]
-    then = survey(market.products, lambda: [earlier], cut)
-    model, shelf, totals = fit_model(earlier, then), then.shelf(NO_COUNTRY), np.zeros(len(WEIGHTS))
+    buyers = Buyers.at_hand(earlier)
+    then = survey(market.products, buyers.map, cut)
+    model = fit_model(buyers, product_groups(earlier, then), then)
+    shelf, totals = then.shelf(NO_COUNTRY), np.zeros(len(WEIGHTS))
     for first in range(0, len(customers), _AT_ONCE):
         some = customers[first : first + _AT_ONCE]
         query = Query(
