@@ -47,8 +47,8 @@ def test_transactions_hold_the_degrees_of_their_lines():
     (starts, items, degrees), peaks = fuzzify(lines.indptr, lines.indices, lines.data)
     expected = np.zeros((200, 30, 3))
     expected[lines.nonzero()] = apply_peaks(peaks, lines.indices, lines.data)
-    np.testing.assert_equal(
-        csr_array((degrees, items, starts), (200, 90)).toarray(), expected.reshape(200, 90)
+    np.testing.assert_allclose(
+        csr_array((degrees, items, starts), (200, 90)).toarray(), expected.reshape(200, 90), 0, 2**-24
     )
     np.testing.assert_allclose(expected.sum(axis=2), lines.toarray() > 0, atol=1e-6)
 

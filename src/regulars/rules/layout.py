@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from regulars.rules.transactions import Degrees, Floats, Items, Longs, Transactions
 
@@ -11,12 +11,13 @@ from regulars.rules.transactions import Degrees, Floats, Items, Longs, Transacti
 class Layout(NamedTuple):
     """Items are known by rank: the one in the most transactions is 0."""
 
-    # By rank: the item, its group, the sum of its degrees, and the transactions that hold it.
+    # By rank: the item, its group, the sum of its degrees, the transactions that hold it, and its degree in each.
     items: Items
     groups: Items
     weights: Floats
     holder_starts: Longs
     holders: Items
+    holder_degrees: Degrees
     # By transaction: rising ranks, and their degrees, which are empty if crisp.
     starts: Longs
     ranks: Items
@@ -25,29 +26,42 @@ class Layout(NamedTuple):
 
 def lay_out(transactions: Transactions, groups: Items | None, least: float) -> Layout:
     """Keeps the items whose degrees sum to `least` or more."""
+    matrix, counts, weights = by_item(transactions, int(transactions.items.max(initial=0)) + 1)
+    return in_ranks(matrix, rank_items(counts, weights, least), groups, weights)
+
+
+def by_item(transactions: Transactions, width: int) -> tuple[csc_array, Longs, Floats]:
+    """The matrix (transactions, width), boolean if crisp, and each item's count and sum of degrees."""
     starts, items, degrees = transactions
-    shape = len(starts) - 1, int(items.max(initial=0)) + 1
     values = np.ones(len(items), np.bool_) if degrees is None else degrees
     # With 64-bit starts, SciPy would widen the items too.
     narrow = starts.astype(np.int32) if len(items) < 2**31 else starts
-    by_item = csr_array((values, items, narrow), shape).tocsc()
-    if not by_item.has_canonical_format:
+    matrix = csr_array((values, items, narrow), (len(starts) - 1, width)).tocsc()
+    if not matrix.has_canonical_format:
         raise ValueError("a transaction must not hold an item twice")
     if degrees is not None:
-        by_item.eliminate_zeros()
-    counts = np.diff(by_item.indptr)
-    weights = counts if degrees is None else np.bincount(items, degrees, shape[1])
+        matrix.eliminate_zeros()
+    counts = np.diff(matrix.indptr).astype(np.int64)
+    weights = counts if degrees is None else np.bincount(items, degrees, width)
+    return matrix, counts, weights.astype(np.float64)
+
+
+def rank_items(counts: Longs, weights: Floats, least: float) -> Items:
     frequent = np.flatnonzero(weights >= least)
-    ranked = frequent[np.argsort(-counts[frequent], kind="stable")].astype(np.int32)
-    by_rank = by_item[:, ranked]
-    rows = by_rank.tocsr()
+    return frequent[np.argsort(-counts[frequent], kind="stable")].astype(np.int32)
+
+
+def in_ranks(matrix: csc_array, ranked: Items, groups: Items | None, weights: Floats) -> Layout:
+    by_rank = matrix[:, ranked]
+    rows, is_crisp, none = by_rank.tocsr(), matrix.dtype == np.bool_, np.empty(0, np.float32)
     return Layout(
         ranked,
         ranked if groups is None else groups[ranked],
-        weights[ranked].astype(np.float64),
+        weights[ranked],
         by_rank.indptr.astype(np.int64),
         by_rank.indices.astype(np.int32, copy=False),
+        none if is_crisp else by_rank.data,
         rows.indptr.astype(np.int64),
         rows.indices.astype(np.int32, copy=False),
-        np.empty(0, np.float32) if degrees is None else rows.data,
+        none if is_crisp else rows.data,
     )

@@ -4,6 +4,7 @@ Xiang and Zhang (2020), doi:10.1155/2020/8871126. The terms are triangles with s
 fuzzy c-means centres. Both are on the log scale, where one wholesale order does not take a term for itself.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _ROUNDS = 200
 _TOLERANCE = 1e-4
 # Keeps an amount that lies on a centre from dividing by zero.
 _TINY = 1e-100
+# Degrees are multiples of this, so that up to 2**29 of them have the same sum in any order.
+_GRAIN = np.float32(2**-24)
 
 
 class Fuzzified(NamedTuple):
@@ -29,19 +32,30 @@ class Fuzzified(NamedTuple):
     peaks: Floats
 
 
-def fuzzify(starts: ArrayLike, products: ArrayLike, amounts: ArrayLike) -> Fuzzified:
+class Amounts(NamedTuple):
+    """How often each product has each amount. A key is the product, above the 32 bits of the amount."""
+
+    keys: Longs
+    counts: Longs
+
+
+def fuzzify(
+    starts: ArrayLike, products: ArrayLike, amounts: ArrayLike, peaks: Floats | None = None
+) -> Fuzzified:
     """Learn the terms from rows (starts (rows + 1,)) of products (n,) and their positive amounts (n,).
 
     A product with one distinct amount has only the medium term, and one with two has low and high.
+    Rows that are a part of the data are given the `peaks` of the whole.
     """
     products, amounts = _as_lines(products, amounts)
     starts = as_starts(starts, len(products))
-    peaks = _learn_peaks(products, amounts)
+    peaks = learn_peaks([count_amounts(products, amounts)]) if peaks is None else peaks
     degrees = _degrees(peaks, products, amounts).ravel()
     held = np.flatnonzero(degrees > 0)
     lines = held // TERMS
     items = (TERMS * (products[lines] - lines) + held).astype(np.int32)
-    return Fuzzified(Transactions(np.searchsorted(lines, starts), items, degrees[held]), peaks)
+    degrees = np.ceil(degrees[held] / _GRAIN) * _GRAIN
+    return Fuzzified(Transactions(np.searchsorted(lines, starts), items, degrees), peaks)
 
 
 def apply_peaks(peaks: ArrayLike, products: ArrayLike, amounts: ArrayLike) -> Degrees:
@@ -62,11 +76,20 @@ def _as_lines(products: ArrayLike, amounts: ArrayLike) -> tuple[Items, NDArray[n
     return products, amounts
 
 
-def _learn_peaks(products: Items, amounts: NDArray[np.float32]) -> Floats:
+def count_amounts(products: ArrayLike, amounts: ArrayLike) -> Amounts:
+    products, amounts = _as_lines(products, amounts)
     # Positive floats sort as their bits do, so one sort of integers finds each product's distinct amounts.
-    keys, counts = np.unique(products.astype(np.int64) << 32 | amounts.view(np.int32), return_counts=True)
+    return Amounts(*np.unique(products.astype(np.int64) << 32 | amounts.view(np.int32), return_counts=True))
+
+
+def learn_peaks(parts: Iterable[Amounts]) -> Floats:
+    """Peaks (products, 3) from the amounts of all the parts of the data."""
+    keys, counts = np.empty((2, 0), np.int64)
+    for part in parts:
+        keys, at = np.unique(np.concatenate([keys, part.keys]), return_inverse=True)
+        counts = np.bincount(at, np.concatenate([counts, part.counts])).astype(np.int64)
     values = keys.astype(np.int32).view(np.float32).astype(np.float64)
-    starts = np.searchsorted(keys >> 32, np.arange(products.max(initial=-1) + 2))
+    starts = np.searchsorted(keys >> 32, np.arange((keys >> 32).max(initial=-1) + 2))
     distinct = np.diff(starts)
     centres = np.full((len(distinct), TERMS), np.nan)
     _fit_centres(starts, np.log(values), counts, centres, np.empty((3, TERMS)))

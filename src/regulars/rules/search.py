@@ -20,7 +20,7 @@ from regulars.threads import in_threads
 Words = NDArray[np.uint64]
 
 # Fixed, so that the order of the results does not depend on the number of cores.
-_PARTS = 8
+PARTS = 8
 _ONE = np.uint64(1)
 
 
@@ -74,7 +74,7 @@ def search(layout: Layout, least: float, max_length: int, room: int, steps: int)
         room_left, steps_left = left()
         if min(room_left, steps_left) < 0:
             return None
-        own = roots[part::_PARTS].copy()
+        own = roots[part::PARTS].copy()
         tree = _empty_tree(len(own) + room_left + len(layout.items))
         scratch = _empty_scratch(layout, own, max_length)
         size, used, taken = _grow(layout, own, least, max_length, room_left, steps_left, scratch, tree)
@@ -86,8 +86,8 @@ def search(layout: Layout, least: float, max_length: int, room: int, steps: int)
         _spell_out(tree.parents, tree.items, lengths, items)
         return Found(lengths, items, tree.weights[:size].copy(), tree.counts[:size].copy())
 
-    parts = [found for found in in_threads(work, range(_PARTS)) if found is not None]
-    return Found(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) == _PARTS else None
+    parts = [found for found in in_threads(work, range(PARTS)) if found is not None]
+    return Found(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) == PARTS else None
 
 
 def _empty_tree(size: int) -> _Tree:
@@ -129,10 +129,11 @@ def _project(layout: Layout, root: Index, least: float, scratch: _Scratch) -> tu
     for rank in range(root):
         sums[rank] = 0.0
     # Unsigned indices spare the hot loops Numba's check for negative ones.
-    for holder in holders:
+    for column, holder in enumerate(holders):
         at = np.uint64(starts[holder])
+        own = layout.holder_degrees[layout.holder_starts[root] + column] if fuzzy else np.float32(1)
         while ranks[at] != root:
-            sums[np.uint32(ranks[at])] += degrees[at] if fuzzy else 1.0
+            sums[np.uint32(ranks[at])] += min(degrees[at], own) if fuzzy else 1.0
             at += _ONE
         steps += 2 * (np.int64(at) - starts[holder] + 1)
     partners = 0
@@ -173,7 +174,10 @@ def _grow(
     scratch: _Scratch,
     tree: _Tree,
 ) -> tuple[int, int, int]:
-    """Returns the number of nodes, of those below the roots, and of steps. Stops once over a limit."""
+    """Returns the number of nodes, of those below the roots, and of steps. Stops once over a limit.
+
+    `partition.py` works out the same steps from counts, so that shards meet the budget as the whole would.
+    """
     _, _, partners, bits, degrees, firsts, path_bits, path_degrees, extensions, untried = scratch
     parents, items, lengths, weights, counts = tree
     fuzzy, size, used, steps = len(layout.degrees) > 0, 0, 0, 0
