@@ -7,6 +7,9 @@ import polars as pl
 from regulars.audiences.definitions import Audience
 from regulars.audiences.holdout import held_out, warning
 
+_EXPORTED = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")
+_USED = (*_EXPORTED, "monetary", "p_order_next_90d")
+
 
 @dataclass(frozen=True)
 class Mailing:
@@ -50,13 +53,17 @@ def plan_mailing(
         addresses = people.filter(flag).select(address).to_series().drop_nulls()
         return flag | address.is_in(addresses.implode()).fill_null(False)
 
-    chosen = portraits.with_columns(
-        email=address,
-        declined=or_same_address(~pl.col("accepts_marketing").fill_null(True)),
-        recent=or_same_address(customer.is_in(recent)),
-        # One draw for an address, whichever of its customers a condition picks.
-        drawn_as=pl.when(address.is_null()).then(customer).otherwise(customer.min().over(address)),
-    ).filter(members)
+    chosen = (
+        portraits.select(name for name in _USED if name in portraits)
+        .with_columns(
+            email=address,
+            declined=or_same_address(~pl.col("accepts_marketing").fill_null(True)),
+            recent=or_same_address(customer.is_in(recent)),
+            # One draw for an address, whichever of its customers a condition picks.
+            drawn_as=pl.when(address.is_null()).then(customer).otherwise(customer.min().over(address)),
+        )
+        .filter(members)
+    )
     willing = chosen.filter(~pl.col("declined"))
     fresh = willing.filter(~pl.col("recent")).sort("monetary", "customer_id", descending=[True, False])
     distinct = fresh.filter(email.is_null() | email.is_first_distinct())
@@ -68,10 +75,9 @@ def plan_mailing(
         warnings += filter(None, [warning(table.height, int(is_held.sum()), rate)])
     if missing := table["email"].null_count():
         warnings.append(f"{missing:,} of them have no email. Import a list of customers to add it.")
-    columns = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")
     counts = (chosen.height - willing.height, willing.height - fresh.height, fresh.height - distinct.height)
     return Mailing(
-        table.select(columns),
+        table.select(_EXPORTED),
         chosen.height,
         *counts,
         distinct.filter(is_held)["customer_id"].to_list(),

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from regulars.history.coverage import covered_days
 from regulars.history.history import History, Shard
 
 
@@ -20,7 +19,7 @@ def cohort_retention(history: History) -> pl.DataFrame:
         cohort_size="cohort_size",
         customers="customers",
         retention=pl.col("customers") / pl.col("cohort_size"),
-        partial=(pl.col("month") == latest) & (month_end > covered_days(history)[1]),
+        partial=(pl.col("month") == latest) & (month_end > history.covered_days()[1]),
     )
 
 

@@ -7,18 +7,18 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import polars as pl
 
-from regulars.engine.shards import mixed
+from regulars.engine.shards import mixed, shard_count
 from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.scoring import UNSEEN, Tally, fitted, listers_of, with_intervals
 from regulars.history.history import History, Shard, write_history
 from regulars.recommend.histories import Histories, Ints, customer_keys
 from regulars.recommend.interface import GOALS, Rows, Training
 from regulars.recommend.lists import Request
+from regulars.recommend.sample import MOST_LINES
 from regulars.store.batches import Batches
 from regulars.store.files import Files
 from regulars.store.settings import Settings
 
-MOST_BUYERS_TESTED = 25_000
 BASKET = "basket"
 EVERY_GOAL = (*GOALS, BASKET)
 
@@ -50,7 +50,9 @@ def backtest(
             f"A backtest cut at {start.date()} needs orders on both sides of that day, but the shop's run from "
             f"{whole.first.date()} to {whole.now.date()}."
         )
-    earlier = write_history(batches, settings, start, scratch)
+    # The ranker learns from no more lines than this anyway.
+    one_in = shard_count(batches.line_count, MOST_LINES)
+    earlier = write_history(batches, settings, start, scratch, one_in)
     if earlier.products.table.is_empty():
         raise TooLittleHistoryError(
             f"The orders before {start.date()} name no products, so there is nothing to test."
@@ -58,9 +60,12 @@ def backtest(
     training = Training.stored_in(scratch, earlier, settings)
     states = fitted(methods, training)
     numbers = _numbers_in_training(whole, earlier)
-    tested = _tested_sales(whole, start, start + timedelta(days=days))
+    during = pl.col("ordered_at").is_between(start, start + timedelta(days=days), closed="left")
+    tested = during & (pl.col("shard_hash") % one_in == 0)
 
     def test_shard(shard: Shard) -> dict[tuple[str, str], Tally]:
+        if shard.number % min(one_in, earlier.shards):
+            return {}
         histories, listers = training.histories(shard.number), listers_of(states, training)
         later = _later_purchases(shard.sales.filter(tested), histories, numbers)
         found = {}
@@ -110,13 +115,6 @@ def _numbers_in_training(whole: History, earlier: History) -> pl.DataFrame:
         earlier.products.codes.select("product_id", known_as="product"), on="product_id", how="left"
     )
     return codes.drop_nulls("product").group_by("product").agg(pl.min("known_as").fill_null(UNSEEN))
-
-
-def _tested_sales(whole: History, start: datetime, end: datetime) -> pl.Expr:
-    """All of the period's or, in a large shop, those of some buyers who are chosen by hash."""
-    during = pl.col("ordered_at").is_between(start, end, closed="left")
-    buyers = sum(whole.map(lambda shard: shard.sales.filter(during)["shard_hash"].n_unique()))
-    return during & (pl.col("shard_hash") < 2**32 * MOST_BUYERS_TESTED / max(buyers, 1))
 
 
 def _later_purchases(sales: pl.DataFrame, histories: Histories, numbers: pl.DataFrame) -> pl.DataFrame:

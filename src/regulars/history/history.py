@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from regulars.store.settings import Settings
 from regulars.threads import in_threads
 
 Result = TypeVar("Result")
+_MOST_QUIET_DAYS = 3
 _PAIR = ["customer_id", "product"]
 
 
@@ -77,10 +78,16 @@ class Shard:
 class History:
     first: datetime
     now: datetime  # the latest order, or the moment at which the history was cut
+    quiet_days: int  # that often pass without an order in this shop
     currency: str | None
     products: Products
     shards: int
     shard: Callable[[int], Shard]
+
+    def covered_days(self) -> tuple[date, date]:
+        """The days that the exports cover: a quiet shop's may reach a little beyond its orders."""
+        quiet = timedelta(days=self.quiet_days)
+        return self.first.date() - quiet, self.now.date() + quiet
 
     def map(self, work: Callable[[Shard], Result], doing: str = "Reading the history") -> Iterator[Result]:
         shard = self.shard  # so that a worker is not sent the products too
@@ -106,46 +113,78 @@ class History:
         return {
             "first": self.first.isoformat(),
             "now": self.now.isoformat(),
+            "quiet_days": self.quiet_days,
             "currency": self.currency,
             "shards": self.shards,
         }
 
 
-def write_history(batches: Batches, settings: Settings, before: datetime | None, files: Files) -> History:
-    from regulars.history.netting import net  # loads Numba, which readers of a build do not need
-
-    records = Records(batches, settings, before, files)
+def write_history(
+    batches: Batches, settings: Settings, before: datetime | None, files: Files, one_in: int = 1
+) -> History:
+    """With `one_in`, a power of two, it is of a sample of the buyers."""
+    records = Records(batches, settings, before, files, one_in)
     lines_of = Latest(records.lines)
     products = find_products(records, lines_of)
     codes = products.codes
     files.write_table("products", products.table)
-    files.write_table("codes", products.codes)
+    files.write_table("codes", codes)
 
-    def write_shard(shard: int) -> pl.DataFrame:
+    def write_shard(shard: int) -> tuple[pl.DataFrame, pl.Series]:
         lines = lines_of(shard)
-        tables = net(lines, codes, records.listed_returns()) | records.people_tables(shard)
-        events = tables["events"].join(codes, on="product_id", maintain_order="left")
-        tables["events"] = events.select("customer_id", "product", "event", "occurred_at").drop_nulls(
-            "product"
-        )
-        ratings = tables["ratings"].join(codes, on="product_id", maintain_order="left")
-        tables["ratings"] = ratings.drop_nulls("product").group_by(_PAIR).agg(pl.last("rating"))
+        tables = _shard_tables(lines, records, shard, codes)
         in_threads(lambda name: files.write_table(f"{name}-{shard}", tables[name]), tables)
         placed = pl.col("ordered_at").filter(~pl.col("credit"))
-        return lines.select(first=placed.min(), last=placed.max())
+        return lines.select(first=placed.min(), last=placed.max()), tables["sales"][
+            "ordered_at"
+        ].dt.date().unique()
 
-    spans = pl.concat(over_shards(write_shard, records.shards, "Netting returns"))
-    first, last = spans.select(pl.min("first"), pl.max("last")).row(0)
+    spans, days = zip(*over_shards(write_shard, records.shards, "Netting returns"), strict=True)
+    first, last = pl.concat(spans).select(pl.min("first"), pl.max("last")).row(0)
     if first is None:
         hint = " Ratings alone are not enough." if records.batches.table("ratings").height else ""
         raise RegularsError(f"The shop has no sales yet.{hint} Import an order export: regulars import FILE.")
-    return History(first, records.before or last, records.currency, products, records.shards, _loader(files))
+    pause = pl.concat(days).unique().sort().diff().dt.total_days().quantile(0.95, "lower") or 1
+    quiet_days = min(int(pause) - 1, _MOST_QUIET_DAYS)
+    return History(
+        first, before or last, quiet_days, records.currency, products, records.shards, _loader(files)
+    )
+
+
+def history_before(
+    moment: datetime, whole: History, batches: Batches, settings: Settings, scratch: Files
+) -> History:
+    """The customers as they stood then, with today's products. A shard is netted whenever it is read."""
+    records, codes = Records(batches, settings, moment, scratch), whole.products.codes
+
+    def shard(number: int) -> Shard:
+        return Shard(number, _shard_tables(records.lines(number), records, number, codes).__getitem__)
+
+    return replace(whole, now=moment, shards=records.shards, shard=Latest(shard))
+
+
+def _shard_tables(
+    lines: pl.DataFrame, records: Records, shard: int, codes: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    from regulars.history.netting import net  # loads Numba, which readers of a build do not need
+
+    tables = net(lines, codes, records.listed_returns()) | records.people_tables(shard)
+    events, ratings = (
+        tables[name].join(codes, on="product_id", maintain_order="left").drop_nulls("product")
+        for name in ("events", "ratings")
+    )
+    return tables | {
+        "events": events.select("customer_id", "product", "event", "occurred_at"),
+        "ratings": ratings.group_by(_PAIR).agg(pl.last("rating")),
+    }
 
 
 def open_history(files: Files, details: dict[str, Any]) -> History:
     first, now = (datetime.fromisoformat(details[name]) for name in ("first", "now"))
     products = Products(files.table("products"), files.table("codes"))
-    return History(first, now, details["currency"], products, details["shards"], _loader(files))
+    return History(
+        first, now, details["quiet_days"], details["currency"], products, details["shards"], _loader(files)
+    )
 
 
 def _loader(files: Files) -> Callable[[int], Shard]:

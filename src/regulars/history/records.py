@@ -19,21 +19,26 @@ _CUSTOMER = pl.col("customer_id")
 class Records:
     """It keeps the rows that cross shards in `files`."""
 
-    def __init__(self, batches: Batches, settings: Settings, before: datetime | None, files: Files) -> None:
+    def __init__(
+        self, batches: Batches, settings: Settings, before: datetime | None, files: Files, one_in: int = 1
+    ) -> None:
         self.batches = batches
         self.settings = settings
         self.before = before
         self.files = files
+        self._one_in = one_in
         self.shards = shard_count(batches.line_count, settings.lines_per_shard)
         self.currency = shop_currency(settings, batches.imports)
         on_a_worker(self._write_crossings)
 
     def lines(self, shard: int) -> pl.DataFrame:
-        lines = self.batches.shard(shard, self.shards).filter(counts_before(self.before))
+        lines = self._batches_for(shard).shard(shard, self.shards).filter(counts_before(self.before))
         moving = self.files.table("crossing-lines")
         if moving.height:
             staying = lines.join(moving, on=["order_key", "credit"], how="anti", maintain_order="left")
             lines = pl.concat([staying, moving.filter(pl.col("shard_hash") % self.shards == shard)])
+        if self._one_in > 1:
+            lines = lines.filter(pl.col("shard_hash") % self._one_in == 0)
         if self.settings.customers.exclude:
             lines = self._without_excluded(lines, self._people_tables(shard)["people"])
         if self.before:
@@ -53,6 +58,10 @@ class Records:
             returns.filter((pl.col("returned_at") < self.before).fill_null(True)) if self.before else returns
         )
 
+    def _batches_for(self, shard: int) -> Batches:
+        """A sample goes by the same bits of the hash as shards do, so most shards need not be read."""
+        return Batches([]) if shard % min(self._one_in, self.shards) else self.batches
+
     def _write_crossings(self) -> None:
         found = find_crossings(self.batches, self.settings.customers.merge, self.before, self.shards)
         for name, table in found.items():
@@ -61,7 +70,9 @@ class Records:
     def _people_tables(self, shard: int) -> dict[str, pl.DataFrame]:
         is_linked = _CUSTOMER.is_in(self.files.table("crossing-linked")["customer_id"].to_list())
         own = people_tables(
-            lambda name: self.batches.table_shard(name, shard, self.shards).remove(is_linked), {}, self.before
+            lambda name: self._batches_for(shard).table_shard(name, shard, self.shards).remove(is_linked),
+            {},
+            self.before,
         )
         is_here = pl.col("shard_hash") % self.shards == shard
         return {

@@ -3,7 +3,6 @@
 import polars as pl
 
 from regulars.errors import require_choice
-from regulars.history.coverage import covered_days
 from regulars.history.history import History, Shard
 from regulars.schema import from_money
 
@@ -97,5 +96,5 @@ def _every_month(sums: pl.DataFrame, history: History) -> pl.DataFrame:
 
 
 def _is_partial(history: History) -> pl.Expr:
-    first, last = covered_days(history)
+    first, last = history.covered_days()
     return ((pl.col("month") < first) | (pl.col("month").dt.month_end() > last)).alias("partial")

@@ -120,7 +120,9 @@ def _ahead(shop: _Facts) -> Finding | None:
 def _one_time(shop: _Facts) -> Finding | None:
     """Only customers who have had time to come back count, or a growing shop would look bad."""
     age = (pl.lit(shop.contents.status["as_of"]) - pl.col("first_order_at")).dt.total_days()
-    settled = shop.contents.lifecycle.customers.filter(age >= _LEAST_DAYS_TO_COME_BACK)
+    settled = shop.contents.lifecycle.customers.select("first_order_at", "frequency", "monetary").filter(
+        age >= _LEAST_DAYS_TO_COME_BACK
+    )
     once = settled.filter(pl.col("frequency") == 1)
     if settled.height < _LEAST_FOR_A_SHARE or once.height < _NOTABLE_SHARE * settled.height:
         return None

@@ -9,6 +9,8 @@ from typing import Any
 import polars as pl
 
 from regulars.build.published import Build
+from regulars.customers.rfmq import sample
+from regulars.customers.segments import segment_customers
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.report.contents import Contents
 from regulars.shop.base import on_the_engine
@@ -74,6 +76,16 @@ class Reporting(Importing, Recommending, Browsing):
     def _lasting(self, build: Build) -> dict[str, Callable[[], Any]]:
         """What depends on the build alone."""
         recommends, own = build.entry.details["recommends"], build.segmentation
+
+        def trials() -> pl.DataFrame | None:
+            """Clusters are fitted on a sample, so the other customers need not be assigned."""
+            kmeans = build.settings.segments.changed(method="kmeans")
+            return (
+                segment_customers(sample(own().customers), kmeans).trials
+                if own().trials is None
+                else own().trials
+            )
+
         return {
             "recommends": lambda: recommends,
             "months": partial(self.sales, "month"),
@@ -81,7 +93,7 @@ class Reporting(Importing, Recommending, Browsing):
             "products": partial(self.sales, "product"),
             "segmentation": own,
             "lifecycle": partial(self.segmentation, "lifecycle"),
-            "trials": lambda: (self.segmentation("kmeans") if own().trials is None else own()).trials,
+            "trials": trials,
             "bundles": lambda: self.bundles() if recommends else pl.DataFrame(),
             "cut_points": self.cut_points,
             "movement_days": lambda: MOVEMENT_DAYS,

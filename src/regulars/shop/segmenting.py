@@ -78,10 +78,9 @@ class Segmenting(Base):
 
     def _profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
         from regulars.customers.profiles import profiles_with
-        from regulars.history.history import write_history
+        from regulars.history.history import history_before
 
         with self._folder.scratch() as scratch:
-            return profiles_with(
-                write_history(self._batches(), self._current().settings, moment, Files(scratch)),
-                settings.columns,
-            )
+            build = self._current()
+            earlier = history_before(moment, build.history, self._batches(), build.settings, Files(scratch))
+            return profiles_with(earlier, settings.columns)
