@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from regulars.recommend.histories import Floats, Histories
 from regulars.recommend.interface import ANY
@@ -65,7 +66,9 @@ def train(histories: Histories, catalogue: Catalogue, now: float) -> Ranker:
             [[chunk[forest] for chunk in cut] for cut in lessons], _COLUMNS[forest], _TREES_PER_STAGE[forest]
         )
 
-    in_threads(prepare, range(len(cuts) + 1))
+    # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
+    with threadpool_limits(1, "blas"):
+        in_threads(prepare, range(len(cuts) + 1))
     halves, wholes = zip(*in_threads(grow, range(len(_COLUMNS))), strict=True)
     return Ranker(present[0], catalogue, Forests(*wholes), judge(Forests(*halves), *exam))
 
