@@ -17,6 +17,7 @@ from splits import online_retail
 from regulars.rules.association import find_rules
 from regulars.rules.memberships import TERMS, fuzzify
 from regulars.rules.mining import mine
+from regulars.rules.partition import LONGEST, mine_shards
 from regulars.rules.transactions import Transactions
 
 PYFIM = {"eclat": fim.eclat, "fpgrowth": fim.fpgrowth}
@@ -103,6 +104,26 @@ def fuzzy_against_crisp(matrix, support):
     return row | {"fuzzy / crisp": times["fuzzy"] / times["crisp"]}
 
 
+def in_shards(name, matrix, shards):
+    """With the automatic support, of which a shard's share may be less than one transaction."""
+    parts = [crisp(matrix[first::shards]) for first in range(shards)]
+    jobs = {
+        "whole": partial(mine, crisp(matrix), max_length=LONGEST),
+        "shards": partial(mine_shards, lambda work: map(work, parts), np.arange(matrix.shape[1])),
+    }
+    times = side_by_side(jobs, runs=3)
+    whole, split = (job() for job in jobs.values())
+    return {
+        "data": name,
+        "shards": shards,
+        "support %": 100 * split.support,
+        "itemsets": len(split.counts),
+        "= whole": all(map(np.array_equal, whole, split)),
+        "whole s": times["whole"],
+        "shards s": times["shards"],
+    }
+
+
 def main():
     everyone, known = retail_orders()
     cases = [
@@ -115,6 +136,8 @@ def main():
     show("Crisp itemsets (targets: 20 times mlxtend, and pyfim)", [against_peers(*case) for case in cases])
     rows = [fuzzy_against_crisp(known, support) for support in (0.005, 0.002, None)]
     show("Online Retail, known customers (target: fuzzy within 5 times crisp)", rows)
+    data = {"Online Retail, with guests": everyone, "FIMI retail": fimi("retail")}
+    show("In shards", [in_shards(*case, shards) for case in data.items() for shards in (4, 64)])
 
 
 if __name__ == "__main__":

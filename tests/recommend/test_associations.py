@@ -1,9 +1,11 @@
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from support import orders, public_file
 
 from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
+from regulars.recommend import sample
 
 
 @pytest.fixture(scope="module")
@@ -94,3 +96,41 @@ def test_rules_of_a_segment_need_customers(shop):
     shop.import_(orders((None, "1", 0, "peg", 1, 2.0)))
     with pytest.raises(RegularsError, match="no named customer"):
         shop.rules(segment="new")
+
+
+@pytest.fixture(scope="module")
+def split_shops(tmp_path_factory):
+    """The same orders in one shard and in four."""
+    lines, shops = generate_shop(400, events=False).orders, []
+    for lines_per_shard in len(lines), len(lines) // 3:
+        settings = {
+            "lines_per_shard": lines_per_shard,
+            "recommend": {"method": "fuzzy-rules"},
+            "forecasts": {"enabled": False},
+        }
+        shops.append(Shop(tmp_path_factory.mktemp("split") / "shop", settings=settings))
+        shops[-1].import_(lines)
+    return shops
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"crisp": True}, {"layer": "category"}, {"per": "customer"}, {"segment": "champions"}]
+)
+def test_shards_do_not_change_rules(split_shops, options):
+    whole, split = (shop.rules(**options) for shop in split_shops)
+    assert whole.height
+    assert split.equals(whole)
+
+
+def test_bundles_count_every_order_of_every_shard(split_shops, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_LINES", 100)
+    whole, split = (shop.bundles() for shop in split_shops)
+    assert whole.height
+    assert split.equals(whole)
+
+
+def test_shards_do_not_change_what_rules_recommend(split_shops):
+    basket = split_shops[0].rules()["if"][0].to_list()
+    whole, split = (shop.recommend(basket=basket) for shop in split_shops)
+    assert whole["reason"].str.contains("often bought with").any()
+    assert_frame_equal(split, whole)

@@ -1,7 +1,6 @@
 """The rules of a build, for the shop, a segment or a country."""
 
 import logging
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,13 +8,12 @@ import polars as pl
 from regulars.build.advice import Advisor
 from regulars.errors import RegularsError, require_choice
 from regulars.ingest.countries import country_code
-from regulars.recommend.associations.groups import group_names, product_groups
-from regulars.recommend.associations.layers import mine_layer
+from regulars.recommend.associations.groups import group_names, shop_groups
+from regulars.recommend.associations.layers import Buyers, mine_layer
 from regulars.recommend.associations.listing import bundles, rule_table
 from regulars.recommend.eligibility import Filters
-from regulars.recommend.histories import Histories, Ints
+from regulars.recommend.histories import customer_keys
 from regulars.recommend.interface import Training
-from regulars.recommend.sample import sample_buyers
 from regulars.schema import from_money
 
 log = logging.getLogger("regulars")
@@ -44,16 +42,15 @@ class Rulebook:
         require_choice("kind of transaction", per, ("order", "customer"))
         if not (0 < (1 if support is None else support) <= 1 and 0 <= confidence <= 1 and n > 0):
             raise RegularsError("Support and confidence are shares such as 0.01, and -n is at least 1.")
-        histories, products = self._histories(segment, country), self._market.products
+        buyers, products = self._buyers(segment, country), self._market.products
         names, ids = self._market.names, products["product_id"].to_list()
         things = np.arange(products.height, dtype=np.int32)
         if layer == "category":
-            groups = product_groups(self._everyone, self._market)
+            groups = shop_groups(self._training)
             things, names = np.where(groups > 0, groups, -1), group_names(groups, self._market)
             ids = names
         mined = mine_layer(
-            histories,
-            _standing(histories),
+            buyers,
             things,
             per_customer=per == "customer",
             crisp=crisp,
@@ -72,10 +69,9 @@ class Rulebook:
         return rule_table(mined, names, ids, n)
 
     def bundles(self, n: int, segment: str | None, country: str | None) -> pl.DataFrame:
-        market, histories = self._market, self._histories(segment, country)
-        lines = _standing(histories)
-        lines = lines[histories.lines.day[lines] > market.now - 365]
-        mined = mine_layer(histories, lines, np.arange(market.products.height, dtype=np.int32), crisp=True)
+        market = self._market
+        products = np.arange(market.products.height, dtype=np.int32)
+        mined = mine_layer(self._buyers(segment, country), products, after=market.now - 365, crisp=True)
         rules = rule_table(mined, market.names, market.products["product_id"].to_list(), 2_000)
         offered = market.products.select(
             "product_id", from_money(pl.col("price")), name=pl.Series(market.names)
@@ -86,25 +82,16 @@ class Rulebook:
         )
         return bundles(rules, mined.transactions, offered.filter(allowed), n)
 
-    @cached_property
-    def _everyone(self) -> Histories:
-        return sample_buyers(self._training.shards)
-
-    def _histories(self, segment: str | None, country: str | None) -> Histories:
-        keep = []
-        if segment is not None:
-            self._build.require_customers()
-            require_choice("segment", segment, self._build.choices["segment"])
-            members = self._build.segmentation().customers.filter(segment=segment)["customer_id"]
-            keep.append(pl.col("customer_id").is_in(members.cast(pl.Categorical).implode()))
+    def _buyers(self, segment: str | None, country: str | None) -> Buyers:
+        build, training = self._build, self._training
         if country is not None:
-            keep.append(pl.col("country") == country_code(country))
-        if not keep:
-            return self._everyone
-        return sample_buyers(
-            Training(self._build.history.with_sales(pl.all_horizontal(keep)), self._build.settings).shards
+            history = build.history.with_sales(pl.col("country") == country_code(country))
+            training = Training(history, build.settings)
+        if segment is None:
+            return Buyers.of(training)
+        build.require_customers()
+        require_choice("segment", segment, build.choices["segment"])
+        members = (
+            build.segmentation().customers.lazy().filter(segment=segment).select("customer_id").collect()
         )
-
-
-def _standing(histories: Histories) -> Ints:
-    return np.flatnonzero(np.isinf(histories.lines.undone))
+        return Buyers.of(training).among(customer_keys(members.to_series().to_list()))

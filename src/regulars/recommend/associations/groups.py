@@ -4,10 +4,21 @@ import numpy as np
 from scipy import sparse
 
 from regulars.cluster.kmeans import kmeans
+from regulars.engine.running import on_a_worker
 from regulars.recommend.histories import Histories, Products
+from regulars.recommend.interface import Training
 from regulars.recommend.market import Market
+from regulars.recommend.sample import sample_buyers
 
 _FACTORS, _MOST_CLUSTERS = 24, 60
+
+
+def shop_groups(training: Training) -> Products:
+    """Clusters are fitted on the sample of buyers, which a shop with categories need not draw."""
+    market = training.market
+    if market.categories.any():
+        return market.categories
+    return on_a_worker(lambda: product_groups(sample_buyers(training.shards), market))
 
 
 def product_groups(histories: Histories, market: Market) -> Products:

@@ -1,20 +1,50 @@
 """Mines one layer of rules, and puts rules into words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import Floats, Histories, Ints, Products
+from regulars.engine.running import Result
+from regulars.recommend.histories import Floats, Histories, Ints, Products, find_keys
+from regulars.recommend.interface import Training
+from regulars.recommend.market import OverShards
 from regulars.rules.association import Rules, find_rules
-from regulars.rules.memberships import MEDIUM, TERMS, fuzzify
-from regulars.rules.mining import mine
+from regulars.rules.memberships import MEDIUM, TERMS, Amounts, count_amounts, fuzzify, learn_peaks
+from regulars.rules.mining import Itemsets, mine
+from regulars.rules.partition import LONGEST, mine_shards
 from regulars.rules.transactions import Transactions
 
 _WORDS = ("a few ", "some ", "many ")
-_LONGEST = 3
+
+
+class Buyers(NamedTuple):
+    """Whose histories are mined, wherever they lie."""
+
+    map: OverShards
+    shards: int
+
+    @classmethod
+    def of(cls, training: Training) -> "Buyers":
+        return cls(lambda work: training.map(work, "Mining rules"), training.history.shards)
+
+    @classmethod
+    def at_hand(cls, histories: Histories) -> "Buyers":
+        return cls(lambda work: [work(histories)], 1)
+
+    def among(self, keys: Ints) -> "Buyers":
+        """Only the purchases of the customers with these keys stand."""
+        keys = np.sort(keys)
+
+        def narrowed(histories: Histories) -> Histories:
+            is_member = np.zeros(len(histories.spans), np.bool_)
+            is_member[: len(histories.keys)] = find_keys(keys, histories.keys, -1) >= 0
+            undone = np.where(is_member[histories.buyer_of_lines()], histories.lines.undone, 0)
+            return histories._replace(lines=histories.lines._replace(undone=undone))
+
+        return self._replace(map=lambda work: self.map(lambda histories: work(narrowed(histories))))
 
 
 class Baskets(NamedTuple):
@@ -23,6 +53,14 @@ class Baskets(NamedTuple):
     starts: Ints
     things: Products
     units: Floats
+
+    def amounts(self) -> Amounts:
+        return count_amounts(self.things, self.units)
+
+    def transactions(self, peaks: NDArray[np.float64] | None) -> Transactions:
+        if peaks is None:
+            return Transactions(self.starts, self.things * np.int32(TERMS) + np.int32(MEDIUM))
+        return fuzzify(self.starts, self.things, self.units, peaks).transactions
 
 
 @dataclass(frozen=True)
@@ -42,43 +80,53 @@ class Layer:
 def baskets_of(transaction: Ints, things: Products, units: Floats) -> Baskets:
     """From lines in any order. A negative thing is left out."""
     kept = things >= 0
-    units = np.where(units > 0, units, 1)  # a line may have money and no units
-    cells, at = np.unique(transaction[kept] * 2**32 + things[kept], return_inverse=True)
+    units = np.where(units > 0, units, 1)[kept]  # a line may have money and no units
+    cells = transaction[kept] * 2**32 + things[kept]
+    if (cells[1:] <= cells[:-1]).any():  # the products of orders come sorted, and are read many times
+        cells, at = np.unique(cells, return_inverse=True)
+        units = np.bincount(at, units, len(cells)).astype(np.float32)
     starts = np.append(np.flatnonzero(np.diff(cells >> 32, prepend=-1)), len(cells))
-    return Baskets(
-        starts, (cells % 2**32).astype(np.int32), np.bincount(at, units[kept], len(cells)).astype(np.float32)
-    )
+    return Baskets(starts, cells.astype(np.int32), units)
+
+
+def standing_lines(histories: Histories, after: float) -> NDArray[np.bool_]:
+    return np.asarray(np.isinf(histories.lines.undone) & (histories.lines.day > after))
 
 
 def mine_layer(
-    histories: Histories,
-    lines: Ints,
+    buyers: Buyers,
     thing_of: Products,
     *,
+    after: float = -np.inf,
     per_customer: bool = False,
     crisp: bool = False,
     support: float | None = None,
     confidence: float = 0.1,
 ) -> Layer:
-    """From some `lines` of the histories. A transaction is an order, or all of a buyer's."""
-    transaction = histories.buyer_of_lines() if per_customer else histories.lines.order.astype(np.int64)
-    baskets = baskets_of(
-        transaction[lines], thing_of[histories.lines.product[lines]], histories.lines.quantity[lines]
-    )
-    if crisp:
-        transactions, peaks = (
-            Transactions(baskets.starts, baskets.things * np.int32(TERMS) + np.int32(MEDIUM)),
-            None,
-        )
-    else:
-        fuzzified = fuzzify(baskets.starts, baskets.things, baskets.units)
-        transactions, peaks = fuzzified.transactions, fuzzified.peaks
-    items = TERMS * (int(baskets.things.max(initial=0)) + 1)
-    itemsets = mine(transactions, support=support, max_length=_LONGEST, exclusive=np.arange(items) // TERMS)
-    return Layer(
-        find_rules(itemsets, confidence=confidence),
-        peaks,
-        len(baskets.starts) - 1,
-        itemsets.support,
-        itemsets.note,
-    )
+    """From the purchases `after` a day. A transaction is an order, or all of a buyer's."""
+    exclusive = np.arange(TERMS * (int(thing_of.max(initial=0)) + 1)) // TERMS
+
+    def baskets(histories: Histories) -> Baskets:
+        lines, used = histories.lines, standing_lines(histories, after)
+        transaction = histories.buyer_of_lines() if per_customer else lines.order.astype(np.int64)
+        return baskets_of(transaction[used], thing_of[lines.product[used]], lines.quantity[used])
+
+    def layer(itemsets: Itemsets, peaks: NDArray[np.float64] | None) -> Layer:
+        rules = find_rules(itemsets, confidence=confidence)
+        return Layer(rules, peaks, itemsets.transactions, itemsets.support, itemsets.note)
+
+    def mine_whole(histories: Histories) -> Layer:
+        whole = baskets(histories)
+        peaks = None if crisp else learn_peaks([whole.amounts()])
+        found = mine(whole.transactions(peaks), support=support, max_length=LONGEST, exclusive=exclusive)
+        return layer(found, peaks)
+
+    if buyers.shards == 1:
+        mined: list[Layer] = list(buyers.map(mine_whole))
+        return mined[0]
+    peaks = None if crisp else learn_peaks(buyers.map(lambda histories: baskets(histories).amounts()))
+
+    def over(work: Callable[[Transactions], Result]) -> Iterable[Result]:
+        return buyers.map(lambda histories: work(baskets(histories).transactions(peaks)))
+
+    return layer(mine_shards(over, exclusive, support=support), peaks)

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.recommend.associations.firing import RuleBase
-from regulars.recommend.associations.groups import product_groups
-from regulars.recommend.associations.layers import mine_layer
-from regulars.recommend.histories import Days, Floats, Histories, Ints, Products, find_keys
+from regulars.recommend.associations.layers import Buyers, mine_layer, standing_lines
+from regulars.recommend.histories import Days, Floats, Ints, Products, find_keys
 from regulars.recommend.interface import Query, expand
 from regulars.recommend.market import Market
 
 _RULES_FROM_DAYS = 180
+_FEWEST_RECENT_LINES = 20_000
 _HALF_LIFE = 60
 _EVENT_WEIGHTS = np.array([0.2, 0.5, 0.5])  # a view, a cart and a favourite, beside a purchase
 _CART_WEIGHT = 3
@@ -44,20 +44,20 @@ class Parts(NamedTuple):
         return weight * (self.lower + self.upper) + (1 - weight) * self.preference
 
 
-def fit_model(histories: Histories, market: Market) -> Model:
-    lines, products = histories.lines, market.products
-    standing = np.flatnonzero(np.isinf(lines.undone))
-    recent = standing[lines.day[standing] > market.now - _RULES_FROM_DAYS]
-    used = recent if len(recent) > 20_000 else standing
-    groups = product_groups(histories, market)
+def fit_model(buyers: Buyers, groups: Products, market: Market) -> Model:
+    products, lately = market.products, market.now - _RULES_FROM_DAYS
+    recent = sum(buyers.map(lambda histories: np.count_nonzero(standing_lines(histories, lately))))
+    after = lately if recent > _FEWEST_RECENT_LINES else -np.inf
     brands = products["brand"].rank("dense").fill_null(0).to_numpy()
     bands = (products["price"].rank() * _PRICE_BANDS / products.height).ceil().fill_null(0).to_numpy()
     trend, orders = (
         market.state[name] / max(market.state[name].sum(), 1e-30) for name in ("trend", "orders")
     )
     return Model(
-        RuleBase.of(mine_layer(histories, used, np.arange(products.height, dtype=np.int32)), products.height),
-        RuleBase.of(mine_layer(histories, used, np.where(groups > 0, groups, -1)), int(groups.max()) + 1),
+        RuleBase.of(
+            mine_layer(buyers, np.arange(products.height, dtype=np.int32), after=after), products.height
+        ),
+        RuleBase.of(mine_layer(buyers, np.where(groups > 0, groups, -1), after=after), int(groups.max()) + 1),
         np.array([groups, brands, bands], np.int32),
         trend / np.maximum(orders, 1e-30),
     )

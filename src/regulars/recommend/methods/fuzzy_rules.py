@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from regulars.recommend.associations.groups import group_names
+from regulars.engine.running import on_a_worker
+from regulars.recommend.associations.groups import group_names, shop_groups
+from regulars.recommend.associations.layers import Buyers
 from regulars.recommend.associations.model import Model, fit_model, parts_of
 from regulars.recommend.associations.weighing import choose_weight
 from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
@@ -14,6 +16,7 @@ from regulars.store.files import Arrays
 
 class FuzzyRules(Recommender):
     summary = "rules on what is bought together, and the customer's preferences"
+    fits_on_the_driver = True
 
     def __init__(self, state: Arrays, market: Market) -> None:
         super().__init__(state, market)
@@ -22,9 +25,11 @@ class FuzzyRules(Recommender):
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        histories, weight = sample_buyers(training.shards), training.settings.recommend.rules.weight
-        weight = choose_weight(histories, training.market) if weight is None else weight
-        return {**flattened(fit_model(histories, training.market), "model"), "weight": np.array([weight])}
+        market, weight = training.market, training.settings.recommend.rules.weight
+        if weight is None:
+            weight = on_a_worker(lambda: choose_weight(sample_buyers(training.shards), market))
+        model = fit_model(Buyers.of(training), shop_groups(training), market)
+        return {**flattened(model, "model"), "weight": np.array([weight])}
 
     def score(self, query: Query) -> Scores:
         parts = parts_of(self._model, query, self.market.now)
