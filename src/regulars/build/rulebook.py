@@ -15,12 +15,14 @@ from regulars.recommend.eligibility import Filters
 from regulars.recommend.histories import customer_keys
 from regulars.recommend.interface import Training
 from regulars.schema import from_money
+from regulars.store.files import Files
 
 log = logging.getLogger("regulars")
 
 
 class Rulebook:
-    def __init__(self, advisor: Advisor) -> None:
+    def __init__(self, advisor: Advisor, scratch: Files) -> None:
+        self._scratch = scratch
         self._build = advisor.build
         self._training = advisor.training
         self._market = advisor.market
@@ -86,7 +88,7 @@ class Rulebook:
         build, training = self._build, self._training
         if country is not None:
             history = build.history.with_sales(pl.col("country") == country_code(country))
-            training = Training(history, build.settings)
+            training = Training.stored_in(self._scratch, history, build.settings)
         if segment is None:
             return Buyers.of(training)
         build.require_customers()

@@ -10,8 +10,8 @@ from typing import Any
 from regulars.engine.running import Engine, Result
 from regulars.errors import RegularsError
 
-# Results come back in waves of this many for each core, so that the driver holds few at a time.
-_TASKS_PER_CORE = 8
+# Results come back in waves, so that the driver holds few at a time.
+_TASKS_PER_CORE, _SMALLEST_WAVE = 2, 16
 
 
 class SparkEngine(Engine):
@@ -61,7 +61,9 @@ class SparkEngine(Engine):
 
         first = 0
         while first < count:
-            numbers = range(first, min(count, first + _TASKS_PER_CORE * context.defaultParallelism))
+            numbers = range(
+                first, min(count, first + max(_SMALLEST_WAVE, _TASKS_PER_CORE * context.defaultParallelism))
+            )
             try:
                 results = context.parallelize(list(numbers), len(numbers)).map(task).collect()
             except Py4JError as error:

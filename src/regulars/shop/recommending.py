@@ -137,23 +137,27 @@ class Recommending(Base):
         """What is bought together, between products or between categories. `crisp` ignores quantities."""
         from regulars.build.rulebook import Rulebook
 
-        return Rulebook(self._advice()).rules(
-            layer=layer,
-            segment=segment,
-            country=country,
-            per=per,
-            crisp=crisp,
-            support=support,
-            confidence=confidence,
-            n=n,
-        )
+        advisor = self._advice()
+        with self._folder.scratch() as scratch:
+            return Rulebook(advisor, Files(scratch)).rules(
+                layer=layer,
+                segment=segment,
+                country=country,
+                per=per,
+                crisp=crisp,
+                support=support,
+                confidence=confidence,
+                n=n,
+            )
 
     @on_the_engine
     def bundles(self, n: int = 8, *, segment: str | None = None, country: str | None = None) -> pl.DataFrame:
         """Pairs of available products that the last year's orders often had together."""
         from regulars.build.rulebook import Rulebook
 
-        return Rulebook(self._advice()).bundles(n, segment, country)
+        advisor = self._advice()
+        with self._folder.scratch() as scratch:
+            return Rulebook(advisor, Files(scratch)).bundles(n, segment, country)
 
     @on_the_engine
     def evaluate(
