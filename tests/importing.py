@@ -7,8 +7,8 @@ import pytest
 
 from regulars import Shop
 from regulars.errors import RegularsError
-from regulars.schema import from_money
-from regulars.store.batches import Batches
+from regulars.schema import TABLES, from_money
+from regulars.store.batches import BY_CUSTOMER, Batches
 from regulars.store.folder import ShopFolder
 
 HEADER = "Order,Date,Customer,Product,Qty,Price\n"
@@ -62,3 +62,16 @@ def refusal(shop: Shop, content, name="export.csv", **options):
         imported(shop, content, name, **options)
     assert len(shop.accounts()) == before
     return str(refused.value)
+
+
+def contents(shop: Shop):
+    """All that the imports hold, in stored order within a shard. Of the orders' keys, only their order counts."""
+    held = batches(shop)
+    stored = held.shard(0, 1).sort("shard_hash", maintain_order=True)
+    tables = {"lines": stored.with_columns(pl.col("order_key").rank("dense"))}
+    tables |= {name: held.table(name) for name in TABLES if name != "superseded"}
+    for name in BY_CUSTOMER:
+        tables[name] = tables[name].sort("customer_id", maintain_order=True)
+    tables["contacts"] = tables["contacts"].with_columns(pl.when(pl.col("listed").is_null()).then("stated_at"))
+    details = [{name: e.details[name] for name in ("account", "layouts", "days", "lines")} for e in held.imports]
+    return {name: table.rows() for name, table in tables.items()} | {"details": details}

@@ -1,6 +1,7 @@
 """Works out each line's units and money: after discounts, without tax, and with its share of refunds."""
 
 import re
+from functools import partial
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from regulars.ingest.fields import MONEY_FIELDS
 from regulars.ingest.plan import PRODUCT_FIELDS, Plan
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.statuses import SOLD
+from regulars.ingest.whole import Whole
 from regulars.schema import MONEY_UNIT, scale_money, spread, to_money
 
 _CENT = MONEY_UNIT // 100
@@ -50,7 +52,9 @@ def _with_totals_of_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Where each row is a whole order, so are its figures."""
     says_total = plan.vague_total and _INCLUDES_TAX.search(plan.header("line_total") or "")
     unpriced = "unit_price" not in rows and ("line_total" not in rows or says_total)
-    if not unpriced or plan.has_any(PRODUCT_FIELDS) or not rows["order_key"].is_unique().all():
+    if not unpriced or plan.has_any(PRODUCT_FIELDS):
+        return rows
+    if plan.table.whole.any("orders of several rows", rows["order_key"].is_duplicated().any()):
         return rows
     names = {"line_total": "order_total", "discount": "order_discount", "refund": "order_refund"}
     return rows.rename({own: name for own, name in names.items() if own in rows and name not in rows})
@@ -74,7 +78,7 @@ def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Lines have no price, so they share what the order's goods came to."""
-    if rows["product_id"].is_not_null().any():
+    if plan.table.whole.any("products", rows["product_id"].count(), only_for_notes=True):
         plan.notes.append("Lines have no price, so each order's total was spread over its units.")
     if "tax" in rows and "order_tax" not in rows:
         rows = rows.rename({"tax": "order_tax"})
@@ -157,7 +161,8 @@ def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if stated:
         rows = rows.with_columns(included=True)
     else:
-        rows, shipping = _with_tax_evidence(rows), pl.when("shipping_was_free").then(0).otherwise(shipping)
+        rows = _with_tax_evidence(rows, plan.table.whole)
+        shipping = pl.when("shipping_was_free").then(0).otherwise(shipping)
     taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD)) + shipping
     merchandise = _weight(rows).sum().over("order_key")
     share = (merchandise / taxed).fill_nan(0).clip(0, 1) * pl.col("included")
@@ -173,13 +178,14 @@ def _tax_is_in_lines(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
         shown = _same(
             _AMOUNT - pl.col("tax"), pl.col("listed") - (pl.col("discount") if "discount" in rows else 0)
         )
-    if rows.select(((pl.col("tax") > 0) & ~shown).any()).item():
+    unexplained = rows.select(((pl.col("tax") > 0) & ~shown).any()).item()
+    if plan.table.whole.any("tax assumed", unexplained, only_for_notes=True):
         word, other = ("with", "--tax-added") if assumed else ("without", "--tax-included")
         plan.notes.append(f"Prices were taken to be {word} tax. If not, add {other}.")
     return shown | assumed
 
 
-def _with_tax_evidence(rows: pl.DataFrame) -> pl.DataFrame:
+def _with_tax_evidence(rows: pl.DataFrame, whole: Whole) -> pl.DataFrame:
     """Prices hold the tax where goods and shipping alone make up the order's total."""
     rows = rows.with_columns(extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
     extra, tax, shipping = pl.col("extra"), _of_order(rows, "order_tax"), _of_order(rows, "order_shipping")
@@ -191,7 +197,14 @@ def _with_tax_evidence(rows: pl.DataFrame) -> pl.DataFrame:
     )  # fmt: skip
     rows = rows.with_columns(included=shown, shipping_was_free=_same(extra, 0))
     # An order whose total holds something else, such as duties, goes the way of most.
-    return rows.with_columns(pl.col("included").fill_null(pl.col("included").mean().fill_null(0) > 0.5))
+    votes = rows.select(included=pl.sum("included"), shown=pl.count("included")).cast(pl.Int64)
+    return rows.with_columns(
+        pl.col("included").fill_null(whole.settle("tax in prices", votes, _most_include))
+    )
+
+
+def _most_include(votes: pl.DataFrame) -> bool:
+    return 2 * votes["included"].sum() > votes["shown"].sum()
 
 
 def _with_refunds(rows: pl.DataFrame) -> pl.DataFrame:
@@ -281,41 +294,57 @@ def _settle_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if not plan.guessed("discount"):
         return rows
     given = rows["discount"].filter(rows["discount"] != 0)
-    if given.is_empty() or not given.is_between(0, 1, closed="none").all():
+    evidence = given.is_between(0, 1, closed="none").unique().to_frame("below_one")
+    doubt = _question(plan, "discount", "discount_rate", "it could hold money or a share of the price")
+    decide = partial(_are_rates, doubt if "unit_price" in rows else None)
+    if not plan.table.whole.settle("discounts are rates", evidence, decide):
         return rows
-    if "unit_price" in rows:
-        raise _question(plan, "discount", "discount_rate", "it could hold money or a share of the price")
     # The line's total is what was paid either way, so nothing needs asking.
     plan.columns["discount_rate"] = plan.columns.pop("discount")
     return rows.drop("discount_rate", strict=False).rename({"discount": "discount_rate"})
 
 
+def _are_rates(doubt: str | None, discounts: pl.DataFrame) -> bool:
+    could_be = discounts.height > 0 and discounts["below_one"].all()
+    if could_be and doubt:
+        raise RegularsError(doubt)
+    return could_be
+
+
 def _refuse_repeated_figures(rows: pl.DataFrame, plan: Plan) -> None:
+    whole = plan.table.whole
     for name, least_orders in (("line_total", 1), ("discount", 3), ("refund", 2)):
-        vague = plan.vague_total if name == "line_total" else plan.guessed(name)
-        if vague and _repeats_in_every_order(rows, name, least_orders):
+        if plan.vague_total if name == "line_total" else plan.guessed(name):
             doubt = "it is the same on all lines of an order, so it could be each line's or the whole order's"
-            raise _question(plan, name, f"order_{name.removeprefix('line_')}", doubt)
+            question = _question(plan, name, f"order_{name.removeprefix('line_')}", doubt)
+            evidence = _repeats(rows, name, whole.any("has products", rows["product_id"].count()))
+            whole.settle(f"{name} repeats", evidence, partial(_refuse_if_always, question, least_orders))
 
 
-def _question(plan: Plan, name: str, other: str, doubt: str) -> RegularsError:
+def _question(plan: Plan, name: str, other: str, doubt: str) -> str:
     header = plan.header(name)
-    return RegularsError(
+    return (
         f"{plan.table.name}, column {header!r}: {doubt}. "
         f'Say which: --map "{name}={header}" or --map "{other}={header}".'
     )
 
 
-def _repeats_in_every_order(rows: pl.DataFrame, name: str, least_orders: int) -> bool:
+def _repeats(rows: pl.DataFrame, name: str, has_products: bool) -> pl.DataFrame:
+    """How many `orders` of several lines have this figure, and in how many it is the `same` on each."""
     value = pl.col(name)
     used = rows.filter(value != 0)["order_key"].implode()
     orders = (
-        rows.filter(pl.col("order_key").is_in(used))
+        rows.select("order_key", "product_id", name)
+        .filter(pl.col("order_key").is_in(used))
         .group_by("order_key")
         .agg(
-            several=pl.col("product_id").n_unique() > 1 if rows["product_id"].count() else pl.len() > 1,
+            several=pl.col("product_id").n_unique() > 1 if has_products else pl.len() > 1,
             same=value.fill_null(0).min() == value.fill_null(0).max(),
         )
     )
-    telling = orders.filter("several")
-    return telling.height >= least_orders and telling["same"].all()
+    return orders.filter("several").select(orders=pl.len(), same=pl.sum("same")).cast(pl.Int64)
+
+
+def _refuse_if_always(question: str, least_orders: int, repeats: pl.DataFrame) -> None:
+    if least_orders <= repeats["orders"].sum() == repeats["same"].sum():
+        raise RegularsError(question)

@@ -1,6 +1,7 @@
 """Pairs the orders of a new file with their earlier copies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -12,6 +13,73 @@ _NUMBER = ORDER_IDENTITY[:-1]
 _PAIR = ["order_key", "held_key", "known_as"]
 _CUSTOMER = pl.col("customer_id")
 _IS_NUMBERED = pl.col("order_id") != pl.col("day").cast(pl.String)
+_NAMED = 8
+_UNDO = "they count twice: run `regulars undo`"
+_SAME_PURCHASE = ["source", "customer_id", "amount"]
+
+Aliases = Callable[[pl.Series], pl.DataFrame]  # `find_aliases`, at least for these customers
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What makes an order look like a copy, although it was added."""
+
+    fields: list[str]
+    described: str
+    advice: str
+
+
+LIKENESSES = (
+    Likeness(
+        _NUMBER,
+        "the number and day of another customer's order",
+        f"If only the customer's email or id changed, {_UNDO}, add the change to `merge` under [customers] "
+        "in regulars.toml, and import again.",
+    ),
+    Likeness(
+        [*_SAME_PURCHASE, "ordered_at"],
+        "the customer, time and amount of an order with another number",
+        f"If the exports only number their orders differently, {_UNDO}.",
+    ),
+    Likeness(
+        [*_SAME_PURCHASE, "order_id"],
+        "the number, customer and amount of an order on another day",
+        f"If the exports only differ in their time zone or date column, {_UNDO}.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    likeness: Likeness
+    count: int
+    first_numbers: list[str]
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """Orders without a copy on the other side."""
+
+    new: pl.DataFrame
+    held: pl.DataFrame
+
+    def doubts(self, likenesses: Iterable[Likeness] = LIKENESSES) -> list[Doubt]:
+        found = []
+        for likeness in likenesses:
+            new = self.new.filter(_IS_NUMBERED) if likeness.fields == _NUMBER else self.new
+            numbers = new.join(self.held, on=likeness.fields, how="semi")["order_id"]
+            found.append(Doubt(likeness, len(numbers), numbers.sort().head(_NAMED).to_list()))
+        return found
+
+
+def doubt_notes(doubts: list[Doubt]) -> list[str]:
+    notes = []
+    for likeness in LIKENESSES:
+        alike = [doubt for doubt in doubts if doubt.likeness == likeness]
+        if count := sum(doubt.count for doubt in alike):
+            numbers = some_of(sorted(n for doubt in alike for n in doubt.first_numbers), _NAMED, among=count)
+            notes.append(f"Added, although they have {likeness.described}: {numbers}. {likeness.advice}")
+    return notes
 
 
 def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:
@@ -22,11 +90,8 @@ def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFra
     return pl.concat([stated, merged]).drop_nulls().unique().cast(TEXT)
 
 
-def find_copies(
-    new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.DataFrame]
-) -> tuple[pl.DataFrame, list[str]]:
-    """Pairs of `order_key` and `held_key`, with the customer that a guest's order was `known_as`; and notes
-    on orders that may be copies too."""
+def find_copies(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> tuple[pl.DataFrame, Unpaired]:
+    """Pairs of `order_key` and `held_key`, with the customer that a guest's order was `known_as`."""
     pairs = [_same_refund(new, held)]
     new, held = _orders(new), _orders(held).rename({"order_key": "held_key"})
     for rule in (_same_customer, lambda new, held: _same_person(new, held, aliases), _once_a_guest):
@@ -35,32 +100,7 @@ def find_copies(
             new.join(pairs[-1], on="order_key", how="anti"),
             held.join(pairs[-1], on="held_key", how="anti"),
         )
-    return pl.concat(pairs, how="vertical_relaxed").unique(), _doubts(new, held)
-
-
-def _doubts(new: pl.DataFrame, held: pl.DataFrame) -> list[str]:
-    undo = "they count twice: run `regulars undo`"
-    same_purchase = ["source", "customer_id", "amount"]
-    doubts = {
-        "the number and day of another customer's order": (
-            new.filter(_IS_NUMBERED).join(held, on=_NUMBER, how="semi"),
-            f"If only the customer's email or id changed, {undo}, add the change to `merge` under [customers] "
-            "in regulars.toml, and import again.",
-        ),
-        "the customer, time and amount of an order with another number": (
-            new.join(held, on=[*same_purchase, "ordered_at"], how="semi"),
-            f"If the exports only number their orders differently, {undo}.",
-        ),
-        "the number, customer and amount of an order on another day": (
-            new.join(held, on=[*same_purchase, "order_id"], how="semi"),
-            f"If the exports only differ in their time zone or date column, {undo}.",
-        ),
-    }
-    return [
-        f"Added, although they have {likeness}: {some_of(sorted(orders['order_id']))}. {advice}"
-        for likeness, (orders, advice) in doubts.items()
-        if orders.height
-    ]
+    return pl.concat(pairs, how="vertical_relaxed").unique(), Unpaired(new, held)
 
 
 def _orders(lines: pl.DataFrame) -> pl.DataFrame:
@@ -73,10 +113,12 @@ def _same_customer(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
     return new.join(held, on=ORDER_IDENTITY, nulls_equal=True).with_columns(known_as=None)
 
 
-def _same_person(new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+def _same_person(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
     """The key has changed, as from an email to an id, but the two share an email, a phone or a name."""
     new = new.join(held, on=_NUMBER, how="semi")
-    known = aliases() if new.height else pl.DataFrame(schema={"customer_id": TEXT, "alias": TEXT})
+    held = held.join(new, on=_NUMBER, how="semi")
+    customers = pl.concat([new["customer_id"], held["customer_id"]]).drop_nulls().unique().cast(pl.String)
+    known = aliases(customers) if new.height else pl.DataFrame(schema={"customer_id": TEXT, "alias": TEXT})
     new, held = (
         pl.concat([orders.with_columns(alias=_CUSTOMER), orders.join(known, on="customer_id")])
         for orders in (new, held)

@@ -79,13 +79,16 @@ def read_currencies(
     """Each row's ISO code, from the first column of `marks` that has a code or a sign. Null is the shop's own."""
     first = pl.select(pl.coalesce(marks.values())).to_series()
     written = first.drop_nulls().unique().cast(pl.String).sort().to_list()
+    several = table.whole.settle(
+        "several currencies", pl.DataFrame({"v": written}, {"v": pl.String}), _several
+    )
     codes: dict[str, str | None] = {}
     for mark in written:
         sign = mark.replace(" ", "").rstrip(".")
         try:
             if sign not in SHARED_SIGNS:
                 codes[mark] = currency_code(sign)
-            elif given or shop in SHARED_SIGNS[sign] or (shop is None and len(written) == 1):
+            elif given or shop in SHARED_SIGNS[sign] or (shop is None and not several):
                 codes[mark] = given or shop
             else:
                 raise RegularsError(
@@ -98,6 +101,10 @@ def read_currencies(
                 f"{table.name}, row {table.cells[ROW][at]}, column {header!r}: {error}"
             ) from None
     return first.replace_strict(codes, default=None, return_dtype=pl.String).cast(first.dtype)
+
+
+def _several(marks: pl.DataFrame) -> bool:
+    return marks["v"].n_unique() > 1
 
 
 def currency_in_header(headers: str) -> str | None:

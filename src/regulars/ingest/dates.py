@@ -1,11 +1,12 @@
 """Dates as people write them. The order of day and month is decided from all of a column's values."""
 
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
 from regulars.ingest.numbers import BLANKS
-from regulars.ingest.table import Column, Table
+from regulars.ingest.table import Column, Place, Table
 from regulars.schema import TIME
 
 # How the months begin in English, German, French, Spanish, Italian, Dutch and Portuguese, without accents.
@@ -30,6 +31,8 @@ _ISO_FORMATS = (
 _NO_DATE = r"^(0000-00-00|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0$)"  # how programs write a blank
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _SECOND = 1_000_000
+# Before 1971, a time may be one of those blanks.
+_SURELY_A_DATE = datetime(1971, 1, 1)
 
 
 def read_dates(
@@ -44,16 +47,29 @@ def read_dates(
         if timezone and cells.dtype.time_zone:
             cells = cells.dt.convert_time_zone(timezone)
         return cells.dt.replace_time_zone(None).cast(TIME), None
+    decide = partial(_order, Place(table.name, name), chosen, remembered)
+
+    def order_beside(times: pl.Series) -> str | None:
+        """These begin with their year, but other pieces of the file may not."""
+        days = times.dt.day().unique().drop_nulls().cast(pl.Int64).to_frame("c")
+        evidence = days.with_columns(a=2000, b=1, dotted=False, row=0, text=pl.lit(""))
+        return table.whole.settle(f"order of {name}", evidence, decide)
+
     if cells.dtype == pl.String:  # the usual case of a large file, at a fraction of the cost
         plain = cells.str.to_datetime(_ISO_FORMATS[0], time_unit="us", strict=False, cache=False)
-        if plain.null_count() == cells.null_count() and (plain >= datetime(1900, 1, 1)).all():
-            return plain, None
+        if plain.null_count() == cells.null_count() and (plain >= _SURELY_A_DATE).all():
+            return plain, order_beside(plain)
     column = table.column_by_runs(name)
     text = pl.col("v")
     filled = column.derive(~text.str.to_lowercase().is_in(BLANKS) & ~text.str.contains(_NO_DATE))
-    times, order = _iso(column, filled), None
+    times = _iso(column, filled)
     if times is None:
-        times, order = _spelled(column, chosen, remembered, timezone)
+        parts = _parts(column)
+        evidence = column.witnesses(parts.select("a", "b", "c", "dotted"))
+        order = table.whole.settle(f"order of {name}", evidence, decide)
+        times = _spelled(parts, order, timezone)
+    else:
+        order = order_beside(times)
     reading = f" when read as {order}" if order else ""
     column.refuse(filled & ~(times.dt.year() >= 1900).fill_null(False), f"is not a date{reading}")
     return column.expand(times.set(~filled.fill_null(False), None)), order
@@ -91,11 +107,7 @@ def _iso(column: Column, filled: pl.Series) -> pl.Series | None:
     return None
 
 
-def _spelled(
-    column: Column, chosen: str | None, remembered: str | None, timezone: str | None
-) -> tuple[pl.Series, str | None]:
-    parts = _parts(column)
-    order = _order(column, parts, chosen, remembered)
+def _spelled(parts: pl.DataFrame, order: str | None, timezone: str | None) -> pl.Series:
     a, b, c, x, y = (pl.col(name) for name in "abcxy")
     named, year_first = pl.col("month").is_not_null() & a.is_null(), (a > 31) | (order == "ymd")
     month_first = order == "mdy"
@@ -127,7 +139,7 @@ def _spelled(
         times = pl.coalesce(
             utc.dt.convert_time_zone(timezone).dt.replace_time_zone(None).dt.epoch("us"), times
         )
-    return parts.select(times.cast(TIME)).to_series(), order
+    return parts.select(times.cast(TIME)).to_series()
 
 
 def _parts(column: Column) -> pl.DataFrame:
@@ -157,9 +169,9 @@ def _parts(column: Column) -> pl.DataFrame:
     return parts.unnest("clock", "three", "two").with_columns(pl.col(*"abcxy").cast(pl.Int64))
 
 
-def _order(column: Column, parts: pl.DataFrame, chosen: str | None, remembered: str | None) -> str | None:
-    open_to_doubt = parts["a"] <= 31
-    doubtful = parts.filter(open_to_doubt)
+def _order(place: Place, chosen: str | None, remembered: str | None, parts: pl.DataFrame) -> str | None:
+    a, b = pl.col("a"), pl.col("b")
+    doubtful = parts.filter(a <= 31)
     if doubtful.is_empty() or chosen:
         return None if doubtful.is_empty() else chosen
     # In 24/01/05 the year may come first. It is the part that varies least.
@@ -167,30 +179,30 @@ def _order(column: Column, parts: pl.DataFrame, chosen: str | None, remembered: 
     if year_may_lead and (doubtful["b"] <= 12).all():
         if remembered:
             return remembered
-        column.refuse(open_to_doubt, "could begin with the year. Add --date-order ymd, dmy or mdy")
-    day_first, month_first = open_to_doubt & (parts["a"] > 12), open_to_doubt & (parts["b"] > 12)
-    column.refuse(day_first & month_first, "is not a date")
-    if day_first.any() and month_first.any():
-        row, example = column.first(day_first)
-        column.refuse(month_first, f"has the month first, but {example!r} in row {row} has the day first")
+        place.refuse(doubtful, "could begin with the year. Add --date-order ymd, dmy or mdy")
+    day_first, month_first = doubtful.filter(a > 12), doubtful.filter(b > 12)
+    place.refuse(day_first.filter(b > 12), "is not a date")
+    if day_first.height and month_first.height:
+        row, example = place.first(day_first)
+        place.refuse(month_first, f"has the month first, but {example!r} in row {row} has the day first")
     # Excel set to another country swaps day and month where it can, and leaves the other dates as text.
-    converted = parts.filter(parts["a"] > 31)
+    converted = parts.filter(a > 31)
     if (
         converted["c"].n_unique() > 1
         and (converted["c"] <= 12).all()
-        and (day_first | month_first).sum() == len(doubtful)
+        and day_first.height + month_first.height == doubtful.height
     ):
-        column.refuse(
-            open_to_doubt,
+        place.refuse(
+            doubtful,
             "was left as text while a spreadsheet converted other dates, probably with day and month swapped. "
             "Export the file again, and import it without saving it in Excel",
         )
-    if day_first.any() or month_first.any():
-        return "dmy" if day_first.any() else "mdy"
+    if day_first.height or month_first.height:
+        return "dmy" if day_first.height else "mdy"
     if remembered or doubtful["dotted"].all():  # no country puts the month first between dots
         return remembered or "dmy"
-    column.refuse(
-        open_to_doubt & (parts["a"] != parts["b"]),
+    place.refuse(
+        doubtful.filter(a != b),
         "could have the day or the month first. Add --date-order dmy or --date-order mdy",
     )
     return None

@@ -4,7 +4,8 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import groupby, islice, zip_longest
 
 import chardet
@@ -21,6 +22,7 @@ USUAL_ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "gb18030", "cp932"),
 )
+READ_AS_THEY_ARE = ("ascii", "utf-8")  # by Polars, without a copy
 SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE_BYTES = 16_000
 ROWS_AT_ONCE = 50_000
@@ -30,17 +32,37 @@ _TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 _CELL_END = re.compile(rb'[,;\t"\r\n]|(?<![\x80-\xff])\|')
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's first rows are written."""
+
+    separator: str
+    quoted: bool
+    spaced: bool  # a space comes between the separator and a quotation mark
+    escape: str | None
+    line_end: str
+    recurring: list[bool]  # for each column
+
+
 def read_text(name: str, data: bytes, encoding: str | None) -> Table:
     data, encoding = _as_utf8(name, data, encoding)
+    dialect = find_dialect(name, data)
+    if dialect is None:
+        return Table(
+            name, read_records(name, _decoded(name, data, "utf-8")), numbers_are_typed=True, encoding=encoding
+        )
+    return Table(name, read_grid(name, data, dialect), has_header=False, encoding=encoding)
+
+
+def find_dialect(name: str, data: bytes) -> Dialect | None:
+    """None for JSON."""
     sample = data[:SAMPLE_BYTES].decode(errors="ignore").replace("\x00", "")
     if re.match(r"(?i)\s*<(\?xml|!doctype|html|table)", sample):
         raise RegularsError(
             f"{name} is a web page or XML. Open it in a spreadsheet, and save it as xlsx or CSV."
         )
     if re.match(r'\s*(\[\s*)?\{\s*"', sample) or name.lower().endswith((".jsonl", ".ndjson", ".json")):
-        return Table(
-            name, read_records(name, _decoded(name, data, "utf-8")), numbers_are_typed=True, encoding=encoding
-        )
+        return None
     whole_lines = sample if len(data) <= SAMPLE_BYTES else sample.rpartition("\n")[0] or sample
     check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
     dialect = Detector().detect(whole_lines, delimiters=SEPARATORS)
@@ -50,32 +72,52 @@ def read_text(name: str, data: bytes, encoding: str | None) -> Table:
     quoted = separator != "\t" or bool(dialect and dialect.quotechar)
     spaced = f'{separator} "' in sample and f'{separator}"' not in sample
     escape = dialect.escapechar if dialect and dialect.escapechar == "\\" and '\\"' in sample else None
-    cells = None if spaced or escape else _strict_grid(data, separator, _grid_schema(rows), quoted, sample)
-    if cells is None:
-        cells = _forgiving_grid(name, data, separator, quoted, escape)
-    return Table(name, numbered(cells), has_header=False, encoding=encoding)
+    line_end = "\r" if "\n" not in sample and "\r" in sample else "\n"
+    return Dialect(separator, quoted, spaced, escape, line_end, _recurring(rows))
 
 
-def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    if not encoding:
-        shown = _telling_bytes(data)
-        encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown))["encoding"]
+def read_grid(name: str, data: bytes, dialect: Dialect, first_row: int = 1) -> pl.DataFrame:
+    cells = None if dialect.spaced or dialect.escape else _strict_grid(data, dialect)
+    return numbered(_forgiving_grid(name, data, dialect, first_row) if cells is None else cells, first_row)
+
+
+def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
+    return csv.reader(
+        lines,
+        delimiter=dialect.separator,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+        escapechar=dialect.escape,
+        skipinitialspace=True,
+        strict=True,
+    )
+
+
+def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
+    """`blocks` are all of the file, and are read only as far as needed."""
+    shown = _telling_bytes(head, blocks)
+    encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown))["encoding"]
     if not encoding:
         raise RegularsError(
             f"{name} is not a table. Give a CSV, Excel, Parquet or JSON Lines file, or add --encoding."
         )
-    if encoding.lower() not in ("ascii", "utf-8"):  # Polars reads these as they are, without a copy
+    return encoding
+
+
+def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    encoding = encoding or find_encoding(name, data, [data])
+    if encoding.lower() not in READ_AS_THEY_ARE:
         data = _decoded(name, data, encoding).encode()
     return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
 
 
-def _telling_bytes(data: bytes) -> bytes:
+def _telling_bytes(data: bytes, blocks: Iterable[bytes]) -> bytes:
     """The distinct cells beyond ASCII. Among ids, dates and English headers, a few words would drown."""
     if b"\x00" in data[:SAMPLE_BYTES]:  # UTF-16, or no text at all
         return data
+    telling = (found for block in blocks if not block.isascii() for found in _blocks_beyond_ascii(block))
     cells = (
         cell
-        for block in islice(_blocks_beyond_ascii(data), _BLOCKS_SHOWN)
+        for block in islice(telling, _BLOCKS_SHOWN)
         for line in block.splitlines()
         if not line.isascii()
         for cell in _CELL_END.split(line)
@@ -97,27 +139,25 @@ def _decoded(name: str, data: bytes, encoding: str) -> str:
     try:
         return data.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise _undecodable(name, error) from None
+        raise undecodable(name, error) from None
 
 
-def _undecodable(name: str, error: Exception) -> RegularsError:
+def undecodable(name: str, error: Exception) -> RegularsError:
     return RegularsError(f"{name} cannot be read as text ({error}). Name its encoding with --encoding.")
 
 
-def _grid_schema(sample: list[list[str]]) -> pl.Schema:
+def _recurring(sample: list[list[str]]) -> list[bool]:
     """Dictionaries save time and memory, except for what changes with each order and then hardly recurs."""
-    schema = pl.Schema({"0": TEXT})
-    for position, cells in enumerate(zip_longest(*sample)):
+    recurring = []
+    for cells in zip_longest(*sample):
         runs, distinct = len(list(groupby(cells))), len(set(cells))
         is_of_the_order = 0.8 * runs < distinct and 3 < runs < 0.8 * len(cells)
         is_time = any(cell and _TIME_OF_DAY.search(cell) for cell in cells)
-        schema[str(position)] = pl.String() if is_time or is_of_the_order else TEXT
-    return schema
+        recurring.append(not is_time and not is_of_the_order)
+    return recurring or [True]
 
 
-def _strict_grid(
-    data: bytes, separator: str, schema: pl.Schema, quoted: bool, sample: str
-) -> pl.DataFrame | None:
+def _strict_grid(data: bytes, dialect: Dialect) -> pl.DataFrame | None:
     """Polars reads well-formed CSV many times faster, and refuses the rest.
 
     Every column is read, because Polars notices a row that is too long only then.
@@ -126,26 +166,19 @@ def _strict_grid(
         return pl.read_csv(
             data,
             has_header=False,
-            separator=separator,
-            quote_char='"' if quoted else None,
-            eol_char="\r" if "\n" not in sample and "\r" in sample else "\n",
-            schema=schema,
+            separator=dialect.separator,
+            quote_char='"' if dialect.quoted else None,
+            eol_char=dialect.line_end,
+            schema={str(at): TEXT if recurs else pl.String() for at, recurs in enumerate(dialect.recurring)},
             missing_columns="insert",
         )
     except pl.exceptions.PolarsError:
         return None
 
 
-def _forgiving_grid(name: str, data: bytes, separator: str, quoted: bool, escape: str | None) -> pl.DataFrame:
+def _forgiving_grid(name: str, data: bytes, dialect: Dialect, first_row: int) -> pl.DataFrame:
     """For inch marks in unquoted fields, and rows of uneven length."""
-    reader = csv.reader(
-        io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""),
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        escapechar=escape,
-        skipinitialspace=True,
-        strict=True,
-    )
+    reader = csv_rows(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), dialect)
     parts = [pl.DataFrame(schema={"0": TEXT})]
     rows: list[list[str]] = []
     try:
@@ -162,10 +195,13 @@ def _forgiving_grid(name: str, data: bytes, separator: str, quoted: bool, escape
             }
             parts.append(pl.DataFrame(columns).cast(TEXT))
     except UnicodeError as error:
-        raise _undecodable(name, error) from None
+        raise undecodable(name, error) from None
     except csv.Error as error:
-        row = sum(part.height for part in parts) + len(rows) + 1
-        raise RegularsError(
-            f"{name}, row {row}: a quotation mark is not closed properly, or a field is longer than the "
-            f"limit of {MAX_FIELD_CHARACTERS:,} characters ({error}). Mend the row, or export the file again."
-        ) from None
+        raise unclosed(name, sum(part.height for part in parts) + len(rows) + first_row, error) from None
+
+
+def unclosed(name: str, row: int, cause: object) -> RegularsError:
+    return RegularsError(
+        f"{name}, row {row}: a quotation mark is not closed properly, or a field is longer than the "
+        f"limit of {MAX_FIELD_CHARACTERS:,} characters ({cause}). Mend the row, or export the file again."
+    )

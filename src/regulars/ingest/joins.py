@@ -27,6 +27,7 @@ class Part:
     rows: pl.DataFrame
     left_out: list[pl.DataFrame] = field(default_factory=list)  # ROW and `reason`
     joined: bool = False  # its rows went into another table's
+    position: int = 0  # with ROW, a row's place among all the rows of a call
 
     @property
     def holds_lines(self) -> bool:
@@ -42,9 +43,23 @@ def link_customers(plans: list[Plan]) -> None:
             plan.columns["customer_id_in_orders"] = (links[0],)
 
 
+def may_be_joined(plans: list[Plan]) -> bool:
+    """By their headers alone. The rows may yet show that the tables share no order."""
+    joinable = [plan for plan in plans if _is_joinable(plan) and not plan.all_returns]
+    both_halves = len({plan.has_any(PRODUCT_FIELDS) for plan in joinable}) == 2
+    return both_halves or any(plan.has_any({"customer_id_in_orders", _PARENT}) for plan in plans)
+
+
+def _is_joinable(plan: Plan) -> bool:
+    return (
+        plan.kind == "orders"
+        and "order_id" in plan.columns
+        and not (plan.preset and not plan.preset.if_alone)
+    )
+
+
 def join_parts(parts: list[Part]) -> None:
-    numbered = [part for part in parts if part.plan.kind == "orders" and "order_id" in part.rows]
-    joinable = [part for part in numbered if part.plan.preset is None or part.plan.preset.if_alone]
+    joinable = [part for part in parts if _is_joinable(part.plan)]
     lines = [part for part in joinable if part.plan.has_any(PRODUCT_FIELDS)]
     headers = [
         part for part in joinable if not part.plan.has_any(PRODUCT_FIELDS) and _shares_orders(part, lines)

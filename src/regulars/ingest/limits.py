@@ -5,6 +5,7 @@ from regulars.errors import RegularsError
 MAX_COLUMNS = 2_000
 MAX_FIELD_CHARACTERS = 100_000
 MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_PACKING = 200  # times smaller, for a file that is read in pieces; exports pack 5 to 30 times
 MAX_SHEET_CELLS = 200_000_000
 MAX_FILES = 10_000
 MAX_NUMBER = 1e12
@@ -13,6 +14,13 @@ MAX_NUMBER = 1e12
 def check_columns(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise RegularsError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Export fewer.")
+
+
+def check_packing(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(MAX_UNPACKED_BYTES // 16, MAX_PACKING * packed):
+        raise RegularsError(
+            f"{name} unpacks to more than the limit of {MAX_PACKING} times its size. Unpack it first."
+        )
 
 
 def check_size(name: str, size: int) -> None:

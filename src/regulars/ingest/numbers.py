@@ -1,13 +1,14 @@
 """Numbers as people write them. The decimal mark is decided from all of a column's values."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.currencies import CURRENCY_MARK
 from regulars.ingest.limits import MAX_NUMBER
-from regulars.ingest.table import ROW, Column, Table
+from regulars.ingest.table import ROW, Column, Place, Table
 
 BLANKS = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "<na>", "nat", "-", "--", "–", "—"]
 MARKS = (".", ",")
@@ -46,13 +47,8 @@ class NumberColumn:
         filled = column.derive(pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS))
         self._invalid = {mark: filled & reading.is_null() for mark, reading in self._readings.items()}
         column.refuse(self._invalid["."] & self._invalid[","], "is not a number. Mend it or leave it blank")
-        self.marks = {mark for mark in MARKS if not self._invalid[mark].any()}
-        if not self.marks:
-            row, example = column.first(self._invalid[","])
-            column.refuse(
-                self._invalid["."],
-                f"has a decimal comma, but {example!r} in row {row} has a decimal point. Write both alike",
-            )
+        evidence = column.witnesses(pl.DataFrame(self._invalid))
+        self.marks = table.whole.settle(f"marks of {name}", evidence, partial(_marks, column.place))
 
     def read(self, chosen: str | None, likely: str | None) -> Numbers:
         """`chosen` is the user's word; `likely` settles only what the values leave open."""
@@ -73,10 +69,12 @@ class NumberColumn:
             )
         signs = self._parts["after"].fill_null(self._parts["before"])  # in "$5 CAD" the code says more
         currencies = signs.replace("%", None)
+        whole = self._table.whole
+        has_currency = whole.any(f"currency in {self._name}", currencies.is_not_null().any())
         return Numbers(
             self._checked(column.expand(self._readings[mark or "."])),
-            column.expand(currencies) if currencies.is_not_null().any() else None,
-            bool((signs == "%").any()),
+            column.expand(currencies) if has_currency else None,
+            whole.any(f"percent in {self._name}", (signs == "%").any()),
         )
 
     def _checked(self, values: pl.Series) -> pl.Series:
@@ -87,6 +85,17 @@ class NumberColumn:
                 f"{values[too_large[0]]:g} is past the limit of {MAX_NUMBER:,.0f}. Is it a bar code?"
             )
         return values
+
+
+def _marks(place: Place, invalid: pl.DataFrame) -> set[str]:
+    marks = {mark for mark in MARKS if not invalid[mark].any()}
+    if not marks:
+        row, example = place.first(invalid.filter(","))
+        place.refuse(
+            invalid.filter("."),
+            f"has a decimal comma, but {example!r} in row {row} has a decimal point. Write both alike",
+        )
+    return marks
 
 
 def _reading(mark: str) -> pl.Expr:

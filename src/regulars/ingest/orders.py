@@ -12,6 +12,7 @@ from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, 
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.statuses import CANCELLED, FAILED, REFUNDED, SOLD
 from regulars.ingest.table import ROW
+from regulars.ingest.whole import Whole
 from regulars.schema import ORDER_LINES, TABLES, TEXT, conform
 from regulars.store.settings import ProductSettings
 
@@ -19,6 +20,10 @@ _CANCELLED, _FAILED = "cancelled", "failed or never paid"
 _NOT_CHARGED = "nothing was charged (stock notes, free items)"
 # Lines set aside for these reasons are still a copy of their order, and replace an earlier one.
 VOIDED = [_CANCELLED, _FAILED, _NOT_CHARGED]
+
+CHARGES = "charges"
+STATED = pl.Schema({**TABLES["contacts"], "phone": pl.String(), ROW: pl.Int64()})
+_CONTACT_DETAILS = ("email", "phone", "customer_name", "accepts_marketing")
 
 # The shop's clock can be a day ahead of this machine's.
 CLOCK_SLACK = timedelta(hours=26)
@@ -29,11 +34,7 @@ def order_lines(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Order lines with ROW, `charge` and the `reason` why a line is set aside; and the customers' contacts."""
     present = set(rows.columns)
-    require(plan, present, "ordered_at", what="the order's date")
-    people = {*CUSTOMER_FIELDS, "customer_name"}
-    require(
-        plan, present, "product_id", "product_name", *people, what="the product, and none as the customer"
-    )
+    require_order_fields(plan, present)
     _note_what_is_missing(plan, present)
     _note_unpacked_rows(plan, rows)
     rows = identify(
@@ -41,14 +42,23 @@ def order_lines(
         source=plan.choices.source,
         status_is_the_orders=plan.preset is not None,
         notes=plan.notes,
+        whole=plan.table.whole,
     )
     if plan.preset and plan.preset.adjust:
         rows = plan.preset.adjust(rows)
-    rows = _with_status(_with_charges(rows, settings))
+    rows = _with_status(_with_charges(rows, settings, plan.table.whole))
     rows = with_amounts(rows, plan)
     rows = _with_reasons(rows)
     kept = [name for name in (*ORDER_LINES, ROW, "charge", "reason") if name in rows]
     return rows.select(kept), contacts(rows)
+
+
+def require_order_fields(plan: Plan, present: set[str]) -> None:
+    require(plan, present, "ordered_at", what="the order's date")
+    people = {*CUSTOMER_FIELDS, "customer_name"}
+    require(
+        plan, present, "product_id", "product_name", *people, what="the product, and none as the customer"
+    )
 
 
 def _note_what_is_missing(plan: Plan, present: set[str]) -> None:
@@ -70,9 +80,13 @@ def _note_what_is_missing(plan: Plan, present: set[str]) -> None:
 
 
 def _note_unpacked_rows(plan: Plan, rows: pl.DataFrame) -> None:
-    if plan.preset and (packed := rows[ROW].n_unique()) < rows.height:
+    if not plan.preset:
+        return
+    packed = plan.table.whole.count_for_note("packed rows", rows[ROW].n_unique())
+    lines = plan.table.whole.count_for_note("unpacked rows", rows.height)
+    if packed < lines:
         plan.notes.append(
-            f"{packed:,} rows of the file hold {rows.height:,} order lines, and the account counts each line."
+            f"{packed:,} rows of the file hold {lines:,} order lines, and the account counts each line."
         )
 
 
@@ -84,12 +98,21 @@ def with_full_names(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(customer_name=full.cast(TEXT))
 
 
-def _with_charges(rows: pl.DataFrame, settings: ProductSettings) -> pl.DataFrame:
-    name = pl.col("product_name") if "product_name" in rows else pl.lit(None, TEXT).alias("product_name")
+def paid_lines(rows: pl.DataFrame) -> pl.DataFrame:
+    """How many paid `lines` each `product_id` has under each `product_name`."""
+    keys = [pl.col(n) if n in rows else pl.lit(None, TEXT).alias(n) for n in ("product_id", "product_name")]
     prices = [pl.col(field) != 0 for field in ("unit_price", "line_total") if field in rows]
-    paid = (pl.any_horizontal(prices) if prices else pl.col("ordered_at").is_not_null()).alias("paid")
-    products = usual_names(rows.group_by("product_id", name).agg(lines=paid.sum()))
-    charges = products.select("product_id", charge=charge_kinds(products, settings).cast(TEXT)).drop_nulls()
+    paid = pl.any_horizontal(prices).sum() if prices else pl.len()
+    return rows.with_columns(keys).group_by("product_id", "product_name").agg(lines=paid.cast(pl.Int64))
+
+
+def find_charges(paid: pl.DataFrame, settings: ProductSettings) -> pl.DataFrame:
+    products = usual_names(paid)
+    return products.select("product_id", charge=charge_kinds(products, settings)).drop_nulls()
+
+
+def _with_charges(rows: pl.DataFrame, settings: ProductSettings, whole: Whole) -> pl.DataFrame:
+    charges = whole.surveyed(CHARGES, lambda: find_charges(paid_lines(rows), settings)).cast(TEXT)
     rows = rows.join(charges, on="product_id", how="left", maintain_order="left")
     return rows.with_columns(is_charge=pl.col("charge").is_not_null())
 
@@ -141,13 +164,15 @@ def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
 
 def contacts(rows: pl.DataFrame) -> pl.DataFrame:
     """Each customer's latest name, email and answer on marketing. The phone is not stored."""
-    details = [name for name in ("email", "phone", "customer_name", "accepts_marketing") if name in rows]
+    details = [name for name in _CONTACT_DETAILS if name in rows]
     if not details:
-        return pl.DataFrame(schema=TABLES["contacts"])
-    stated = rows.select("customer_id", *details, stated_at="ordered_at").drop_nulls(
-        ["customer_id", "stated_at"]
-    )
-    stated = stated.filter(pl.col("stated_at") <= datetime.now() + CLOCK_SLACK)
-    # The time of each distinct statement is kept, so that files can be imported in any order.
-    latest = stated.group_by("customer_id", *details, maintain_order=True).agg(pl.max("stated_at"))
-    return conform(latest, pl.Schema({**TABLES["contacts"], "phone": pl.String()}))
+        return pl.DataFrame(schema=STATED)
+    row = pl.col(ROW) if ROW in rows else pl.int_range(pl.len()).alias(ROW)
+    stated = rows.select("customer_id", *details, row, stated_at="ordered_at")
+    stated = stated.drop_nulls("customer_id").filter(pl.col("stated_at") <= datetime.now() + CLOCK_SLACK)
+    return conform(latest_statements(stated), STATED)
+
+
+def latest_statements(stated: pl.DataFrame) -> pl.DataFrame:
+    """The time of each distinct statement is kept, so that files can be imported in any order."""
+    return stated.group_by(pl.exclude("stated_at", ROW)).agg(pl.max("stated_at"), pl.min(ROW)).sort(ROW)

@@ -4,16 +4,18 @@ An order has two parts, its sales and its credits, since a file of returns often
 A new copy replaces the parts that it has. A copy with sales also replaces credits that came with sales.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, time
 
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.ingest.copies import find_copies
+from regulars.ingest.copies import Aliases, Unpaired, find_copies
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.batches import Batches
+
+Span = tuple[datetime, datetime]
 
 
 @dataclass(frozen=True)
@@ -23,45 +25,59 @@ class Overlap:
     added: int
     replaced: int
     unchanged: int
-    notes: list[str]
+    unpaired: Unpaired | None = None
 
 
-def lay_over(
-    files: list[pl.DataFrame], held: Batches, aliases: Callable[[], pl.DataFrame], *, first_key: int
-) -> Overlap:
+def whole_days(first: datetime, last: datetime) -> Span:
+    return datetime.combine(first, time.min), datetime.combine(last, time.max)
+
+
+def lay_over(files: list[pl.DataFrame], held: Batches, aliases: Aliases, *, first_key: int) -> list[Overlap]:
     """Files are taken in order of their last date, so that the newest copy of an order wins."""
-    steps: list[Overlap] = []
-    superseded = pl.DataFrame(schema=TABLES["superseded"])
+    keyed = []
     for lines in sorted(files, key=lambda lines: lines.select(pl.max("ordered_at")).item()):
-        first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
-        start, end = datetime.combine(first, time.min), datetime.combine(last, time.max)
-        lines = lines.with_columns(pl.col("order_key") + first_key)
-        first_key = lines.select(pl.max("order_key")).item() + 1
-        nearby = [step.lines.filter(pl.col("ordered_at") >= start) for step in steps]
+        span = whole_days(*lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0))
+        keyed.append((lines.with_columns(pl.col("order_key") + first_key), span))
+        first_key += lines.select(pl.max("order_key")).item() + 1
+    return lay_in_turn(keyed, lambda lines, span: held.lines_where(_akin_to(lines), between=span), aliases)
+
+
+def lay_in_turn(
+    files: Iterable[tuple[pl.DataFrame, Span]],
+    held: Callable[[pl.DataFrame, Span], pl.DataFrame],
+    aliases: Aliases,
+) -> list[Overlap]:
+    """`held` gives the shop's lines of a file's days."""
+    steps: list[Overlap] = []
+    ends: list[datetime] = []
+    superseded = pl.DataFrame(schema=TABLES["superseded"])
+    for lines, (start, end) in files:
+        reaching = (step.lines for step, last in zip(steps, ends, strict=True) if last >= start)
+        nearby = [other.filter(pl.col("ordered_at") >= start) for other in reaching]
         current = pl.concat(
-            [
-                held.lines_where(pl.lit(True), between=(start, end)),
-                *(conform(other, ORDER_LINES) for other in nearby if other.height),
-            ]
+            [held(lines, (start, end)), *(conform(other, ORDER_LINES) for other in nearby if other.height)]
         )
-        current = current.join(superseded, on=["order_key", "credit"], how="anti")
+        if superseded.height:
+            current = current.join(superseded, on=["order_key", "credit"], how="anti")
         steps.append(_reconcile(lines, current, aliases))
+        ends.append(end)
         superseded = pl.concat([superseded, steps[-1].superseded])
-    return Overlap(
-        lines=pl.concat([step.lines for step in steps], how="diagonal") if steps else pl.DataFrame(),
-        superseded=superseded,
-        added=sum(step.added for step in steps),
-        replaced=sum(step.replaced for step in steps),
-        unchanged=sum(step.unchanged for step in steps),
-        notes=[note for step in steps for note in step.notes],
-    )
+    return steps
 
 
-def _reconcile(new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.DataFrame]) -> Overlap:
+def _akin_to(lines: pl.DataFrame) -> pl.Expr:
+    """Only orders with one of these numbers or customers can be copies, or look like them."""
+    numbers = pl.concat([lines[name] for name in ("order_id", "refund_id") if name in lines]).implode()
+    customers = lines["customer_id"].unique().cast(pl.String).implode()
+    is_theirs = pl.col("customer_id").cast(pl.String).is_in(customers)
+    return pl.col("order_id").is_in(numbers) | pl.col("refund_id").is_in(numbers) | is_theirs
+
+
+def _reconcile(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> Overlap:
     orders = new["order_key"].n_unique()
     if held.is_empty():
-        return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0, [])
-    pairs, notes = find_copies(new, held, aliases)
+        return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0)
+    pairs, unpaired = find_copies(new, held, aliases)
     new = _keep_known_customers(new, pairs)
 
     new_parts, held_parts = _parts(new), _parts(held).rename({"order_key": "held_key"})
@@ -81,7 +97,7 @@ def _reconcile(new: pl.DataFrame, held: pl.DataFrame, aliases: Callable[[], pl.D
         added=orders - compared.height,
         replaced=compared.height - same.height,
         unchanged=same.height,
-        notes=notes,
+        unpaired=unpaired,
     )
 
 

@@ -49,8 +49,8 @@ def parse_fields(plan: Plan, context: Context) -> pl.DataFrame:
 
     texts = [name for name in plan.columns if name not in (*NUMBER_FIELDS, *_DATE_FIELDS, "time_of_day")]
     fields |= zip(texts, in_threads(text_field, texts), strict=True)
-    if taken_as_sold:
-        plan.notes.append(f"Statuses that count as sold: {some_of(sorted(taken_as_sold))}.")
+    if statuses := plan.table.whole.distinct("statuses", taken_as_sold, only_for_notes=True):
+        plan.notes.append(f"Statuses that count as sold: {some_of(statuses)}.")
     frame = pl.DataFrame(fields)
     if plan.kind != "orders":
         return frame
@@ -60,7 +60,8 @@ def parse_fields(plan: Plan, context: Context) -> pl.DataFrame:
 
 
 def _as_returns(frame: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    if any((frame[name] < 0).any() for name in ("quantity", *PRICE_FIELDS) if name in frame):
+    signed = any((frame[name] < 0).any() for name in ("quantity", *PRICE_FIELDS) if name in frame)
+    if plan.table.whole.any("signs", signed):
         return frame  # the signs say which rows are returns
     plan.notes.append("Every row was taken as a return. If these are sales, add --kind orders.")
     if not plan.has_any(CUSTOMER_FIELDS):
@@ -98,11 +99,8 @@ def _numbers(plan: Plan, context: Context) -> tuple[dict[str, pl.Series], dict[s
     for name, numbers in read.items():
         if name == "discount_rate":
             says_percent = "%" in plan.columns[name][0] and not plan.table.numbers_are_typed
-            if (
-                numbers.is_percent
-                or (numbers.values.abs() > 1).any()
-                or (says_percent and (numbers.values == 1).any())
-            ):
+            too_large = (numbers.values.abs() > 1).any() or (says_percent and (numbers.values == 1).any())
+            if numbers.is_percent or plan.table.whole.any("rates in percent", too_large):
                 values[name] = numbers.values / 100
         elif numbers.is_percent and name == "tax":
             del values[name], plan.columns[name]  # a rate, so the prices are without it or it is not known

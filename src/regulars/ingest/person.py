@@ -1,6 +1,6 @@
 """What belongs to one person: all that they may ask to see, and all that goes when they are forgotten."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -28,7 +28,10 @@ class Person:
 
 def find_person(key: str, held: Batches, merge: Mapping[str, str], posted_contacts: pl.DataFrame) -> Person:
     """An id or email as it is stored. Nobody need have it; then the tables are empty."""
-    contacts = pl.concat([held.table("contacts"), posted_contacts], how="diagonal")
+
+    def contacts(keep: pl.Expr) -> pl.DataFrame:
+        return pl.concat([held.table("contacts", keep), posted_contacts.filter(keep)], how="diagonal")
+
     keys, former = set[str](), {key}
     while former:
         keys, shared = _linked_keys(keys | former, contacts, merge)
@@ -45,10 +48,10 @@ def find_person(key: str, held: Batches, merge: Mapping[str, str], posted_contac
         "returns": return_mark(pl.col("source")).is_in(marks),
         "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
     }
-    tables = {LINES: lines} | {name: held.table(name).filter(theirs) for name, theirs in rows.items()}
+    tables = {LINES: lines} | {name: held.table(name, theirs) for name, theirs in rows.items()}
     rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
-    names = contacts.filter(named)["customer_name"].drop_nulls().unique()
-    namesakes = contacts.filter(~named, pl.col("customer_name").is_in(names.implode()))["customer_name"]
+    names = contacts(named)["customer_name"].drop_nulls().unique()
+    namesakes = contacts(~named & pl.col("customer_name").is_in(names.implode()))["customer_name"]
     return Person(
         id=min((merge.get(k, k) for k in keys), key=lambda k: ("@" in k, k != key, k)),
         keys=sorted(keys),
@@ -61,7 +64,7 @@ def find_person(key: str, held: Batches, merge: Mapping[str, str], posted_contac
 
 
 def _linked_keys(
-    keys: set[str], contacts: pl.DataFrame, merge: Mapping[str, str]
+    keys: set[str], contacts: Callable[[pl.Expr], pl.DataFrame], merge: Mapping[str, str]
 ) -> tuple[set[str], dict[str, list[str]]]:
     """Follows merges and emails. An email of two customers, such as a household's, does not join them."""
     asked, shared = keys, dict[str, list[str]]()
@@ -69,9 +72,9 @@ def _linked_keys(
         finals = {merge.get(key, key) for key in keys}
         found = keys | finals | {old for old, new in merge.items() if new in finals}
         emails = {key for key in found if "@" in key}
-        emails.update(contacts.filter(_CUSTOMER.is_in(found))["email"].drop_nulls())
+        emails.update(contacts(_CUSTOMER.is_in(found))["email"].drop_nulls())
         for email in sorted(emails):
-            ids = contacts.filter(pl.col("email") == email, email != _CUSTOMER)["customer_id"].unique()
+            ids = contacts((pl.col("email") == email) & (email != _CUSTOMER))["customer_id"].unique()
             holders = {merge.get(id, id) for id in ids}
             others = sorted(holders - found)
             shared[email] = []

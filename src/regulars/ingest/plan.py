@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 
 import polars as pl
@@ -14,7 +15,7 @@ from regulars.ingest.options import ImportOptions
 from regulars.ingest.presets import find_preset
 from regulars.ingest.presets.preset import Preset
 from regulars.ingest.recognition import find_columns, vague_headers
-from regulars.ingest.table import Table
+from regulars.ingest.table import Place, Table
 from regulars.ingest.words import fold
 
 PRICE_FIELDS = {"unit_price", "line_total", "order_total", "order_subtotal"}
@@ -71,13 +72,7 @@ def make_plan(
     if preset and options.kind not in (None, preset.kind):
         preset = None
     if preset:
-        spelled = {fold(name): name for name in preset.headers}
-        # Several headers may fold alike; the first takes the preset's spelling.
-        renamed = {name: spelled.pop(fold(name)) for name in table.header if fold(name) in spelled}
-        table = table.with_cells(
-            table.cells.rename({a: b for a, b in renamed.items() if b not in table.header})
-        )
-        table = preset.prepare(table) if preset.prepare else table
+        table = as_preset_wants(table, preset)
 
     given = {
         name: found for name, wanted in options.map.items() if (found := _find(table, wanted)) is not None
@@ -115,6 +110,14 @@ def make_plan(
     return plan
 
 
+def as_preset_wants(table: Table, preset: Preset) -> Table:
+    spelled = {fold(name): name for name in preset.headers}
+    # Several headers may fold alike; the first takes the preset's spelling.
+    renamed = {name: spelled.pop(fold(name)) for name in table.header if fold(name) in spelled}
+    table = table.with_cells(table.cells.rename({a: b for a, b in renamed.items() if b not in table.header}))
+    return preset.prepare(table) if preset.prepare else table
+
+
 def _find(table: Table, wanted: str) -> str | None:
     """The header that the user means. An empty one says that no column holds the field."""
     if not wanted or wanted in table.header:
@@ -141,12 +144,19 @@ def settle_vague_header(plan: Plan) -> None:
     name = (may_be_units if "unit_price" in plan.columns and may_be_units else vague)[0]
     if name in may_be_units and "quantity" not in plan.columns and plan.has_any(PRODUCT_FIELDS):
         column = plan.table.column(name)
-        if not column.derive(pl.col("v").str.contains(r"\p{Sc}|[.,][0-9]{2}\b|[.,][1-9]\b")).any():
-            column.fail(
-                f'it could hold money or units. Say which: --map "line_total={name}" or --map "quantity={name}"'
-            )
+        is_money = column.derive(pl.col("v").str.contains(r"\p{Sc}|[.,][0-9]{2}\b|[.,][1-9]\b"))
+        evidence = pl.DataFrame({"is_money": [is_money.any()]})
+        plan.table.whole.settle("money or units", evidence, partial(_refuse_unless_money, column.place))
     plan.columns["line_total"] = (name,)
     plan.vague_total = True
+
+
+def _refuse_unless_money(place: Place, evidence: pl.DataFrame) -> None:
+    if not evidence["is_money"].any():
+        raise RegularsError(
+            f"{place.table}, column {place.column!r}: it could hold money or units. "
+            f'Say which: --map "line_total={place.column}" or --map "quantity={place.column}".'
+        )
 
 
 def check_map(plans: list[Plan], wanted: Mapping[str, str]) -> None:

@@ -42,7 +42,8 @@ def posted_aliases(postings: pl.DataFrame, held: Batches) -> dict[str, str]:
     pairs = posted_orders(postings).select(customer, email).filter(customer != email).unique()
     if pairs.is_empty():
         return {}
-    known = held.table("contacts")["customer_id"].implode()
+    named = customer.is_in(pl.concat(pairs.get_columns()).implode())
+    known = held.table("contacts", named)["customer_id"].implode()
     return dict(pairs.filter(email.is_in(known), ~customer.is_in(known)).sort("email").rows())
 
 
@@ -126,7 +127,7 @@ def _in_capitals(codes: pl.Series, held: Batches) -> dict[str, str]:
 
     def known(some: list[str]) -> set[str]:
         wanted = pl.col("product_id").is_in(some)
-        tables = [held.lines_where(wanted), held.table("products").filter(wanted)] if some else []
+        tables = [held.lines_where(wanted), held.table("products", wanted)] if some else []
         return {code for table in tables for code in table["product_id"].unique()}
 
     capitals = {code: code.upper() for code in codes if code != code.upper()}

@@ -1,16 +1,20 @@
 """What an import would make of some files, without importing them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import polars as pl
 from pydantic import BaseModel
 
 from regulars.errors import RegularsError
-from regulars.ingest.importer import reading_context
+from regulars.ingest.intake import Intake
+from regulars.ingest.large.files import File, is_large, members
+from regulars.ingest.large.heads import first_rows
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.plan import Plan
-from regulars.ingest.reading import parse_plans, plan_sources
+from regulars.ingest.reading import parse_plans, plan_sources, plans_of
+from regulars.ingest.sources import open_source
 from regulars.store.folder import ShopFolder
 
 _SAMPLES = 3
@@ -42,9 +46,14 @@ class Preview(BaseModel):
 def preview(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Preview:
     found, plans = Preview(), list[Plan]()
     try:
-        context, remembered = reading_context(folder, options)
-        plans = plan_sources(sources, options, remembered)
-        found.tables = [_described(plan) for plan in plans]
+        intake = Intake.of(folder, options)
+        context, remembered = intake.context, intake.remembered
+        files = [members(source) for source in sources]
+        if is_large(files, intake.settings.lines_per_shard):
+            plans, rows = _plans_of_heads(files, intake)
+        else:
+            plans, rows = plan_sources(sources, options, remembered), {}
+        found.tables = [_described(plan, rows) for plan in plans]
         parse_plans(list(plans), context, remembered)
     except RegularsError as error:
         found.problem = str(error)
@@ -57,14 +66,27 @@ def preview(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) 
     return found
 
 
-def _described(plan: Plan) -> TablePreview:
+def _plans_of_heads(sources: list[list[Any]], intake: Intake) -> tuple[list[Plan], dict[str, int]]:
+    """Also gives about how many rows each file has."""
+    options, plans, rows = intake.context.options, list[Plan](), dict[str, int]()
+    for source in sources:
+        rows |= {member.name: member.lines for member in source if isinstance(member, File)}
+        opened = [first_rows(m, options) if isinstance(m, File) else open_source(m, options) for m in source]
+        plans += plans_of(list(chain(*opened)), options, intake.remembered)
+    for plan in plans:
+        if plan.table.goes_on:
+            plan.notes.append("Only the first rows were looked at, so the count of rows may be an estimate.")
+    return plans, rows
+
+
+def _described(plan: Plan, rows: dict[str, int]) -> TablePreview:
     cells = plan.table.cells
     headers = [header for header in plan.table.header if not header.startswith("\x00")]
     return TablePreview(
         name=plan.table.name,
         kind=plan.kind,
         preset=plan.preset.name if plan.preset else None,
-        rows=cells.height,
+        rows=rows[plan.table.name] if plan.table.goes_on else cells.height,
         columns=[ColumnPreview(header=header, samples=_samples(cells[header])) for header in headers],
     )
 

@@ -13,8 +13,9 @@ from regulars.ingest.options import ImportOptions
 from regulars.ingest.parse import Context, parse_fields
 from regulars.ingest.plan import Choices, Plan, check_map, make_plan, settle_vague_header
 from regulars.ingest.sources import open_source
-from regulars.ingest.table import ROW, Table
+from regulars.ingest.table import ROW, ROWS_PER_FILE, Table
 from regulars.ingest.trimming import trim
+from regulars.ingest.whole import NotInPiecesError
 
 
 def read_parts(sources: Sequence[Any], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
@@ -26,19 +27,25 @@ def plan_sources(
 ) -> list[Plan]:
     plans: list[Plan] = []
     for source in sources:
-        plans += _plans_of(list(open_source(source, options)), options, remembered)
+        plans += plans_of(list(open_source(source, options)), options, remembered)
     return plans
 
 
 def parse_plans(plans: list[Plan], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
     """Empties `plans` as it goes, so that their cells can be freed."""
-    options = context.options
-    check_map(plans, options.map)
+    check_map(plans, context.options.map)
     link_customers(plans)
-    parts = []
+    return parse_tables(plans, context, remembered)
+
+
+def parse_tables(plans: list[Plan], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
+    options = context.options
+    parts: list[Part] = []
     while plans:
         plan = plans.pop(0)
         left_out, below = _trim(plan, options, remembered) if plan.kind else ([], None)
+        if below and plan.table.origin is not None:
+            raise NotInPiecesError("another table below the orders")
         if below:
             plans.insert(0, below)
         if plan.kind is None:
@@ -46,20 +53,21 @@ def parse_plans(plans: list[Plan], context: Context, remembered: Mapping[str, Ch
             plan.columns, plan.table = {}, plan.table.with_cells(plan.table.cells.clear())
         elif plan.kind == "orders":
             settle_vague_header(plan)
-        parts.append(Part(plan, parse_fields(plan, context), left_out))
+        parts.append(Part(plan, parse_fields(plan, context), left_out, position=len(parts) * ROWS_PER_FILE))
         if plan.kind == "orders":  # the cells as they came are no longer needed, and may be large
             plan.table = plan.table.with_cells(plan.table.cells.clear())
     join_parts([part for part in parts if not part.plan.all_returns])
     return parts
 
 
-def _plans_of(tables: list[Table], options: ImportOptions, remembered: Mapping[str, Choices]) -> list[Plan]:
+def headed_table(table: Table, options: ImportOptions, remembered: Mapping[str, Choices]) -> Table | None:
+    earlier = (name for choices in remembered.values() for name in choices.map.values())
+    return with_header(table, [*options.map.values(), *earlier])
+
+
+def plans_of(tables: list[Table], options: ImportOptions, remembered: Mapping[str, Choices]) -> list[Plan]:
     """A source may hold other sheets and files too, but at least one table must be of use."""
-    named = [
-        *options.map.values(),
-        *(name for choices in remembered.values() for name in choices.map.values()),
-    ]
-    headed = [found for table in tables if (found := with_header(table, named))]
+    headed = [found for table in tables if (found := headed_table(table, options, remembered))]
     if not headed:
         raise RegularsError(f"{tables[0].name if tables else 'The workbook'} is empty.")
     filled = [table for table in headed if table.cells.height]

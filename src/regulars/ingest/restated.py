@@ -2,13 +2,18 @@
 
 import polars as pl
 
+from regulars.store.batches import Batches
+
 _DETAILS = ("email", "customer_name", "accepts_marketing", "country")
 
 
-def without_restated(contacts: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+def without_restated(contacts: pl.DataFrame, held: Batches) -> pl.DataFrame:
     """Blanks each detail that an earlier list already gave, so that it keeps its earlier time."""
     # A repeated no may be a second opt-out, which must never be lost.
-    earlier = held.filter("listed").with_columns(pl.when("accepts_marketing").then("accepts_marketing"))
+    theirs = pl.col("listed") & pl.col("customer_id").is_in(contacts["customer_id"].implode())
+    earlier = held.table("contacts", theirs).with_columns(
+        pl.when("accepts_marketing").then("accepts_marketing")
+    )
     for detail in _DETAILS:
         said = earlier.select("customer_id", detail, repeated=True).unique()
         contacts = contacts.join(said, on=["customer_id", detail], how="left", maintain_order="left")

@@ -1,6 +1,6 @@
 """Keeps forgotten customers out of an import. Of their rows, only a count reaches the account."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -8,6 +8,7 @@ from regulars.ingest.account import FORGOTTEN
 from regulars.ingest.joins import Part
 from regulars.ingest.marks import MARK, order_marks, return_mark
 from regulars.ingest.table import ROW
+from regulars.ingest.whole import Whole
 from regulars.store.blocklist import Blocklist
 
 _CUSTOMER = pl.col("customer_id")
@@ -17,17 +18,20 @@ _LINE_FIELDS = ("source", "order_id", "refund_id", "customer_id", "ordered_at", 
 class Screen:
     """Made from the parts as they were read, while their rows still have emails."""
 
-    def __init__(self, blocklist: Blocklist, parts: Sequence[Part]) -> None:
+    def __init__(self, blocklist: Blocklist, parts: Sequence[Part], learnt: Iterable[str] = ()) -> None:
         self._blocklist = blocklist
         self._parts = parts
         self._verdicts: dict[str, bool] = {}
+        self.learnt: set[str] = set()  # ids and marks that are theirs, although the list lacks them
+        self._learn(learnt)
         for part in parts:
-            self._learn_ids(part.rows)
+            self._learn(self._new_ids(part.rows))
 
-    def apply(self, contacts: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    def apply(self, contacts: list[pl.DataFrame], whole: Whole) -> list[pl.DataFrame]:
         """Take their rows out of the parts, once those hold order lines, and out of the lines' contacts."""
-        for table in contacts:
-            self._learn_ids(table)
+        self._learn(
+            whole.distinct("forgotten ids", [id for table in contacts for id in self._new_ids(table)])
+        )
         if files := [part for part in self._parts if part.holds_lines]:
             self._learn_orders(files)
         for part in self._parts:
@@ -44,18 +48,23 @@ class Screen:
                 part.plan.table = part.plan.table.with_cells(part.plan.table.cells.filter(~theirs))
         return [table.filter(~self._blocked(table["customer_id"])) for table in contacts]
 
-    def _learn_ids(self, rows: pl.DataFrame) -> None:
+    def _learn(self, theirs: Iterable[str]) -> None:
+        self.learnt.update(theirs)
+        self._verdicts.update(dict.fromkeys(self.learnt, True))
+
+    def _new_ids(self, rows: pl.DataFrame) -> list[str]:
         """A new id that comes with a forgotten email is theirs too. But 0 is every guest's."""
-        if "customer_id" in rows and "email" in rows:
-            ids = rows["customer_id"].filter(self._blocked(rows["email"])).drop_nulls().unique()
-            self._verdicts.update((id, True) for id in ids if id != "0")
+        if "customer_id" not in rows or "email" not in rows:
+            return []
+        ids = rows["customer_id"].filter(self._blocked(rows["email"])).drop_nulls().unique()
+        return [id for id in ids.filter(~self._blocked(ids)) if id != "0"]
 
     def _learn_orders(self, files: list[Part]) -> None:
         fields = [part.rows.select(name for name in _LINE_FIELDS if name in part.rows) for part in files]
         lines = pl.concat(fields, how="diagonal")
         theirs = self._blocked(lines["customer_id"])
         marks = order_marks(lines.filter(theirs), lines.filter(~theirs), _CUSTOMER.is_null())
-        self._verdicts.update(dict.fromkeys(marks, True))
+        self._learn(marks)
 
     def _theirs(self, rows: pl.DataFrame, mark: pl.Expr) -> pl.Series:
         known_by = [pl.col(name) for name in ("customer_id", "email", "phone") if name in rows]

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -27,12 +27,22 @@ TABLE_SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".tab", ".dat", ".jsonl", ".ndjson", ".json", ".parquet"),
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zip"),
 }
-_COMPRESSED: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
 }
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    pl.exceptions.ComputeError,
+)
+ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _MAX_NESTING = 3
 
 
@@ -50,12 +60,21 @@ def open_source(source: Any, options: ImportOptions) -> Iterator[Table]:
         yield frame_table(*source) if isinstance(source, tuple) else frame_table("the data frame", source)
     elif is_database(os.fspath(source)):
         yield read_query(os.fspath(source), options.query)
-    elif (path := Path(source).expanduser()).is_dir():
-        found = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
-        for file in _table_files(str(source), found):
-            yield from _from_file(file, options)
     else:
-        yield from _from_file(path, options)
+        for file in files_at(source):
+            yield from _from_file(file, options)
+
+
+def files_at(source: str | os.PathLike[str]) -> list[Path]:
+    path = Path(source).expanduser()
+    if not path.is_dir():
+        return [path]
+    found = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
+    return table_files(str(source), found)
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return bool({"[Content_Types].xml", "content.xml"} & set(archive.namelist()))
 
 
 def _from_file(path: Path, options: ImportOptions) -> Iterator[Table]:
@@ -69,7 +88,7 @@ def _from_file(path: Path, options: ImportOptions) -> Iterator[Table]:
         raise RegularsError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _table_files(container: str, files: dict[str, Any]) -> list[Any]:
+def table_files(container: str, files: dict[str, Any]) -> list[Any]:
     """Without hidden files, read-me files, and the lock files and forks that Excel and macOS leave."""
     wanted = [
         files[name]
@@ -92,23 +111,24 @@ def _from_bytes(name: str, data: bytes, options: ImportOptions, depth: int = 0) 
         raise RegularsError(f"{name} is packed more than {_MAX_NESTING} times over. Unpack it first.")
     if not data or data.isspace():
         raise RegularsError(f"{name} is empty.")
-    unpack = next((unpack for magic, unpack in _COMPRESSED.items() if data.startswith(magic)), None)
+    unpack = next((unpack for magic, unpack in COMPRESSED.items() if data.startswith(magic)), None)
     try:
         if unpack:
             yield from _from_bytes(name, _unpacked(name, unpack(io.BytesIO(data))), options, depth + 1)
-        elif data.startswith(b"PK\x03\x04"):
+        elif data.startswith(ZIP):
             yield from _from_zip(name, data, options, depth)
-        elif data.startswith(_OLD_EXCEL):
+        elif data.startswith(OLD_EXCEL):
             yield from read_workbook(name, data, options.sheet)
-        elif data.startswith(b"PAR1"):
+        elif data.startswith(PARQUET):
             yield frame_table(name, pl.read_parquet(data))
         else:
             yield read_text(name, data, options.encoding)
-    except (
-        *(OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError),
-        pl.exceptions.ComputeError,
-    ) as error:
-        raise RegularsError(f"{name} is damaged or cut short ({error}). Export it again.") from None
+    except DAMAGE as error:
+        raise damaged(name, error) from None
+
+
+def damaged(name: str, error: Exception) -> RegularsError:
+    return RegularsError(f"{name} is damaged or cut short ({error}). Export it again.")
 
 
 def _unpacked(name: str, stream: io.BufferedIOBase) -> bytes:
@@ -123,11 +143,11 @@ def _from_zip(name: str, data: bytes, options: ImportOptions, depth: int) -> Ite
     archive = zipfile.ZipFile(io.BytesIO(data))
     # zipfile never reads past a member's declared size, so the sum can be trusted.
     check_size(name, sum(member.file_size for member in archive.infolist()))
-    if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+    if is_workbook(archive):
         check_extent(name, archive)
         yield from read_workbook(name, data, options.sheet)
         return
-    for member in _table_files(name, {member.filename: member for member in archive.infolist()}):
+    for member in table_files(name, {member.filename: member for member in archive.infolist()}):
         if member.flag_bits & 1:
             raise RegularsError(f"{name} needs a password. Unpack it first.")
         yield from _from_bytes(f"{name}/{member.filename}", archive.read(member), options, depth + 1)

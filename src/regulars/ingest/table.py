@@ -1,7 +1,7 @@
 """A table as it came, and its columns as distinct values, so that each value is parsed only once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
@@ -9,9 +9,11 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.limits import MAX_FIELD_CHARACTERS
+from regulars.ingest.whole import Whole
 from regulars.schema import TEXT
 
 ROW = "\x00row"  # no header can have this name
+ROWS_PER_FILE = 2**32
 SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x00"
 
 
@@ -23,6 +25,10 @@ class Table:
     numbers_are_typed: bool = False  # 1.234 came from a number cell, so its point is a decimal point
     encoding: str | None = None
     past_the_header: tuple[str, ...] = ()  # the columns to the right of the last that has a title
+    # For a piece of a large file:
+    whole: Whole = field(default_factory=Whole)
+    goes_on: bool = False  # more rows follow
+    origin: int | None = None  # which of the call's files it is from
 
     @property
     def header(self) -> list[str]:
@@ -45,8 +51,8 @@ class Table:
         return pl.col(name) != "" if self.is_text(name) else pl.col(name).is_not_null()
 
 
-def numbered(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.with_row_index(ROW, 1)
+def numbered(cells: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    return cells.with_row_index(ROW, first)
 
 
 def distinct_names(titles: Iterable[str]) -> list[str]:
@@ -60,6 +66,24 @@ def distinct_names(titles: Iterable[str]) -> list[str]:
             name = f"{name} {position}"
         names[name] = None
     return list(names)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A column, for messages about its `witnesses`."""
+
+    table: str
+    column: str
+
+    @staticmethod
+    def first(witnesses: pl.DataFrame) -> tuple[int, str]:
+        row, text = witnesses.sort("row").select("row", pl.col("text").fill_null("")).row(0)
+        return row, text if len(text) <= 60 else f"{text[:57]}..."
+
+    def refuse(self, witnesses: pl.DataFrame, problem: str) -> None:
+        if witnesses.height:
+            row, text = self.first(witnesses)
+            raise RegularsError(f"{self.table}, row {row}, column {self.column!r}: {text!r} {problem}.")
 
 
 class Column:
@@ -89,16 +113,21 @@ class Column:
             return self._cells
         return per_value.cast(self._cells.dtype).gather(self._index)
 
-    def first(self, flagged: pl.Series) -> tuple[int, str]:
-        """The row number and text of the first row whose value is flagged."""
-        at = int(self.expand(flagged.fill_null(False)).arg_true()[0])
-        text = self.values[int(self._index[at])] or ""
-        return self.table.cells[ROW][at], text if len(text) <= 60 else f"{text[:57]}..."
+    def witnesses(self, traits: pl.DataFrame) -> pl.DataFrame:
+        """Evidence: each distinct row of the values' `traits`, with the first `row` and `text` that shows it."""
+        index = self._index.to_numpy()
+        first = np.zeros(len(self.values), np.uint32)
+        first[index[::-1]] = np.arange(len(index), dtype=np.uint32)[::-1]
+        found = traits.with_columns(row=self.table.cells[ROW].gather(first), text=self.values)
+        return found.sort("row").unique(traits.columns, keep="first", maintain_order=True)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.table.name, self.name)
 
     def refuse(self, flagged: pl.Series, problem: str) -> None:
         if flagged.any():
-            row, text = self.first(flagged)
-            raise RegularsError(f"{self.table.name}, row {row}, column {self.name!r}: {text!r} {problem}.")
+            self.place.refuse(self.witnesses(flagged.to_frame("flagged")).filter("flagged"), problem)
 
     def fail(self, problem: str) -> NoReturn:
         raise RegularsError(f"{self.table.name}, column {self.name!r}: {problem}.")

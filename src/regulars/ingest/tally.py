@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -17,15 +18,48 @@ from regulars.store.batches import Batches
 _NOT_EMPTY = pl.col("reason") != "empty row"
 
 
+@dataclass(frozen=True)
+class Refunded:
+    """What statuses, refund columns and lists of returns take back."""
+
+    money: int = 0
+    unknown_orders: int = 0
+    stray_products: int = 0
+
+    def __add__(self, other: "Refunded") -> "Refunded":
+        return Refunded(
+            self.money + other.money,
+            self.unknown_orders + other.unknown_orders,
+            self.stray_products + other.stray_products,
+        )
+
+    def notes(self) -> list[str]:
+        counts = {
+            "returned orders match no sale yet. They count once their sales are imported.": self.unknown_orders,
+            "returns name a product id that their order lacks, and count for nothing.": self.stray_products,
+        }
+        return [f"{count:,} {text}" for text, count in counts.items() if count]
+
+
+def left_out_counts(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(_NOT_EMPTY)["reason"].value_counts().cast({"count": pl.Int64})
+
+
 def file_account(part: Part) -> FileAccount:
+    totals = line_totals(part.rows) if part.holds_lines else None
+    return account_of(part, totals, [left_out_counts(frame) for frame in part.left_out])
+
+
+def account_of(part: Part, totals: pl.DataFrame | None, left_out: list[pl.DataFrame]) -> FileAccount:
+    """From `line_totals` and `left_out_counts`, which may be those of several pieces, one below the other."""
     plan, rows = part.plan, part.rows
-    if part.holds_lines:
-        items = _tally_orders(rows)
+    if totals is not None:
+        items = _tally_orders(totals)
     else:
         used = "joined to the order lines" if part.joined else str(plan.kind)
         items = [Item(kind=used, rows=rows.height)] if rows.height else []
-    for frame in part.left_out:
-        reasons = frame.filter(_NOT_EMPTY)["reason"].value_counts().sort("reason")
+    for counts in left_out:
+        reasons = counts.group_by("reason").sum().sort("reason")
         items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
     used_headers = {header for headers in plan.columns.values() for header in headers}
     unused = [h for h in plan.table.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
@@ -43,10 +77,14 @@ def file_account(part: Part) -> FileAccount:
 
 
 def rows_set_aside(part: Part) -> pl.DataFrame:
-    frames = list(part.left_out)
-    if part.holds_lines:
-        void = part.rows.filter("void")
-        frames.append(void.with_columns(amount=_in_shop_currency(void, "amount")))
+    if not part.holds_lines:
+        return rows_left_out(part)
+    void = part.rows.filter("void")
+    return rows_left_out(part, void.with_columns(amount=_in_shop_currency(void, "amount")))
+
+
+def rows_left_out(part: Part, *more: pl.DataFrame) -> pl.DataFrame:
+    frames = [*part.left_out, *more]
     named = [frame.rename({ROW: "row"}).with_columns(file=pl.lit(part.plan.table.name)) for frame in frames]
     listed = [conform(frame, TABLES["set_aside"]) for frame in named]
     rows = pl.concat([pl.DataFrame(schema=TABLES["set_aside"]), *listed])
@@ -61,9 +99,8 @@ def refuse_if_unusable(files: list[FileAccount]) -> None:
         raise RegularsError(f"{files[0].name} has no row that can be used ({reasons}).")
 
 
-def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: Batches) -> tuple[float, list[str]]:
-    """The money that statuses, refund columns and `lists` of returns take back; and notes."""
-    notes = []
+def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: Batches) -> Refunded:
+    unknown = strays = 0
     if not lists:
         files = [lines for lines in files if "refund" in lines or "returned" in lines]
     sales = [conform(lines.filter(~pl.col("void") & ~pl.col("credit")), ORDER_LINES) for lines in files]
@@ -73,20 +110,13 @@ def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: Batches
         for lines in sales:
             stored = stored.join(lines, on=["source", "order_id"], how="anti")
         sales = [mark_listed_returns(pl.concat([*sales, stored.filter(~pl.col("credit"))]), returns)]
-        if unknown := returns.join(sales[0], on=["source", "order_id"], how="anti")["order_id"].n_unique():
-            notes.append(
-                f"{unknown:,} returned orders match no sale yet. They count once their sales are imported."
-            )
+        unknown = returns.join(sales[0], on=["source", "order_id"], how="anti")["order_id"].n_unique()
         products = returns.drop_nulls("product_id").join(sales[0], on=["source", "order_id"], how="semi")
-        if strays := products.join(sales[0], on=["source", "order_id", "product_id"], how="anti").height:
-            notes.append(
-                f"{strays:,} returns name a product id that their order lacks, and count for nothing."
-            )
+        strays = products.join(sales[0], on=["source", "order_id", "product_id"], how="anti").height
     back = pl.when("returned").then("amount").otherwise("refund").alias("back")
     backs = [lines.with_columns(back) for lines in sales]
-    return sum(
-        lines.select(_in_shop_currency(lines, "back").sum()).item() for lines in backs
-    ) / MONEY_UNIT, notes
+    money = sum(lines.select(_in_shop_currency(lines, "back").sum()).item() for lines in backs)
+    return Refunded(money, unknown, strays)
 
 
 def _in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:
@@ -96,12 +126,15 @@ def _in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:
     return (money * pl.col("rate").fill_null(1)).round().cast(pl.Int64) if "rate" in lines else money
 
 
-def _tally_orders(lines: pl.DataFrame) -> list[Item]:
+def line_totals(lines: pl.DataFrame) -> pl.DataFrame:
     groups = lines.select("reason", "charge", "credit", amount=_in_shop_currency(lines, "amount"))
+    totals = groups.group_by(pl.exclude("amount")).agg(pl.len(), pl.sum("amount"))
+    return totals.cast({"reason": pl.String, "charge": pl.String})
+
+
+def _tally_orders(groups: pl.DataFrame) -> list[Item]:
     totals: dict[tuple[int, str, str], list[int]] = {}
-    for reason, charge, credit, rows, amount in (
-        groups.group_by(pl.exclude("amount")).agg(pl.len(), pl.sum("amount")).rows()
-    ):
+    for reason, charge, credit, rows, amount in groups.rows():
         if reason:
             key = (3, SET_ASIDE, reason)
         elif charge:
@@ -117,24 +150,30 @@ def _tally_orders(lines: pl.DataFrame) -> list[Item]:
     ]
 
 
-def tally_charges(files: Iterable[pl.DataFrame]) -> list[Charge]:
-    parts = [
-        lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
-            "product_id",
-            "charge",
-            product_name="product_name" if "product_name" in lines else "product_id",
-            amount=_in_shop_currency(lines, "amount"),
-        )
-        for lines in files
-    ]
+def charge_totals(part: Part) -> pl.DataFrame:
+    lines = part.rows
+    charges = lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
+        "product_id",
+        "charge",
+        product_name="product_name" if "product_name" in lines else "product_id",
+        amount=_in_shop_currency(lines, "amount"),
+        place=pl.col(ROW).cast(pl.Int64) + part.position,
+    )
+    names = pl.col("product_id", "product_name", "charge").cast(pl.String)
+    return charges.group_by(names).agg(pl.min("place"), pl.sum("amount"), rows=pl.len().cast(pl.Int64))
+
+
+def tally_charges(totals: Iterable[pl.DataFrame]) -> list[Charge]:
+    parts = list(totals)
     if not parts:
         return []
     charges = (
         pl.concat(parts)
+        .sort("place")
         .group_by("product_id")
         .agg(
             pl.col("product_name", "charge").drop_nulls().first(),
-            rows=pl.len(),
+            pl.sum("rows"),
             amount=pl.sum("amount") / MONEY_UNIT,
         )
     )

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 
 from regulars.ingest.countries import find_country
 from regulars.ingest.numbers import BLANKS
-from regulars.ingest.table import Column
+from regulars.ingest.table import Column, Place
 from regulars.ingest.words import fold, folded_list
 
 GUESTS = [
@@ -16,6 +17,7 @@ GUESTS = [
 ]
 # Nothing about such an id needs mending, and none is a word for a blank.
 _PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
+_NOT_IN_EXCEL = "Export the file again, and import it without saving it in Excel"
 _YES = folded_list(
     "yes, y, true, t, 1, 1.0, x, ja, oui, si, wahr, vrai, verdadero, 是, subscribed, opted in, opt in, accepted, "
     "in stock, available, active, published, publish, enabled, on backorder, backorder, preorder"
@@ -50,21 +52,27 @@ def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
     text = pl.col("v")
     if column.derive(text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)).all():
         return column.expand(column.values)
-    remedy = "Export the file again, and import it without saving it in Excel"
     column.refuse(
         column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
-        f"is an id that Excel has rounded, so different ids may now look alike. {remedy}",
+        f"is an id that Excel has rounded, so different ids may now look alike. {_NOT_IN_EXCEL}",
     )
-    # Excel keeps 15 digits of a number and writes zeros for the rest.
-    long_numbers = column.derive(text.str.contains("^[0-9]{17,}$"))
-    if (
-        column.values.filter(long_numbers).n_unique() > 2
-        and column.values.filter(long_numbers).str.contains("^.{15}0+$").all()
-    ):
-        column.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {remedy}")
+    is_long = column.derive(text.str.contains("^[0-9]{17,}$"))
+    if is_long.any():
+        # Excel keeps 15 digits of a number and writes zeros for the rest.
+        rounded = column.derive(pl.when(text.str.contains("^[0-9]{15}0+$")).then(text))
+        found = column.witnesses(pl.DataFrame({"long": is_long, "rounded": rounded})).filter("long")
+        evidence = found.filter((pl.int_range(pl.len()) < 3) | pl.col("rounded").is_null())
+        column.table.whole.settle(
+            f"digits of {column.name}", evidence, partial(_refuse_rounded, column.place)
+        )
     blanks = ["", *BLANKS, *(GUESTS if of_people else ())]
     ids = column.derive(clean_id(text.str.normalize("NFC")))
     return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None))
+
+
+def _refuse_rounded(place: Place, long_numbers: pl.DataFrame) -> None:
+    if not long_numbers["rounded"].has_nulls() and long_numbers["rounded"].n_unique() > 2:
+        place.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {_NOT_IN_EXCEL}")
 
 
 def read_words(column: Column) -> pl.Series:
@@ -79,9 +87,11 @@ def translate(column: Column, meaning: Callable[[str], object], dtype: pl.DataTy
 
 def read_countries(column: Column, notes: list[str]) -> pl.Series:
     codes = translate(column, find_country, pl.String())
-    unknown = column.values.filter(codes.is_null()).drop_nulls().sort()
-    if len(unknown):
-        notes.append(f"Not a country, and taken as unknown: {some_of(unknown.to_list())}.")
+    unknown = column.table.whole.distinct(
+        f"countries of {column.name}", column.values.filter(codes.is_null()), only_for_notes=True
+    )
+    if unknown:
+        notes.append(f"Not a country, and taken as unknown: {some_of(unknown)}.")
     return column.expand(codes)
 
 
@@ -93,6 +103,8 @@ def read_flags(column: Column) -> pl.Series:
     return column.expand(flags)
 
 
-def some_of(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+def some_of(names: list[str], most: int = 8, *, among: int | None = None) -> str:
+    """`among`: how many there are, if `names` are only the first."""
+    count = among or len(names)
+    more = f" and {count - most:,} more" if count > most else ""
     return ", ".join(name[:60] for name in names[:most]) + more

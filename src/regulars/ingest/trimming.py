@@ -97,10 +97,11 @@ def _sorted_out(table: Table, keys: _Keys, suspect: pl.Series) -> Trimmed:
     )
     if not set(keys.all) <= set(plain):
         return Trimmed(table, _NO_ROWS)  # the column is refused when it is read
+    # Where no row is sound, there is no table for the others to be below: the values are wrong.
+    has_an_end = not table.goes_on and not suspect.all()
     rows = _traits(texts, keys).with_columns(
         after_a_gap=(table.cells[ROW].diff() > 1).fill_null(False).filter(suspect),
-        # Where no row is sound, there is no table for the others to be below: the values are wrong.
-        at_the_end=(pl.col("row") > table.cells[ROW].filter(~suspect).max()) if not suspect.all() else False,
+        at_the_end=(pl.col("row") > table.cells[ROW].filter(~suspect).max()) if has_an_end else False,
     )
     end, header = _end_of_table(texts, rows) if keys.date else (None, None)
     reasons = rows.select(pl.col("row").alias(ROW), reason=_reason(keys, len(table.header))).drop_nulls()

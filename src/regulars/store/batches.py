@@ -1,6 +1,7 @@
 """The files of imports: what belongs to customers in shards, and the other tables whole."""
 
 import shutil
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -42,11 +43,33 @@ def write_batch(
 
     def write_shard(shard: int) -> None:
         part = lines.filter(_in_shard(shard, shards)) if shards > 1 else lines
-        part.write_parquet(_lines_path(draft.path, shard), compression="lz4", statistics=False)
+        write_part(draft.path, LINES, shard, part)
 
     in_threads(write_shard, range(shards))
     first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
-    draft.details.update(lines=lines.height, shards=shards, first=first.isoformat(), last=last.isoformat())
+    list_lines(draft, lines.height, shards, (first, last))
+
+
+def write_part(folder: Path, name: str, part: int, rows: pl.DataFrame) -> None:
+    """One part of a table. A task on a cluster may do this twice, or be killed while it does."""
+    if name != LINES:
+        rows = conform(rows, TABLES[name])
+        rows = _hashed(rows) if name in BY_CUSTOMER else rows
+    unfinished = folder / f"{uuid.uuid4().hex}.unfinished"
+    rows.write_parquet(unfinished, compression="lz4", statistics=False)
+    unfinished.replace(_lines_path(folder, part) if name == LINES else folder / f"{name}-{part}.parquet")
+
+
+def list_lines(draft: Draft, lines: int, shards: int, span: tuple[datetime, datetime]) -> None:
+    draft.details.update(lines=lines, shards=shards, first=span[0].isoformat(), last=span[1].isoformat())
+
+
+def list_parts(draft: Draft, counts: Mapping[str, int]) -> None:
+    """After `write_batch`: the tables that were written with `write_part`, and how many parts each has."""
+    draft.details["tables"] += list(counts)
+    draft.details["table_shards"].update(counts)
+    for leftover in draft.path.glob("*.unfinished"):
+        leftover.unlink(missing_ok=True)
 
 
 def copy_without(
@@ -101,20 +124,29 @@ class Batches:
                 parts += [(entry, _hashed(_read(path)).filter(_in_shard(shard, shards))) for path in paths]
         return _numbered(name, parts)
 
-    def shard(self, shard: int, shards: int) -> pl.DataFrame:
+    def shard(
+        self, shard: int, shards: int, *, between: tuple[datetime, datetime] | None = None
+    ) -> pl.DataFrame:
         """One shard's current lines. An import keeps the shard count that it was written with."""
         parts = []
-        for entry in self._with_lines:
+        for entry in self.reaching(between):
             stored, keep = _parts_of(shard, shards, entry.details["shards"])
+            if between:
+                keep = pl.col("ordered_at").is_between(*between) & (True if keep is None else keep)
             parts += [_read(_lines_path(entry.path, part), keep) for part in stored]
         return self._current(parts)
 
+    def reaching(self, between: tuple[datetime, datetime] | None) -> list[Entry]:
+        """The imports that may have lines of this time."""
+        if not between:
+            return self._with_lines
+        start, end = (moment.isoformat() for moment in between)
+        return [e for e in self._with_lines if e.details["first"] <= end and e.details["last"] >= start]
+
     def lines_where(self, keep: pl.Expr, *, between: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
         """Current lines from any shard. Imports wholly outside `between` are not opened."""
-        entries = self._with_lines
+        entries = self.reaching(between)
         if between:
-            start, end = (moment.isoformat() for moment in between)
-            entries = [e for e in entries if e.details["first"] <= end and e.details["last"] >= start]
             keep &= pl.col("ordered_at").is_between(*between)
         paths = [_lines_path(e.path, part) for e in entries for part in range(e.details["shards"])]
         return self._current([_read(path, keep) for path in paths])
@@ -127,16 +159,19 @@ class Batches:
             for e in self._with_lines
             for part in range(e.details["shards"])
         ]
-        replaced = self.table("superseded").select("order_key", "credit", replaced=True).unique()
         lines = pl.concat([pl.DataFrame(schema=schema), *parts])
+        replaced = self._superseded(lines).select("order_key", "credit", replaced=True).unique()
         lines = lines.join(replaced, on=["order_key", "credit"], how="left", maintain_order="left")
         return lines.with_columns(pl.col("replaced").fill_null(False))
+
+    def _superseded(self, lines: pl.DataFrame) -> pl.DataFrame:
+        return self.table("superseded", pl.col("order_key").is_in(lines["order_key"].implode()))
 
     def _current(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         if not parts:
             return pl.DataFrame(schema=ORDER_LINES)
         lines = conform(pl.concat(parts, how="diagonal"), ORDER_LINES)
-        superseded = self.table("superseded")
+        superseded = self._superseded(lines)
         if superseded.is_empty():
             return lines
         return lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
@@ -186,4 +221,4 @@ def _read(path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
             absent = set(keep.meta.root_names()) - set(scan.collect_schema())
             scan = scan.with_columns(pl.lit(None, ORDER_LINES[name]).alias(name) for name in absent)
             scan = scan.filter(keep)
-        return scan.collect()
+        return scan.collect(engine="streaming")

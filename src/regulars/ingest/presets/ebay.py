@@ -39,6 +39,7 @@ _ANY_SITE = Preset(
     },
     decimal=".",
     prepare=_mark_summaries_and_footer,
+    compares_rows=True,
     notes=("eBay's report shows no cancellations or refunds.",),
 )
 

@@ -36,7 +36,9 @@ class Preset:
     currency: str | None = None
     # Reshapes what cannot be declared. It sees the headers as this preset spells them.
     prepare: Callable[[Table], Table] | None = None
-    # The same for what needs numbers: it sees fields, after any join, with `order_key`.
+    # `prepare` compares rows with each other, so it cannot be given a file in pieces.
+    compares_rows: bool = False
+    # Reshapes what needs numbers: it sees fields, after any join, with `order_key`.
     adjust: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     # For one table of a pair: what to tell the user who brings it alone. Other exports are never joined.
     if_alone: str | None = None

@@ -117,6 +117,7 @@ PRESETS = [
         statuses=_STATUSES,
         tax_included=False,
         prepare=_mark_repeated_lines,
+        compares_rows=True,
         adjust=_refund_unless_in_quantities,
         notes=(
             "'Quantity (- Refund)' leaves out refunded units, so they count neither as sales nor as returns.",
