@@ -72,6 +72,10 @@ def contents(shop: Shop):
     tables |= {name: held.table(name) for name in TABLES if name != "superseded"}
     for name in BY_CUSTOMER:
         tables[name] = tables[name].sort("customer_id", maintain_order=True)
-    tables["contacts"] = tables["contacts"].with_columns(pl.when(pl.col("listed").is_null()).then("stated_at"))
-    details = [{name: e.details[name] for name in ("account", "layouts", "days", "lines")} for e in held.imports]
+    tables["contacts"] = tables["contacts"].with_columns(
+        pl.when(pl.col("listed").is_null()).then("stated_at")
+    )
+    details = [
+        {name: e.details[name] for name in ("account", "layouts", "days", "lines")} for e in held.imports
+    ]
     return {name: table.rows() for name, table in tables.items()} | {"details": details}

@@ -63,6 +63,11 @@ class Unpaired:
     new: pl.DataFrame
     held: pl.DataFrame
 
+    @classmethod
+    def of(cls, new: pl.DataFrame, held: pl.DataFrame) -> "Unpaired":
+        """From lines."""
+        return cls(_orders(new), _orders(held).rename({"order_key": "held_key"}))
+
     def doubts(self, likenesses: Iterable[Likeness] = LIKENESSES) -> list[Doubt]:
         found = []
         for likeness in likenesses:
@@ -100,7 +105,8 @@ def find_copies(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> tupl
             new.join(pairs[-1], on="order_key", how="anti"),
             held.join(pairs[-1], on="held_key", how="anti"),
         )
-    return pl.concat(pairs, how="vertical_relaxed").unique(), Unpaired(new, held)
+    unpaired = Unpaired(new.join(pairs[0], on="order_key", how="anti"), held)
+    return pl.concat(pairs, how="vertical_relaxed").unique(), unpaired
 
 
 def _orders(lines: pl.DataFrame) -> pl.DataFrame:

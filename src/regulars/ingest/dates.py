@@ -1,5 +1,6 @@
 """Dates as people write them. The order of day and month is decided from all of a column's values."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 
@@ -24,6 +25,8 @@ _TWO_NUMBERS = r"^[^0-9]*(?P<x>[0-9]{1,4})[^0-9]+(?P<y>[0-9]{1,4})[^0-9]*$"
 _ISO_FORMATS = (
     "%Y-%m-%d %H:%M:%S",
     "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M:%S%.6f",  # Polars reads a fixed width several times faster
+    "%Y-%m-%dT%H:%M:%S%.6f",
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d",
@@ -55,8 +58,9 @@ def read_dates(
         evidence = days.with_columns(a=2000, b=1, dotted=False, row=0, text=pl.lit(""))
         return table.whole.settle(f"order of {name}", evidence, decide)
 
-    if cells.dtype == pl.String:  # the usual case of a large file, at a fraction of the cost
-        plain = cells.str.to_datetime(_ISO_FORMATS[0], time_unit="us", strict=False, cache=False)
+    # The usual case of a large file, at a fraction of the cost.
+    if cells.dtype == pl.String and (spelling := next(_fitting(cells), None)):
+        plain = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
         if plain.null_count() == cells.null_count() and (plain >= _SURELY_A_DATE).all():
             return plain, order_beside(plain)
     column = table.column_by_runs(name)
@@ -100,11 +104,18 @@ def _since_midnight() -> pl.Expr:
 def _iso(column: Column, filled: pl.Series) -> pl.Series | None:
     """The usual case, at a fraction of the cost."""
     if column.values.str.contains("^[0-9]{4}-").all():
-        for spelling in _ISO_FORMATS:
-            if column.values.drop_nulls().head(1).str.to_datetime(spelling, strict=False).null_count() == 0:
-                times = column.values.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-                return None if (filled & times.is_null()).any() else times
+        for spelling in _fitting(column.values):
+            times = column.values.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+            if not (filled & times.is_null()).any():
+                return times
     return None
+
+
+def _fitting(texts: pl.Series) -> Iterator[str]:
+    """The ISO formats that the first text has."""
+    first = texts.drop_nulls().head(1)
+    if first.str.contains("^[0-9]{4}-").all():
+        yield from (f for f in _ISO_FORMATS if not first.str.to_datetime(f, strict=False).has_nulls())
 
 
 def _spelled(parts: pl.DataFrame, order: str | None, timezone: str | None) -> pl.Series:

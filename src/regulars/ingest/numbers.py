@@ -18,6 +18,7 @@ _PARTS = (
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][-+]?[0-9]+)?)"
     rf"\)? ?(?P<after>{CURRENCY_MARK}|%)? ?(?P<trail>[-)]?)$"
 )
+_PLAIN = r"^-?[0-9]+(?:\.[0-9]{1,2})?$"  # such a point cannot be a thousands mark
 _NO_CENTS = r"([0-9])[.,]--?"  # 12,- is twelve, not minus twelve
 _UNITS = r"(?i)^x ?| ?(x|pcs?|pieces?|units?|ea|each|stk?|stück|uds?|件|个)\.?$"
 
@@ -39,11 +40,7 @@ class NumberColumn:
         if cells.dtype.is_numeric() and cells.dtype != pl.Float32:
             return
         self._column = column = table.column(name)
-        text = pl.col("v").str.normalize("NFKC").str.replace_many({"−": "-", "–": "-", "’": "'"})
-        text = text.str.replace(r'^(?:="(.*)"|\'(.*))$', "$1$2").str.replace(_NO_CENTS, "$1")
-        text = text.str.replace(_UNITS, "") if counts_units else text
-        self._parts = column.derive(text.str.extract_groups(_PARTS)).struct.unnest()
-        self._readings = {mark: self._parts.select(_reading(mark)).to_series() for mark in MARKS}
+        self._signs, self._readings = _readings(column, counts_units)
         filled = column.derive(pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS))
         self._invalid = {mark: filled & reading.is_null() for mark, reading in self._readings.items()}
         column.refuse(self._invalid["."] & self._invalid[","], "is not a number. Mend it or leave it blank")
@@ -67,7 +64,7 @@ class NumberColumn:
                 self._readings["."] != self._readings[","],
                 "could have a decimal mark or a thousands mark. Name the decimal mark: --decimal . or --decimal ,",
             )
-        signs = self._parts["after"].fill_null(self._parts["before"])  # in "$5 CAD" the code says more
+        signs = self._signs
         currencies = signs.replace("%", None)
         whole = self._table.whole
         has_currency = whole.any(f"currency in {self._name}", currencies.is_not_null().any())
@@ -85,6 +82,21 @@ class NumberColumn:
                 f"{values[too_large[0]]:g} is past the limit of {MAX_NUMBER:,.0f}. Is it a bar code?"
             )
         return values
+
+
+def _readings(column: Column, counts_units: bool) -> tuple[pl.Series, dict[str, pl.Series]]:
+    """The sign of a currency or of percent beside each value, and the value under each decimal mark."""
+    text = pl.col("v")
+    if column.derive(text.str.contains(_PLAIN)).all():  # the usual case, at a fraction of the cost
+        values = column.values.cast(pl.Float64)
+        has_point = column.values.str.contains(".", literal=True).fill_null(False)
+        return column.values.clear(len(values)), {".": values, ",": values.set(has_point, None)}
+    text = text.str.normalize("NFKC").str.replace_many({"−": "-", "–": "-", "’": "'"})
+    text = text.str.replace(r'^(?:="(.*)"|\'(.*))$', "$1$2").str.replace(_NO_CENTS, "$1")
+    text = text.str.replace(_UNITS, "") if counts_units else text
+    parts = column.derive(text.str.extract_groups(_PARTS)).struct.unnest()
+    signs = parts["after"].fill_null(parts["before"])  # in "$5 CAD" the code says more
+    return signs, {mark: parts.select(_reading(mark)).to_series() for mark in MARKS}
 
 
 def _marks(place: Place, invalid: pl.DataFrame) -> set[str]:

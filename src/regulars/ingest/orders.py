@@ -22,7 +22,7 @@ _NOT_CHARGED = "nothing was charged (stock notes, free items)"
 VOIDED = [_CANCELLED, _FAILED, _NOT_CHARGED]
 
 CHARGES = "charges"
-STATED = pl.Schema({**TABLES["contacts"], "phone": pl.String(), ROW: pl.Int64()})
+STATED = pl.Schema({**TABLES["contacts"], "phone": pl.String(), "shard_hash": pl.UInt32(), ROW: pl.Int64()})
 _CONTACT_DETAILS = ("email", "phone", "customer_name", "accepts_marketing")
 
 # The shop's clock can be a day ahead of this machine's.
@@ -168,7 +168,7 @@ def contacts(rows: pl.DataFrame) -> pl.DataFrame:
     if not details:
         return pl.DataFrame(schema=STATED)
     row = pl.col(ROW) if ROW in rows else pl.int_range(pl.len()).alias(ROW)
-    stated = rows.select("customer_id", *details, row, stated_at="ordered_at")
+    stated = rows.select("customer_id", "^shard_hash$", *details, row, stated_at="ordered_at")
     stated = stated.drop_nulls("customer_id").filter(pl.col("stated_at") <= datetime.now() + CLOCK_SLACK)
     return conform(latest_statements(stated), STATED)
 

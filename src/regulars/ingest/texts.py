@@ -17,6 +17,9 @@ GUESTS = [
 ]
 # Nothing about such an id needs mending, and none is a word for a blank.
 _PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
+_PLAIN_EMAIL = "^[a-z0-9][a-z0-9._+-]*@[a-z0-9.-]+$"
+_PLAIN_WORDS = "^[!-~]+(?: [!-~]+)*$"
+_WORDS_FOR_NULL = ["NULL", "\\N", "nan", "NaN"]
 _NOT_IN_EXCEL = "Export the file again, and import it without saving it in Excel"
 _YES = folded_list(
     "yes, y, true, t, 1, 1.0, x, ja, oui, si, wahr, vrai, verdadero, 是, subscribed, opted in, opt in, accepted, "
@@ -50,7 +53,10 @@ def stored_id(typed: str) -> str:
 
 def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
     text = pl.col("v")
-    if column.derive(text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)).all():
+    is_plain = text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)
+    if "@" in str(column.values.first(ignore_nulls=True)):
+        is_plain = text.str.contains(_PLAIN_EMAIL)
+    if column.derive(is_plain).all():
         return column.expand(column.values)
     column.refuse(
         column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
@@ -76,8 +82,10 @@ def _refuse_rounded(place: Place, long_numbers: pl.DataFrame) -> None:
 
 
 def read_words(column: Column) -> pl.Series:
-    text = pl.col("v").str.normalize("NFC").str.replace_all(r"\s+", " ")
-    return column.expand(column.derive(pl.when(~text.is_in(["NULL", "\\N", "nan", "NaN"])).then(text)))
+    text = pl.col("v")
+    if not column.derive(text.str.contains(_PLAIN_WORDS)).all():
+        text = text.str.normalize("NFC").str.replace_all(r"\s+", " ")
+    return column.expand(column.derive(pl.when(~text.is_in(_WORDS_FOR_NULL)).then(text)))
 
 
 def translate(column: Column, meaning: Callable[[str], object], dtype: pl.DataType) -> pl.Series:

@@ -51,10 +51,13 @@ def write_batch(
 
 
 def write_part(folder: Path, name: str, part: int, rows: pl.DataFrame) -> None:
-    """One part of a table. A task on a cluster may do this twice, or be killed while it does."""
+    """One part of a table. A task on a cluster may do this twice, or be killed while it does.
+
+    What belongs to customers comes with its `shard_hash`.
+    """
     if name != LINES:
-        rows = conform(rows, TABLES[name])
-        rows = _hashed(rows) if name in BY_CUSTOMER else rows
+        hashes = {"shard_hash": pl.UInt32()} if name in BY_CUSTOMER else {}
+        rows = conform(rows, pl.Schema({**TABLES[name], **hashes}))
     unfinished = folder / f"{uuid.uuid4().hex}.unfinished"
     rows.write_parquet(unfinished, compression="lz4", statistics=False)
     unfinished.replace(_lines_path(folder, part) if name == LINES else folder / f"{name}-{part}.parquet")

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from regulars.engine.shards import shard_count
+from regulars.engine.shards import shard_count, shard_hash
 from regulars.ingest.account import Account, FileAccount
 from regulars.ingest.intake import Intake, read_lists
 from regulars.ingest.joins import Part
@@ -116,7 +116,11 @@ def _store_lists(job: Job, draft: Draft, parts: list[Part], learnt: list[str]) -
     stated = [conform(pl.concat(contacts).with_row_index(ROW), STATED)] if contacts else []
     return _Lists(
         {part.position: (without_cells(part.plan), file_account(part)) for part in parts},
-        [job.to_shards(table.with_columns(export=LISTED)) for table in stated if table.height],
+        [
+            job.to_shards(table.with_columns(export=LISTED, shard_hash=shard_hash(table["customer_id"])))
+            for table in stated
+            if table.height
+        ],
         [parcel for part in parts for parcel in job.set_aside(rows_set_aside(part), part.position)],
         tables["returns"],
     )

@@ -28,6 +28,7 @@ class Turn:
     export: int
     span: Span
     places_before: int
+    meets_others: bool  # the shop or an earlier export has lines of its days
 
 
 @dataclass
@@ -47,7 +48,7 @@ def overlay(
     contacts: list[Parcel],
     returns: list[pl.DataFrame],
 ) -> Laid:
-    turns = _turns(exports, buckets)
+    turns = _turns(job, exports, buckets)
     span = span_of(turn.span for turn in turns) if turns else None
     is_held = bool(span and job.intake.held.reaching(span))
     if len(turns) < 2 and not is_held and not returns:
@@ -81,12 +82,14 @@ def span_of(spans: Iterable[Span]) -> Span:
     return min(starts), max(ends)
 
 
-def _turns(exports: list[Export], buckets: list[Bucket]) -> list[Turn]:
+def _turns(job: Job, exports: list[Export], buckets: list[Bucket]) -> list[Turn]:
     found = {n: [b.lines[n].span for b in buckets if n in b.lines] for n in range(len(exports))}
     spans = {number: span_of(each) for number, each in found.items() if each}
-    turns, before = [], 0
+    turns, before = list[Turn](), 0
     for number in sorted(spans, key=lambda number: spans[number][1]):
-        turns.append(Turn(number, whole_days(*spans[number]), before))
+        span = whole_days(*spans[number])
+        meets_others = job.intake.held.reaching(span) or any(turn.span[1] >= span[0] for turn in turns)
+        turns.append(Turn(number, span, before, bool(meets_others)))
         before += exports[number].places
     return turns
 
@@ -127,11 +130,12 @@ def _lay(
         laid.lines += [send_lines(job, step.lines)] if step.lines.height else []
         laid.superseded += [send(job.scratch, step.superseded, 0, 1)] if step.superseded.height else []
         laid.orders.append((step.added, step.replaced, step.unchanged))
-        if step.unpaired:
-            laid.doubts[turn.export] = step.unpaired.doubts(_WITHIN_A_NUMBER)
+        if turn.meets_others:  # if not in this bucket, then in another
+            unpaired = step.unpaired or Unpaired.of(step.lines, stored.clear())
+            laid.doubts[turn.export] = unpaired.doubts(_WITHIN_A_NUMBER)
             sides = [
-                step.unpaired.new.with_columns(is_new=True),
-                step.unpaired.held.with_columns(is_new=False),
+                unpaired.new.with_columns(is_new=True),
+                unpaired.held.with_columns(is_new=False),
             ]
             orders = pl.concat(sides, how="diagonal_relaxed").drop_nulls("customer_id")
             laid.unpaired[turn.export] = [job.to_shards(orders)] if orders.height else []
@@ -142,6 +146,8 @@ def _new_lines(turns: list[Turn], parcels: dict[int, Parcel]) -> Iterator[tuple[
     for turn in turns:
         if turn.export in parcels and (lines := unpack(parcels[turn.export])) is not None:
             yield turn, lines.with_columns(pl.col("order_key", "place") + turn.places_before)
+        elif turn.meets_others:
+            yield turn, pl.DataFrame(schema=ORDER_LINES)
 
 
 def _aliases(job: Job, contacts: list[Parcel], customers: pl.Series) -> pl.DataFrame:

@@ -5,16 +5,19 @@ of all, and only the pieces that took something else are run again.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 import polars as pl
 
-from regulars.engine.running import over_shards
+from regulars.engine.running import current_engine, over_shards
+from regulars.engine.spark import SparkEngine
 from regulars.errors import RegularsError
 from regulars.ingest.whole import NotInPiecesError, Verdict, Whole
+from regulars.threads import in_threads
 
 Result = TypeVar("Result")
 Verdicts = Mapping[tuple[object, str], Any]  # by scope and question
@@ -71,13 +74,20 @@ def plain(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
+def in_pairs(work: Callable[[int], Result], count: int, doing: str) -> Iterator[Result]:
+    """Much of a piece's work takes one core, so this process does two pieces at a time. Spark fills its own cores."""
+    size = 1 if isinstance(current_engine(), SparkEngine) else 2
+    pairs = [range(first, min(first + size, count)) for first in range(0, count, size)]
+    return chain.from_iterable(over_shards(lambda n: in_threads(work, pairs[n]), len(pairs), doing))
+
+
 def in_rounds(work: Callable[[int, Share], Result], count: int, doing: str) -> tuple[list[Result], Verdicts]:
     verdicts: Verdicts = {}
     results: list[Any] = [None] * count
     asked: list[dict[tuple[object, str], _Asked]] = [{}] * count
     pending = list(range(count))
     while pending:
-        attempts = over_shards(partial(_attempt, work, verdicts, pending), len(pending), doing)
+        attempts = in_pairs(partial(_attempt, work, verdicts, pending), len(pending), doing)
         for piece, attempt in zip(pending, attempts, strict=True):
             results[piece], asked[piece] = attempt
             if isinstance(results[piece], NotInPiecesError):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from regulars.engine.running import each_shard
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.overlay import Laid, span_of
 from regulars.ingest.large.parcels import Parcel, receive
+from regulars.ingest.large.rounds import in_pairs
 from regulars.ingest.orders import latest_statements
 from regulars.ingest.table import ROW
 from regulars.schema import ORDER_LINES, TABLES
@@ -26,7 +26,7 @@ def store(job: Job, draft: Draft, laid: Laid, contacts: list[Parcel], set_aside:
         "superseded": laid.superseded,
     }
     tables = {name: parcels for name, parcels in tables.items() if parcels}
-    each_shard(partial(_write, draft.path, tables, job.shards), job.shards, "Storing")
+    list(in_pairs(partial(_write, draft.path, tables, job.shards), job.shards, "Storing"))
     list_parts(draft, {name: job.shards for name in tables if name != LINES})
     if laid.lines:
         count = sum(lines.count for lines in laid.lines)
