@@ -93,7 +93,7 @@ def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
 
 
 def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
-    """`blocks` are all of the file, and are read only as far as needed."""
+    """`blocks` hold all that is not ASCII in the file, and are read only as far as needed."""
     shown = _telling_bytes(head, blocks)
     encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown))["encoding"]
     if not encoding:

@@ -1,11 +1,11 @@
 """One import: read the files, lay them over what the shop holds, and publish it all or not at all."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -62,7 +62,7 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
 
 
 def _is_a_file(member: Any) -> bool:
-    return isinstance(member, File | os.PathLike)
+    return isinstance(member, File) or (isinstance(member, Path) and member.exists())
 
 
 def _import_whole(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Account:

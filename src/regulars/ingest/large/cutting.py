@@ -12,7 +12,6 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.errors import RegularsError
 from regulars.ingest.delimited import (
     READ_AS_THEY_ARE,
     SAMPLE_BYTES,
@@ -26,7 +25,6 @@ from regulars.ingest.delimited import (
 from regulars.ingest.large.files import USUAL_LINE_BYTES, File
 from regulars.ingest.limits import check_packing
 from regulars.ingest.sources import DAMAGE, damaged
-from regulars.ingest.table import ROWS_PER_FILE
 
 BLOCK_BYTES = 2**22
 _LONGEST_ROW_BYTES = 2**25
@@ -52,7 +50,7 @@ def cut(file: File, encoding: str | None, scratch: Path, rows: int, head_rows: i
         with path.open("rb") as stream:
             head = stream.read(BLOCK_BYTES)
             stream.seek(0)
-            encoding = encoding or find_encoding(file.name, head, _whole_lines(stream))
+            encoding = encoding or find_encoding(file.name, head, _telling_blocks(stream))
             if encoding.lower() not in (*READ_AS_THEY_ARE, "utf-8-sig"):
                 stream.seek(0)
                 path = _written(scratch, as_utf8(file.name, _blocks(stream), encoding))
@@ -66,8 +64,6 @@ def cut(file: File, encoding: str | None, scratch: Path, rows: int, head_rows: i
             places, head_end = _places(_row_ends(file.name, stream, dialect), start, rows, head_rows)
     except DAMAGE as error:
         raise damaged(file.name, error) from None
-    if places[-1][1] >= ROWS_PER_FILE - 1:
-        raise RegularsError(f"{file.name} has more than the limit of {ROWS_PER_FILE - 2:,} rows.")
     return Cuts(path, encoding.lower(), dialect, places, head_end)
 
 
@@ -82,9 +78,9 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, BLOCK_BYTES), b"")
 
 
-def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """So that no character is cut in two."""
-    return (block + stream.readline(BLOCK_BYTES) for block in _blocks(stream))
+def _telling_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Those that are not all ASCII, each up to the end of a line, so that no character is cut in two."""
+    return (block + stream.readline(BLOCK_BYTES) for block in _blocks(stream) if not block.isascii())
 
 
 def _within_limit(file: File, blocks: Iterable[bytes]) -> Iterator[bytes]:

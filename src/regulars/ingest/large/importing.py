@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from regulars.engine.shards import shard_count, shard_hash
+from regulars.errors import RegularsError
 from regulars.ingest.account import Account, FileAccount
 from regulars.ingest.intake import Intake, read_lists
 from regulars.ingest.joins import Part
@@ -24,7 +25,7 @@ from regulars.ingest.orders import STATED
 from regulars.ingest.outcome import Outcome, record
 from regulars.ingest.plan import Plan
 from regulars.ingest.restated import without_restated
-from regulars.ingest.table import ROW
+from regulars.ingest.table import ROW, ROWS_PER_FILE
 from regulars.ingest.tally import account_of, file_account, refuse_if_unusable, rows_set_aside, tally_charges
 from regulars.ingest.whole import Whole
 from regulars.schema import conform
@@ -85,6 +86,8 @@ def import_in_pieces(sources: Sequence[list[Any]], intake: Intake, scratch: Path
 def _job(intake: Intake, scratch: Path, files: list[OrderFile], lists: list[Part]) -> Job:
     lines_per_shard = intake.settings.lines_per_shard
     rows = sum(file.source.rows for file in files)
+    if rows + len(files) >= ROWS_PER_FILE:  # an order's key has 32 bits for its row
+        raise RegularsError(f"The files have more than the limit of {ROWS_PER_FILE // 10**6:,} million rows.")
     # A bucket may meet as many of the shop's lines as it has new ones.
     buckets = -(-max(rows, intake.held.line_count, 1) // max(FEWEST_ROWS, lines_per_shard // 2))
     places = rows + len(files) + sum(part.plan.table.cells.height + 1 for part in lists)

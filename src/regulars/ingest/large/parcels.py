@@ -4,7 +4,6 @@ A task writes one file for all who will read from it, under a name that no other
 attempts that finished are ever named to a reader.
 """
 
-import io
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -28,7 +27,7 @@ class Parcel:
             file.seek(slot * _OFFSET.itemsize)
             start, end = np.frombuffer(file.read(2 * _OFFSET.itemsize), _OFFSET).tolist()
             file.seek(start)
-            return pl.read_ipc_stream(io.BytesIO(file.read(end - start))) if end > start else None
+            return pl.read_ipc_stream(file.read(end - start)) if end > start else None
 
 
 def send(scratch: Path, rows: pl.DataFrame, to: pl.Series | pl.Expr | int, slots: int) -> Parcel:
@@ -36,14 +35,12 @@ def send(scratch: Path, rows: pl.DataFrame, to: pl.Series | pl.Expr | int, slots
     slot = pl.lit(to) if isinstance(to, int) else to
     by_slot = rows.with_columns(slot=slot).partition_by("slot", as_dict=True, include_key=False)
     parcel = Parcel(scratch / uuid.uuid4().hex, slots)
-    with parcel.path.open("wb") as file:
+    with parcel.path.open("wb", buffering=0) as file:
         offsets = [file.seek((slots + 1) * _OFFSET.itemsize)]
         for number in range(slots):
             if (found := by_slot.pop((number,), None)) is not None:
-                buffer = io.BytesIO()
                 # In the oldest layout, a slot does not carry along the text of the rows that it was cut from.
-                found.write_ipc_stream(buffer, compat_level=pl.CompatLevel.oldest())
-                file.write(buffer.getbuffer())
+                found.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
             offsets.append(file.tell())
         file.seek(0)
         file.write(np.array(offsets, _OFFSET).tobytes())

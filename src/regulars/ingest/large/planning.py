@@ -34,7 +34,7 @@ class OrderFile:
     def parse(self, piece: Piece, intake: Intake, share: Share) -> Part:
         table = self.heading.over(piece.read(self.source.name))
         table = as_preset_wants(table, self.plan.preset) if self.plan.preset else table
-        goes_on = piece != self.source.pieces[-1]
+        goes_on = piece is not self.source.pieces[-1] and piece is not self.source.head
         plan = copy_of(self.plan, replace(table, goes_on=goes_on, origin=self.plan.table.origin), share)
         del table  # the cells go as soon as they are parsed
         [part] = parse_tables([plan], intake.context, intake.remembered)
