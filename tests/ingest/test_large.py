@@ -143,3 +143,9 @@ def test_a_preview_reads_only_the_first_rows(both, monkeypatch):
     found = both[1].preview(saved(both[1], HEADER + rows(usual) + "1,never,C1,Mug,1,5\n"))
     assert found.problem is None
     assert found.tables[0].rows == pytest.approx(41, abs=1)
+
+
+def test_another_header_in_the_last_row_of_a_piece(both):
+    swapped = "Order,Date,Product,Customer,Qty,Price\n" + rows(lambda n: f"9{n},2024-03-01,Mug,C7,1,5", 25)
+    alike(both, saved(both[0], HEADER + rows(usual, 8) + swapped))
+    assert "Mug" not in lines(both[1], "customer_id")

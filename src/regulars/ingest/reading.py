@@ -44,8 +44,6 @@ def parse_tables(plans: list[Plan], context: Context, remembered: Mapping[str, C
     while plans:
         plan = plans.pop(0)
         left_out, below = _trim(plan, options, remembered) if plan.kind else ([], None)
-        if below and plan.table.origin is not None:
-            raise NotInPiecesError("another table below the orders")
         if below:
             plans.insert(0, below)
         if plan.kind is None:
@@ -95,6 +93,8 @@ def _trim(
     """The rows that are not part of the table, and a plan for another table below it."""
     trimmed = trim(plan.table, {name: headers[0] for name, headers in plan.columns.items()})
     plan.table = trimmed.body
+    if trimmed.below and plan.table.origin is not None:  # its rows may be in the next piece
+        raise NotInPiecesError("another table below the orders")
     if trimmed.below is None or trimmed.below.cells.is_empty():
         return [trimmed.left_out], None
     below = make_plan(trimmed.below, replace(options, kind=None), remembered, among_others=True)
