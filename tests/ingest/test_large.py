@@ -22,7 +22,7 @@ def both(tmp_path, monkeypatch):
     monkeypatch.setattr(planning, "FEWEST_ROWS", 10)
     monkeypatch.setattr(importing, "FEWEST_ROWS", 15)
     monkeypatch.setattr(cutting, "BLOCK_BYTES", 300)
-    return Shop(tmp_path / "whole"), Shop(tmp_path / "pieces", settings={"lines_per_shard": 20})
+    return Shop(tmp_path / "whole"), Shop(tmp_path / "pieces", settings={"lines_per_shard": 7})
 
 
 def rows(row, count=40):

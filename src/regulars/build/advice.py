@@ -15,7 +15,7 @@ import polars as pl
 from regulars.build.directory import Buyer, Directory
 from regulars.build.news import News
 from regulars.build.published import Build
-from regulars.customers.rfmq import sample
+from regulars.customers.rfmq import rfmq_sample
 from regulars.customers.segmentation import Segmentation
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
@@ -180,7 +180,7 @@ class Advisor:
         request = Request(n=5)
         if not segmentation.segments:
             return self.for_one(None, (), request, None).with_columns(segment=pl.lit(None, pl.String))
-        some = sample(segmentation.customers).select("segment", "monetary", "customer_id")
+        some = rfmq_sample(segmentation.customers).select("segment", "monetary", "customer_id")
         by_spend = some.sort("monetary", "customer_id").group_by("segment")
         typical = by_spend.agg(pl.col("customer_id").get(pl.len() // 2))
         typical = segmentation.summary().select("segment").join(typical, on="segment", maintain_order="left")

@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.customers.lifecycle import active_days
 from regulars.customers.profiles import completed, profile_maker
-from regulars.customers.rfmq import sample
+from regulars.customers.rfmq import rfmq_sample
 from regulars.customers.segmentation import Segment, Segmentation
 from regulars.customers.segments import segment_customers
 from regulars.engine.running import each_shard
@@ -52,7 +52,7 @@ def write_customers(
         "segments": [asdict(segment) for segment in segmentation.segments],
         "segment_notes": segmentation.notes,
         "has_trials": segmentation.trials is not None,
-        "active_days": active_days(sample(customers)),
+        "active_days": active_days(rfmq_sample(customers)),
     }
 
 

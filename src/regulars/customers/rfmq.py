@@ -66,5 +66,11 @@ def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
     )
 
 
+def rfmq_sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
+    """Without the rest of the portrait, which is then not read from disk."""
+    names = ("customer_id", "shard_hash", *INDICATORS, "first_order_at", "last_order_at", "segment")
+    return sample(customers.select(name for name in names if name in customers), size)
+
+
 def as_points(table: pl.DataFrame) -> NDArray[np.float64]:
     return table.select(INDICATORS).to_numpy().astype(np.float64)

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from regulars.customers.movement import NO_CUSTOMER
-from regulars.customers.rfmq import sample
+from regulars.customers.rfmq import rfmq_sample
 from regulars.customers.segmentation import Segmentation
 from regulars.report.wording import Money, month_name
 
@@ -85,7 +85,7 @@ def segment_scatter(segmentation: Segmentation, money: Money | None) -> Figure:
     """Recency against spend or, without prices, orders. Spend is rounded, since reports travel."""
     size = pl.col("monetary").round_sig_figs(2) if money else pl.col("frequency")
     customers = (
-        sample(segmentation.customers, _MOST_DOTS)
+        rfmq_sample(segmentation.customers, _MOST_DOTS)
         .select("segment", "recency", size=size)
         .filter(pl.col("size") > 0)
     )

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from regulars.build.published import Build
-from regulars.customers.rfmq import sample
+from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample
 from regulars.customers.segments import segment_customers
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.report.contents import Contents
@@ -78,13 +78,12 @@ class Reporting(Importing, Recommending, Browsing):
         recommends, own = build.entry.details["recommends"], build.segmentation
 
         def trials() -> pl.DataFrame | None:
-            """Clusters are fitted on a sample, so the other customers need not be assigned."""
+            if own().trials is not None:
+                return own().trials
             kmeans = build.settings.segments.changed(method="kmeans")
-            return (
-                segment_customers(sample(own().customers), kmeans).trials
-                if own().trials is None
-                else own().trials
-            )
+            # Clusters are fitted on a sample, so the other customers need not be assigned.
+            some = (rfmq_sample if set(kmeans.columns) <= set(INDICATORS) else sample)(own().customers)
+            return segment_customers(some, kmeans).trials
 
         return {
             "recommends": lambda: recommends,

@@ -27,6 +27,8 @@ from regulars.ingest.sources import (
 _GLANCE_BYTES = 2**20
 # A line of more bytes than this counts as several, since it takes their memory.
 USUAL_LINE_BYTES = 256
+# Pieces take twice as long, and this many shards' lines take about as much memory as a build does.
+_SHARDS_READ_WHOLE = 3
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def members(source: Any) -> list[Any]:
 
 def is_large(sources: list[list[Any]], lines_per_shard: int) -> bool:
     """`sources` are the `members` of each source."""
-    return sum(m.weight for source in sources for m in source if isinstance(m, File)) > lines_per_shard
+    lines = sum(m.weight for source in sources for m in source if isinstance(m, File))
+    return lines > _SHARDS_READ_WHOLE * lines_per_shard
 
 
 def _glance(path: Path) -> File | None:
