@@ -100,7 +100,7 @@ def test_parquet_parts_in_any_order_with_lists(tmp_path):
     for number, part in enumerate(shuffled.iter_slices(shuffled.height // 2 + 1)):
         part.write_parquet(folder / f"part-{number}.parquet")
     made_up.products.write_csv(folder / "catalogue.csv")
-    both = Shop(tmp_path / "whole"), Shop(tmp_path / "pieces", settings={"lines_per_shard": 1000})
+    both = Shop(tmp_path / "whole"), Shop(tmp_path / "pieces", settings={"lines_per_shard": 300})
     people = ("customers", shuffled.select("customer_id", "email", tier=pl.lit("gold")).head(9))
     returns = ("returns", shuffled.select("order_id").head(9))
     assert alike(both, folder, people, returns).refunded
