@@ -11,21 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier
-from implicit.als import AlternatingLeastSquares
 from implicit.bpr import BayesianPersonalizedRanking
 from implicit.nearest_neighbours import CosineRecommender, TFIDFRecommender
 from rectools.dataset import Dataset
-from rectools.model_selection import TimeRangeSplitter
 from rectools.models import (
     EASEModel,
-    ImplicitALSWrapperModel,
     ImplicitBPRWrapperModel,
     ImplicitItemKNNWrapperModel,
     PopularModel,
     PureSVDModel,
 )
-from rectools.models.ranking import CandidateGenerator, CandidateRankingModel, CatBoostReranker
+from rectools_models import als, dataset_of, two_stage
 from threadpoolctl import threadpool_limits
 
 EASE_PRODUCTS = 6000  # its matrix is dense
@@ -46,11 +42,6 @@ def decayed(half_life, products=None):
     return Dataset.construct(pairs.assign(weight=np.sqrt(pairs.weight)))
 
 
-def als(factors, alpha):
-    model = AlternatingLeastSquares(factors, regularization=10, alpha=alpha, iterations=10, random_state=0)
-    return ImplicitALSWrapperModel(model)
-
-
 def single_models():
     for days in (7, 14, 28):
         yield "best sellers", f"{days} days", PopularModel(period=timedelta(days=days)), decayed(10_000)
@@ -69,32 +60,16 @@ def single_models():
                 yield "item-kNN", f"{label}, {kind.__name__}, {neighbours}", model, whole
 
 
-def two_stage(goal, customers):
-    age = (lines.datetime.max() - lines.datetime).dt.days
-    dataset = Dataset.construct(lines.assign(weight=0.5 ** (age / 90)))
-    first_stage = [
-        PopularModel(period=timedelta(days=14)),
-        als(64, 5),
-        ImplicitItemKNNWrapperModel(TFIDFRecommender(K=50)),
-    ]
-    model = CandidateRankingModel(
-        [
-            CandidateGenerator(model, 50, True, True, scores_fillna_value=-1, ranks_fillna_value=51)
-            for model in first_stage
-        ],
-        TimeRangeSplitter("28D", filter_already_seen=goal == "new"),
-        CatBoostReranker(
-            CatBoostClassifier(iterations=200, verbose=False, random_state=0, allow_writing_files=False)
-        ),
-    )
+def two_stage_lists(goal, customers):
+    dataset = dataset_of(lines)
     with threadpool_limits(1, "blas"):  # as implicit asks
-        return model.fit(dataset).recommend(customers, dataset, 10, filter_viewed=goal == "new")
+        return two_stage(goal).fit(dataset).recommend(customers, dataset, 10, filter_viewed=goal == "new")
 
 
 if job == "speed":
     start = time.perf_counter()
     for goal in ("any", "new"):
-        two_stage(goal, lines.user_id.unique())
+        two_stage_lists(goal, lines.user_id.unique())
     print(time.perf_counter() - start)
 elif job == "bpr":
     dataset = decayed(90)
@@ -109,7 +84,8 @@ elif job == "bpr":
     ]
 else:
     results = [
-        two_stage(goal, tested).assign(peer="two-stage", setting="", goal=goal) for goal in ("any", "new")
+        two_stage_lists(goal, tested).assign(peer="two-stage", setting="", goal=goal)
+        for goal in ("any", "new")
     ]
     for peer, setting, model, dataset in single_models():
         with threadpool_limits(1 if peer == "ALS" else None, "blas"):

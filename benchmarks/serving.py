@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ import httpx
 from regulars import Shop
 
 KEY = "a-key-for-this-benchmark-only"
+REGULARS = [sys.executable, "-m", "regulars"]
 SCRIPT = """
 local requests = {}
 init = function()
@@ -30,6 +32,21 @@ done = function(summary, latency)
     latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, e.connect + e.read + e.write + e.status + e.timeout))
 end
 """
+
+
+@contextmanager
+def running_server(shop):
+    command, environment = (
+        [*REGULARS, "serve", "--shop", shop, "--port", "0"],
+        {**os.environ, "REGULARS_SECRET_KEY": KEY},
+    )
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            url = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
+            httpx.get(f"{url}/health", timeout=120)
+            yield url
+        finally:
+            server.terminate()
 
 
 def start_load(url, paths, folder, seconds, connections):
@@ -62,32 +79,20 @@ def main():
     given = parser.parse_args()
     customers = Shop(given.shop).customers()["customer_id"]
     paths = [f"/v1/recommendations?customer={quote(id)}" for id in customers.shuffle(seed=0).head(100_000)]
-    regulars = [sys.executable, "-m", "regulars"]
-    command = [*regulars, "serve", "--shop", given.shop, "--port", "0"]
-    server = subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env={**os.environ, "REGULARS_SECRET_KEY": KEY}
-    )
-    try:
-        url = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
-        httpx.get(f"{url}/health", timeout=120)
-        with tempfile.TemporaryDirectory() as folder:
+    with running_server(given.shop) as url, tempfile.TemporaryDirectory() as folder:
 
-            def load(paths, seconds=given.seconds):
-                return start_load(url, paths, Path(folder), seconds, given.connections)
+        def load(paths, seconds=given.seconds):
+            return start_load(url, paths, Path(folder), seconds, given.connections)
 
-            empty = result("/health", load(["/health"]))
-            result("Personal lists", load(paths), empty)
-            before, running = build_in_use(url), load(paths, 3600)
-            subprocess.run(
-                ["nice", *regulars, "build", "--shop", given.shop], check=True, capture_output=True
-            )
-            while build_in_use(url) == before:
-                time.sleep(0.2)
-            time.sleep(1)
-            running.send_signal(2)  # wrk then reports
-            result("From the start of a rebuild until it is in use", running, empty)
-    finally:
-        server.terminate()
+        empty = result("/health", load(["/health"]))
+        result("Personal lists", load(paths), empty)
+        before, running = build_in_use(url), load(paths, 3600)
+        subprocess.run(["nice", *REGULARS, "build", "--shop", given.shop], check=True, capture_output=True)
+        while build_in_use(url) == before:
+            time.sleep(0.2)
+        time.sleep(1)
+        running.send_signal(2)  # wrk then reports
+        result("From the start of a rebuild until it is in use", running, empty)
 
 
 if __name__ == "__main__":
