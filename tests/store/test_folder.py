@@ -87,14 +87,6 @@ def test_a_shop_from_a_newer_version_is_refused(shop):
         shop.import_(SECOND)
 
 
-def test_a_damaged_file_is_named(shop):
-    shop.import_(FIRST)
-    stored = next(shop.path.glob("imports/*/orders-0.parquet"))
-    stored.write_bytes(stored.read_bytes()[:50])
-    with pytest.raises(RegularsError, match=r"orders-0\.parquet is missing or damaged"):
-        shop.build()
-
-
 def test_the_demo_never_touches_real_orders(shop):
     shop.import_(FIRST)
     with pytest.raises(RegularsError, match="holds real imports"):

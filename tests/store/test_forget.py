@@ -1,4 +1,5 @@
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -42,7 +43,10 @@ import os, sys
 from regulars import Shop
 from regulars.store import erasure, folder, manifest
 owner = {"block": erasure, "_sweep": folder.ShopFolder, "finish_sweep": manifest.Manifest}[sys.argv[2]]
-setattr(owner, sys.argv[2], lambda *_: os._exit(9))
+def die(first, *_):  # but not in the sweep with which a turn begins
+    if sys.argv[2] != "_sweep" or first.manifest.unswept():
+        os._exit(9)
+setattr(owner, sys.argv[2], die)
 Shop(sys.argv[1]).forget(sys.argv[3])
 """
 
@@ -69,14 +73,21 @@ def import_everything(shop):
     ]
 
 
-@pytest.fixture
-def full(shop, tmp_path):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("full") / "shop")
     shop.path.mkdir()
     (shop.path / "regulars.toml").write_text(SETTINGS)
     import_everything(shop)
     shop.set_tag("friends", f"customer_id IN ('{ID}', 'C1')", description=f"{NAME} and others")
     shop.set_audience("close", f"friends OR email = '{EMAIL}'")
-    shop.export_audience("close", tmp_path / "mailing.csv", products=0)
+    shop.export_audience("close", shop.path.parent / "mailing.csv", products=0)
+    return shop.path
+
+
+@pytest.fixture
+def full(original, shop):
+    shutil.copytree(original, shop.path)
     return shop
 
 

@@ -68,6 +68,7 @@ def _write_posted(journal: Journal, held: Batches, settings: Settings, path: Pat
         orders = posted_orders(postings)
         tables = posted_tables(postings, orders, held)
         write_batch(draft, posted_lines(orders, held, settings), tables, settings.lines_per_shard)
+        draft.seal()
     return draft.details
 
 

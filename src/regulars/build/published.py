@@ -23,7 +23,7 @@ from regulars.store.settings import SegmentSettings, Settings
 class Build:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
-        self.files = Files(entry.path)
+        self.files = Files(entry.path, entry.details.get("checksums"))
         self.earlier_segments: dict[datetime, pl.DataFrame] = {}
         self.settings = Settings.model_validate(entry.details["settings"])
 

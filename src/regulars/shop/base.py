@@ -102,7 +102,7 @@ class Base:
             log.info("The shop is being updated. These results are from before that.")
             return entry, False
         self.build()
-        return self._folder.manifest.entries("builds")[-1], True
+        return self._latest_entry()  # an `undo` or `forget` may have come in between
 
     def _batches(self) -> Batches:
         """The imports, and the posted orders that the build holds."""

@@ -16,10 +16,10 @@ from regulars.report.contents import Contents
 from regulars.shop.base import on_the_engine
 from regulars.shop.browsing import Browsing
 from regulars.shop.importing import Importing
-from regulars.shop.marketing import MOVEMENT_DAYS
 from regulars.shop.recommending import BACKTEST_DAYS, Recommending
+from regulars.shop.segmenting import MOVEMENT_DAYS
 from regulars.store.backtests import Backtests
-from regulars.store.folder import replace_file
+from regulars.store.writing import replace_file
 
 _SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")
 

@@ -1,11 +1,13 @@
 """Results that replay an earlier day of the shop. They are slow, so each build keeps them. They name no customer."""
 
 import json
+import sqlite3
 from datetime import date
 from typing import Any
 
 import polars as pl
 
+from regulars.store.checksums import sealed, unsealed
 from regulars.store.manifest import Entry, Manifest
 
 
@@ -18,8 +20,7 @@ class Backtests:
 
     def get(self, name: str) -> pl.DataFrame | str | None:
         with self._manifest.transaction() as database:
-            row = database.execute("SELECT results FROM backtests WHERE build = ?", (self._build,)).fetchone()
-        kept = json.loads(row[0]).get(name) if row else None
+            kept = self._results(database).get(name)
         if not isinstance(kept, dict):
             return kept if isinstance(kept, str) else None
         table = pl.DataFrame(kept["columns"], strict=False)
@@ -32,9 +33,9 @@ class Backtests:
             kept = {"columns": result.to_dict(as_series=False), "dates": dates}
         with self._manifest.transaction() as database:
             database.execute("DELETE FROM backtests WHERE build NOT IN (SELECT folder FROM builds)")
-            row = database.execute("SELECT results FROM backtests WHERE build = ?", (self._build,)).fetchone()
-            results = {**(json.loads(row[0]) if row else {}), name: kept}
-            database.execute(
-                "INSERT OR REPLACE INTO backtests VALUES (?, ?)",
-                (self._build, json.dumps(results, default=date.isoformat)),
-            )
+            results = json.dumps({**self._results(database), name: kept}, default=date.isoformat)
+            database.execute("INSERT OR REPLACE INTO backtests VALUES (?, ?)", (self._build, sealed(results)))
+
+    def _results(self, database: sqlite3.Connection) -> dict[str, Any]:
+        row = database.execute("SELECT results FROM backtests WHERE build = ?", (self._build,)).fetchone()
+        return dict(json.loads(unsealed(row[0]))) if row else {}

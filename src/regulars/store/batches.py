@@ -1,8 +1,7 @@
 """The files of imports: what belongs to customers in shards, and the other tables whole."""
 
-import shutil
-import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ import polars as pl
 
 from regulars.engine.shards import shard_count, shard_hash
 from regulars.schema import ORDER_LINES, TABLES, conform
-from regulars.store.files import reading
+from regulars.store.checksums import reading
+from regulars.store.files import REBUILD, write_parquet
 from regulars.store.folder import Draft
 from regulars.store.manifest import Entry
 from regulars.threads import in_threads
@@ -51,16 +51,11 @@ def write_batch(
 
 
 def write_part(folder: Path, name: str, part: int, rows: pl.DataFrame) -> None:
-    """One part of a table. A task on a cluster may do this twice, or be killed while it does.
-
-    What belongs to customers comes with its `shard_hash`.
-    """
+    """One part of a table. What belongs to customers comes with its `shard_hash`."""
     if name != LINES:
         hashes = {"shard_hash": pl.UInt32()} if name in BY_CUSTOMER else {}
         rows = conform(rows, pl.Schema({**TABLES[name], **hashes}))
-    unfinished = folder / f"{uuid.uuid4().hex}.unfinished"
-    rows.write_parquet(unfinished, compression="lz4", statistics=False)
-    unfinished.replace(_lines_path(folder, part) if name == LINES else folder / f"{name}-{part}.parquet")
+    write_parquet(_lines_path(folder, part) if name == LINES else folder / f"{name}-{part}.parquet", rows)
 
 
 def list_lines(draft: Draft, lines: int, shards: int, span: tuple[datetime, datetime]) -> None:
@@ -71,8 +66,6 @@ def list_parts(draft: Draft, counts: Mapping[str, int]) -> None:
     """After `write_batch`: the tables that were written with `write_part`, and how many parts each has."""
     draft.details["tables"] += list(counts)
     draft.details["table_shards"].update(counts)
-    for leftover in draft.path.glob("*.unfinished"):
-        leftover.unlink(missing_ok=True)
 
 
 def copy_without(
@@ -80,24 +73,26 @@ def copy_without(
 ) -> tuple[Path, int] | None:
     """An import's copy without some `rows` of each table, and its count of lines. None if it has none of them."""
     folder, lines = None, entry.details["lines"]
-    paths = sorted(entry.path.glob("*.parquet"))
-    for path in paths:
-        name = path.stem.partition("-")[0].replace("orders", LINES)
-        if name not in rows or (name != "set_aside" and _read(path, rows[name]).is_empty()):
+    paths = {path: name for name in entry.details["tables"] for path in _table_paths(entry, name)}
+    paths |= dict.fromkeys(_lines_paths(entry), LINES)
+    for path, name in paths.items():
+        if name not in rows or (name != "set_aside" and _read(entry, path, rows[name]).is_empty()):
             continue
-        table = _read(path)
+        table = _read(entry, path)
         kept = table.filter(~rows[name].fill_null(False))
         if name == "set_aside":  # a file may be named after the person
             kept = kept.with_columns(pl.col("file").replace({f: rename(f) for f in table["file"].unique()}))
         if not kept.equals(table):
             folder = folder or new_folder()
-            kept.write_parquet(folder / path.name, compression="lz4", statistics=False)
+            write_parquet(folder / path.name, kept)
             lines -= table.height - kept.height if name == LINES else 0
     if folder is None:
         return None
     for path in paths:
         if not (folder / path.name).exists():
-            shutil.copyfile(path, folder / path.name)
+            with _reading(entry, path):  # or the copy's new checksum would vouch for damage
+                content = path.read_bytes()
+            (folder / path.name).write_bytes(content)
     return folder, lines
 
 
@@ -112,7 +107,7 @@ class Batches:
     def table(self, name: str, keep: pl.Expr | None = None) -> pl.DataFrame:
         """A table's rows from every import, oldest first, with the number of their `import`."""
         return _numbered(
-            name, [(e, _read(path, keep)) for e in self.imports for path in _table_paths(e, name)]
+            name, [(e, _read(e, path, keep)) for e in self.imports for path in _table_paths(e, name)]
         )
 
     def table_shard(self, name: str, shard: int, shards: int) -> pl.DataFrame:
@@ -122,9 +117,11 @@ class Batches:
             paths = _table_paths(entry, name)
             if name in entry.details.get("table_shards", ()):
                 stored, keep = _parts_of(shard, shards, len(paths))
-                parts += [(entry, _read(paths[part], keep)) for part in stored]
+                parts += [(entry, _read(entry, paths[part], keep)) for part in stored]
             else:
-                parts += [(entry, _hashed(_read(path)).filter(_in_shard(shard, shards))) for path in paths]
+                parts += [
+                    (entry, _hashed(_read(entry, path)).filter(_in_shard(shard, shards))) for path in paths
+                ]
         return _numbered(name, parts)
 
     def shard(
@@ -136,7 +133,7 @@ class Batches:
             stored, keep = _parts_of(shard, shards, entry.details["shards"])
             if between:
                 keep = pl.col("ordered_at").is_between(*between) & (True if keep is None else keep)
-            parts += [_read(_lines_path(entry.path, part), keep) for part in stored]
+            parts += [_read(entry, _lines_path(entry.path, part), keep) for part in stored]
         return self._current(parts)
 
     def reaching(self, between: tuple[datetime, datetime] | None) -> list[Entry]:
@@ -151,16 +148,15 @@ class Batches:
         entries = self.reaching(between)
         if between:
             keep &= pl.col("ordered_at").is_between(*between)
-        paths = [_lines_path(e.path, part) for e in entries for part in range(e.details["shards"])]
-        return self._current([_read(path, keep) for path in paths])
+        return self._current([_read(e, path, keep) for e in entries for path in _lines_paths(e)])
 
     def copies_where(self, keep: pl.Expr) -> pl.DataFrame:
         """Lines from any shard, with the number of their `import` and whether a later copy `replaced` them."""
         schema = pl.Schema({**ORDER_LINES, "import": pl.Int64()})
         parts = [
-            conform(_read(_lines_path(e.path, part), keep).with_columns(**{"import": e.number}), schema)
+            conform(_read(e, path, keep).with_columns(**{"import": e.number}), schema)
             for e in self._with_lines
-            for part in range(e.details["shards"])
+            for path in _lines_paths(e)
         ]
         lines = pl.concat([pl.DataFrame(schema=schema), *parts])
         replaced = self._superseded(lines).select("order_key", "credit", replaced=True).unique()
@@ -217,8 +213,21 @@ def _lines_path(folder: Path, shard: int) -> Path:
     return folder / f"orders-{shard}.parquet"
 
 
-def _read(path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
-    with reading(path, "Restore it from a backup, or import your exports into a new shop folder."):
+def _lines_paths(entry: Entry) -> list[Path]:
+    return [_lines_path(entry.path, part) for part in range(entry.details.get("shards", 0))]
+
+
+def _reading(entry: Entry, path: Path) -> AbstractContextManager[None]:
+    remedy = (
+        f"Restore it from a backup, or run `regulars undo` until import {entry.number} is taken back "
+        "and import those exports again."
+    )
+    checksum = entry.details.get("checksums", {}).get(path.name)
+    return reading(path, checksum, REBUILD if entry.number == POSTED else remedy)
+
+
+def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
+    with _reading(entry, path):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         if keep is not None:
             absent = set(keep.meta.root_names()) - set(scan.collect_schema())

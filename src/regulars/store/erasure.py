@@ -10,6 +10,7 @@ import polars as pl
 
 from regulars.store.batches import copy_without
 from regulars.store.blocklist import block
+from regulars.store.checksums import sealed, unsealed
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.mentions import Mentions
 
@@ -31,8 +32,8 @@ def erase(
         draft = Draft(entry.path, details)
         if changed := copy_without(entry, rows, mentions.without, lambda: folder.new_folder("imports")):
             draft.path, draft.details["lines"] = changed
-            draft.sync()
-        imports.append((draft.path.name, json.dumps(draft.details), entry.number))
+            draft.seal()
+        imports.append((draft.path.name, sealed(json.dumps(draft.details), draft.path.name), entry.number))
     with folder.manifest.transaction() as database:
         database.executemany("UPDATE imports SET folder = ?, details = ? WHERE number = ?", imports)
         database.execute("DELETE FROM builds")
@@ -63,9 +64,10 @@ def _account_without(part: Any, mentions: Mentions, field: str = "") -> Any:
 def _blank_definitions(database: sqlite3.Connection, mentions: Mentions) -> None:
     for page in ("tags", "audiences"):
         for name, stored in database.execute(f"SELECT name, definition FROM {page}").fetchall():
-            definition = json.loads(stored)
+            definition = json.loads(unsealed(stored, name))
             definition["expression"] = mentions.condition_without(definition["expression"])
             definition["description"] = mentions.without(definition["description"])
             database.execute(
-                f"UPDATE {page} SET definition = ? WHERE name = ?", (json.dumps(definition), name)
+                f"UPDATE {page} SET definition = ? WHERE name = ?",
+                (sealed(json.dumps(definition), name), name),
             )

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from hashlib import blake2b
 from secrets import token_hex
@@ -12,6 +12,7 @@ import polars as pl
 
 from regulars.errors import RegularsError, did_you_mean
 from regulars.schema import TIME
+from regulars.store.checksums import sealed, unsealed
 from regulars.store.manifest import Manifest
 
 HOLD_OUT = "hold-out"
@@ -53,7 +54,6 @@ class Experiments:
 
     def start(self, name: str, arms: Mapping[str, float], at: datetime) -> Experiment:
         started = Experiment(name, dict(arms), token_hex(8), at)
-        definition = {"arms": started.arms, "salt": started.salt, "started_at": at.isoformat()}
         with self._manifest.transaction() as database:
             database.execute("BEGIN IMMEDIATE")  # or two callers could both find that none is running
             for known in _read(database):
@@ -64,19 +64,19 @@ class Experiments:
                         f"The experiment {known.name!r} is still running, and two at once would blur "
                         "each other's results. Stop it first."
                     )
-            database.execute("INSERT INTO experiments VALUES (?, ?)", (name, json.dumps(definition)))
+            database.execute("INSERT INTO experiments VALUES (?, ?)", (name, _definition(started)))
         return started
 
     def stop(self, name: str, at: datetime) -> None:
-        change = "UPDATE experiments SET definition = json_set(definition, '$.stopped_at', ?) WHERE name = ?"
         with self._manifest.transaction() as database:
             database.execute("BEGIN IMMEDIATE")
-            stops = {known.name: known.stopped_at for known in _read(database)}
-            if name not in stops:
-                raise RegularsError(f"There is no storefront experiment {name!r}.{did_you_mean(name, stops)}")
-            if stops[name]:
-                raise RegularsError(f"{name!r} was already stopped, on {stops[name]:%Y-%m-%d}.")
-            database.execute(change, (at.isoformat(), name))
+            known = {experiment.name: experiment for experiment in _read(database)}
+            if name not in known:
+                raise RegularsError(f"There is no storefront experiment {name!r}.{did_you_mean(name, known)}")
+            if stopped_at := known[name].stopped_at:
+                raise RegularsError(f"{name!r} was already stopped, on {stopped_at:%Y-%m-%d}.")
+            stopped = _definition(replace(known[name], stopped_at=at))
+            database.execute("UPDATE experiments SET definition = ? WHERE name = ?", (stopped, name))
 
     def expose(self, experiment_name: str, rows: Sequence[tuple[str, str, datetime]]) -> None:
         """Record (customer id, arm, time). Only a customer's first is kept."""
@@ -90,7 +90,8 @@ class Experiments:
         query = "SELECT customer_id, arm, at FROM exposures WHERE experiment = ?"
         with self._manifest.transaction() as database:
             rows = database.execute(query, (experiment_name,)).fetchall()
-        return _exposures(rows)
+        table = pl.DataFrame(rows, schema=dict.fromkeys(EXPOSURES, pl.String), orient="row")
+        return table.with_columns(pl.col("at").str.to_datetime("%FT%T%.f", time_unit="us"))
 
     def held_out_audiences(self) -> list[str]:
         """Those that were exported with a hold-out, oldest first."""
@@ -113,15 +114,15 @@ class Experiments:
         )
 
 
-def _exposures(rows: list[tuple[str, str, str]]) -> pl.DataFrame:
-    table = pl.DataFrame(rows, schema=dict.fromkeys(EXPOSURES, pl.String), orient="row")
-    return table.with_columns(pl.col("at").str.to_datetime("%FT%T%.f", time_unit="us"))
+def _definition(experiment: Experiment) -> str:
+    stated = {key: value for key, value in asdict(experiment).items() if key != "name" and value is not None}
+    return sealed(json.dumps(stated, default=datetime.isoformat), experiment.name)
 
 
 def _read(database: sqlite3.Connection) -> list[Experiment]:
     experiments = []
     for name, text in database.execute("SELECT name, definition FROM experiments ORDER BY rowid").fetchall():
-        saved = json.loads(text)
+        saved = json.loads(unsealed(text, name))
         times = {key: datetime.fromisoformat(saved[key]) for key in saved if key.endswith("_at")}
         experiments.append(Experiment(name, saved["arms"], saved["salt"], **times))
     return experiments

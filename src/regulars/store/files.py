@@ -1,50 +1,41 @@
 """Named tables and arrays in a build's folder, or in a scratch folder."""
 
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.errors import StorageError
+from regulars.store.checksums import Checksums, reading
+from regulars.store.writing import whole_or_not_at_all
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_REBUILD = "Run `regulars build` to make it again."
+REBUILD = "Run `regulars build` to make it again."
+# A look-up uses a few pages of a large shop's portraits, and must not wait for all of them to be read.
+_TRUSTED_TABLE_BYTES = 2**24
 
 
-@contextmanager
-def reading(path: Path, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.ComputeError, OSError, ValueError, EOFError) as error:
-        raise StorageError(f"The stored file {path} is missing or damaged ({error}). {remedy}") from None
-
-
-@contextmanager
-def whole_or_not_at_all(path: Path) -> Iterator[Path]:
-    """The name to write under. A cluster may kill a task, or run it twice at once."""
-    unfinished = path.with_name(f"{uuid.uuid4().hex}.unfinished")
-    yield unfinished
-    unfinished.replace(path)
+def write_parquet(path: Path, table: pl.DataFrame) -> None:
+    with whole_or_not_at_all(path) as unfinished:
+        table.write_parquet(unfinished, compression="lz4", statistics=False)
 
 
 class Files:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, checksums: Checksums | None = None) -> None:
         self._path = path
+        self._checksums = checksums or {}
 
     def write_table(self, name: str, table: pl.DataFrame) -> None:
-        with whole_or_not_at_all(self._path / f"{name}.parquet") as path:
-            table.write_parquet(path, compression="lz4", statistics=False)
+        write_parquet(self._path / f"{name}.parquet", table)
 
     def table(self, name: str) -> pl.DataFrame:
-        path = self._path / f"{name}.parquet"
-        with reading(path, _REBUILD):
-            return pl.read_parquet(path, glob=False, hive_partitioning=False)
+        with self._reading(file := f"{name}.parquet"):
+            return pl.read_parquet(self._path / file, glob=False, hive_partitioning=False)
 
     def write_mapped_table(self, name: str, table: pl.DataFrame) -> None:
         with whole_or_not_at_all(self._path / f"{name}.arrow") as path:
@@ -54,9 +45,8 @@ class Files:
         """It takes no memory of its own: the system reads what is used, and drops it when room is short."""
         import pyarrow
 
-        path = self._path / f"{name}.arrow"
-        with reading(path, _REBUILD):
-            mapped = pyarrow.ipc.open_file(pyarrow.memory_map(str(path))).read_all()
+        with self._reading(file := f"{name}.arrow", _TRUSTED_TABLE_BYTES):
+            mapped = pyarrow.ipc.open_file(pyarrow.memory_map(str(self._path / file))).read_all()
             return cast(pl.DataFrame, pl.from_arrow(mapped, rechunk=False))
 
     def remove_mapped_table(self, name: str) -> None:
@@ -66,10 +56,20 @@ class Files:
         (self._path / name).mkdir(exist_ok=True)
         for key, array in arrays.items():
             with whole_or_not_at_all(self._path / name / f"{key}.npy") as path, path.open("wb") as file:
-                np.save(file, array, allow_pickle=False)
+                # Given the file itself, NumPy does not say why a write failed.
+                np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
 
     def arrays(self, name: str) -> Arrays:
         """Memory-mapped. Copy-on-write, because Numba would compile again for read-only arrays."""
-        with reading(self._path / name, _REBUILD):
-            paths = [path for path in (self._path / name).iterdir() if path.suffix == ".npy"]
-            return {path.stem: np.asarray(np.load(path, mmap_mode="c")) for path in paths}
+        files = [file for file in self._checksums if file.startswith(f"{name}/")]
+        if not files:
+            with self._reading(name):
+                files = [f"{name}/{path.name}" for path in (self._path / name).iterdir()]
+        return {Path(file).stem: self._array(file) for file in files if file.endswith(".npy")}
+
+    def _array(self, file: str) -> NDArray[Any]:
+        with self._reading(file):
+            return np.asarray(np.load(self._path / file, mmap_mode="c"))
+
+    def _reading(self, file: str, trusted_from: int | None = None) -> AbstractContextManager[None]:
+        return reading(self._path / file, self._checksums.get(file), REBUILD, trusted_from=trusted_from)

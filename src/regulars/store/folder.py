@@ -4,28 +4,27 @@ import json
 import logging
 import os
 import shutil
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, get_args
+from typing import Any, get_args
 
 from filelock import FileLock, Timeout
 
 from regulars.errors import RegularsError
-from regulars.store.manifest import Entry, Kind, Manifest
+from regulars.store.checksums import checksums_of
+from regulars.store.manifest import OUR_NAMES, Entry, Kind, Manifest
 from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
+from regulars.store.writing import needing_room, remove_unfinished, replace_file, sync
 
 log = logging.getLogger("regulars")
 
 # The build before the latest stays, for readers that opened it a moment ago.
 BUILDS_KEPT = 2
-# Sweeping removes only what has a name of ours, in case the folder also holds the user's own files.
-_OUR_NAMES = "[0-9a-f]" * 32
 # Files that are written twice within this time may show one time of change.
 _CLOCK_TICK_NS = 16_000_000
 
@@ -37,9 +36,13 @@ class Draft:
     path: Path
     details: dict[str, Any] = field(default_factory=dict)
 
-    def sync(self) -> None:
+    def seal(self) -> None:
+        """From now on its files are on disk, and any change to them is noticed."""
+        for leftover in self.path.rglob("*.unfinished"):
+            leftover.unlink(missing_ok=True)
+        self.details["checksums"] = checksums_of(self.path)
         for written in [*self.path.rglob("*"), self.path, self.path.parent]:
-            _sync(written)
+            sync(written)
 
 
 class ShopFolder:
@@ -58,13 +61,13 @@ class ShopFolder:
 
     def imports(self) -> list[Entry]:
         if not self._lock.is_locked and self.manifest.unswept():  # a `forget` was interrupted
-            with suppress(Timeout), self._lock.acquire(blocking=False):
+            with needing_room(self.path), suppress(Timeout), self._lock.acquire(blocking=False):
                 self._sweep()
         return self.manifest.entries("imports")
 
     def latest_build(self) -> Entry | None:
         builds = self.manifest.entries("builds")
-        return builds[-1] if builds else None
+        return builds[-1] if builds and builds[-1].path.is_dir() else None  # a backup may leave them out
 
     def stamp(self) -> tuple[object, ...]:
         """Changes whenever the manifest or the settings may have. It costs microseconds."""
@@ -90,59 +93,66 @@ class ShopFolder:
         """Imports and builds take turns. The system frees the lock of a process that is killed."""
         if self.path.exists() and not self.path.is_dir():
             raise RegularsError(f"{self.path} is a file. Give --shop a folder.")
+        with needing_room(self.path), self._locked():
+            if not self.manifest.exists():
+                self.manifest.create()
+                if not self.settings_path.exists():
+                    replace_file(self.settings_path, TEMPLATE.encode())
+            if self._lock.lock_counter == 1:
+                self.manifest.check()  # a sweep deletes whatever it fails to list
+            self._sweep()  # what a killed writer left may take the room that this one needs
+            try:
+                yield
+            finally:
+                self._sweep()
+
+    def _locked(self) -> FileLock:
         self.path.mkdir(parents=True, exist_ok=True)
         if all(child == self.settings_path for child in self.path.iterdir()):
             self.path.chmod(0o700)
         if self.is_being_written():
             log.info("Waiting for another import or build of this shop to finish.")
-        with self._lock:
-            if not self.manifest.exists():
-                self.manifest.create()
-                if not self.settings_path.exists():
-                    replace_file(self.settings_path, TEMPLATE.encode())
-            if self.manifest.unswept():
-                self._sweep()
-            try:
-                yield
-            finally:
-                self._sweep()
+        return self._lock
 
     @contextmanager
     def publishing(self, kind: Kind) -> Iterator[Draft]:
         """A new folder that joins the shop, in one transaction, only if the block succeeds."""
         with self.turn_to_write():
             draft = Draft(self.new_folder(kind))
-            yield draft
-            draft.sync()
+            try:
+                yield draft
+                draft.seal()
+            except BaseException:
+                shutil.rmtree(draft.path, ignore_errors=True)  # on a full disk, the sweep cannot even start
+                raise
             self.manifest.add(kind, draft.path.name, draft.details)
             old_builds = self.manifest.entries("builds")[:-BUILDS_KEPT]
             self.manifest.remove("builds", [build.number for build in old_builds])
 
     def drop_latest_import(self) -> Entry:
-        if not self.imports():
-            raise RegularsError(f"{self.path} has no import to undo.")
-        with self.turn_to_write():
-            latest = self.imports()[-1]
+        with self.turn_to_write() if self.imports() else nullcontext():
+            if not (imports := self.imports()):
+                raise RegularsError(f"{self.path} has no import to undo.")
             # The builds go first: they hold what is being taken back.
             self.manifest.remove("builds", [build.number for build in self.manifest.entries("builds")])
-            self.manifest.remove("imports", [latest.number])
-            return latest
+            self.manifest.remove("imports", [imports[-1].number])
+            return imports[-1]
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A private folder for a reader's intermediate files."""
-        path = self.new_folder("scratch")
-        try:
-            with FileLock(path / "in-use"):
-                yield path
-        finally:
-            shutil.rmtree(path, ignore_errors=True)
+        with needing_room(self.path), _holding(path := self._new_name("scratch")):
+            path.mkdir(mode=0o700)
+            yield path
 
     def new_folder(self, parent: str) -> Path:
-        (self.path / parent).mkdir(mode=0o700, exist_ok=True)
-        path = (self.path / parent).resolve() / uuid.uuid4().hex
+        path = self._new_name(parent)
         path.mkdir(mode=0o700)
         return path
+
+    def _new_name(self, parent: str) -> Path:
+        (self.path / parent).mkdir(mode=0o700, exist_ok=True)
+        return (self.path / parent).resolve() / uuid.uuid4().hex
 
     def _sweep(self) -> None:
         """Remove what is no longer listed, or was left by a process that failed."""
@@ -150,15 +160,15 @@ class ShopFolder:
             return
         for path in self._unlisted():
             shutil.rmtree(path, ignore_errors=True)
-        for marker in (self.path / "scratch").glob(f"{_OUR_NAMES}/in-use"):
-            with suppress(Timeout, OSError), FileLock(marker, blocking=False):
-                shutil.rmtree(marker.parent, ignore_errors=True)
+        for path in (self.path / "scratch").glob(OUR_NAMES):
+            with suppress(Timeout, OSError), _holding(path):
+                pass
         if unswept := self.manifest.unswept():
             self._sweep_forgotten([Mentions(**json.loads(found)) for found in unswept if found])
 
     def _unlisted(self) -> list[Path]:
         listed = {entry.path for kind in get_args(Kind) for entry in self.manifest.entries(kind)}
-        found = [path for kind in get_args(Kind) for path in (self.path / kind).resolve().glob(_OUR_NAMES)]
+        found = [path for kind in get_args(Kind) for path in (self.path / kind).resolve().glob(OUR_NAMES)]
         return [path for path in found if path not in listed]
 
     def _sweep_forgotten(self, people: list[Mentions]) -> None:
@@ -166,11 +176,10 @@ class ShopFolder:
         report, settings = self.report_path.resolve(), self.settings_path.resolve()
         if report.is_file():
             report.unlink()
-        for upload in self.uploads_path.glob(_OUR_NAMES):
+        for upload in self.uploads_path.glob(OUR_NAMES):
             shutil.rmtree(upload, ignore_errors=True)
         for path in (report, settings):
-            for leftover in path.parent.glob(f".{path.name}.{'?' * 8}"):  # of `replace_file`
-                leftover.unlink(missing_ok=True)
+            remove_unfinished(path)
         if settings.is_file():
             self.settings()  # says what is wrong with a file that cannot be edited
             written = edited = settings.read_bytes().decode("utf-8-sig")
@@ -178,7 +187,7 @@ class ShopFolder:
                 edited = mentions.settings_without(edited)
             if edited != written:
                 replace_file(settings, edited.encode())
-        in_use = self._unlisted() or any((self.path / "scratch").glob(f"{_OUR_NAMES}/*"))
+        in_use = self._unlisted() or any((self.path / "scratch").glob(f"{OUR_NAMES}/*"))
         if in_use or not self.manifest.finish_sweep():
             log.warning(
                 "Some old files in %s are in use or cannot be deleted, and may hold a forgotten customer. "
@@ -187,36 +196,14 @@ class ShopFolder:
             )
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
-
-
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a file, private to its owner, so that nobody ever sees half of it."""
-    if not path.parent.is_dir():
-        raise RegularsError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.exists() and not path.is_file():
-        with path.open("wb") as file:  # a pipe or a device is written to, never replaced
-            yield file
-        return
-    path = path.resolve()
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-        _sync(Path(name))
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-def _sync(path: Path) -> None:
-    if path.is_dir() and os.name == "nt":
-        return  # Windows cannot open a folder
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _holding(scratch: Path) -> Iterator[None]:
+    """Keeps a scratch folder from being swept, and then removes it. The lock is there before it and after it."""
+    marker = scratch.with_suffix(".in-use")
+    with FileLock(marker, blocking=False):
+        try:
+            yield
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            with suppress(OSError):  # Windows deletes it on release
+                marker.unlink()

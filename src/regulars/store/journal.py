@@ -11,6 +11,7 @@ import polars as pl
 
 from regulars.schema import TIME
 from regulars.store.blocklist import is_blocked
+from regulars.store.checksums import sealed, unsealed
 from regulars.store.manifest import Manifest
 
 ORDER, STOCK = "order", "stock"
@@ -55,7 +56,7 @@ class Journal:
                     "SELECT at, body FROM postings WHERE kind = ? AND key = ?", (kind, key)
                 ).fetchone()
                 moment = held[0] if held and at is None else (at or now).isoformat(timespec="microseconds")
-                body = json.dumps(details)
+                body = sealed(json.dumps(details), kind, customer, moment)
                 # Stock is always written, since a catalogue may have said otherwise in between.
                 if held and kind != STOCK and (kind != ORDER or held == (moment, body)):
                     counts["unchanged"] += 1
@@ -67,6 +68,10 @@ class Journal:
                 counts["replaced" if held else "added"] += 1
         return dict(counts)
 
+    def drop_since(self, received: float) -> int:
+        with self._manifest.transaction() as database:
+            return database.execute("DELETE FROM postings WHERE received >= ?", (received,)).rowcount
+
     def rows(
         self, kinds: Collection[str], after: int = 0
     ) -> list[tuple[int, str, str | None, str, float, str]]:
@@ -75,7 +80,10 @@ class Journal:
             SELECT {", ".join(_COLUMNS)} FROM postings
             WHERE kind IN ({", ".join("?" * len(kinds))}) AND number > ? ORDER BY +number"""
         with self._manifest.transaction() as database:
-            return database.execute(query, (*kinds, after)).fetchall()
+            return [
+                (number, kind, customer, at, received, unsealed(body, kind, customer, at))
+                for number, kind, customer, at, received, body in database.execute(query, (*kinds, after))
+            ]
 
     def table(self, kinds: Collection[str]) -> pl.DataFrame:
         table = pl.DataFrame(self.rows(kinds), schema=_COLUMNS, orient="row")
@@ -91,10 +99,14 @@ class Journal:
             return max(int(database.execute(query, (kind,)).fetchone()[0]) for kind in kinds)
 
     def of_customers(self, keys: Collection[str]) -> list[dict[str, Any]]:
-        query = "SELECT kind, at, body FROM postings WHERE customer_id IN (SELECT value FROM json_each(?))"
+        query = """
+            SELECT kind, customer_id, at, body FROM postings
+            WHERE customer_id IN (SELECT value FROM json_each(?))"""
         with self._manifest.transaction() as database:
-            rows = database.execute(query, (json.dumps(list(keys)),)).fetchall()
-        return [{"kind": kind, "at": at, **json.loads(body)} for kind, at, body in rows]
+            return [
+                {"kind": kind, "at": at, **json.loads(unsealed(body, kind, customer, at))}
+                for kind, customer, at, body in database.execute(query, (json.dumps(list(keys)),))
+            ]
 
 
 def as_events(postings: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.store.folder import replacing
+from regulars.store.writing import replacing
 
 _EXCEL_ROWS = 1_048_575
 _FORMULA = r"^([\t\r]|\s*[=+\-@])"

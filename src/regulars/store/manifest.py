@@ -1,6 +1,7 @@
 """The SQLite database that says which imports and which build make up the shop."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -10,9 +11,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from regulars.errors import StorageError
+from regulars.store.checksums import sealed, unsealed
 from regulars.store.migrations import FORMAT_VERSION, migrate
+from regulars.store.writing import no_room
 
 Kind = Literal["imports", "builds"]
+
+# The shop's own folders, in case the user keeps files beside them.
+OUR_NAMES = "[0-9a-f]" * 32
+_WAIT_SECONDS = 30
+_LEAST_ROOM = 2**20
 
 
 @dataclass(frozen=True)
@@ -47,26 +55,42 @@ class Manifest:
             migrate(database)
 
     def exists(self) -> bool:
+        """Imports without their list are not a new shop: its first sweep would delete them."""
+        if self._is_created():
+            return True
+        if not any((self.path.parent / "imports").glob(OUR_NAMES)):
+            return False
+        if not self._is_created():  # by a first import, a moment ago
+            raise self._lost("is missing or empty")
+        return True
+
+    def _is_created(self) -> bool:
         if not self.path.is_file():
             return False
         with self.transaction() as database:
             return bool(database.execute("PRAGMA user_version").fetchone()[0])
 
+    def check(self) -> None:
+        """Reads the whole database, for damage that a query would take for an absence of rows."""
+        with self.transaction() as database:
+            if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise sqlite3.DatabaseError("its pages do not fit together")
+
     def entries(self, kind: Kind) -> list[Entry]:
         """Oldest first."""
         if not self.exists():
             return []
-        with self.transaction() as database:
-            rows = database.execute(
-                f"SELECT number, folder, created_at, details FROM {kind} ORDER BY number"
-            ).fetchall()
         root = (self.path.parent / kind).resolve()  # it may be a link to storage that a cluster shares
+        query = f"SELECT number, folder, created_at, details FROM {kind} ORDER BY number"
+        with self.transaction() as database:
+            rows = [(*row[:3], unsealed(row[3], row[1])) for row in database.execute(query)]
         return [Entry(number, root / name, at, json.loads(details)) for number, name, at, details in rows]
 
     def add(self, kind: Kind, folder: str, details: dict[str, Any]) -> None:
         with self.transaction() as database:
             database.execute(
-                f"INSERT INTO {kind} (folder, details) VALUES (?, ?)", (folder, json.dumps(details))
+                f"INSERT INTO {kind} (folder, details) VALUES (?, ?)",
+                (folder, sealed(json.dumps(details), folder)),
             )
 
     def remove(self, kind: Kind, numbers: list[int]) -> None:
@@ -99,16 +123,36 @@ class Manifest:
             kept = self._connections and self._connections.own
             with nullcontext(kept) if kept else closing(self._connect()) as database, database:
                 yield database
-        except sqlite3.DatabaseError as error:
-            raise StorageError(f"{self.path} cannot be used: {error}.") from None
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the second, from a damaged schema
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> StorageError:
+        code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
+        if code in ("BUSY", "LOCKED", "PROTOCOL"):
+            return StorageError(f"Another program is holding {self.path}. Try again when it has finished.")
+        if code not in ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM"):
+            return self._lost(f"is damaged ({ascii(str(error)[:80])[1:-1]})")
+        if code == "FULL" or (self.path.exists() and shutil.disk_usage(self.path).free < _LEAST_ROOM):
+            return no_room(self.path, error)
+        return StorageError(
+            f"{self.path} cannot be used: {error}. Check that its disk works and has room, "
+            "and that you may write to its folder."
+        )
+
+    def _lost(self, problem: str) -> StorageError:
+        return StorageError(
+            f"{self.path} {problem}. Restore the shop's folder from a backup, "
+            "or import your exports into a new folder."
+        )
 
     def _connect(self) -> sqlite3.Connection:
-        database = sqlite3.connect(self.path, timeout=30)
+        database = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
         version = database.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT_VERSION:
             database.close()
             raise StorageError(
-                f"{self.path.parent} was written by a newer version of Regulars. Upgrade to open it."
+                f"{self.path.parent} was written by a newer version of Regulars: its format is {version}, "
+                f"and this version reads up to {FORMAT_VERSION}. Upgrade to open it. Nothing was changed."
             )
         database.execute("PRAGMA synchronous = FULL")  # some builds of SQLite do not sync a commit to the log
         if 0 < version < FORMAT_VERSION:

@@ -205,7 +205,9 @@ def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
         written = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
         return Settings.model_validate(_overlaid(written, overrides))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise RegularsError(f"{path} is not valid TOML in UTF-8: {error}") from None
+        raise RegularsError(
+            f"{path} is not valid TOML in UTF-8: {error}. Mend it, or delete it to use the defaults."
+        ) from None
     except ValidationError as error:
         raise RegularsError(f"{path}, {first_problem(error.errors(), 'setting')}.") from None
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from regulars.errors import RegularsError
-from regulars.store.folder import ShopFolder, replace_file
+from regulars.store.folder import ShopFolder
+from regulars.store.writing import replace_file
 
 KEPT_SECONDS = 2 * 3600
-_PARENT = "uploads"
 _ID = "[0-9a-f]{32}"
 _LONGEST_NAME = 200  # bytes
 
@@ -53,10 +53,10 @@ class Upload:
 class Uploads:
     def __init__(self, folder: ShopFolder) -> None:
         self._folder = folder
-        self._path = folder.path / _PARENT
+        self._path = folder.uploads_path
 
     def create(self) -> Upload:
-        return Upload(self._folder.new_folder(_PARENT))
+        return Upload(self._folder.new_folder(self._path.name))
 
     def find(self, id: str) -> Upload | None:
         return Upload(self._path / id) if re.fullmatch(_ID, id) and (self._path / id).is_dir() else None

@@ -25,6 +25,7 @@ from regulars.ingest.delimited import (
 from regulars.ingest.large.files import USUAL_LINE_BYTES, File
 from regulars.ingest.limits import check_packing
 from regulars.ingest.sources import DAMAGE, damaged
+from regulars.store.writing import needing_room
 
 BLOCK_BYTES = 2**22
 _LONGEST_ROW_BYTES = 2**25
@@ -93,7 +94,7 @@ def _within_limit(file: File, blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _written(scratch: Path, blocks: Iterable[bytes]) -> Path:
     path = scratch / uuid.uuid4().hex
-    with path.open("wb") as file:
+    with needing_room(scratch), path.open("wb") as file:
         file.writelines(blocks)
     return path
 

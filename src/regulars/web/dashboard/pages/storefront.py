@@ -1,13 +1,9 @@
 """Keys, the widget's snippet, and the sites that may show it."""
 
-import tomlkit
-from pydantic import ValidationError
 from starlette.responses import Response
 
 from regulars.errors import RegularsError, require_choice
-from regulars.store.folder import replace_file
 from regulars.store.keys import PUBLIC, SECRET, NewKey
-from regulars.store.settings import ServeSettings
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit, redirect
 
@@ -49,17 +45,5 @@ def revoke(visit: Visit) -> Response:
 
 @routes.post("/storefront/origins", form=storefront)
 def save_origins(visit: Visit) -> Response:
-    origins = [_origin(text) for text in visit.text("origins").replace(",", " ").split()]
-    visit.shop.settings()  # says what is wrong with a file that cannot be edited
-    path = visit.site.folder.settings_path
-    document = tomlkit.parse(path.read_text("utf-8-sig") if path.is_file() else "")
-    document.setdefault("serve", tomlkit.table())["origins"] = list(dict.fromkeys(origins))
-    replace_file(path, tomlkit.dumps(document).encode())
+    visit.shop.set_origins(visit.text("origins").replace(",", " ").split())
     return redirect("/storefront", done="origins")
-
-
-def _origin(text: str) -> str:
-    try:
-        return ServeSettings(origins=[text]).origins[0]
-    except ValidationError:
-        raise RegularsError(f"{text[:100]!r} is not a site. Write it like https://shop.example.") from None

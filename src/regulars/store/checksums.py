@@ -1,0 +1,93 @@
+"""Notices damage to what is stored, which would otherwise give wrong totals or crash a kernel."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import polars as pl
+
+from regulars.errors import StorageError
+from regulars.threads import in_threads
+
+Checksum = Sequence[int]  # a file's size, time of change and CRC-32
+Checksums = Mapping[str, Checksum]  # by path within a folder
+
+_BLOCK_BYTES = 2**20
+_UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError, EOFError)
+
+
+def checksums_of(folder: Path) -> Checksums:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    names = (path.relative_to(folder).as_posix() for path in paths)
+    return dict(zip(names, in_threads(_checksum, paths), strict=True))
+
+
+@contextmanager
+def reading(
+    path: Path, checksum: Checksum | None, remedy: str, *, trusted_from: int | None = None
+) -> Iterator[None]:
+    """Checks a file before the block reads it. Drafts, and imports of format 1, have no checksums.
+
+    A file of `trusted_from` bytes or more is not read through, unless its size or time has changed.
+    """
+    try:
+        found = path.stat()
+        if checksum:
+            size, changed, crc = checksum
+            is_untouched = (found.st_size, found.st_mtime_ns) == (size, changed)
+            is_trusted = is_untouched and trusted_from is not None and size >= trusted_from
+            if found.st_size != size or not (is_trusted or _checksum(path)[-1] == crc):
+                raise ValueError("it is not as it was written")
+        yield
+    except FileNotFoundError:
+        raise StorageError(
+            f"The stored file {path} is missing. If another command has just changed the shop, try again. "
+            f"Otherwise: {remedy}"
+        ) from None
+    except PermissionError:
+        raise StorageError(f"You may not read {path}. Run Regulars as the owner of the shop.") from None
+    except _UNREADABLE as error:
+        cause = str(error).partition("\n")[0]
+        raise StorageError(f"The stored file {path} is damaged ({cause}). {remedy}") from None
+
+
+def _checksum(path: Path) -> Checksum:
+    found = path.stat()
+    return [found.st_size, found.st_mtime_ns, _crc(path, (found.st_ctime_ns, found.st_ino))]
+
+
+@lru_cache(2**16)
+def _crc(path: Path, version: object) -> int:
+    """A process reads each `version` of a file through once."""
+    crc = 0
+    with path.open("rb") as file:
+        for block in iter(partial(file.read, _BLOCK_BYTES), b""):
+            crc = crc32(block, crc)
+    return crc
+
+
+def sealed(text: str, *beside: object) -> str:
+    """JSON for the database, with the CRC-32 of it and of the row's other values. SQLite keeps no checksums."""
+    return f"{text}\n{crc32(ascii((text, *beside)).encode())}"
+
+
+def unsealed(stored: object, *beside: object) -> str:
+    """The JSON again. Call it within the transaction, which explains the error."""
+    text, is_sealed, _ = str(stored).partition("\n")
+    if not (sealed(text, *beside) == stored if is_sealed else _is_an_object(text)):
+        raise sqlite3.DatabaseError("a record is not as it was written")
+    return text
+
+
+def _is_an_object(text: str) -> bool:
+    """All that can be asked of a record of format 1."""
+    try:
+        found: Any = json.loads(text)
+    except ValueError:
+        return False
+    return isinstance(found, dict)

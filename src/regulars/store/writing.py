@@ -1,0 +1,82 @@
+"""Writes files so that nobody sees half of one, and says so when the disk is full."""
+
+import errno
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from regulars.errors import RegularsError, StorageError
+
+# Polars, Arrow and XlsxWriter each raise an error of their own, which only quotes the system's words.
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
+
+def no_room(path: Path, cause: object) -> StorageError:
+    return StorageError(
+        f"The disk has no room for {path} ({cause}). Nothing is damaged. Free some space, and try again."
+    )
+
+
+@contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = next((words for words in _NO_ROOM if words in str(error)), None)
+        if cause is None or isinstance(error, RegularsError):
+            raise
+        raise no_room(path, cause) from None
+
+
+@contextmanager
+def whole_or_not_at_all(path: Path) -> Iterator[Path]:
+    """The name to write under, in a draft or scratch folder. A cluster may kill a task, or run it twice."""
+    unfinished = path.with_name(f"{uuid.uuid4().hex}.unfinished")
+    yield unfinished
+    unfinished.replace(path)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """For a file that users see. It is private to its owner, and on disk when the block ends."""
+    if not path.parent.is_dir():
+        raise RegularsError(f"Cannot write {path}: there is no folder {path.parent}.")
+    with needing_room(path):
+        if path.exists() and not path.is_file():
+            with path.open("wb") as file:  # a pipe or a device is written to, never replaced
+                yield file
+            return
+        path = path.resolve()
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+            sync(Path(name))
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+def remove_unfinished(path: Path) -> None:
+    """What a process left that was killed while `replacing` this file."""
+    for leftover in path.parent.glob(f".{path.name}.{'?' * 8}"):
+        leftover.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    if path.is_dir() and os.name == "nt":
+        return  # Windows cannot open a folder
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
