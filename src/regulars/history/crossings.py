@@ -77,4 +77,5 @@ def _moving_lines(batches: Batches, merge: dict[str, str], counts: pl.Expr) -> p
         buyers = buyers.filter(pl.len().over(_NUMBER) == 1)
         lines = lines.join(buyers, on=_NUMBER, how="left", maintain_order="left")
         lines = lines.with_columns(_CUSTOMER.fill_null(pl.col("buyer"))).drop("buyer")
-    return merged(lines.drop_nulls("customer_id"), merge)
+    # In an order that does not depend on the shards that they come from.
+    return merged(lines.drop_nulls("customer_id").sort("order_key", maintain_order=True), merge)

@@ -69,8 +69,9 @@ class Records:
 
     def _people_tables(self, shard: int) -> dict[str, pl.DataFrame]:
         is_linked = _CUSTOMER.is_in(self.files.table("crossing-linked")["customer_id"].to_list())
+        shards = max(self.shards, self._one_in)  # a sample may be less than a shard
         own = people_tables(
-            lambda name: self._batches_for(shard).table_shard(name, shard, self.shards).remove(is_linked),
+            lambda name: self._batches_for(shard).table_shard(name, shard, shards).remove(is_linked),
             {},
             self.before,
         )
