@@ -39,6 +39,8 @@ class SparkEngine(Engine):
         try:
             return (builder.master(self._master) if self._master else builder).getOrCreate()
         except (Py4JError, PySparkException) as error:
+            if "stopped SparkContext" in str(error):  # all that Spark says once it has given up on a master
+                raise RegularsError("Spark's master does not answer. Start it, or check --master.") from None
             raise RegularsError(
                 f"Spark did not start. Check --master, and that Java 17 is installed. {_cause(error)}"
             ) from None
