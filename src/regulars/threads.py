@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 Part = TypeVar("Part")
@@ -18,3 +19,11 @@ def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Re
         return [work(part) for part in listed]
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(work, listed))
+
+
+def side_by_side(*jobs: Callable[[], Result], at_once: bool) -> list[Result]:
+    """Unlike jobs, each of which leaves a core idle at times. At once they need both their memory."""
+    if not at_once:
+        return [job() for job in jobs]
+    context = copy_context()  # it holds the engine
+    return in_threads(lambda job: context.copy().run(job), jobs)

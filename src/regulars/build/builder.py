@@ -1,6 +1,7 @@
 """Makes a build."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from regulars.store.files import Files
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.journal import TELLING, Journal
 from regulars.store.settings import NO_METHOD, Settings
+from regulars.threads import side_by_side
 
 log = logging.getLogger("regulars")
 
@@ -32,12 +34,12 @@ def make_build(folder: ShopFolder) -> None:
         posted = _write_posted(Journal(folder.manifest), Batches(imports), settings, draft.path)
         history = write_history(with_posted(imports, draft.path, posted), settings, None, files)
 
-        log.info("Drawing portraits and segments.")
-        forecasts = forecast(history) if settings.forecasts.enabled else None
-        draft.details.update(write_customers(history, forecasts, settings.segments, files))
-
-        method = method if history.products.table.height else None
-        notes = _write_recommender(method, history, settings, files) if method else []
+        for details in side_by_side(
+            partial(_write_portraits, history, settings, files),
+            partial(_write_recommender, method, history, settings, files),
+            at_once=history.shards == 1,
+        ):
+            draft.details.update(details)
         draft.details.update(
             inputs=fingerprint(imports, settings),
             layout=BUILD_LAYOUT,
@@ -45,10 +47,6 @@ def make_build(folder: ShopFolder) -> None:
             settings=settings.model_dump(mode="json"),
             history=history.details(),
             products=history.products.table.height,
-            forecast_notes=forecasts.notes if forecasts else [],
-            forecast_backtest=forecasts.backtest if forecasts else None,
-            recommends=method is not None,
-            recommender_notes=notes,
         )
 
 
@@ -72,13 +70,25 @@ def _write_posted(journal: Journal, held: Batches, settings: Settings, path: Pat
     return draft.details
 
 
+def _write_portraits(history: History, settings: Settings, files: Files) -> dict[str, Any]:
+    log.info("Drawing portraits and segments.")
+    forecasts = forecast(history) if settings.forecasts.enabled else None
+    return {
+        **write_customers(history, forecasts, settings.segments, files),
+        "forecast_notes": forecasts.notes if forecasts else [],
+        "forecast_backtest": forecasts.backtest if forecasts else None,
+    }
+
+
 def _write_recommender(
-    method: type[Recommender], history: History, settings: Settings, files: Files
-) -> list[str]:
+    method: type[Recommender] | None, history: History, settings: Settings, files: Files
+) -> dict[str, Any]:
+    if method is None or history.products.table.is_empty():
+        return {"recommends": False, "recommender_notes": []}
     log.info("Learning what to recommend.")
     training = Training.stored_in(files, history, settings)
     Eligibility(training.market, settings.restrictions)  # a mistake in the restrictions fails the build
     recommender = method(training.fit(method), training.market)
     files.write_arrays("market", training.market.state)
     files.write_arrays("recommender", recommender.state)
-    return recommender.notes()
+    return {"recommends": True, "recommender_notes": recommender.notes()}

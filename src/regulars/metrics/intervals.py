@@ -1,5 +1,6 @@
 """How far a mean could be off by chance."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,18 +28,21 @@ def bootstrap_interval(values: ArrayLike, *, seed: int = 0) -> tuple[Any, Any]:
         )
     if not np.isfinite(values).all():
         raise ValueError("values must not hold NaN or infinity")
-    means = _resampled_means(values.reshape(len(values), -1), np.random.default_rng(seed))
+    means = _resampled_means(values.reshape(len(values), -1), seed)
     low, high = np.quantile(means, [0.025, 0.975], axis=0)
     return (low, high) if values.ndim == 2 else (float(low[0]), float(high[0]))
 
 
-def _resampled_means(values: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
-    groups = min(len(values), _MAX_GROUPS)
-    group_of_row = rng.permutation(len(values)) % groups
-    sizes = np.bincount(group_of_row)
+def _resampled_means(values: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+    group_of_row, draws = _resamples(len(values), seed)
     sums = np.column_stack([np.bincount(group_of_row, measure) for measure in values.T])
-    means = np.empty((_RESAMPLES, values.shape[1]))
-    for mean in means:
-        draws = np.bincount(rng.integers(groups, size=groups), minlength=groups)
-        mean[:] = draws @ sums / (draws @ sizes)
-    return means
+    return np.asarray(draws @ sums / (draws @ np.bincount(group_of_row))[:, None])
+
+
+@lru_cache(1)  # the methods of a backtest are measured on the same cases
+def _resamples(rows: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each row's group, and how often each resample has each group."""
+    rng, groups = np.random.default_rng(seed), min(rows, _MAX_GROUPS)
+    group_of_row = rng.permutation(rows) % groups
+    draws = [np.bincount(rng.integers(groups, size=groups), minlength=groups) for _ in range(_RESAMPLES)]
+    return group_of_row, np.array(draws, np.float64)

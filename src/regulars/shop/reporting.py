@@ -20,6 +20,7 @@ from regulars.shop.recommending import BACKTEST_DAYS, Recommending
 from regulars.shop.segmenting import MOVEMENT_DAYS
 from regulars.store.backtests import Backtests
 from regulars.store.writing import replace_file
+from regulars.threads import side_by_side
 
 _SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")
 
@@ -51,7 +52,13 @@ class Reporting(Importing, Recommending, Browsing):
         from regulars.report.page import render_report
 
         target = Path(path) if path else self._folder.report_path
-        replace_file(target, render_report(self.contents()).encode())
+        contents = self.contents()
+        side_by_side(
+            lambda: contents.backtest,
+            lambda: (contents.bundles, contents.movement, contents.trials, contents.samples, contents.months),
+            at_once=self._current().history.shards == 1,
+        )
+        replace_file(target, render_report(contents).encode())
         return Path(path) if path else self.path / target.name
 
     def contents(self, *, wait: bool = True) -> Contents:
