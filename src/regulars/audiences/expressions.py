@@ -16,6 +16,7 @@ from regulars.errors import RegularsError, did_you_mean
 MOST_CHARACTERS = 100_000
 MOST_OPERATORS = 200
 DEEPEST = 20
+_MOST_COPYING = 2
 
 Argument = str | float
 Lookup = Callable[..., pl.Series]
@@ -30,6 +31,7 @@ _KEYWORDS = {
     *("case", "when", "then", "else", "end"),
 }
 _FUNCTIONS = {"lower", "upper", "length", "abs", "round", "coalesce", "least", "greatest"}
+_SHAPES = {"text": "v", "number": "v"} | {sign: sign for sign in "(),-"}
 _SPELLED = {"==": "=", "/": "* 1.0 /"}  # SQL would divide whole numbers without a remainder
 
 
@@ -69,6 +71,7 @@ def is_reserved(name: str) -> bool:
 def holds(expression: str, scope: Scope) -> pl.Series:
     """Whether the condition is true of each row. Where it depends on something unknown, it is not."""
     tokens = _tokens(expression)
+    _check_copying(tokens)
     _check_texts(tokens, scope)
     inputs: list[pl.Series] = []
     sql = " ".join(_rebuilt(tokens, scope, inputs))
@@ -92,6 +95,8 @@ def holds(expression: str, scope: Scope) -> pl.Series:
 def _tokens(expression: str) -> list[Token]:
     if len(expression) > MOST_CHARACTERS:
         raise RegularsError(f"An expression has at most {MOST_CHARACTERS:,} characters.")
+    if re.search("[\ud800-\udfff]", expression):
+        raise RegularsError("The expression is not valid UTF-8.")
     straight = expression.translate(str.maketrans("‘’“”", "''\"\"")) if "'" not in expression else expression
     tokens = [
         Token(str(found.lastgroup), found[str(found.lastgroup)])
@@ -113,14 +118,37 @@ def _tokens(expression: str) -> list[Token]:
             break
     if depth or tokens.count(Token("sign", "(")) != tokens.count(Token("sign", ")")):
         raise RegularsError(f"The brackets of {_shown(expression)} do not match.")
-    if (
-        sum(token.kind not in ("text", "number") and token.text not in ",()" for token in tokens)
-        > 2 * MOST_OPERATORS
-    ):
+    # A list of plain values is one condition. In any other list, Polars compares item by item.
+    shape = "".join(_SHAPES.get(token.text if token.kind == "sign" else token.kind, "x") for token in tokens)
+    if len(re.sub("[v()]", "", re.sub(r"\((?:-?v,)*-?v\)", "", shape))) > 2 * MOST_OPERATORS:
         raise RegularsError(
             f"An expression has at most {MOST_OPERATORS} conditions. For a long list, use IN (...)."
         )
     return tokens
+
+
+def _check_copying(tokens: list[Token]) -> None:
+    """Polars copies the subject of BETWEEN, IN and `CASE x` for each comparison, so their cost multiplies."""
+    words = [token.name if token.kind in ("word", "sign") else "" for token in tokens]
+    # For each open bracket: its own copying, and that of each of its terms.
+    brackets, awaits_and = [(False, [0])], False
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if word in ("(", "case"):
+            brackets.append((word == "case" and following != "when", [0]))
+        elif word in (")", "end"):
+            copies, inner = brackets.pop()
+            brackets[-1][1][-1] = max(brackets[-1][1][-1], copies + max(inner))
+        elif word in ("between", "in"):
+            brackets[-1][1][-1] += 1
+            awaits_and = awaits_and or word == "between"
+        elif word == "and" and awaits_and:
+            awaits_and = False
+        elif word in ("and", "or", ",", "when", "then", "else"):
+            brackets[-1][1].append(0)
+    if max(brackets[0][1]) > _MOST_COPYING:
+        raise RegularsError(
+            f"BETWEEN, IN and CASE apply to each other's results at most {_MOST_COPYING} deep."
+        )
 
 
 def _rebuilt(tokens: list[Token], scope: Scope, inputs: list[pl.Series]) -> Iterator[str]:

@@ -27,6 +27,7 @@ SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE_BYTES = 16_000
 ROWS_AT_ONCE = 50_000
 _BLOCKS_SHOWN = 64
+_LONG_WORD = re.compile(r"([\w.-]{100})[\w.-]+")
 _TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 # In Chinese and Japanese encodings, a | can be the second byte of a character.
 _CELL_END = re.compile(rb'[,;\t"\r\n]|(?<![\x80-\xff])\|')
@@ -65,7 +66,8 @@ def find_dialect(name: str, data: bytes) -> Dialect | None:
         return None
     whole_lines = sample if len(data) <= SAMPLE_BYTES else sample.rpartition("\n")[0] or sample
     check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
-    dialect = Detector().detect(whole_lines, delimiters=SEPARATORS)
+    # CleverCSV's test for a web address takes minutes over one very long word.
+    dialect = Detector().detect(_LONG_WORD.sub(r"\1", whole_lines), delimiters=SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","  # a single column has none
     rows = list(csv.reader(io.StringIO(sample, newline=None), delimiter=separator))
     # A sample may happen to hold no quoted field, so quotes count unless tabs make them needless.
@@ -95,7 +97,7 @@ def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
 def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
     """`blocks` hold all that is not ASCII in the file, and are read only as far as needed."""
     shown = _telling_bytes(head, blocks)
-    encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown))["encoding"]
+    encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown) + 1)["encoding"]
     if not encoding:
         raise RegularsError(
             f"{name} is not a table. Give a CSV, Excel, Parquet or JSON Lines file, or add --encoding."
@@ -106,7 +108,7 @@ def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
 def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     encoding = encoding or find_encoding(name, data, [data])
     if encoding.lower() not in READ_AS_THEY_ARE:
-        data = _decoded(name, data, encoding).encode()
+        data = _decoded(name, data, encoding).encode(errors="replace")
     return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
 
 
@@ -138,7 +140,7 @@ def _blocks_beyond_ascii(data: bytes) -> Iterator[bytes]:
 def _decoded(name: str, data: bytes, encoding: str) -> str:
     try:
         return data.decode(encoding)
-    except (UnicodeError, LookupError) as error:
+    except (ValueError, LookupError) as error:
         raise undecodable(name, error) from None
 
 

@@ -41,10 +41,18 @@ def read_records(name: str, text: str) -> pl.DataFrame:
 
 def _cells(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:
     """An object inside the record gives columns such as `customer.id`."""
-    for key, value in record.items():
+    for written, value in record.items():
+        key = _whole_characters(written)
         if isinstance(value, dict):
             yield from _cells(value, f"{prefix}{key}.")
         elif isinstance(value, list) and all(isinstance(item, str) for item in value):
-            yield prefix + key, ";".join(value)
+            yield prefix + key, _whole_characters(";".join(value))
+        elif isinstance(value, str):
+            yield prefix + key, _whole_characters(value)
         else:
-            yield prefix + key, value if value is None or isinstance(value, str) else json.dumps(value)
+            yield prefix + key, None if value is None else json.dumps(value)
+
+
+def _whole_characters(text: str) -> str:
+    """JavaScript cuts an emoji in half when it shortens a text, and JSON can hold the half."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -6,7 +6,9 @@ from functools import cached_property
 
 BLANKED = "[forgotten]"
 
-_LITERAL_OR_WORD = r"{0}(?P<text>(?:[^{1}]|'')*){1}(?P<before_id>(?=\s*[=!<>]+\s*\"?customer_id))?|\w+"
+_LITERAL_OR_WORD = (
+    r"[{0}](?P<text>(?:[^{0}]|[{0}][{0}])*)[{0}](?P<before_id>(?=\s*[=!<>]+\s*\"?customer_id))?|\w+"
+)
 _COMPARING = {"in", "not", "like", "ilike"}
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|(?P<comment>#.*)""")
 
@@ -28,14 +30,14 @@ class Mentions:
             if found["text"] is None:
                 subject = subject if found[0].lower() in _COMPARING else found[0].lower()
                 return found[0]
-            text = found["text"].replace("''", "'").strip("% ")
+            text = re.sub("''|[‘’]{2}", "'", found["text"]).strip("% ")
             if subject == "customer_id" or found["before_id"] is not None:
                 is_theirs = self._is_key(text) or text in map(str.lower, self.keys)
             else:  # a product's code may look like a customer's id
                 is_theirs = ("@" in text or subject == "customer_name") and bool(self._words.fullmatch(text))
             return f"{found[0][0]}{BLANKED}{found[0][-1]}" if is_theirs else found[0]
 
-        return re.sub(_LITERAL_OR_WORD.format(*("''" if "'" in expression else "‘’")), blank, expression)
+        return re.sub(_LITERAL_OR_WORD.format("'" if "'" in expression else "‘’"), blank, expression)
 
     def settings_without(self, toml: str) -> str:
         import tomlkit

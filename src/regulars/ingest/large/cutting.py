@@ -70,8 +70,9 @@ def cut(file: File, encoding: str | None, scratch: Path, rows: int, head_rows: i
 
 def as_utf8(name: str, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     try:
-        yield from (text.encode() for text in codecs.iterdecode(blocks, encoding))
-    except (UnicodeError, LookupError) as error:
+        "".encode(encoding)  # refuses codecs such as hex, which do not give text
+        yield from (text.encode(errors="replace") for text in codecs.iterdecode(blocks, encoding))
+    except (ValueError, LookupError) as error:
         raise undecodable(name, error) from None
 
 

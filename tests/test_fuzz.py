@@ -1,0 +1,268 @@
+"""Whatever a parser is given, it answers or explains. Set FUZZ_EXAMPLES=5000 for a long, unseeded search."""
+
+import csv
+import io
+import json
+import os
+import tomllib
+from contextlib import suppress
+from datetime import datetime
+from functools import reduce
+from urllib.parse import urlencode
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from regulars import RegularsError
+from regulars.audiences.expressions import Scope, holds
+from regulars.audiences.periods import period
+from regulars.ingest.addresses import read_addresses
+from regulars.ingest.dates import read_dates, with_clock
+from regulars.ingest.delimited import read_text
+from regulars.ingest.large import cutting
+from regulars.ingest.large.files import File
+from regulars.ingest.large.pieces import pieces_of
+from regulars.ingest.numbers import read_numbers
+from regulars.ingest.table import ROW, Table, numbered
+from regulars.store.mentions import Mentions
+from regulars.web.questions import Question, parameters
+from regulars.web.refusals import refusal
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
+fuzz = settings(
+    max_examples=EXAMPLES or 25,
+    derandomize=not EXAMPLES,
+    database=None,
+    deadline=10_000 if EXAMPLES else None,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+def jumble(pieces, most=12, between=""):
+    """Text that is mostly made of the given pieces, to get past a parser's first check. ␣ is a space."""
+    known = st.sampled_from([piece.replace("␣", " ") for piece in pieces.split(" ")])
+    piece = st.integers(0, 9).flatmap(lambda draw: known if draw < 9 else st.text(max_size=3))
+    return st.lists(piece, max_size=most).map(between.join)
+
+
+def column_of(texts):
+    return st.lists(st.none() | texts, min_size=1, max_size=3).map(
+        lambda cells: Table("file", numbered(pl.DataFrame({"v": cells}, {"v": pl.String})))
+    )
+
+
+CUSTOMERS = pl.DataFrame(
+    {
+        "n": [1, 0, None],
+        "x": [0.5, None, -3.0],
+        "name": ["a", None, "é"],
+        "vip": [True, None, False],
+        "seen": [datetime(2024, 3, 1), None, datetime(2020, 1, 1)],
+        "top": [["a"], [], None],
+    }
+).with_columns(kind=pl.col("name").cast(pl.Categorical))
+
+
+def spent(*when):
+    period(when, datetime(2024, 3, 1))
+    return CUSTOMERS["x"]
+
+
+VALUES = "n x name vip seen top kind null true 0 1 2.5 99999999999 " + "9" * 45
+VALUES += " 'a' '%' '(' '\\' '' '2024-03-01' '2024-13-45' '0000-01-01' '2024' '9999-12-31' '\udcff'"
+FORMS = [
+    *(f"{{}} {sign} {{}}" for sign in ["+", "-", "*", "/", "%", "=", "<", "and", "or", "like", "not ilike"]),
+    *(f"{name}({{}})" for name in ["", "-", "not ", "lower", "length", "abs", "round", "least", "spent"]),
+    *(f"{name}({{}}, {{}})" for name in ["", "round", "coalesce", "greatest", "spent"]),
+    *(
+        "{} in ({}, {})",
+        "{} between {} and {}",
+        "{} is null",
+        "{} is true",
+        "case when {} then {} else {} end",
+    ),
+]
+CONDITIONS = st.recursive(
+    st.sampled_from(VALUES.split()),
+    lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner, inner),
+    max_leaves=9,
+)
+
+
+@fuzz
+@given(CONDITIONS | jumble(f'{VALUES} ( ) , = * - not in is case when then end round spent " \udcff', 8, " "))
+@example("name = '\udcff'")
+def test_conditions(expression):
+    with suppress(RegularsError):
+        found = holds(expression, Scope(CUSTOMERS, functions={"spent": spent}))
+        assert (found.dtype, len(found), found.null_count()) == (pl.Boolean, 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("form", "times"),
+    [
+        ("({} between false and true)", 19),
+        ("{} between false and true", 90),
+        ("({} in (vip, n > 0, n > 1))", 19),
+        ("case {} when true then vip when false then vip end", 19),
+        ("n in (n" + ", 1" * 10_000 + ")", 1),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_condition_that_would_take_for_ever_is_refused(form, times):
+    with pytest.raises(RegularsError, match="at most"):
+        holds(reduce(lambda inner, _: form.format(inner), range(times), "vip"), Scope(CUSTOMERS))
+
+
+def test_long_plain_conditions_are_not():
+    chain = " and ".join(["n between 1 and 2 and name in ('a', 'b')"] * 40)
+    assert holds(f"{chain} and n in (1{', -2' * 5000})", Scope(CUSTOMERS)).to_list() == [True, False, False]
+
+
+DAYS = " 2024-01-05 2024-02-30 9999-12-31 13/01/2024 1.2.24 5-Mar-2024 20240105 45000"
+CLOCKS = (
+    "0 1 13 31 99 2024 1700000000 - / . : , T Z + pm mar 下午 e inf ٣ ␣ ␣10:15 ␣23:59:60 +99:99 " + "9" * 30
+)
+
+
+@fuzz
+@given(
+    column_of(st.builds("{}{}".format, st.sampled_from(DAYS.split(" ")), jumble(CLOCKS, 6))),
+    st.sampled_from([None, "dmy", "mdy", "ymd"]),
+    st.sampled_from([None, "Pacific/Auckland"]),
+)
+def test_dates(table, order, zone):
+    with suppress(RegularsError):
+        days = pl.Series([datetime(2024, 1, 5)] * table.cells.height)
+        assert all(time >= days[0] for time in with_clock(days, table.column("v")))
+        times, _ = read_dates(table, "v", chosen=order, remembered=None, timezone=zone)
+        assert len(times) == table.cells.height
+        assert all(time.year >= 1900 for time in times.drop_nulls())
+
+
+@fuzz
+@given(
+    column_of(jumble("0 1 12 345 999999999999 . , ' - + ( ) e E € USD % x pcs = \" − ٣ ² inf ␣", 6)),
+    st.sampled_from([None, ".", ","]),
+)
+def test_numbers(table, mark):
+    with suppress(RegularsError):
+        values = read_numbers(table, {"quantity": "v"}, mark, None)[0]["quantity"].values
+        assert len(values) == table.cells.height and values.is_finite().all()
+
+
+@fuzz
+@given(st.integers(-(10**13) + 1, 10**13 - 1), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_a_written_amount_is_read_back(cents, marks):
+    written = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    table = Table("file", numbered(pl.DataFrame({"v": [written]})))
+    assert read_numbers(table, {"price": "v"}, None, None)[0]["price"].values[0] == cents / 100
+
+
+TEXTS = jumble('a 1 é , , ; | " " "" \\ \\" \t \n \n \r \r\n \0 \ufeff { [ \' ␣', 30)
+
+
+@fuzz
+@given(
+    st.binary(max_size=40) | st.builds(str.encode, TEXTS, st.sampled_from(["utf-8", "utf-16"])),
+    st.sampled_from([None, None, "utf-8", "cp1252", "utf-16", "utf-7", "hex", "no\0"]),
+)
+@example(b"", None)
+@example(b"+2AA-", "utf-7")
+@example(b"http://" + b"a." * 7000 + b",x\n", None)
+def test_delimited_text(data, encoding):
+    with suppress(RegularsError):
+        assert read_text("file.csv", data, encoding).cells[ROW].is_unique().all()
+
+
+KEYS = st.sampled_from(["a", "a.a", "", " ", "*", "^a$", ROW, "\ud800"])
+JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | KEYS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@fuzz
+@given(st.lists(st.dictionaries(KEYS, JSON, max_size=3).map(json.dumps) | TEXTS, max_size=3), st.booleans())
+@example([r'{"a": "\ud83d", "\ud83d": ["\ud83d"]}'], False)
+def test_json_records(records, as_array):
+    text = f"[{','.join(records)}]" if as_array else "\n".join(records)
+    with suppress(RegularsError):
+        assert read_text("file.json", text.encode(), "utf-8").cells[ROW].is_unique().all()
+
+
+def filled_rows(table):
+    rows = ((row, {at: cell for at, cell in enumerate(cells) if cell}) for row, *cells in table.cells.rows())
+    return [(row, cells) for row, cells in rows if cells]
+
+
+@fuzz
+@given(
+    st.lists(st.lists(jumble('a é , " \n \r\n', 3), min_size=3, max_size=3), max_size=8),
+    st.sampled_from(["\n", "\r\n"]),
+    st.just("") | TEXTS,
+    st.integers(5, 60),
+)
+def test_pieces_hold_the_rows_of_the_whole_file(tmp_path, monkeypatch, rows, line_end, rest, block):
+    monkeypatch.setattr(cutting, "BLOCK_BYTES", block)
+    monkeypatch.setattr("regulars.ingest.large.pieces.HEAD_ROWS", 1)
+    csv.writer(text := io.StringIO(), lineterminator=line_end).writerows([["a", "b", "c"], *rows])
+    (path := tmp_path / "file.csv").write_bytes(data := (text.getvalue() + rest).encode())
+    with suppress(RegularsError):
+        pieces = pieces_of(File("file.csv", path, 0, 0), "utf-8", tmp_path, 2).pieces
+        found = [row for piece in pieces for row in filled_rows(piece.read("file.csv"))]
+        assert found == filled_rows(read_text("file.csv", data, "utf-8"))
+
+
+@fuzz
+@given(column_of(jumble('https:// HTTP: // / \\ a.example , | ; javascript: [{ "src": " \t \n ␣')))
+def test_an_address_is_of_the_web_or_of_the_shops_own_site(table):
+    for address in read_addresses(table.cells["v"], []).drop_nulls():
+        assert address.lower().startswith(("https://", "http://", "/")) and not address.startswith("//")
+        assert not set(address) & set("\\ \t\n")
+
+
+@fuzz
+@given(
+    st.lists(
+        jumble("ann 12345 @b.example . * ( ' \" \\ #", 3).map(str.strip).filter(bool), min_size=1, max_size=2
+    ),
+    jumble("customer_id email = in ( ) ' '' ‘ ’ ann 12345 @b.example \\ #", between=" "),
+    st.sampled_from(
+        ["", "customers = 1", "[customers]\nexclude = [{}, 'bob']\nmerge = {{ {} = 'bob' }} # ann"]
+    ),
+)
+def test_mentions(keys, text, toml):
+    mentions, key = Mentions(keys, []), json.dumps(keys[0], ensure_ascii=False).replace("\x7f", "\\u007f")
+    assert "ann" not in keys or "ann" not in mentions.without(text).split()
+    literal = keys[0].replace("'", "''")
+    assert mentions.condition_without(f"customer_id = '{literal}' or {text}").startswith(
+        "customer_id = '[forgotten]'"
+    )
+    if "[" in toml:
+        edited = tomllib.loads(mentions.settings_without(toml.format(key, key)))
+        assert edited["customers"] == {"exclude": ["bob"], "merge": {}}
+
+
+@fuzz
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([*Question.model_fields, "\0"]), jumble("1 0 - , true new é 9999999999", 3))
+    ),
+    st.binary(max_size=5),
+)
+def test_the_query_of_the_api(pairs, rest):
+    try:
+        question = Question.model_validate(parameters(urlencode(pairs).encode() + rest))
+    except ValidationError as error:
+        assert refusal(error).status_code == 422
+    else:
+        assert question.n >= 1 and not (question.product and question.basket)
+
+
+def test_a_mention_between_any_curly_quotes_is_blanked():
+    assert Mentions(["ann"], []).condition_without("customer_id = ’ann’") == "customer_id = ’[forgotten]’"
