@@ -142,3 +142,16 @@ def test_movement_is_what_the_shop_would_have_shown_then(stocked):
     assert stocked.movement("2024-02-25", "2024-03-05", summary=False).rows() == [
         ("cy", "not a customer", "new", 405.0)
     ]
+
+
+def test_movement_since_the_last_import_that_brought_later_orders(stocked, run):
+    assert "Give a day instead" in run("movement", "--since", "last-import")[2]
+    orders(("eve", "7", 137, "mug", 1, 5.0)).write_csv("week.csv")
+    assert "movement --since last-import" in run("import", "week.csv")[2]
+    stocked.import_(orders(("bob", "0", 20, "mug", 1, 5.0)))
+    stocked.import_(pl.DataFrame({"product_id": ["mug"], "brand": ["Acme"]}), kind="products")
+    assert stocked.movement("last-import").equals(stocked.movement("2024-05-10"))
+    _, table, notes = run("movement", "--since", "last-import")
+    assert "From the end of 2024-05-10 to the end of 2024-05-17" in notes
+    assert ("4 customers stayed" in notes, len(table.splitlines())) == (True, 3)
+    assert "add --since last-import" in run("movement")[2]

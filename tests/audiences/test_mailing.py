@@ -127,3 +127,22 @@ def test_impossible_days_are_refused(crowd, tmp_path):
     with pytest.raises(RegularsError, match="not a day"):
         crowd.evaluate(cut="yesterday")
     assert crowd.movement(until="0001-01-05").is_empty()
+
+
+def test_likely_buyers_have_not_declined_and_other_listings_say_who_has(crowd, run):
+    asked = {"product": "p1", "buyers": True, "n": 400}
+    assert set(crowd.recommend(**asked)["customer_id"]) == {f"c{n}" for n in range(20, 399)}
+    assert crowd.recommend(**asked, with_declined=True).height == 400
+    for command in ("customers", "recommend --all -n 1"):
+        assert "20 of these customers declined" in run(*command.split(), "-o", "list.csv")[2]
+        assert pl.read_csv("list.csv").height == 400
+    assert "declined" not in run("customers", "--where", "accepts_marketing")[2]
+
+
+def test_among_narrows_the_look_alikes(crowd):
+    crowd.set_audience("poor", "monetary < 60")
+    assert crowd.customers(audience="poor", look_alikes=20)["accepts_marketing"].null_count() > 0
+    mailing = crowd.export_audience("poor", None, look_alikes=20, among="accepts_marketing", products=0)
+    assert mailing.table["accepts_marketing"].to_list() == [True] * 20
+    with pytest.raises(RegularsError, match="Add --look-alikes"):
+        crowd.customers(among="accepts_marketing")

@@ -7,7 +7,9 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
-from support import orders
+from support import orders, revenue
+
+from regulars import Shop
 
 HOSTILE = ["=1+1", "{=2+2}", "@SUM(A1)", "[bold]x[/nope]", "\x1b[2Jwiped"]
 
@@ -109,3 +111,47 @@ def test_a_wrong_option_is_explained(run, demo_shop, command):
 def test_help_loads_nothing_heavy():
     code = "import sys, regulars.cli; print({'polars', 'numpy', 'pydantic', 'rich'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_storefront_can_be_set_up_before_the_first_import(run):
+    assert run("keys", "create", "public", "--origin", "shop.example/a")[0] == 2
+    assert run("keys", "link")[0] == 2
+    assert not Path("shop").exists()
+    assert "Started an empty shop" in run("keys", "create", "secret")[2]
+    for site in ("https://a.example", "https://B.example/"):
+        _, out, notes = run("keys", "create", "public", "--origin", site, "--url", "https://r.example/")
+    assert f'src="https://r.example/widget.js" data-key="{out.split()[0]}"' in notes
+    assert Shop().settings().serve.origins == ["https://a.example", "https://b.example"]
+
+
+def test_the_shop_may_be_named_before_or_after_a_subcommand(run):
+    run("keys", "--shop", "one", "create", "secret")
+    run("keys", "create", "secret", "--shop", "one")
+    assert (Shop("one").keys().height, Path("shop").exists()) == (2, False)
+
+
+def test_what_was_posted_to_the_demo_goes_with_it(run, shop, monkeypatch):
+    def post(number):
+        shop.post_orders([{"order_id": number, "lines": [{"product_id": "mug", "unit_price": 100}]}])
+
+    shop.create_key("secret")
+    (shop.path / "regulars.toml").write_text('recommend.method = "trending"')
+    with monkeypatch.context() as earlier:
+        earlier.setattr("time.time", lambda: 1e9)
+        post("real")
+    shop.demo(20)
+    post("made up")
+    shop.start_experiment("trial", ["trending", "hold-out"])
+    assert "Removed what was posted to the demo: 1 " in run("undo")[2]
+    shop.import_(orders(("ann", "1", 0, "mug", 1, 5.0)))
+    assert revenue(shop) == 105
+    assert shop.experiments()["state"].to_list() == ["stopped"]
+
+
+def test_a_narrow_terminal_breaks_no_id_and_names_the_columns_left_out(run, demo_shop, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "50")
+    _, table, notes = run("customers", "--shop", demo_shop.path)
+    assert set(demo_shop.customers()["customer_id"][:60]) <= set(table.split())
+    assert set(demo_shop.customers()["segment"][:60].str.split(" ").explode()) <= set(table.split())
+    assert "No room for monetary, quantity, country" in notes

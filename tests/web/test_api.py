@@ -1,7 +1,9 @@
 """The API through a real server."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 
@@ -185,3 +187,17 @@ def test_the_reference_works_offline(serve, tmp_path):
     for name in ("swagger-ui.css", "swagger-ui-bundle.js", "start.js"):
         assert name in page
         assert httpx.get(f"{url}/docs/{name}").status_code == 200
+
+
+def test_the_manuals_requests_work(serve, live_shop):
+    client, page = serve(live_shop).client(), (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    assert len(client.get(re.search(r'curl .*:8000(.*)"', page)[1]).json()["items"]) == 4
+    bodies = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    for path, body in zip(("orders", "events", "availability"), bodies, strict=True):
+        assert client.post(f"/v1/{path}", content=body).json()["added"] == 1
+    listed = {
+        path
+        for row in re.findall(r"^\| `(?:GET|POST) .*", page, re.M)
+        for path in re.findall(r" (/[^`]+)`", row)
+    }
+    assert listed == set(client.get("/openapi.json").json()["paths"])

@@ -236,6 +236,8 @@ def test_an_audience_from_controls_to_a_workbook(marketer):
     page = marketer.post("/audience/export", audience="größe_eins", format="xlsx")
     file = marketer.get("/export/file", id=page.url.params["id"])
     assert set(pl.read_excel(io.BytesIO(file.content))["customer_id"]) == set(expected)
+    marketer.post("/audience/export", audience="größe_eins", country="FR", products=0)
+    assert marketer.shop.exports()["recipients"].to_list() == [len(expected), 0]
     marketer.post("/audience/remove", audience="größe_eins")
     assert "größe_eins" not in marketer.shop.audiences()["audience"]
 
@@ -293,7 +295,8 @@ def test_tags_experiments_and_forgetting(marketer):
     marketer.post("/experiment/stop", name="Spring 1")
     assert "Spring 1 stopped" in words(marketer.get("/experiments"))
     assert f"Forgot {ODD_ID}" in words(marketer.post("/customer/forget", id=ODD_ID, sure=1))
-    assert marketer.get("/customer", id=ODD_ID).status_code == 404
+    gone = marketer.get("/customer", id=ODD_ID)
+    assert (gone.status_code, "have been forgotten" in words(gone)) == (404, True)
 
 
 def test_a_mailing_with_a_hold_out_is_read_out(marketer):
@@ -323,3 +326,14 @@ def test_a_key_is_shown_once_and_origins_keep_the_other_settings(open_shop):
     marketer.post("/storefront/origins", origins="HTTPS://Shop.example/\nhttp://localhost:3000")
     assert marketer.shop.settings().serve.origins == ["https://shop.example", "http://localhost:3000"]
     assert marketer.site.folder.settings_path.read_text().startswith(f"# mine\n{QUICK}")
+
+
+def test_each_move_since_the_last_import_leads_to_its_customers(open_shop):
+    marketer = open_shop(THREE)
+    Shop(marketer.shop.path).import_(orders(("a", "4", 77, "mug", 1, 5), ("dee", "5", 77, "cup", 1, 4)))
+    Shop(marketer.shop.path).build()
+    page = marketer.get("/segments/movement")
+    links = re.findall(r'<a href="(/customers\?where=[^"]*)">(.*?)</a>', page.text)
+    found = {move: re.findall(r"/customer\?id=(\w+)", marketer.get(unescape(to)).text) for to, move in links}
+    assert found == {"New → promising": ["a"], "Not a customer → new": ["dee"]}
+    assert "not a day" in words(marketer.get("/segments/movement", since="') OR ('"))

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regulars.audiences.consent import ADDRESS, declined, or_same_address
 from regulars.audiences.definitions import Audience
 from regulars.audiences.holdout import held_out, warning
+from regulars.build.published import Build
 
 _EXPORTED = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")
 _USED = (*_EXPORTED, "monetary", "p_order_next_90d")
@@ -36,31 +38,18 @@ class Mailing:
 
 
 def plan_mailing(
-    portraits: pl.DataFrame,
-    people: pl.DataFrame,
-    members: pl.Series,
-    name: str,
-    audience: Audience,
-    recent: list[str],
+    build: Build, members: pl.Series, name: str, audience: Audience, recent: list[str]
 ) -> Mailing:
-    """`people` has `customer_id, email, accepts_marketing` of who declined or is `recent`, with a portrait or not."""
-    customer, email = pl.col("customer_id"), pl.col("email")
-    address = email.fill_null(pl.when(customer.str.contains("@")).then(customer))
-    people = people.with_columns(customer.cast(pl.String))
-
-    def or_same_address(flag: pl.Expr) -> pl.Expr:
-        """What holds for one person holds for any other with that email."""
-        addresses = people.filter(flag).select(address).to_series().drop_nulls()
-        return flag | address.is_in(addresses.implode()).fill_null(False)
-
+    """`recent` has the ids of those who were mailed too lately."""
+    portraits, customer, email = build.portraits, pl.col("customer_id"), pl.col("email")
     chosen = (
         portraits.select(name for name in _USED if name in portraits)
         .with_columns(
-            email=address,
-            declined=or_same_address(~pl.col("accepts_marketing").fill_null(True)),
-            recent=or_same_address(customer.is_in(recent)),
+            email=ADDRESS,
+            declined=declined(build),
+            recent=or_same_address(build, customer.is_in(recent)) if recent else False,
             # One draw for an address, whichever of its customers a condition picks.
-            drawn_as=pl.when(address.is_null()).then(customer).otherwise(customer.min().over(address)),
+            drawn_as=pl.when(ADDRESS.is_null()).then(customer).otherwise(customer.min().over(ADDRESS)),
         )
         .filter(members)
     )

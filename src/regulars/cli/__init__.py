@@ -5,19 +5,28 @@ import os
 import sys
 
 from regulars.cli import (  # noqa: F401 (they register their commands)
+    audiences,
+    customers,
     experiments,
     importing,
+    keys,
     listings,
-    marketing,
-    privacy,
     recommending,
+    segments,
     serving,
+    tags,
 )
-from regulars.cli.app import app
+from regulars.cli.app import app, log
+from regulars.cli.process import take_over_process
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
 USER_MISTAKE = 2
+
+# The help begins with the commands that a newcomer needs first.
+app.registered_commands.sort(
+    key=lambda command: getattr(command.callback, "__module__", "") != importing.__name__
+)
 
 
 class _Notes(logging.Handler):
@@ -26,7 +35,8 @@ class _Notes(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    log = logging.getLogger("regulars")
+    if arguments is None:
+        take_over_process()
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
     try:

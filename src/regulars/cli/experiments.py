@@ -2,37 +2,33 @@
 
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from regulars.cli.app import DEFAULT_SHOP, FormatOption, OutputOption, ShopOption, app, open_shop, shop_of
-from regulars.cli.listings import log
-from regulars.cli.marketing import Name
+from regulars.cli.app import (
+    DEFAULT_SHOP,
+    FormatOption,
+    NameArgument,
+    OutputOption,
+    ShopOption,
+    command_group,
+    log,
+    open_shop,
+)
+from regulars.cli.output import is_for_reading, show
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
-experiments = typer.Typer(help="List the A/B tests and audience hold-outs, or start, stop and read one.")
-app.add_typer(experiments, name="experiments")
-
-
-@experiments.callback(invoke_without_command=True)
-def list_experiments(
-    context: typer.Context,
-    shop: ShopOption = DEFAULT_SHOP,
-    format: FormatOption = None,
-    output: OutputOption = None,
-) -> None:
-    if context.invoked_subcommand is None:
-        from regulars.cli.output import show
-
-        brief = ("experiment", "kind", "state", "customers", "verdict")
-        show(open_shop(shop).experiments(), format, output, brief)
+experiments = command_group(
+    "experiments",
+    "List the A/B tests and hold-outs, or start and read one.",
+    lambda shop: shop.experiments(),
+    ("experiment", "kind", "state", "customers", "verdict"),
+)
 
 
 @experiments.command("start")
 def start_experiment(
-    context: typer.Context,
-    name: Name,
+    name: NameArgument,
     arm: Annotated[
         list[str],
         Option(
@@ -49,7 +45,7 @@ def start_experiment(
 
     arms = [_name_and_share(text) for text in arm]
     require_distinct([method for method, _ in arms])
-    started = open_shop(shop_of(context, shop)).start_experiment(name, dict(arms))
+    started = open_shop(shop).start_experiment(name, dict(arms))
     shares = ", ".join(f"{method} {share:.0%}" for method, share in started.arms.items())
     print(
         f"{started.name} is running: {shares}. Customers join when `regulars serve` is asked for their list."
@@ -57,17 +53,16 @@ def start_experiment(
 
 
 @experiments.command("stop")
-def stop_experiment(context: typer.Context, name: Name, shop: ShopOption = DEFAULT_SHOP) -> None:
+def stop_experiment(name: NameArgument, shop: ShopOption = DEFAULT_SHOP) -> None:
     """End an experiment for good. Later clicks and orders do not count."""
-    opened = open_shop(shop_of(context, shop))
+    opened = open_shop(shop)
     opened.stop_experiment(name)
     print(printable(str(opened.experiment(name))))
 
 
 @experiments.command("show")
 def show_experiment(
-    context: typer.Context,
-    name: Name,
+    name: NameArgument,
     shop: ShopOption = DEFAULT_SHOP,
     format: FormatOption = None,
     output: OutputOption = None,
@@ -76,10 +71,8 @@ def show_experiment(
 
     Example: regulars experiments show win_back
     """
-    from regulars.cli.output import show
-
-    readout = open_shop(shop_of(context, shop)).experiment(name)
-    if output or format in ("csv", "json"):
+    readout = open_shop(shop).experiment(name)
+    if not is_for_reading(format, output):
         show(readout.table, format, output)
         log.info("%s", "\n".join([readout.verdict, *readout.warnings]))
     else:

@@ -1,6 +1,5 @@
 """Commands that change the shop."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from regulars.cli.app import DEFAULT_SHOP, EngineOption, MasterOption, ShopOption, app, open_shop
+from regulars.cli.app import DEFAULT_SHOP, EngineOption, MasterOption, ShopOption, app, log, open_shop
+from regulars.cli.output import print_table
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
 if TYPE_CHECKING:
     from regulars.shop import Shop
-
-log = logging.getLogger("regulars")
 
 
 def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
@@ -75,6 +73,8 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
         print(printable(str(account)), flush=True)
         if any(item.kind == "set aside" for file in account.files for item in file.items):
             log.info("To list the rows set aside: regulars imports --set-aside")
+        if account.orders_added and opened.day_before_last_import():
+            log.info("To see who moved: regulars movement --since last-import")
         then(opened)
 
     return command
@@ -95,8 +95,6 @@ def _rate(text: str) -> float:
 
 
 def _summarise(shop: "Shop") -> None:
-    from regulars.cli.output import print_table
-
     path = shop.report()
     segments = shop.segments()
     if segments.height:
@@ -131,7 +129,7 @@ def demo(
 
 @app.command()
 def undo(shop: ShopOption = DEFAULT_SHOP) -> None:
-    """Take back the latest import."""
+    """Take back the latest import. What was posted to the demo goes with the demo."""
     account = open_shop(shop).undo()
     print(printable(f"Undid import {account.number}: {', '.join(file.name for file in account.files)}"))
 

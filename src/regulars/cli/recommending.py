@@ -1,6 +1,5 @@
 """Commands that make recommendations and measure them."""
 
-import logging
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,14 +15,17 @@ from regulars.cli.app import (
     ShopOption,
     app,
     comma_separated,
+    log,
+    note_the_date,
+    note_who_declined,
     open_shop,
 )
-from regulars.cli.listings import note_the_date
+from regulars.cli.output import is_for_reading, show
 from regulars.errors import RegularsError
 
-log = logging.getLogger("regulars")
-
-_METHODS = "auto, trending, best-sellers, most-bought, similar, binary-cf, segment-cf, fuzzy-rules, isvd or isvd-hybrid"
+# Read off the folder, since importing the package would make `--help` wait for NumPy.
+_MODULES = (Path(__file__).parents[1] / "recommend" / "methods").glob("[a-z]*.py")
+_METHODS = ", ".join(sorted(module.stem.replace("_", "-") for module in _MODULES))
 LengthOption = Annotated[int, Option("-n", help="The length of a list.")]
 
 
@@ -41,6 +43,9 @@ def recommend(
     similar: Annotated[bool, Option("--similar", help="With --product: alternatives to it instead.")] = False,
     buyers: Annotated[
         bool, Option("--buyers", help="With --product: the n customers likeliest to buy it.")
+    ] = False,
+    with_declined: Annotated[
+        bool, Option("--with-declined", help="With --buyers: also those who declined marketing.")
     ] = False,
     n: LengthOption = 10,
     goal: Annotated[str, Option(help="any, new (never bought) or again (bought before).")] = "any",
@@ -64,14 +69,11 @@ def recommend(
 
     Example: regulars recommend --all -n 3 --goal new --output lists.csv
     """
-    from regulars.cli.output import show
-
     if not (customer or all or basket or baskets or product or country):
         raise RegularsError(
             "Say for whom: --customer ID, --all, --basket P,P, --baskets FILE or --product P."
         )
-    opened = open_shop(shop, engine, master)
-    note_the_date(opened)
+    opened = note_the_date(open_shop(shop, engine, master))
     options: dict[str, Any] = {
         "n": n,
         "goal": goal,
@@ -83,11 +85,8 @@ def recommend(
         "exclude_products": comma_separated(exclude_product),
         "per_category": per_category,
     }
-    if (
-        all
-        and (output or format in ("csv", "json"))
-        and not (customer or basket or baskets or product or similar or buyers)
-    ):
+    if all and not (customer or basket or baskets or product or similar or buyers):
+        note_who_declined(opened.measure("NOT accepts_marketing")["customers"] or 0)
         show(opened.recommend_all(**options), format, output)
         return
     cart = comma_separated(basket) if basket else None
@@ -99,11 +98,12 @@ def recommend(
         product=product,
         similar=similar,
         buyers=buyers,
+        with_declined=with_declined,
         **options,
     )
     if lists.is_empty():
         log.info("No product is eligible for this goal, country and filters.")
-    show(lists, format, output, lists.columns[0 if all or baskets or buyers else 1 :])
+    show(lists, format, output, lists.columns[0 if baskets or buyers else 1 :])
 
 
 @app.command()
@@ -127,10 +127,7 @@ def rules(
 
     Example: regulars rules --layer category --country DE
     """
-    from regulars.cli.output import show
-
-    opened = open_shop(shop, engine, master)
-    note_the_date(opened)
+    opened = note_the_date(open_shop(shop, engine, master))
     if bundles:
         show(opened.bundles(n, segment=segment, country=country), format, output)
         return
@@ -167,8 +164,6 @@ def evaluate(
 
     Example: regulars evaluate --goal new --days 14
     """
-    from regulars.cli.output import show
-
     results = open_shop(shop, engine, master).evaluate(
         comma_separated(method) or None,
         protocol=protocol,
@@ -193,6 +188,6 @@ def evaluate(
         "auc",
         "mae",
     )
-    if "segment" in results and format in (None, "table") and not output:
+    if "segment" in results and is_for_reading(format, output):
         results = results.filter(segment="all")
     show(results, format, output, (*labels, *measures))

@@ -1,6 +1,6 @@
 """The verbs that put data in, and take it out again."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -10,8 +10,10 @@ from regulars.errors import RegularsError
 from regulars.ingest.account import Account
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.schema import from_money
-from regulars.shop.base import Base
+from regulars.shop.base import Base, log
 from regulars.store.batches import Batches
+from regulars.store.experiments import Experiments
+from regulars.store.journal import Journal
 from regulars.store.uploads import Uploads
 
 if TYPE_CHECKING:
@@ -88,9 +90,24 @@ class Importing(Base):
         )
 
     def undo(self) -> Account:
-        """Take back the latest import."""
+        """Take back the latest import. The demo takes with it what was posted while it was there."""
         self._opened = None
+        self._leave_the_demo()
         return Account(**self._folder.drop_latest_import().details["account"])
+
+    def _leave_the_demo(self) -> None:
+        """Or made-up orders and participants would count among the real ones that follow."""
+        accounts, manifest = self.accounts(), self._folder.manifest
+        if not accounts or accounts[-1].source != DEMO_SOURCE:
+            return
+        began = datetime.fromisoformat(self._imported()[-1].created_at).replace(tzinfo=UTC)
+        if dropped := Journal(manifest).drop_since(began.timestamp()):
+            log.info(
+                "Removed what was posted to the demo: %s orders, events or changes of stock.", f"{dropped:,}"
+            )
+        if running := Experiments(manifest).running():
+            Experiments(manifest).stop(running.name, self.settings().clock())
+            log.info("Stopped the demo's experiment %s.", running.name)
 
     def set_aside(self) -> pl.DataFrame:
         """Every row that an import did not use, and why."""

@@ -1,5 +1,6 @@
 """The verbs that a customer's rights call for."""
 
+import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,11 @@ class Forgotten:
             lines.append("Their orders have left the shop, so its totals will fall.")
         lines.append("Earlier results and report.html are deleted. `regulars report` makes them again.")
         return "\n".join([*lines, *self.notes, "Files that you exported, and backups, are not changed."])
+
+
+def as_json(data: dict[str, Any]) -> bytes:
+    """`customer_data` as a file."""
+    return (json.dumps(data, indent=2, ensure_ascii=False, default=lambda at: at.isoformat()) + "\n").encode()
 
 
 class Privacy(Marketing):

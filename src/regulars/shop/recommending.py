@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from regulars.audiences.consent import declined
 from regulars.audiences.periods import start_of
 from regulars.engine.running import running_on
 from regulars.errors import RegularsError, require_choice
@@ -32,6 +33,7 @@ class Recommending(Base):
         product: Id | None = None,
         similar: bool = False,
         buyers: bool = False,
+        with_declined: bool = False,
         n: int = 10,
         goal: str = "any",
         country: str | None = None,
@@ -68,6 +70,7 @@ class Recommending(Base):
             number = advisor.directory.require_merchandise(str(product))
             if buyers:
                 known = self._current().portraits.select("customer_id", "country")
+                known = known if with_declined else known.filter(~declined(self._current()))
                 living_there = known.filter(country=request.country) if country else known
                 return advisor.likely_buyers(number, living_there["customer_id"], request, method)
             basket, method = [product], "similar" if similar else method

@@ -1,17 +1,24 @@
-"""The verbs on segments and trading."""
+"""The verbs on segments, movement and trading."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
+from regulars.audiences.periods import end_of, start_of
+from regulars.customers.movement import flows, movements
 from regulars.customers.quartile import cut_points
 from regulars.customers.segmentation import Segmentation
 from regulars.customers.segments import CLUSTERINGS, METHODS, segment_customers
 from regulars.errors import RegularsError
+from regulars.ingest.account import Account
 from regulars.shop.base import Base
 from regulars.store.files import Files
 from regulars.store.settings import SegmentSettings
+
+MOVEMENT_DAYS = 90
+LAST_IMPORT = "last-import"
 
 
 class Segmenting(Base):
@@ -41,6 +48,35 @@ class Segmenting(Base):
     def cut_points(self) -> pl.DataFrame:
         """The quartiles of recency, frequency, monetary and quantity."""
         return cut_points(self.segmentation().customers)
+
+    def movement(
+        self, since: date | str | None = None, until: date | str | None = None, *, summary: bool = True
+    ) -> pl.DataFrame:
+        """Changes of segment from the end of one day to the end of another; see `movement_days`.
+
+        The summary has a row for each pair of segments. Otherwise each customer who moved has one.
+        """
+        moved = movements(*(self._segments_before(end_of(day)) for day in self.movement_days(since, until)))
+        return flows(moved) if summary else moved.filter(pl.col("from_segment") != pl.col("to_segment"))
+
+    def movement_days(
+        self, since: date | str | None = None, until: date | str | None = None
+    ) -> tuple[date, date]:
+        """The two days that `movement` compares; by default, 90 apart. `since` may be "last-import"."""
+        today = self._current().history.now.date()
+        if since == LAST_IMPORT and not (since := self.day_before_last_import()):
+            raise RegularsError("No import has added later orders to an earlier one. Give a day instead.")
+        last = start_of(until or today).date()
+        first = start_of(since).date() if since else last - min(timedelta(MOVEMENT_DAYS), last - date.min)
+        if first >= min(last, today):
+            raise RegularsError("The first day must come before the second, and before the latest order.")
+        return first, last
+
+    def day_before_last_import(self) -> date | None:
+        """The day on which the orders ended until an import last brought later ones."""
+        days = (Account(**entry.details["account"]).last_day for entry in self._folder.imports())
+        ends = sorted(set(accumulate(filter(None, days), max)))
+        return ends[-2] if len(ends) > 1 else None
 
     def sales(self, by: str = "month") -> pl.DataFrame:
         """Trading by `month`, `country` or `product`."""

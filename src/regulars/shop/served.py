@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 class ServedShop(Shop):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(path)
-        if not self._folder.manifest.exists():
-            with self._folder.turn_to_write():
-                pass
+        self._start_folder()
         self._folder.manifest.stay_open()
         self._valid_settings = self._folder.settings()
 

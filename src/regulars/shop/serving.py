@@ -8,10 +8,11 @@ from pydantic import BaseModel, ValidationError
 
 from regulars.errors import RegularsError, first_problem, require_choice
 from regulars.ingest.exchange import shop_currency, user_rates
-from regulars.shop.base import Base, Id
+from regulars.shop.base import Base, Id, log
 from regulars.store.journal import Journal, Posting
 from regulars.store.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
-from regulars.store.settings import Settings
+from regulars.store.settings import ServeSettings, Settings
+from regulars.store.writing import replace_file
 
 if TYPE_CHECKING:
     from regulars.ingest.postings import Event, Order
@@ -55,12 +56,32 @@ class Serving(Base):
     def create_key(self, kind: str, name: str = "") -> NewKey:
         """A `secret` key for servers, a `public` one for the widget, or the token of a `login` link."""
         require_choice("kind of key", kind, (SECRET, PUBLIC, LOGIN))
-        self._require_folder()
+        if kind == LOGIN:
+            self._require_folder()
+        self._start_folder()
         return Keys(self._folder.manifest).create(kind, name)
 
     def revoke_key(self, id: str) -> None:
         self._require_folder()
         Keys(self._folder.manifest).revoke(id)
+
+    def set_origins(self, origins: Iterable[str]) -> None:
+        """Write the sites that may show the widget into `regulars.toml`, and keep the rest of that file."""
+        import tomlkit
+
+        checked = list(dict.fromkeys(map(_origin, origins)))
+        self.settings()  # says what is wrong with a file that cannot be edited
+        self._start_folder()
+        path = self._folder.settings_path
+        document = tomlkit.parse(path.read_text("utf-8-sig") if path.is_file() else "")
+        document.setdefault("serve", tomlkit.table())["origins"] = checked
+        replace_file(path, tomlkit.dumps(document).encode())
+
+    def _start_folder(self) -> None:
+        """A server may be set up before the first import."""
+        if not self._folder.manifest.exists():
+            with self._folder.turn_to_write():
+                log.info("Started an empty shop in %s.", self.path)
 
     def _posting_settings(self) -> Settings:
         return self.settings()
@@ -68,6 +89,13 @@ class Serving(Base):
     def _post(self, postings: list[Posting], settings: Settings) -> dict[str, int]:
         self._require_folder()
         return Journal(self._folder.manifest).add(postings, settings.clock())
+
+
+def _origin(text: str) -> str:
+    try:
+        return ServeSettings(origins=[text]).origins[0]
+    except ValidationError:
+        raise RegularsError(f"{text[:100]!r} is not a site. Write it like https://shop.example.") from None
 
 
 def _valid(model: type[Model], given: Iterable[Any]) -> list[Model]:

@@ -49,8 +49,13 @@ class Site:
 
     def _look(self) -> None:
         """Whatever goes wrong here, the server goes on with what it has."""
-        complaint = ""
-        for step in (self.storefront.write_exposures, self._read_settings, self._build_if_due, self._take_up):
+        complaint, front = "", self.storefront
+        for step in (
+            front.write_exposures,
+            self._read_settings,
+            self._build_if_due,
+            front.take_up_latest_build,
+        ):
             try:
                 step()
             except NotReadyError:
@@ -63,9 +68,6 @@ class Site:
 
     def _read_settings(self) -> None:
         self.settings = self.shop.settings().serve
-
-    def _take_up(self) -> None:
-        self.storefront.take_up_latest_build()
 
     def _build_if_due(self) -> None:
         wanted = self.shop.wanted_build() or self._overdue_build()

@@ -83,13 +83,8 @@ def _check_public(body: Events, written: Any, key: Key) -> None:
         raise HTTPException(413, f"A public key posts at most {MOST_POSTED_PUBLIC} events at a time.")
     for position, event in enumerate(body.events):
         if event.customer_id:
-            if body.signature is None:
-                raise HTTPException(
-                    403, "With a public key, a customer needs `expires` and the shop's `signature`."
-                )
             # The shop signed the id as it wrote it, not as it is stored.
-            require_signature(
-                key, str(written["events"][position]["customer_id"]), body.expires, body.signature
-            )
+            signed = written["events"][position]["customer_id"] if body.signature else event.customer_id
+            require_signature(key, str(signed), body.expires, body.signature)
         # A browser's clock and ids are not to be trusted: its ids must not use up the shop's own.
         event.id, event.occurred_at = f"public {event.id}", None

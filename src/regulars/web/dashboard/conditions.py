@@ -81,7 +81,7 @@ class Condition:
         subject = self.subjects.get(row.subject)
         if subject is None or row.test not in subject.tests:
             raise RegularsError("Choose what each condition is about, and how it compares.")
-        no, text = "NOT " if row.test == "<>" else "", "'" + row.value.replace("'", "''") + "'"
+        no, text = "NOT " if row.test == "<>" else "", quoted(row.value)
         if subject.kind == "tag":
             if row.value not in subject.choices:
                 raise RegularsError(f"There is no active tag {row.value!r}.")
@@ -93,6 +93,16 @@ class Condition:
         if not re.fullmatch(r"-?[0-9]{1,12}(\.[0-9]{1,6})?", row.value):
             raise RegularsError(f"“{subject.label}” takes a number such as 100 or 2.5, not {row.value!r}.")
         return f"{row.subject} {row.test} {_scaled(row.value, 0.01) if row.subject in SHARES else row.value}"
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def countries_of(visit: Visit) -> dict[str, str]:
+    """The customers' countries, by code, in order of name."""
+    codes = visit.shop.contents(wait=False).portraits["country"].drop_nulls().unique().to_list()
+    return {code: country_name(code) for code in sorted(codes, key=country_name)}
 
 
 def condition_of(visit: Visit, saved: str = "", *, purchases: bool = True) -> Condition:
@@ -142,8 +152,7 @@ def _subjects(visit: Visit, *, purchases: bool) -> dict[str, Subject]:
     portraits, who = contents.portraits, "Who they are"
     segments = {segment.name: title_of(segment.name) for segment in contents.segmentation.segments}
     subjects = {"segment": Subject(who, "Segment", "choice", segments)}
-    if codes := portraits["country"].drop_nulls().unique().to_list():
-        countries = {code: country_name(code) for code in sorted(codes, key=country_name)}
+    if countries := countries_of(visit):
         subjects["country"] = Subject(who, "Country", "choice", countries)
     tags = visit.shop.tags().filter(pl.col("problem").is_null(), state="active")["tag"]
     subjects["tag"] = Subject(who, "Tag", "tag", {tag: title_of(tag) for tag in tags})

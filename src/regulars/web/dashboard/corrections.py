@@ -1,31 +1,17 @@
-"""Turns the form on an upload's columns into the importer's options, and its problems into questions."""
+"""Turns the form on an upload's columns into the importer's options, and says what the file lacks."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from regulars.errors import RegularsError
-from regulars.ingest.fields import FIELDS
+from regulars.ingest.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.preview import Preview, TablePreview
-from regulars.web.dashboard.labels import IMPORT_OPTIONS, title_of
+from regulars.web.dashboard.labels import title_of
+from regulars.web.dashboard.messages import question_in
 from regulars.web.dashboard.visit import Visit
 
 _PLAIN_OPTIONS = ("kind", "date_order", "decimal", "currency", "shop_currency", "encoding", "sheet", "source")
-
-
-@dataclass(frozen=True)
-class Question:
-    options: list[str]  # the controls that answer it
-    meanings: list[tuple[str, str]]  # or the fields that a column could hold, each with its header
-
-
-def question_in(problem: str | None) -> Question:
-    """The importer's messages name the options that would settle them."""
-    flags = [flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", problem or "")]
-    meanings = re.findall(r'--map "(\w+)=(.*?)"(?= or |\.$)', problem or "")
-    return Question([name for name in IMPORT_OPTIONS if name in flags], meanings)
 
 
 def gaps_in(table: TablePreview) -> list[str]:

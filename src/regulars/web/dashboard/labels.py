@@ -1,4 +1,4 @@
-"""The shop's columns, options and messages in a marketer's words."""
+"""The shop's columns and options in a marketer's words."""
 
 import re
 from datetime import date
@@ -67,34 +67,6 @@ IMPORT_OPTIONS = {
     "sheet": "Only this sheet",
     "source": "Name of the store",
 }
-
-# Messages are written for the command line. Each of these says what to do here instead.
-_REWORDINGS = {
-    r"Name it with --map .*": "Choose its column below.",
-    r"Say which: --map .*": "Say which it is.",
-    r"Add --date-order .*": "Say how its dates are written.",
-    r"Name the decimal mark: --decimal .*": "Say which is the decimal mark.",
-    r"add --map \w+=COLUMN": "choose it when you check the columns",
-    r"--map for": "the columns for",
-    r"add --rate (\S+), or write .*": r"write it like \1 under “Exchange rates”.",
-    r", as in --(shop-)?currency (\w+)": r", such as \2",
-    r"--currency (\w+)": r"the currency \1",
-    r"add --tax-\w+": "say so under “Tax” in the import's options",
-    r"(add|with) --encoding": r"\1 “Text encoding” in the import's options",
-    r"add --kind orders": "choose “Orders” under “The file holds”",
-    r"^.* holds the made-up demo\..*": "This shop holds the made-up demo. Remove it on the Data page first.",
-    r", or add --force": "",
-    r" To use it: regulars tags set .*": " Make it active on the Tags page.",
-    r" To keep someone out .*--even-if-unknown\.": "",
-    r" Import an order export: regulars import FILE\.": " Upload an order export.",
-    r" `regulars [^`]*` (shows|lists|makes) [^.]*\.": "",
-}
-
-
-def without_commands(message: str) -> str:
-    for pattern, instead in _REWORDINGS.items():
-        message = re.sub(pattern, instead, message)
-    return message
 
 
 def title_of(name: str) -> str:

@@ -9,6 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
 
 from regulars.report.environment import make_environment, plotly_script
 from regulars.web.dashboard import labels
+from regulars.web.dashboard.messages import without_commands
 
 _OURS, _REPORT = files("regulars.web.dashboard") / "static", files("regulars.report") / "templates"
 _FILES = {
@@ -44,5 +45,5 @@ def templates() -> Environment:
     report = PrefixLoader({"report": PackageLoader("regulars.report")})
     environment = make_environment(ChoiceLoader([PackageLoader("regulars.web.dashboard"), report]))
     environment.globals.update(link=link, static=static_link, labels=labels)
-    environment.filters.update(plainly=labels.without_commands, title_of=labels.title_of)
+    environment.filters.update(plainly=without_commands, title_of=labels.title_of)
     return environment

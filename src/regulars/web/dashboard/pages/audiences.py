@@ -8,7 +8,7 @@ from regulars.audiences.definitions import ready_made_audiences
 from regulars.audiences.library import plain_name
 from regulars.errors import RegularsError, require_choice
 from regulars.store.uploads import Upload
-from regulars.web.dashboard.conditions import condition_of
+from regulars.web.dashboard.conditions import condition_of, countries_of, quoted
 from regulars.web.dashboard.labels import GOALS
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
@@ -60,7 +60,7 @@ def save(visit: Visit) -> Response:
 def audience(visit: Visit) -> Response:
     saved = _saved(visit, visit.text("audience"))
     is_ready_made = saved["audience"] in ready_made_audiences(active_days=0)
-    return visit.results("audience", saved=saved, is_ready_made=is_ready_made)
+    return visit.results("audience", saved=saved, is_ready_made=is_ready_made, countries=countries_of(visit))
 
 
 @routes.post("/audience/remove", form=audience)
@@ -74,11 +74,13 @@ def export(visit: Visit) -> Response:
     name, format = _saved(visit, visit.text("audience"))["audience"], visit.text("format", "csv")
     require_choice("format", format, ("csv", "xlsx"))
     require_choice("goal", visit.text("goal", "any"), GOALS)
+    country = visit.text("country")
+    narrowed = (country and f"country = {quoted(country)}", visit.text("consent") and "accepts_marketing")
     options = {
         "products": visit.whole("products", "Products for each customer", 3, 0, 20),
         "goal": visit.text("goal", "any"),
         "skip_recent": visit.whole("skip_recent", "The days to skip", 0, 0, 3650),
-        "where": "accepts_marketing" if visit.text("consent") else None,
+        "where": " AND ".join(filter(None, narrowed)) or None,
     }
     upload = visit.work.uploads.create()
     upload.new_file(f"{name}.{format}")

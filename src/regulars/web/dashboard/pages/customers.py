@@ -1,10 +1,9 @@
 """Customer search, the portrait, and a customer's rights."""
 
-import json
-
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
+from regulars.shop.privacy import as_json
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit
 
@@ -56,7 +55,7 @@ def portrait(visit: Visit) -> Response:
 
 @routes.get("/customer/data")
 def data(visit: Visit) -> Response:
-    held = json.dumps(visit.shop.customer_data(visit.text("id")), indent=2, ensure_ascii=False, default=str)
+    held = as_json(visit.shop.customer_data(visit.text("id")))
     headers = {"Content-Disposition": 'attachment; filename="customer-data.json"'}
     return Response(held, headers=headers, media_type="application/json")
 

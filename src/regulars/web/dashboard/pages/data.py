@@ -10,7 +10,8 @@ from regulars.ingest.preview import Preview
 from regulars.report.wording import Money
 from regulars.store.listings import encoded
 from regulars.web.dashboard.bodies import MOST_FILES, MOST_UPLOAD_BYTES
-from regulars.web.dashboard.corrections import gaps_in, lacks_currency, options_from, question_in, typed
+from regulars.web.dashboard.corrections import gaps_in, lacks_currency, options_from, typed
+from regulars.web.dashboard.messages import question_in
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit, redirect
@@ -29,6 +30,7 @@ def data(visit: Visit) -> Response:
         "data",
         accounts=accounts[(page - 1) * _PAGE : page * _PAGE],
         is_empty=not accounts,
+        has_later_orders=visit.shop.day_before_last_import() is not None,
         has_set_aside=any(SET_ASIDE in account.table()["kind"] for account in accounts),
         money_of=Money,
         is_demo=any(account.source == DEMO_SOURCE for account in accounts),

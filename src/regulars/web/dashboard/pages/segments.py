@@ -2,7 +2,9 @@
 
 from starlette.responses import Response
 
+from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.segments import CLUSTERINGS
+from regulars.web.dashboard.conditions import quoted
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit
 
@@ -35,4 +37,20 @@ def movement(visit: Visit) -> Response:
         return visit.work.start(
             replay, ("_replay", ["movement"], {}), then="/segments/movement", back="/segments"
         )
-    return visit.results("movement")
+    since, moves = visit.text("since") or str(visit.shop.day_before_last_import() or ""), None
+    with visit.trying():
+        if since:
+            since = str(visit.shop.movement_days(since)[0])
+            moves = [
+                {**row, "where": _moved(since, row["from_segment"], row["to_segment"])}
+                for row in visit.shop.movement(since).to_dicts()
+                if row["from_segment"] != row["to_segment"]
+            ]
+    return visit.results("movement", since=since, moves=moves)
+
+
+def _moved(since: str, then: str, now: str) -> str | None:
+    """The condition that finds them. Someone whose purchases all came back has no portrait to find."""
+    return (
+        None if now == NO_CUSTOMER else f"segment_on('{since}') = {quoted(then)} AND segment = {quoted(now)}"
+    )
