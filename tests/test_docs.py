@@ -1,11 +1,16 @@
-"""The manual and the product agree."""
+"""The manual and the product agree: its examples run, and it leaves nothing out."""
 
 import re
 import shlex
+import shutil
+import sqlite3
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
+import uvicorn
 from typer.main import get_command
 
 from regulars import Shop
@@ -15,12 +20,78 @@ from regulars.recommend.methods import NAMES
 from regulars.store.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-REFERENCE = (ROOT / "docs" / "reference.md").read_text()
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+REFERENCE = PAGES["reference.md"].read_text()
+# These need a cluster, a database server, a download or a damaged shop, so only their options are checked.
+NOT_RUN = re.compile(r"--engine spark|postgresql://|\$data")
+PAGES_NOT_RUN = ("figures.md", "recovery.md", "scale.md")
+_EXAMPLE = re.compile(r"^    regulars ([^\n]*)|^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def block(language):
-    return re.search(rf"```{language}\n(.*?)```", REFERENCE, re.DOTALL)[1]
+def examples(name):
+    """A page's commands and Python blocks, in order, as pairs of which one is empty."""
+    return _EXAMPLE.findall(PAGES[name].read_text().replace("\\\n", " "))
+
+
+def options_of(command):
+    return {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+
+
+@pytest.fixture
+def follow(run, monkeypatch):
+    """Does what a page says, in the working folder. The server starts on a free port and stops at once."""
+    monkeypatch.setattr(uvicorn.Server, "run", lambda server, sockets: sockets[0].close())
+
+    def follow(name):
+        printed, names = {}, {}
+        for command, python in examples(name):
+            if python:
+                exec(python, names)
+            elif not NOT_RUN.search(command):
+                words = shlex.split(command, comments=True)
+                words = [Shop().keys()["id"][0] if word == "KEY_ID" else word for word in words]
+                code, out, notes = run(*words, *(["--port", 0] if words[0] == "serve" else []))
+                assert code == 0, f"regulars {command}\n{notes}"
+                printed[command] = out + notes
+        return printed
+
+    return follow
+
+
+def write_the_other_files():
+    """Those that pages name, and the tutorial does not make."""
+    week = pl.read_csv("next-week.csv").drop_nulls("category").filter(pl.col("quantity") > 0).head(5)
+    week.select("product_id", basket_id="order_id").write_csv("carts.csv")
+    with closing(sqlite3.connect("store.db")) as database, database:
+        database.execute(f"CREATE TABLE order_lines ({', '.join(week.columns)})")
+        database.executemany(f"INSERT INTO order_lines VALUES ({', '.join('?' * week.width)})", week.rows())
+    shopify = {
+        "orders": "Name,Email,Created at,Lineitem quantity,Lineitem name,Lineitem price\n#1,a@b.c,2025-10-01,1,Mug,5",
+        "products": "Handle,Title,Variant Price\nmug,Mug,5",
+        "customers": "Email,Accepts Email Marketing,Accepts SMS Marketing\na@b.c,no,no",
+    }
+    for kind, text in shopify.items():
+        Path(f"{kind}_export.csv").write_text(text)
+
+
+def test_the_tutorial_runs_and_then_every_page_on_its_shop(follow, subtests, tmp_path_factory, monkeypatch):
+    printed = follow("tutorial.md")
+    mail = pl.read_csv("mail.csv")
+    assert (set(mail["country"]), set(mail["accepts_marketing"])) == ({"DE"}, {True})
+    assert mail["product_3"].null_count() == 0
+    assert "From the end of 2025-10-08 to the end of 2025-10-15" in printed["movement --since last-import"]
+    assert "<script async" in printed["keys create public --origin http://localhost:3000"]
+
+    start = Path.cwd()
+    write_the_other_files()
+    Shop().stop_experiment("autumn")
+    # The tutorial has trained the ranker. Doing so again after each page's import would prove no more.
+    Path("shop/regulars.toml").write_text('recommend.method = "trending"')
+    Shop().build()
+    for name in sorted(PAGES.keys() - {"tutorial.md", *PAGES_NOT_RUN}):
+        with subtests.test(name):
+            monkeypatch.chdir(shutil.copytree(start, tmp_path_factory.mktemp("page") / "work"))
+            follow(name)
 
 
 def test_the_reference_lists_every_command_and_method():
@@ -28,38 +99,44 @@ def test_the_reference_lists_every_command_and_method():
     assert [name for name in dir(Shop) if name[0] != "_" and f"`{name}`" not in REFERENCE] == []
 
 
+def test_every_option_is_in_the_manual():
+    mentioned = set(re.findall(r"--[a-z-]+", "".join(page.read_text() for page in PAGES.values())))
+    commands = list(get_command(app).commands.values())
+    commands += [inner for command in commands for inner in getattr(command, "commands", {}).values()]
+    assert {name for command in commands for name in options_of(command) if name[:2] == "--"} <= mentioned
+
+
 @pytest.mark.parametrize(("page", "names"), [("recommending.md", NAMES), ("segments.md", METHODS)])
 def test_every_method_is_described(page, names):
-    assert [name for name in names if f"`{name}`" not in (ROOT / "docs" / page).read_text()] == []
+    assert [name for name in names if f"`{name}`" not in PAGES[page].read_text()] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_options_and_links_exist(page):
-    text = page.read_text()
-    for line in re.findall(r"^    (?:\.venv/bin/)?regulars (.*)", text.replace("\\\n", " "), re.MULTILINE):
-        words, command = shlex.split(re.split(r"\s{3,}(?!-)", line)[0]), get_command(app)
-        while words and words[0] in getattr(command, "commands", ()):
-            command = command.commands[words.pop(0)]
-        options = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
-        assert command.name, line
-        assert {word for word in words if re.fullmatch("--?[a-z-]+", word)} <= options, line
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+def test_options_and_links_exist(subtests):
+    root = get_command(app)
+    for name, page in PAGES.items():
+        with subtests.test(name):
+            for line in filter(None, (command for command, _ in examples(name))):
+                words, command = shlex.split(line, comments=True), root
+                while words and words[0] in getattr(command, "commands", ()):
+                    command = command.commands[words.pop(0)]
+                assert command is not root, line
+                assert {word for word in words if re.fullmatch("--?[a-z-]+", word)} <= options_of(command), (
+                    line
+                )
+            for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+                linked = page.parent / target if target else page
+                assert linked.exists(), target
+                if anchor:
+                    headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+                    assert anchor in [
+                        re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
+                    ]
+            assert name == "README.md" or f"(docs/{name})" in PAGES["README.md"].read_text()
 
 
-def test_the_example_settings_are_valid_and_complete():
-    written = tomllib.loads(block("toml"))
-    assert Settings.model_validate(written).segments.k == 5
-    assert written.keys() == Settings.model_fields.keys()
-
-
-def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec(block("python"), {})
-    assert "shape: (3, 6)" in capsys.readouterr().out
+def test_the_example_settings_are_valid_and_the_reference_has_them_all():
+    for name, page in PAGES.items():
+        for block in re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL):
+            written = tomllib.loads(block)
+            assert Settings.model_validate(written).model_fields_set == written.keys()
+            assert name != "reference.md" or written.keys() == Settings.model_fields.keys()
