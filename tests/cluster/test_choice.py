@@ -9,11 +9,11 @@ from regulars.cluster.choice import (
     hartigan,
     hartigan_k,
     has_structure,
-    mean_silhouette,
     silhouette_k,
     sweep,
 )
 from regulars.cluster.kmeans import kmeans
+from regulars.cluster.silhouette import mean_silhouette
 
 
 @pytest.mark.parametrize("clusters", [2, 7, 300])

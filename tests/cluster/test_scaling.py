@@ -21,12 +21,6 @@ def test_log_keeps_the_sign():
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_invert_undoes_apply(method):
-    scaler = Scaler.fit(POINTS, method)
-    assert_allclose(scaler.invert(scaler.apply(POINTS)), POINTS)
-
-
-@pytest.mark.parametrize("method", METHODS)
 def test_constant_column_scales_to_zero(method):
     points = np.full((7, 1), 0.1)
     assert not Scaler.fit(points, method).apply(points).any()

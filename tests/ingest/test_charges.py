@@ -17,7 +17,7 @@ NAMES = {
     "Next Day Carriage|P&P|Postage & Packing|Royal Mail First Class Post|Flat rate|UPS Ground|Free shipping|"
     "Shipping Protection|Route Package Protection|Shipping refund|Versandkosten|Expressversand|Versand DHL Paket|"
     "Frais de port|Frais d'expédition|Gastos de envío|Envío estándar|运费|补运费",
-    "fee": "PayPal fee|COD fee|Restocking fee|Bank Charges|Small order surcharge|Tip|Sales tax|VAT 20%|Gift wrapping|"
+    "fee": "PayPal fee|COD fee|Restocking fee|Bank Charges|Small order surcharge|Sales tax|VAT 20%|Gift wrapping|"
     "Nachnahmegebühr|Mindermengenzuschlag|手续费",
     "gift card": "Gift Card|Gift Card - $50|$25 Gift Card|E-Gift Card|Acme Outdoor Gift Card|Gift card 50 EUR|"
     "Geschenkgutschein 50 €|Wertgutschein|Carte cadeau 50€|礼品卡100元",
@@ -33,6 +33,12 @@ def test_a_name_is_about_its_last_noun(kind, has_codes):
     products = pl.DataFrame({"product_id": "SKU-104" if has_codes else names, "product_name": names})
     found = charge_kinds(products, ProductSettings())
     assert dict(zip(names, found, strict=True)) == dict.fromkeys(names, kind)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("Post", "shipping"), ("Porto", "shipping"), ("Tip", "fee")])
+def test_a_word_that_also_names_goods_is_merchandise_under_a_stock_code(name, kind):
+    products = pl.DataFrame({"product_id": ["SKU-104", name, "X", f"{name.upper()}-1"], "product_name": name})
+    assert charge_kinds(products, ProductSettings()).to_list() == [None, kind, kind, kind]
 
 
 def test_charges_are_shown_and_the_settings_overrule_them(shop, tmp_path):

@@ -114,6 +114,14 @@ def test_a_cumulative_export(both):
     assert "with another number: 71" in account.notes[0]
 
 
+def test_a_day_of_lines_without_number_customer_or_time_goes_on(both):
+    def export(first):
+        return "Date,Product,Price\n" + rows(lambda n: f"2024-01-0{n % 4 + 1},P{first + n},5")
+
+    added = [alike(both, saved(both[0], export(first))).orders_added for first in (0, 36, 0)]
+    assert added == [40, 40, 0]
+
+
 def test_a_forgotten_customer_goes_and_stays_out(both):
     text = f"{HEADER.strip()},Email\n" + rows(lambda n: f"{usual(n)},{n // 3 % 5}@b.example")
     alike(both, saved(both[0], text))

@@ -174,3 +174,27 @@ def test_a_return_listed_with_and_without_its_date_counts_once(shop, step):
     for content in lists[::step]:
         imported(shop, content, "returns.csv")
     assert shop.sales()["returns"].to_list() == [7.5]
+
+
+def lone(*products):
+    return "Date,Product,Qty,Price\n" + "".join(f"2024-01-05,{product},5\n" for product in products)
+
+
+def test_lines_without_number_customer_or_time_are_compared_by_their_products(shop):
+    morning, afternoon = ["Mug,1", "Tent,1"], ["Peg,1", "Mug,3"]
+    imported(shop, lone(*morning))
+    account = imported(shop, lone(*afternoon))
+    assert (changes(account), account.notes) == ((2, 0, 0), [])
+    assert changes(imported(shop, lone(*afternoon))) == (0, 0, 2)
+    assert changes(imported(shop, lone("Pot,1", "Mug,2", "Tent,1", *afternoon))) == (1, 1, 3)
+    assert sorted(lines(shop, "product_id", "quantity")) == [
+        ("Mug", 2), ("Mug", 3), ("Peg", 1), ("Pot", 1), ("Tent", 1)
+    ]  # fmt: skip
+
+
+def test_a_list_of_returns_may_spell_a_product_in_another_case(shop):
+    imported(shop, HEADER + "1,2024-01-05,C1,AB1,2,5\n2,2024-01-05,C1,xY1,1,7\n2,2024-01-05,C1,XY1,1,100\n")
+    account = imported(shop, "Order,Product,Qty\n1,ab1,1\n2,xY1,1\n", "returns.csv")
+    assert (account.refunded, account.notes) == (12, [])
+    imported(shop, "Order,Product,Qty\n1,AB1,1\n", "returns.csv")
+    assert shop.sales()["returns"].to_list() == [12]

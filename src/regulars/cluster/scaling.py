@@ -42,11 +42,6 @@ class Scaler:
         values = _warp(as_points(points, features=len(self.offset)), self.method)
         return (values - self.offset) / self.spread
 
-    def invert(self, points: ArrayLike) -> Floats:
-        """Return scaled points of shape (n, d), such as cluster centres, to their original units."""
-        values = as_points(points, features=len(self.offset)) * self.spread + self.offset
-        return np.copysign(np.expm1(np.abs(values)), values) if self.method == "log" else values
-
 
 def _warp(points: Floats, method: Scaling) -> Floats:
     return np.copysign(np.log1p(np.abs(points)), points) if method == "log" else points

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regulars.cluster.agreement import adjusted_rand
-from regulars.cluster.choice import mean_silhouette
+from regulars.cluster.silhouette import mean_silhouette
 from regulars.customers.clustering.space import Space
 from regulars.customers.rfmq import sample
 from regulars.customers.segments import segment_customers

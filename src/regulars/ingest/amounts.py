@@ -1,14 +1,13 @@
 """Works out each line's units and money: after discounts, without tax, and with its share of refunds."""
 
 import re
-from functools import partial
 
 import polars as pl
 
-from regulars.errors import RegularsError
+from regulars.ingest.ambiguities import refuse_repeated_figures, settle_discount
 from regulars.ingest.charges import GIFT_CARD
-from regulars.ingest.fields import MONEY_FIELDS
-from regulars.ingest.plan import PRODUCT_FIELDS, Plan
+from regulars.ingest.fields import MONEY_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.plan import Plan
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.statuses import SOLD
 from regulars.ingest.whole import Whole
@@ -24,8 +23,8 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
     The rows need `order_key`, and `charge` and `is_charge` to keep order-level money off postage.
     """
-    rows = _settle_discount(rows, plan)
-    _refuse_repeated_figures(rows, plan)
+    rows = settle_discount(rows, plan)
+    refuse_repeated_figures(rows, plan)
     counted = "quantity" in rows
     units = pl.col("quantity") if counted else pl.lit(1.0)
     per_unit = {"unit_price", "unit_cost"}
@@ -288,63 +287,3 @@ def _of_order(rows: pl.DataFrame, name: str, blank: int | None = 0) -> pl.Expr:
 
 def _same(money: pl.Expr, other: pl.Expr | int) -> pl.Expr:
     return ((money - other).abs() <= _CENT).fill_null(False)
-
-
-def _settle_discount(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    if not plan.guessed("discount"):
-        return rows
-    given = rows["discount"].filter(rows["discount"] != 0)
-    evidence = given.is_between(0, 1, closed="none").unique().to_frame("below_one")
-    doubt = _question(plan, "discount", "discount_rate", "it could hold money or a share of the price")
-    decide = partial(_are_rates, doubt if "unit_price" in rows else None)
-    if not plan.table.whole.settle("discounts are rates", evidence, decide):
-        return rows
-    # The line's total is what was paid either way, so nothing needs asking.
-    plan.columns["discount_rate"] = plan.columns.pop("discount")
-    return rows.drop("discount_rate", strict=False).rename({"discount": "discount_rate"})
-
-
-def _are_rates(doubt: str | None, discounts: pl.DataFrame) -> bool:
-    could_be = discounts.height > 0 and discounts["below_one"].all()
-    if could_be and doubt:
-        raise RegularsError(doubt)
-    return could_be
-
-
-def _refuse_repeated_figures(rows: pl.DataFrame, plan: Plan) -> None:
-    whole = plan.table.whole
-    for name, least_orders in (("line_total", 1), ("discount", 3), ("refund", 2)):
-        if plan.vague_total if name == "line_total" else plan.guessed(name):
-            doubt = "it is the same on all lines of an order, so it could be each line's or the whole order's"
-            question = _question(plan, name, f"order_{name.removeprefix('line_')}", doubt)
-            evidence = _repeats(rows, name, whole.any("has products", rows["product_id"].count()))
-            whole.settle(f"{name} repeats", evidence, partial(_refuse_if_always, question, least_orders))
-
-
-def _question(plan: Plan, name: str, other: str, doubt: str) -> str:
-    header = plan.header(name)
-    return (
-        f"{plan.table.name}, column {header!r}: {doubt}. "
-        f'Say which: --map "{name}={header}" or --map "{other}={header}".'
-    )
-
-
-def _repeats(rows: pl.DataFrame, name: str, has_products: bool) -> pl.DataFrame:
-    """How many `orders` of several lines have this figure, and in how many it is the `same` on each."""
-    value = pl.col(name)
-    used = rows.filter(value != 0)["order_key"].implode()
-    orders = (
-        rows.select("order_key", "product_id", name)
-        .filter(pl.col("order_key").is_in(used))
-        .group_by("order_key")
-        .agg(
-            several=pl.col("product_id").n_unique() > 1 if has_products else pl.len() > 1,
-            same=value.fill_null(0).min() == value.fill_null(0).max(),
-        )
-    )
-    return orders.filter("several").select(orders=pl.len(), same=pl.sum("same")).cast(pl.Int64)
-
-
-def _refuse_if_always(question: str, least_orders: int, repeats: pl.DataFrame) -> None:
-    if least_orders <= repeats["orders"].sum() == repeats["same"].sum():
-        raise RegularsError(question)

@@ -13,12 +13,12 @@ from regulars.store.settings import ProductSettings
 SHIPPING, FEE, GIFT_CARD, DISCOUNT, ADJUSTMENT = "shipping", "fee", "gift card", "discount", "adjustment"
 
 
-def _by_word(kinds: dict[str, str]) -> dict[str, str]:
+def _by_noun(kinds: dict[str, str]) -> dict[str, str]:
     return {" ".join(words(name)): kind for kind, names in kinds.items() for name in names.split(",")}
 
 
 # Hardly any product's name ends in one of these.
-_PLAIN_NOUNS = _by_word(
+_PLAIN_NOUNS = _by_noun(
     {
         SHIPPING: "postage, shipping, versand, versandkosten, versandpauschale, lieferkosten, frais de port, "
         "frais de livraison, frais d'expédition, gastos de envío, verzendkosten, spedizione, p&p, s&h, "
@@ -33,7 +33,7 @@ _PLAIN_NOUNS = _by_word(
     }
 )
 # These also end products' names ("baby carriage"), so they count only among qualifiers.
-_DOUBTFUL_NOUNS = _by_word(
+_DOUBTFUL_NOUNS = _by_noun(
     {
         SHIPPING: "carriage, delivery, freight, post, courier, porto, lieferung, livraison, envío, frete, "
         "flat rate, local pickup, ups ground",
@@ -45,7 +45,9 @@ _DOUBTFUL_NOUNS = _by_word(
     }
 )
 # These count only as the whole name, or beside a plain noun: a "service manual" is a book.
-_LONE_NOUNS = _by_word({SHIPPING: "ship", FEE: "tip", ADJUSTMENT: "manual, credit, samples"})
+_LONE_NOUNS = _by_noun({SHIPPING: "ship", FEE: "tip", ADJUSTMENT: "manual, credit, samples"})
+# Each of these is also the whole name of some goods, so a stock code speaks against the charge.
+_ALSO_GOODS = {"post", "porto", "ship", "tip"}
 # German and Chinese write a qualifier and its noun as one word.
 _COMPOUND = re.compile(
     r"(?<=\w)(gebuhr|gebuhren|zuschlag|versand|versandkosten|gutschein|运费|邮费|差价|手续费)\b"
@@ -74,6 +76,11 @@ def charge_kind(code: str, name: str | None) -> str | None:
     nouns, subject = _NOUN.findall(text), text.split()
     if not nouns:
         return None
+    last = nouns[-1]
+    # Stock has numbered codes; a short name under a code without a number is bookkeeping.
+    bookkeeping = not re.search(r"\d", code) or last in code.casefold()
+    if not bookkeeping and " ".join(words(name or "")) in _ALSO_GOODS:
+        return None
     if _PLAIN_NOUNS.keys().isdisjoint(nouns):
         is_a_model = _MODEL_NUMBER.fullmatch(head) and len(subject) == 1  # "Charge 5"
         if is_a_model or (len(subject) > 1 and not _LONE_NOUNS.keys().isdisjoint(nouns)):
@@ -82,15 +89,12 @@ def charge_kind(code: str, name: str | None) -> str | None:
         kinds = [_NOUNS[noun] for noun in nouns]
         # A "shipping refund" is about shipping, and so never undoes a sale of the same amount.
         return SHIPPING if SHIPPING in kinds else kinds[-1]
-    last = nouns[-1]
     if last not in _PLAIN_NOUNS or not re.search(rf"{last}( (eur|usd|gbp))?$", text):
         return None
     if {"free", "with", "incl", "including", "plus", "no", "inkl", "mit", "for"} & set(subject):
         return None
     if _NOUNS[last] == GIFT_CARD:
         return GIFT_CARD
-    # Stock has numbered codes; a short name under a code without a number is bookkeeping.
-    bookkeeping = not re.search(r"\d", code) or last in code.casefold()
     unmistakable = compounds or last in ("postage", "shipping", "package protection")
     return (
         _NOUNS[last]

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regulars.ingest.identity import DAY, ORDER_IDENTITY
+from regulars.ingest.order_numbers import DAY, HAS_OWN_NUMBER, NUMBER_AND_DAY, ORDER_IDENTITY
 from regulars.ingest.texts import some_of
 from regulars.schema import TEXT
 
-_NUMBER = ORDER_IDENTITY[:-1]
 _PAIR = ["order_key", "held_key", "known_as"]
 _CUSTOMER = pl.col("customer_id")
-_IS_NUMBERED = pl.col("order_id") != pl.col("day").cast(pl.String)
 _NAMED = 8
 _UNDO = "they count twice: run `regulars undo`"
 _SAME_PURCHASE = ["source", "customer_id", "amount"]
@@ -31,7 +29,7 @@ class Likeness:
 
 LIKENESSES = (
     Likeness(
-        _NUMBER,
+        NUMBER_AND_DAY,
         "the number and day of another customer's order",
         f"If only the customer's email or id changed, {_UNDO}, add the change to `merge` under [customers] "
         "in regulars.toml, and import again.",
@@ -71,7 +69,7 @@ class Unpaired:
     def doubts(self, likenesses: Iterable[Likeness] = LIKENESSES) -> list[Doubt]:
         found = []
         for likeness in likenesses:
-            new = self.new.filter(_IS_NUMBERED) if likeness.fields == _NUMBER else self.new
+            new = self.new.filter(HAS_OWN_NUMBER) if likeness.fields == NUMBER_AND_DAY else self.new
             numbers = new.join(self.held, on=likeness.fields, how="semi")["order_id"]
             found.append(Doubt(likeness, len(numbers), numbers.sort().head(_NAMED).to_list()))
         return found
@@ -121,16 +119,16 @@ def _same_customer(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
 
 def _same_person(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
     """The key has changed, as from an email to an id, but the two share an email, a phone or a name."""
-    new = new.join(held, on=_NUMBER, how="semi")
-    held = held.join(new, on=_NUMBER, how="semi")
+    new = new.join(held, on=NUMBER_AND_DAY, how="semi")
+    held = held.join(new, on=NUMBER_AND_DAY, how="semi")
     customers = pl.concat([new["customer_id"], held["customer_id"]]).drop_nulls().unique().cast(pl.String)
     known = aliases(customers) if new.height else pl.DataFrame(schema={"customer_id": TEXT, "alias": TEXT})
     new, held = (
         pl.concat([orders.with_columns(alias=_CUSTOMER), orders.join(known, on="customer_id")])
         for orders in (new, held)
     )
-    alike = new.join(held, on=[*_NUMBER, "alias"])
-    alike = alike.filter(_IS_NUMBERED | (pl.col("ordered_at") == pl.col("ordered_at_right")))
+    alike = new.join(held, on=[*NUMBER_AND_DAY, "alias"])
+    alike = alike.filter(HAS_OWN_NUMBER | (pl.col("ordered_at") == pl.col("ordered_at_right")))
     keys = pl.col("order_key", "held_key")
     return alike.select(keys, known_as=None).unique().filter(pl.all_horizontal(keys.is_unique()))
 
@@ -140,8 +138,8 @@ def _once_a_guest(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
     was_a_guest = pl.col("known_as").is_null()
     return pl.concat(
         [
-            new.filter(_CUSTOMER.is_null()).join(held, on=_NUMBER),
-            new.drop_nulls("customer_id").join(held.filter(was_a_guest), on=_NUMBER),
+            new.filter(_CUSTOMER.is_null()).join(held, on=NUMBER_AND_DAY),
+            new.drop_nulls("customer_id").join(held.filter(was_a_guest), on=NUMBER_AND_DAY),
         ]
     ).filter(pl.col("order_key").is_unique() | was_a_guest)
 

@@ -8,6 +8,8 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.order_numbers import DAY
+from regulars.schema import scale_money
 from regulars.store.manifest import Entry
 from regulars.store.settings import Settings
 
@@ -38,8 +40,7 @@ def _ecb() -> Any:
 
 def with_rates(lines: pl.DataFrame, shop: str, user_rates: UserRates) -> tuple[pl.DataFrame, list[str]]:
     """The lines with the `rate` that converts each to the shop's currency, and notes on what was done."""
-    day = pl.col("ordered_at").dt.date().alias("day")
-    foreign = lines.filter(pl.col("currency") != shop).select("currency", day).drop_nulls().unique()
+    foreign = lines.filter(pl.col("currency") != shop).select("currency", DAY).drop_nulls().unique()
     lines = lines.drop("rate", strict=False)
     if foreign.is_empty():
         return lines, []
@@ -47,7 +48,7 @@ def with_rates(lines: pl.DataFrame, shop: str, user_rates: UserRates) -> tuple[p
     latest = foreign.group_by("currency").agg(pl.max("day")).sort("currency")
     notes = [_note(currency, shop, on, user_rates) for currency, on in latest.iter_rows()]
     table = foreign.with_columns(rate=pl.Series(rates, dtype=pl.Float64))
-    joined = lines.with_columns(day).join(table, on=["currency", "day"], how="left", maintain_order="left")
+    joined = lines.with_columns(DAY).join(table, on=["currency", "day"], how="left", maintain_order="left")
     return joined.drop("day"), notes
 
 
@@ -73,3 +74,10 @@ def _note(currency: str, shop: str, latest_order: date, user_rates: UserRates) -
     if latest_order > last_rate:
         note += f" The rate table ends on {last_rate}; newer orders use its last rate."
     return note
+
+
+def in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:
+    if name not in lines:
+        return pl.lit(0, pl.Int64)
+    money = pl.col(name).fill_null(0)
+    return scale_money(money, pl.col("rate").fill_null(1)) if "rate" in lines else money

@@ -123,6 +123,10 @@ VAGUE_TOTALS = folded_list(
 
 _CONTACT = ("email", "phone", "customer_name", "first_name", "last_name", "accepts_marketing", "country")
 _PRODUCT = ("product_id", "product_name", "category", "brand")
+PRICE_FIELDS = {"unit_price", "line_total", "order_total", "order_subtotal"}
+PRODUCT_FIELDS = {"product_id", "product_name"}
+CUSTOMER_FIELDS = {"customer_id", "email", "phone"}
+STATUS_FIELDS = ("status", "payment_status", "line_status")
 ADDRESS_FIELDS = ("url", "image_url")
 MONEY_FIELDS = (
     *("unit_price", "line_total", "discount", "tax", "refund", "unit_cost", "profit"),

@@ -3,12 +3,10 @@
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.ingest.parse import STATUS_FIELDS
+from regulars.ingest.fields import STATUS_FIELDS
+from regulars.ingest.order_numbers import DAY, ORDER_IDENTITY, with_made_up_numbers
 from regulars.ingest.whole import Whole
 from regulars.schema import TEXT
-
-DAY = pl.col("ordered_at").dt.date().alias("day")
-ORDER_IDENTITY = ["source", "order_id", "day", "customer_id"]
 
 _OF_THE_ORDER = ("customer_id", "email", "phone", "customer_name", "country", "currency", "channel", "source")
 # These can differ between an order's lines, so only a row that continues another takes them over.
@@ -29,7 +27,7 @@ def identify(
         .fill_null(source or "")
         .alias("source"),
     )
-    return _with_order_keys(_with_order_ids(rows, notes))
+    return _with_order_keys(with_made_up_numbers(rows, notes))
 
 
 def is_bare(rows: pl.DataFrame) -> pl.Expr:
@@ -128,21 +126,6 @@ def product_key(rows: pl.DataFrame, whole: Whole) -> pl.Expr:
         code = pl.col("product_id")
         return pl.coalesce(code, _known_as(rows, code, "product_name", whole, CODES_OF_NAMES), "product_name")
     return pl.col(keys[0]) if keys else pl.lit(None, TEXT)
-
-
-def _with_order_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    if "order_id" not in rows:
-        notes.append("There are no order numbers, so a customer's lines of one day count as one order.")
-        rows = rows.with_columns(order_id=pl.lit(None, pl.String))
-    if not rows["order_id"].has_nulls():
-        return rows
-    # Nothing ties a guest's lines together, unless they share a time of day.
-    moment = pl.col("ordered_at")
-    unnumbered_guest = pl.col("customer_id").is_null() & pl.col("order_id").is_null()
-    alone = pl.format("{} #{}", DAY, unnumbered_guest.cum_sum().over(DAY))
-    guest = pl.when(moment == moment.dt.truncate("1d")).then(alone).otherwise(moment.dt.to_string("%F %T"))
-    made_up = pl.when(unnumbered_guest).then(guest).otherwise(DAY.cast(pl.String))
-    return rows.with_columns(pl.col("order_id").fill_null(made_up))
 
 
 def _with_order_keys(rows: pl.DataFrame) -> pl.DataFrame:

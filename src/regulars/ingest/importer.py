@@ -14,18 +14,20 @@ from regulars.engine.running import current_engine
 from regulars.engine.spark import SparkEngine
 from regulars.errors import RegularsError
 from regulars.ingest.account import Account
-from regulars.ingest.intake import Intake, read_lists, storable
+from regulars.ingest.intake import Intake
 from regulars.ingest.large.files import File, is_large, is_spark_frame, members
+from regulars.ingest.lists import read_lists
 from regulars.ingest.options import ImportOptions
+from regulars.ingest.orders import storable
 from regulars.ingest.outcome import Outcome, next_number, record
 from regulars.ingest.overlap import lay_over
-from regulars.ingest.reading import read_parts
+from regulars.ingest.reading import parse_plans, plan_sources
+from regulars.ingest.refunded import refunded
 from regulars.ingest.restated import without_restated
 from regulars.ingest.splits import shared_orders, split_exports
 from regulars.ingest.tally import (
     charge_totals,
     file_account,
-    refunded,
     refuse_if_unusable,
     rows_set_aside,
     tally_charges,
@@ -67,7 +69,7 @@ def _is_a_file(member: Any) -> bool:
 
 def _import_whole(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Account:
     intake = Intake.of(folder, options)
-    parts = read_parts(sources, intake.context, intake.remembered)
+    parts = parse_plans(plan_sources(sources, options, intake.remembered), intake.context, intake.remembered)
     order_files = [part for part in parts if part.holds_lines]
     exports = split_exports(order_files, shared_orders)
     buyers, currency = intake.make_lines(exports, intake.screen(parts), Whole())

@@ -1,6 +1,5 @@
 """What the shop brings to an import, and the steps that are the same for whole files and for pieces of them."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,16 +13,13 @@ from regulars.ingest.currencies import currency_code
 from regulars.ingest.exchange import shop_currency, user_rates
 from regulars.ingest.identity import with_numbers_from_above
 from regulars.ingest.joins import Part
-from regulars.ingest.lists import read_list
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
-from regulars.ingest.orders import VOIDED, order_lines
+from regulars.ingest.orders import order_lines
 from regulars.ingest.parse import Context
 from regulars.ingest.plan import Choices
-from regulars.ingest.returned import without_repeats
 from regulars.ingest.screen import Screen
 from regulars.ingest.table import ROW, ROWS_PER_FILE
 from regulars.ingest.whole import Whole
-from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.batches import Batches
 from regulars.store.blocklist import Blocklist, read_blocklist
 from regulars.store.folder import ShopFolder
@@ -117,21 +113,3 @@ def _refuse_other_products(shop: str, is_made_up: pl.DataFrame) -> None:
             f"{shop} holds the made-up demo. Give your own orders another folder with --shop, "
             "or empty this one first with `regulars undo`."
         )
-
-
-def read_lists(parts: Sequence[Part]) -> defaultdict[str, list[pl.DataFrame]]:
-    tables: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
-    for part in parts:
-        if part.plan.kind not in (None, "orders"):
-            for name, table in read_list(part).items():
-                tables[name].append(conform(table, TABLES[name]))
-    if tables["returns"]:
-        lists = [listed.with_columns(list=number) for number, listed in enumerate(tables["returns"])]
-        tables["returns"] = [without_repeats(pl.concat(lists), "list")]
-    return tables
-
-
-def storable(rows: pl.DataFrame, *also: str) -> pl.DataFrame:
-    lines = rows.select(name for name in (*ORDER_LINES, *also) if name in rows)
-    keep = rows.select(pl.col("reason").is_null() | pl.col("reason").is_in(VOIDED)).to_series()
-    return lines if keep.all() else lines.filter(keep)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.plan import PRICE_FIELDS, PRODUCT_FIELDS, Plan
+from regulars.ingest.fields import PRICE_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.plan import Plan
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.table import ROW
 

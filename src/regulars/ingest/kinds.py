@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from regulars.ingest.fields import ADDRESS_FIELDS
+from regulars.ingest.fields import ADDRESS_FIELDS, CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.recognition import find_columns, vague_headers
 from regulars.ingest.table import Table
 from regulars.ingest.words import fold, folded_list, words
@@ -24,7 +24,6 @@ _PER_CUSTOMER = folded_list(
     "total spent, total orders, orders, orders count, number of orders, lifetime value, last order date, "
     "last order, signup date, registered, date registered, date of birth, birthday"
 )
-_PRICES = {"unit_price", "line_total", "order_total", "order_subtotal"}
 
 
 class Signs:
@@ -34,9 +33,9 @@ class Signs:
         self._table, self._mapped = table, mapped
         self.named_as = _named_as(table.name)
         self.fields = fields = self.fields_as("orders")
-        self.money = bool(fields.keys() & _PRICES or vague_headers(table.header))
-        self.customer = bool(fields.keys() & {"customer_id", "email", "phone"})
-        self.product = bool(fields.keys() & {"product_id", "product_name"})
+        self.money = bool(fields.keys() & PRICE_FIELDS or vague_headers(table.header))
+        self.customer = bool(fields.keys() & CUSTOMER_FIELDS)
+        self.product = bool(fields.keys() & PRODUCT_FIELDS)
         self.numbered = fold(fields.get("order_id", "id")) != "id"
         self.dated = "ordered_at" in fields
         self.counted = "quantity" in fields

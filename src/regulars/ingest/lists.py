@@ -1,6 +1,8 @@
 """The files beside the orders: the catalogue, customers, events, ratings and lists of returns."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 
 import polars as pl
@@ -9,10 +11,11 @@ from regulars.ingest.countries import find_country
 from regulars.ingest.joins import Part
 from regulars.ingest.orders import with_full_names
 from regulars.ingest.plan import require
+from regulars.ingest.returned import without_repeats
 from regulars.ingest.table import ROW
 from regulars.ingest.texts import read_words, translate
-from regulars.ingest.words import fold, folded_list
-from regulars.schema import TEXT, to_money
+from regulars.ingest.words import by_word, fold, folded_list
+from regulars.schema import TABLES, TEXT, conform, to_money
 
 Tables = dict[str, pl.DataFrame]
 
@@ -21,12 +24,24 @@ _EVENTS = {
     "cart": "cart, add to cart, added to cart, add cart, basket, add to basket, product added",
     "favourite": "favourite, favorite, fav, like, wishlist, wish list, add to wishlist, saved",
 }
-_EVENT_OF_WORD = {word: event for event, listed in _EVENTS.items() for word in folded_list(listed)}
+_EVENT_OF_WORD = by_word(_EVENTS)
 _EVERYWHERE = folded_list("all, any, world, worldwide, everywhere, *")
 _EU = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
 
 
-def read_list(part: Part) -> Tables:
+def read_lists(parts: Sequence[Part]) -> defaultdict[str, list[pl.DataFrame]]:
+    tables: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
+    for part in parts:
+        if part.plan.kind not in (None, "orders"):
+            for name, table in _read_list(part).items():
+                tables[name].append(conform(table, TABLES[name]))
+    if tables["returns"]:
+        lists = [listed.with_columns(list=number) for number, listed in enumerate(tables["returns"])]
+        tables["returns"] = [without_repeats(pl.concat(lists), "list")]
+    return tables
+
+
+def _read_list(part: Part) -> Tables:
     """The canonical tables of a file that holds no orders. `part.rows` keeps the rows that were used."""
     readers = {
         "products": _products,

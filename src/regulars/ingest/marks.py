@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from regulars.ingest.identity import DAY
+from regulars.ingest.order_numbers import DAY, HAS_OWN_NUMBER, ORDER_NUMBER
 
-_NUMBER = ["source", "order_id"]
 _IS_SALE = ~pl.col("credit")
 
 
@@ -20,13 +19,13 @@ MARK = pl.when(_IS_SALE).then(_SALE_MARK).otherwise(_RETURN_MARK)
 
 def order_marks(own: pl.DataFrame, others: pl.DataFrame, unclaimed: pl.Expr) -> list[str]:
     """The marks of `own` lines. Among `others`, the `unclaimed` ones may be copies of those."""
-    own = own.filter(pl.col("order_id").ne_missing(DAY.cast(pl.String)))  # made-up numbers are everybody's
+    own = own.filter(HAS_OWN_NUMBER)
     sales = own.filter(_IS_SALE).select(_SALE_MARK).to_series().drop_nulls()
-    numbers = own.select(_NUMBER)
+    numbers = own.select(ORDER_NUMBER)
     if "refund_id" in own:
         numbers = pl.concat([numbers, own.select("source", order_id="refund_id")])
     # Where a number also serves another's sale, nothing says whose a return is.
-    others = others.join(numbers, on=_NUMBER, how="semi")
+    others = others.join(numbers, on=ORDER_NUMBER, how="semi")
     taken = others.filter(_IS_SALE & ~(unclaimed & _SALE_MARK.is_in(sales.implode())))
-    returns = numbers.join(taken, on=_NUMBER, how="anti").select(_RETURN_MARK).to_series().drop_nulls()
+    returns = numbers.join(taken, on=ORDER_NUMBER, how="anti").select(_RETURN_MARK).to_series().drop_nulls()
     return sorted({*sales, *returns})

@@ -6,9 +6,9 @@ import polars as pl
 
 from regulars.ingest.amounts import with_amounts
 from regulars.ingest.charges import charge_kinds, usual_names
+from regulars.ingest.fields import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS
 from regulars.ingest.identity import identify
-from regulars.ingest.parse import STATUS_FIELDS
-from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, Plan, require
+from regulars.ingest.plan import Plan, require
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.statuses import CANCELLED, FAILED, REFUNDED, SOLD
 from regulars.ingest.table import ROW
@@ -176,3 +176,9 @@ def contacts(rows: pl.DataFrame) -> pl.DataFrame:
 def latest_statements(stated: pl.DataFrame) -> pl.DataFrame:
     """The time of each distinct statement is kept, so that files can be imported in any order."""
     return stated.group_by(pl.exclude("stated_at", ROW)).agg(pl.max("stated_at"), pl.min(ROW)).sort(ROW)
+
+
+def storable(rows: pl.DataFrame, *also: str) -> pl.DataFrame:
+    lines = rows.select(name for name in (*ORDER_LINES, *also) if name in rows)
+    keep = rows.select(pl.col("reason").is_null() | pl.col("reason").is_in(VOIDED)).to_series()
+    return lines if keep.all() else lines.filter(keep)

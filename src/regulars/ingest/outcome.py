@@ -9,7 +9,7 @@ from regulars.ingest.copies import Doubt, doubt_notes
 from regulars.ingest.gaps import find_gaps, within_a_file
 from regulars.ingest.intake import Intake
 from regulars.ingest.plan import Plan
-from regulars.ingest.tally import Refunded
+from regulars.ingest.refunded import Refunded
 from regulars.schema import MONEY_UNIT
 from regulars.store.batches import Batches
 from regulars.store.folder import Draft

@@ -12,6 +12,8 @@ import polars as pl
 
 from regulars.engine.shards import shard_hash
 from regulars.ingest.copies import Aliases, Unpaired, find_copies
+from regulars.ingest.lone_lines import numbered_like
+from regulars.ingest.order_numbers import IS_LONE_LINE
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.batches import Batches
 
@@ -28,6 +30,16 @@ class Overlap:
     unpaired: Unpaired | None = None
 
 
+def span_of(lines: pl.DataFrame) -> Span:
+    first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
+    return first, last
+
+
+def covering(spans: Iterable[Span]) -> Span:
+    starts, ends = zip(*spans, strict=True)
+    return min(starts), max(ends)
+
+
 def whole_days(first: datetime, last: datetime) -> Span:
     return datetime.combine(first, time.min), datetime.combine(last, time.max)
 
@@ -35,9 +47,8 @@ def whole_days(first: datetime, last: datetime) -> Span:
 def lay_over(files: list[pl.DataFrame], held: Batches, aliases: Aliases, *, first_key: int) -> list[Overlap]:
     """Files are taken in order of their last date, so that the newest copy of an order wins."""
     keyed = []
-    for lines in sorted(files, key=lambda lines: lines.select(pl.max("ordered_at")).item()):
-        span = whole_days(*lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0))
-        keyed.append((lines.with_columns(pl.col("order_key") + first_key), span))
+    for lines in sorted(files, key=lambda lines: span_of(lines)[1]):
+        keyed.append((lines.with_columns(pl.col("order_key") + first_key), whole_days(*span_of(lines))))
         first_key += lines.select(pl.max("order_key")).item() + 1
     return lay_in_turn(keyed, lambda lines, span: held.lines_where(_akin_to(lines), between=span), aliases)
 
@@ -66,15 +77,17 @@ def lay_in_turn(
 
 
 def _akin_to(lines: pl.DataFrame) -> pl.Expr:
-    """Only orders with one of these numbers or customers can be copies, or look like them."""
+    """Only orders with one of these numbers or customers, or with neither, can be copies, or look like them."""
     numbers = pl.concat([lines[name] for name in ("order_id", "refund_id") if name in lines]).implode()
     customers = lines["customer_id"].unique().cast(pl.String).implode()
     is_theirs = pl.col("customer_id").cast(pl.String).is_in(customers)
-    return pl.col("order_id").is_in(numbers) | pl.col("refund_id").is_in(numbers) | is_theirs
+    is_akin = pl.col("order_id").is_in(numbers) | pl.col("refund_id").is_in(numbers) | is_theirs
+    return is_akin | IS_LONE_LINE if lines.select(IS_LONE_LINE.any()).item() else is_akin
 
 
 def _reconcile(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> Overlap:
     orders = new["order_key"].n_unique()
+    held = numbered_like(held, new)
     if held.is_empty():
         return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0)
     pairs, unpaired = find_copies(new, held, aliases)

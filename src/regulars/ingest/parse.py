@@ -7,10 +7,10 @@ import polars as pl
 from regulars.ingest.addresses import read_addresses
 from regulars.ingest.currencies import currency_code, currency_in_header, read_currencies
 from regulars.ingest.dates import read_dates, with_clock
-from regulars.ingest.fields import ADDRESS_FIELDS, MONEY_FIELDS
+from regulars.ingest.fields import ADDRESS_FIELDS, CUSTOMER_FIELDS, MONEY_FIELDS, PRICE_FIELDS, STATUS_FIELDS
 from regulars.ingest.numbers import read_numbers
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.plan import CUSTOMER_FIELDS, PRICE_FIELDS, Plan
+from regulars.ingest.plan import Plan
 from regulars.ingest.presets.preset import SET_ASIDE
 from regulars.ingest.statuses import read_credit_types, read_statuses
 from regulars.ingest.table import ROW
@@ -19,7 +19,6 @@ from regulars.schema import TEXT
 from regulars.threads import in_threads
 
 NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
-STATUS_FIELDS = ("status", "payment_status", "line_status")
 _DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at")
 _PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
 _FLAG_FIELDS = ("accepts_marketing", "available", "returned")

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.identity import DAY, ORDER_IDENTITY
 from regulars.ingest.marks import MARK, order_marks, return_mark
+from regulars.ingest.order_numbers import DAY, ORDER_NUMBER
 from regulars.ingest.texts import some_of
-from regulars.store.batches import LINES, Batches
+from regulars.store.batches import BY_CUSTOMER, LINES, Batches
 
 _CUSTOMER = pl.col("customer_id")
-_BY_CUSTOMER = ("contacts", "attributes", "events", "ratings")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def find_person(key: str, held: Batches, merge: Mapping[str, str], posted_contac
     named = _CUSTOMER.is_in(keys)
     numbers = lines.filter(return_mark(pl.col("source")).is_in(marks))["order_id"]
     rows = {
-        **dict.fromkeys(_BY_CUSTOMER, named),
+        **dict.fromkeys(BY_CUSTOMER, named),
         "returns": return_mark(pl.col("source")).is_in(marks),
         "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
     }
@@ -98,7 +97,7 @@ def _lines_of(keys: set[str], held: Batches) -> tuple[pl.DataFrame, list[str]]:
     strangers = ~_CUSTOMER.is_in(keys).fill_null(False)
     near = held.copies_where(pl.col("order_id").is_in(numbers.implode()) & strangers)
     # An order that has no standing copy under its key was replaced by one under another key.
-    passed_on = pl.col("replaced").all().over(DAY, *(name for name in ORDER_IDENTITY if name != "day"))
+    passed_on = pl.col("replaced").all().over(*ORDER_NUMBER, DAY, _CUSTOMER)
     near = near.with_columns(unclaimed=_CUSTOMER.is_null() | passed_on)
     marks = order_marks(own, near, pl.col("unclaimed"))
     copies = near.filter((pl.col("unclaimed") & MARK.is_in(marks)).any().over("order_key"))

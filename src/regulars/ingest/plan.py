@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from regulars.errors import RegularsError, did_you_mean
-from regulars.ingest.fields import FIELDS
+from regulars.ingest.fields import FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.kinds import Signs
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.presets import find_preset
@@ -17,10 +17,6 @@ from regulars.ingest.presets.preset import Preset
 from regulars.ingest.recognition import find_columns, vague_headers
 from regulars.ingest.table import Place, Table
 from regulars.ingest.words import fold
-
-PRICE_FIELDS = {"unit_price", "line_total", "order_total", "order_subtotal"}
-PRODUCT_FIELDS = {"product_id", "product_name"}
-CUSTOMER_FIELDS = {"customer_id", "email", "phone"}
 
 
 class Choices(BaseModel):

@@ -68,6 +68,10 @@ def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.
     lines = _lines(orders)
     if lines.height:
         lines = lines.join(_exported(lines, held), on="order_key", how="anti", maintain_order="left")
+    # With a name, the build can tell for itself whether it is the same product.
+    code, nameless = pl.col("product_id").cast(pl.String), pl.col("product_name").is_null()
+    capitals = _in_capitals(lines.filter(nameless)["product_id"].unique(), held)
+    lines = lines.with_columns(pl.when(nameless).then(code.replace(capitals)).otherwise(code))
     currency = shop_currency(settings, held.imports)
     if currency:
         lines, _ = with_rates(lines, currency, user_rates(settings, held.imports))

@@ -18,10 +18,6 @@ from regulars.ingest.trimming import trim
 from regulars.ingest.whole import NotInPiecesError
 
 
-def read_parts(sources: Sequence[Any], context: Context, remembered: Mapping[str, Choices]) -> list[Part]:
-    return parse_plans(plan_sources(sources, context.options, remembered), context, remembered)
-
-
 def plan_sources(
     sources: Sequence[Any], options: ImportOptions, remembered: Mapping[str, Choices]
 ) -> list[Plan]:

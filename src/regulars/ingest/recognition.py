@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from regulars.ingest.fields import BARE_HEADERS, FIELDS, HEADERS, VAGUE_TOTALS, spellings
+from regulars.ingest.fields import BARE_HEADERS, FIELDS, HEADERS, PRODUCT_FIELDS, VAGUE_TOTALS, spellings
 from regulars.ingest.presets.preset import Preset
 from regulars.ingest.words import fold
 
@@ -40,7 +40,7 @@ def _recognise(header: list[str], kind: str, wanted: list[str]) -> Columns:
                 found[name] = (best,)
                 del spelled[best]
     # A bare "id" beside products numbers the lines, not the orders.
-    if fold(found.get("order_id", ("",))[0]) == "id" and found.keys() & {"product_id", "product_name"}:
+    if fold(found.get("order_id", ("",))[0]) == "id" and found.keys() & PRODUCT_FIELDS:
         del found["order_id"]
     return found
 

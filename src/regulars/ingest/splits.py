@@ -7,6 +7,7 @@ from itertools import product
 import polars as pl
 
 from regulars.ingest.joins import Part
+from regulars.ingest.order_numbers import DAY
 
 _ORDER = ["order", "day"]
 
@@ -48,7 +49,7 @@ def shared_orders(files: list[Part]) -> pl.DataFrame:
     if line is None or "ordered_at" not in fields:
         return pl.DataFrame(schema=_PAIRS)
     rows = pl.concat(
-        part.rows.select(file=number, order=order or pl.lit(0), day=pl.col("ordered_at").dt.date(), line=line)
+        part.rows.select(file=number, order=order or pl.lit(0), day=DAY, line=line)
         for number, part in enumerate(files)
     )
     if rows["day"].has_nulls():  # such a row continues the one above

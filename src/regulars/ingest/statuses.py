@@ -6,7 +6,7 @@ import polars as pl
 
 from regulars.ingest.table import Column
 from regulars.ingest.texts import translate
-from regulars.ingest.words import fold, folded_list, words
+from regulars.ingest.words import by_word, fold, folded_list, words
 
 SOLD, REFUNDED, CANCELLED, FAILED = range(4)  # where a row has several statuses, the highest counts
 
@@ -22,7 +22,7 @@ _MEANINGS = {
     "draft, fehlgeschlagen, abgelehnt, échoué, échouée, refusé, refusée, fallido, fallida, rechazado, "
     "rechazada, fallito, mislukt, 失败, 支付失败",
 }
-_STATUS_OF_WORD = {word: status for status, listed in _MEANINGS.items() for word in folded_list(listed)}
+_STATUS_OF_WORD = by_word(_MEANINGS)
 _PARTLY = set(
     folded_list("partial, partially, partly, part, teilweise, partiellement, partiel, parcialmente, parcial")
 )

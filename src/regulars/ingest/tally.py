@@ -2,43 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.account import CHARGE, FORGOTTEN, RETURN, SALE, SET_ASIDE, Charge, FileAccount, Item
+from regulars.ingest.exchange import in_shop_currency
 from regulars.ingest.joins import Part
 from regulars.ingest.orders import VOIDED
-from regulars.ingest.returned import mark_listed_returns
 from regulars.ingest.table import ROW
-from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES, conform
-from regulars.store.batches import Batches
+from regulars.ingest.trimming import EMPTY_ROW
+from regulars.schema import MONEY_UNIT, TABLES, conform
 
-_NOT_EMPTY = pl.col("reason") != "empty row"
-
-
-@dataclass(frozen=True)
-class Refunded:
-    """What statuses, refund columns and lists of returns take back."""
-
-    money: int = 0
-    unknown_orders: int = 0
-    stray_products: int = 0
-
-    def __add__(self, other: "Refunded") -> "Refunded":
-        return Refunded(
-            self.money + other.money,
-            self.unknown_orders + other.unknown_orders,
-            self.stray_products + other.stray_products,
-        )
-
-    def notes(self) -> list[str]:
-        counts = {
-            "returned orders match no sale yet. They count once their sales are imported.": self.unknown_orders,
-            "returns name a product id that their order lacks, and count for nothing.": self.stray_products,
-        }
-        return [f"{count:,} {text}" for text, count in counts.items() if count]
+_NOT_EMPTY = pl.col("reason") != EMPTY_ROW
 
 
 def left_out_counts(frame: pl.DataFrame) -> pl.DataFrame:
@@ -80,7 +56,7 @@ def rows_set_aside(part: Part) -> pl.DataFrame:
     if not part.holds_lines:
         return rows_left_out(part)
     void = part.rows.filter("void")
-    return rows_left_out(part, void.with_columns(amount=_in_shop_currency(void, "amount")))
+    return rows_left_out(part, void.with_columns(amount=in_shop_currency(void, "amount")))
 
 
 def rows_left_out(part: Part, *more: pl.DataFrame) -> pl.DataFrame:
@@ -99,35 +75,8 @@ def refuse_if_unusable(files: list[FileAccount]) -> None:
         raise RegularsError(f"{files[0].name} has no row that can be used ({reasons}).")
 
 
-def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: Batches) -> Refunded:
-    unknown = strays = 0
-    if not lists:
-        files = [lines for lines in files if "refund" in lines or "returned" in lines]
-    sales = [conform(lines.filter(~pl.col("void") & ~pl.col("credit")), ORDER_LINES) for lines in files]
-    if lists:
-        returns = pl.concat(lists)
-        stored = held.lines_where(pl.col("order_id").is_in(returns["order_id"].implode()) & ~pl.col("void"))
-        for lines in sales:
-            stored = stored.join(lines, on=["source", "order_id"], how="anti")
-        sales = [mark_listed_returns(pl.concat([*sales, stored.filter(~pl.col("credit"))]), returns)]
-        unknown = returns.join(sales[0], on=["source", "order_id"], how="anti")["order_id"].n_unique()
-        products = returns.drop_nulls("product_id").join(sales[0], on=["source", "order_id"], how="semi")
-        strays = products.join(sales[0], on=["source", "order_id", "product_id"], how="anti").height
-    back = pl.when("returned").then("amount").otherwise("refund").alias("back")
-    backs = [lines.with_columns(back) for lines in sales]
-    money = sum(lines.select(_in_shop_currency(lines, "back").sum()).item() for lines in backs)
-    return Refunded(money, unknown, strays)
-
-
-def _in_shop_currency(lines: pl.DataFrame, name: str) -> pl.Expr:
-    if name not in lines:
-        return pl.lit(0, pl.Int64)
-    money = pl.col(name).fill_null(0)
-    return (money * pl.col("rate").fill_null(1)).round().cast(pl.Int64) if "rate" in lines else money
-
-
 def line_totals(lines: pl.DataFrame) -> pl.DataFrame:
-    groups = lines.select("reason", "charge", "credit", amount=_in_shop_currency(lines, "amount"))
+    groups = lines.select("reason", "charge", "credit", amount=in_shop_currency(lines, "amount"))
     totals = groups.group_by(pl.exclude("amount")).agg(pl.len(), pl.sum("amount"))
     return totals.cast({"reason": pl.String, "charge": pl.String})
 
@@ -156,7 +105,7 @@ def charge_totals(part: Part) -> pl.DataFrame:
         "product_id",
         "charge",
         product_name="product_name" if "product_name" in lines else "product_id",
-        amount=_in_shop_currency(lines, "amount"),
+        amount=in_shop_currency(lines, "amount"),
         place=pl.col(ROW).cast(pl.Int64) + part.position,
     )
     names = pl.col("product_id", "product_name", "charge").cast(pl.String)

@@ -10,6 +10,7 @@ from regulars.ingest.headers import known_names, under_header
 from regulars.ingest.recognition import vague_headers
 from regulars.ingest.table import ROW, SPACES, Table
 
+EMPTY_ROW = "empty row"
 _ID_FIELDS = ("order_id", "basket_id", "customer_id", "email", "product_id", "product_name")
 _NUMBER_FIELDS = ("quantity", "unit_price", "line_total", "order_total", "price")
 
@@ -147,7 +148,7 @@ def _reason(keys: _Keys, columns: int) -> pl.Expr:
     is_note_in_a_list = (cells == 1) & (columns > 1) & ~pl.col("has_bare_id")
     is_note = (cells == 1) | (ids == 0) if keys.date else is_note_in_a_list
     return (
-        pl.when(cells == 0).then(pl.lit("empty row"))
+        pl.when(cells == 0).then(pl.lit(EMPTY_ROW))
         .when("repeats_header").then(pl.lit("repeated header"))
         .when((pl.col("says_total") & (ids <= 1)) | (has_number & (ids == 0))).then(pl.lit("totals row"))
         .when(is_note & ~has_number).then(pl.lit("text outside the table"))

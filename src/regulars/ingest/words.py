@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import TypeVar
+
+Meaning = TypeVar("Meaning")
 
 
 def words(text: str) -> list[str]:
@@ -18,3 +22,8 @@ def fold(text: str) -> str:
 
 def folded_list(text: str) -> tuple[str, ...]:
     return tuple(fold(name) for name in text.split(","))
+
+
+def by_word(meanings: Mapping[Meaning, str]) -> dict[str, Meaning]:
+    """Turns each meaning's list of words into each folded word's meaning."""
+    return {word: meaning for meaning, listed in meanings.items() for word in folded_list(listed)}

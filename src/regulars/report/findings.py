@@ -55,31 +55,26 @@ class _Facts:
         }
         self.shows_money = self.totals.net_revenue > 0 and self.totals.orders >= _LEAST_FOR_A_SHARE
 
-    def spent(self, stage: dict[str, Any]) -> str:
-        return f"; they spent {self.money(stage['revenue'])}" if stage["revenue"] > 0 else ""
-
-
-def _habits(stage: dict[str, Any]) -> str:
-    return (
-        f"Typically they placed {counted(round(stage['median_frequency']), 'order')}, and last bought "
-        f"{counted(round(stage['median_recency']), 'day')} ago. Their lifecycle stage is “{stage['segment']}”."
-    )
-
 
 def _slipping(shop: _Facts) -> Finding | None:
-    if not (stage := shop.stages.get("at risk")):
-        return None
-    who = counted(stage["customers"], "good customer is", "good customers are")
-    headline = f"{who} slipping away{shop.spent(stage)}"
-    return Finding("Slipping away", "warning", headline, _habits(stage), stage["action"])
+    return _going_quiet(shop, "at risk", "Slipping away", "is slipping away", "are slipping away")
 
 
 def _lapsed(shop: _Facts) -> Finding | None:
-    if not (stage := shop.stages.get("lapsed")):
+    return _going_quiet(shop, "lapsed", "To win back", "has long been silent", "have long been silent")
+
+
+def _going_quiet(shop: _Facts, stage_name: str, topic: str, of_one: str, of_many: str) -> Finding | None:
+    if not (stage := shop.stages.get(stage_name)):
         return None
-    who = counted(stage["customers"], "good customer has", "good customers have")
-    headline = f"{who} long been silent{shop.spent(stage)}"
-    return Finding("To win back", "warning", headline, _habits(stage), stage["action"])
+    headline = counted(stage["customers"], f"good customer {of_one}", f"good customers {of_many}")
+    if stage["revenue"] > 0:
+        headline += f"; they spent {shop.money(stage['revenue'])}"
+    habits = (
+        f"Typically they placed {counted(round(stage['median_frequency']), 'order')}, and last bought "
+        f"{counted(round(stage['median_recency']), 'day')} ago. Their lifecycle stage is “{stage_name}”."
+    )
+    return Finding(topic, "warning", headline, habits, stage["action"])
 
 
 def _champions(shop: _Facts) -> Finding | None:

@@ -38,9 +38,8 @@ class _Counted(NamedTuple):
     ranks: Longs  # (itemsets, length), falling
     weights: Floats
     counts: Longs
-    parents: (
-        Floats  # the smaller weight of the two pairs that a triple joins; otherwise the same as `weights`
-    )
+    # The smaller weight of the two pairs that a triple joins; otherwise the same as `weights`.
+    parents: Floats
 
     def reaching(self, least: float) -> "_Counted":
         """Those whose weight the search would add up. A triple among them may still weigh too little."""

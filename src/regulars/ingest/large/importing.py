@@ -12,7 +12,7 @@ import polars as pl
 from regulars.engine.shards import shard_count, shard_hash
 from regulars.errors import RegularsError
 from regulars.ingest.account import Account, FileAccount
-from regulars.ingest.intake import Intake, read_lists
+from regulars.ingest.intake import Intake
 from regulars.ingest.joins import Part
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.lines import Bucket, find_exports, make_lines
@@ -21,6 +21,7 @@ from regulars.ingest.large.parcels import Parcel, discard
 from regulars.ingest.large.parsing import ParsedFile, parse_files
 from regulars.ingest.large.planning import FEWEST_ROWS, OrderFile, plan_call, without_cells
 from regulars.ingest.large.storing import LISTED, store
+from regulars.ingest.lists import read_lists
 from regulars.ingest.orders import STATED
 from regulars.ingest.outcome import Outcome, record
 from regulars.ingest.plan import Plan

@@ -8,9 +8,7 @@ import polars as pl
 from regulars.engine.shards import shard_hash
 from regulars.ingest.intake import Intake
 from regulars.ingest.large.parcels import Parcel, send
-
-# As `identity.py` makes them up for lines without one: a day, perhaps with a time or a count.
-_MADE_UP_NUMBER = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) (?:#[0-9]+|[0-9:]{8})$"
+from regulars.ingest.order_numbers import day_if_made_up
 
 
 @dataclass(frozen=True)
@@ -22,8 +20,7 @@ class Job:
     shards: int
 
     def bucket_of(self, numbers: pl.Series) -> pl.Series:
-        runs = numbers.rle().struct.unnest()["value"]
-        keys = runs.str.replace(_MADE_UP_NUMBER, "$1")
+        keys = day_if_made_up(numbers.rle().struct.unnest()["value"])
         return (shard_hash(keys) % self.buckets).fill_null(0).gather(numbers.rle_id())
 
     def to_buckets(self, rows: pl.DataFrame, by: str) -> Parcel:

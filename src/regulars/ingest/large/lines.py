@@ -1,30 +1,25 @@
 """The second step: each bucket's rows become order lines, which go to the shard of their customer."""
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import partial
 
 import polars as pl
 
 from regulars.engine.running import over_shards
-from regulars.ingest.intake import storable
 from regulars.ingest.joins import Part
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.parcels import Parcel
 from regulars.ingest.large.parsing import ParsedFile
 from regulars.ingest.large.rounds import Share, in_rounds
 from regulars.ingest.large.survey import Survey, survey
+from regulars.ingest.orders import storable
 from regulars.ingest.outcome import next_number
+from regulars.ingest.overlap import Span, span_of
+from regulars.ingest.refunded import Refunded, refunded
 from regulars.ingest.splits import shared_orders, split_exports
 from regulars.ingest.table import ROW
-from regulars.ingest.tally import (
-    Refunded,
-    charge_totals,
-    left_out_counts,
-    line_totals,
-    refunded,
-    rows_set_aside,
-)
+from regulars.ingest.tally import charge_totals, left_out_counts, line_totals, rows_set_aside
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Lines:
     count: int
     orders: int
     days: list[date]
-    span: tuple[datetime, datetime]
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -139,6 +134,5 @@ def _placed(job: Job, export: Export, parts: list[Part]) -> pl.DataFrame:
 
 
 def send_lines(job: Job, lines: pl.DataFrame) -> Lines:
-    first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
     days = lines["ordered_at"].dt.date().unique().to_list()
-    return Lines(job.to_shards(lines), lines.height, lines["order_key"].n_unique(), days, (first, last))
+    return Lines(job.to_shards(lines), lines.height, lines["order_key"].n_unique(), days, span_of(lines))

@@ -1,6 +1,6 @@
 """The third step, where orders may have come before: each bucket is laid over the shop's lines of its numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,8 +12,8 @@ from regulars.ingest.copies import LIKENESSES, Doubt, Unpaired
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.lines import Bucket, Export, Lines, send_lines
 from regulars.ingest.large.parcels import Parcel, discard, each_of, receive, send, unpack
-from regulars.ingest.overlap import Span, lay_in_turn, whole_days
-from regulars.ingest.tally import Refunded, refunded
+from regulars.ingest.overlap import Span, covering, lay_in_turn, whole_days
+from regulars.ingest.refunded import Refunded, refunded
 from regulars.schema import ORDER_LINES, conform
 
 # The others are found among the orders of one number, and these among those of one customer.
@@ -49,7 +49,7 @@ def overlay(
     returns: list[pl.DataFrame],
 ) -> Laid:
     turns = _turns(job, exports, buckets)
-    span = span_of(turn.span for turn in turns) if turns else None
+    span = covering(turn.span for turn in turns) if turns else None
     is_held = bool(span and job.intake.held.reaching(span))
     if len(turns) < 2 and not is_held and not returns:
         lines = [found for bucket in buckets for found in bucket.lines.values()]
@@ -77,14 +77,9 @@ def overlay(
     return laid
 
 
-def span_of(spans: Iterable[Span]) -> Span:
-    starts, ends = zip(*spans, strict=True)
-    return min(starts), max(ends)
-
-
 def _turns(job: Job, exports: list[Export], buckets: list[Bucket]) -> list[Turn]:
     found = {n: [b.lines[n].span for b in buckets if n in b.lines] for n in range(len(exports))}
-    spans = {number: span_of(each) for number, each in found.items() if each}
+    spans = {number: covering(each) for number, each in found.items() if each}
     turns, before = list[Turn](), 0
     for number in sorted(spans, key=lambda number: spans[number][1]):
         span = whole_days(*spans[number])

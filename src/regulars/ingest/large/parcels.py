@@ -67,3 +67,8 @@ def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame | None:
 def discard(parcels: Iterable[Parcel]) -> None:
     for parcel in parcels:
         parcel.path.unlink(missing_ok=True)
+
+
+def plain(frame: pl.DataFrame) -> pl.DataFrame:
+    """For what outlasts a task: while any categorical column lives, Polars keeps every text that one has had."""
+    return frame.with_columns(pl.col(pl.Categorical).cast(pl.String))

@@ -5,13 +5,14 @@ from functools import partial
 
 import polars as pl
 
-from regulars.ingest.identity import DAY, is_bare, with_numbers_from_above
+from regulars.ingest.identity import is_bare, with_numbers_from_above
 from regulars.ingest.joins import Part
 from regulars.ingest.large.job import Job
-from regulars.ingest.large.parcels import Parcel, send, stacked
+from regulars.ingest.large.parcels import Parcel, plain, send, stacked
 from regulars.ingest.large.pieces import Piece
 from regulars.ingest.large.planning import OrderFile, copy_of, without_cells
-from regulars.ingest.large.rounds import Share, in_rounds, plain
+from regulars.ingest.large.rounds import Share, in_rounds
+from regulars.ingest.order_numbers import DAY
 from regulars.ingest.orders import paid_lines, require_order_fields
 from regulars.ingest.plan import Plan
 from regulars.ingest.tally import left_out_counts, rows_left_out
@@ -93,7 +94,8 @@ def _parse(job: Job, tasks: list[tuple[OrderFile, Piece]], task: int, share: Sha
     rows = with_numbers_from_above(part.rows)
     numbers = pl.col("order_id") if "order_id" in rows else pl.lit(None, pl.String)
     # Without a number, a line belongs with the others of its day.
-    keys = rows.select(numbers.fill_null(DAY.cast(pl.String)) if _lacks(rows, "order_id") else numbers)
+    all_numbered = "order_id" in rows and not rows["order_id"].has_nulls()
+    keys = rows.select(numbers if all_numbered else numbers.fill_null(DAY.cast(pl.String)))
     slots, last_number = job.bucket_of(keys.to_series()), None
     if "order_id" in rows:
         leading = part.rows.select(is_bare(rows).cum_min()).to_series()
@@ -109,10 +111,6 @@ def _parse(job: Job, tasks: list[tuple[OrderFile, Piece]], task: int, share: Sha
         left_out=left_out_counts(part.left_out[0]),
         forgotten_ids=sorted(screen.learnt) if screen else [],
     )
-
-
-def _lacks(rows: pl.DataFrame, name: str) -> bool:
-    return name not in rows or rows[name].has_nulls()
 
 
 def _in_doubt_of_customers(rows: pl.DataFrame) -> bool:

@@ -13,8 +13,9 @@ from regulars.engine.running import over_shards
 from regulars.ingest.intake import Intake
 from regulars.ingest.joins import Part, link_customers, may_be_joined
 from regulars.ingest.large.files import File, is_spark_frame
+from regulars.ingest.large.parcels import plain
 from regulars.ingest.large.pieces import Heading, Piece, Pieces, pieces_of, spark_pieces
-from regulars.ingest.large.rounds import Share, plain
+from regulars.ingest.large.rounds import Share
 from regulars.ingest.plan import Plan, as_preset_wants, check_map
 from regulars.ingest.reading import headed_table, parse_tables, plans_of
 from regulars.ingest.sources import open_source

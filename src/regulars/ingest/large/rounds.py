@@ -16,6 +16,7 @@ import polars as pl
 from regulars.engine.running import current_engine, over_shards
 from regulars.engine.spark import SparkEngine
 from regulars.errors import RegularsError
+from regulars.ingest.large.parcels import plain
 from regulars.ingest.whole import NotInPiecesError, Verdict, Whole
 from regulars.threads import in_threads
 
@@ -67,11 +68,6 @@ class Share(Whole):
 
     def surveyed(self, question: str, work_out: Callable[[], Verdict]) -> Verdict:
         return cast(Verdict, self.verdicts[self.scope, question])
-
-
-def plain(frame: pl.DataFrame) -> pl.DataFrame:
-    """For what outlasts a task: while any categorical column lives, Polars keeps every text that one has had."""
-    return frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
 def in_pairs(work: Callable[[int], Result], count: int, doing: str) -> Iterator[Result]:

@@ -6,10 +6,11 @@ from pathlib import Path
 import polars as pl
 
 from regulars.ingest.large.job import Job
-from regulars.ingest.large.overlay import Laid, span_of
+from regulars.ingest.large.overlay import Laid
 from regulars.ingest.large.parcels import Parcel, receive
 from regulars.ingest.large.rounds import in_pairs
 from regulars.ingest.orders import latest_statements
+from regulars.ingest.overlap import covering
 from regulars.ingest.table import ROW
 from regulars.schema import ORDER_LINES, TABLES
 from regulars.store.batches import LINES, list_lines, list_parts, write_part
@@ -30,7 +31,7 @@ def store(job: Job, draft: Draft, laid: Laid, contacts: list[Parcel], set_aside:
     list_parts(draft, {name: job.shards for name in tables if name != LINES})
     if laid.lines:
         count = sum(lines.count for lines in laid.lines)
-        list_lines(draft, count, job.shards, span_of(lines.span for lines in laid.lines))
+        list_lines(draft, count, job.shards, covering(lines.span for lines in laid.lines))
 
 
 def _write(folder: Path, tables: dict[str, list[Parcel]], shards: int, shard: int) -> None:

@@ -16,9 +16,9 @@ from regulars.ingest.identity import (
     zero_is_a_guest,
 )
 from regulars.ingest.large.job import Job
-from regulars.ingest.large.parcels import Parcel, each_of, receive, send
+from regulars.ingest.large.parcels import Parcel, each_of, plain, receive, send
 from regulars.ingest.large.parsing import ParsedFile
-from regulars.ingest.large.rounds import Share, Verdicts, plain
+from regulars.ingest.large.rounds import Share, Verdicts
 from regulars.ingest.orders import CHARGES, find_charges
 from regulars.schema import TEXT
 
