@@ -9,7 +9,7 @@ def movements(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     """`customer_id, from_segment, to_segment, monetary` of everyone, from two tables of segmented customers."""
     earlier = before.select("customer_id", from_segment="segment")
     later = after.select("customer_id", "monetary", to_segment="segment")
-    both = earlier.join(later, on="customer_id", how="full", coalesce=True).sort("customer_id")
+    both = earlier.join(later, on="customer_id", how="full", coalesce=True)
     return both.select(
         "customer_id",
         pl.col("from_segment", "to_segment").fill_null(NO_CUSTOMER),

@@ -62,7 +62,7 @@ def trait_maker(history: History) -> Callable[[Shard], pl.DataFrame]:
         for title, value in attributes.items():
             values = shard.attributes.filter(attribute=title).select("customer_id", value)
             traits = traits.join(values, on="customer_id", how="left")
-        return traits.cast({"customer_id": pl.String})
+        return traits
 
     return traits_of
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.customers.portraits import DIMENSION_OF, FORECAST, trait_maker, without_unknown_traits
 from regulars.customers.quartile import with_scores
-from regulars.customers.rfmq import INDICATORS, customer_table, rfmq_of
+from regulars.customers.rfmq import INDICATORS, customer_table, latest_countries, rfmq_of
 from regulars.history.history import History, Shard
 
 if TYPE_CHECKING:
@@ -20,8 +20,9 @@ def profile_maker(history: History, forecasts: "Forecasts | None") -> Callable[[
 
     def profiles_of(shard: Shard) -> pl.DataFrame:
         profiles = rfmq_of(shard, now)
-        for part in [traits_of(shard), *([forecasts.of(shard)] if forecasts else [])]:
-            profiles = profiles.join(part, on="customer_id", how="left")
+        details = latest_countries(shard), shard.people.drop("country"), traits_of(shard)
+        for part in [*details, *([forecasts.of(shard)] if forecasts else [])]:
+            profiles = profiles.join(part.cast({"customer_id": pl.String}), on="customer_id", how="left")
         return profiles
 
     return profiles_of

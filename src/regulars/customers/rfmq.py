@@ -40,20 +40,13 @@ def latest_countries(shard: Shard) -> pl.DataFrame:
 
 
 def rfmq_of(shard: Shard, now: datetime) -> pl.DataFrame:
-    customers = (
-        shard.purchases.drop_nulls("customer_id")
-        .group_by("customer_id")
-        .agg(
-            *indicators(now),
-            first_order_at=pl.min("ordered_at"),
-            last_order_at=pl.max("ordered_at"),
-            shard_hash=pl.first("shard_hash"),
-        )
-    )
-    customers = customers.join(latest_countries(shard), on="customer_id", how="left")
-    return customers.join(shard.people.drop("country"), on="customer_id", how="left").cast(
-        {"customer_id": pl.String}
-    )
+    customers = shard.purchases.drop_nulls("customer_id").group_by("customer_id")
+    return customers.agg(
+        *indicators(now),
+        first_order_at=pl.min("ordered_at"),
+        last_order_at=pl.max("ordered_at"),
+        shard_hash=pl.first("shard_hash"),
+    ).cast({"customer_id": pl.String})
 
 
 def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 from regulars.history.matching import match_credits, match_returns
 from regulars.ingest.charges import ADJUSTMENT, DISCOUNT
 from regulars.ingest.returned import mark_listed_returns
-from regulars.schema import TEXT, TIME, scale_money, spread
+from regulars.schema import TIME, scale_money, spread
 
 _AMOUNT, _NET_AMOUNT, _NET_QUANTITY = pl.col("amount"), pl.col("net_amount"), pl.col("net_quantity")
 _RATE = pl.col("rate").fill_null(1)
@@ -61,9 +61,9 @@ def net(lines: pl.DataFrame, codes: pl.DataFrame, listed_returns: pl.DataFrame) 
 
 def _owner() -> pl.Expr:
     """A number for whoever may return the goods: the customer, or for a guest the order's number."""
-    guests_number = pl.when(pl.col("customer_id").is_null()).then("order_id").cast(TEXT)
-    codes = (pl.col("customer_id"), pl.col("source"), guests_number)
-    customer, source, number = (code.to_physical().cast(pl.Int64) for code in codes)
+    customer, source = (pl.col(name).to_physical().cast(pl.Int64) for name in ("customer_id", "source"))
+    # Not as a categorical: Polars would keep every shard's order numbers.
+    number = pl.when(customer.is_null()).then("order_id").rank("dense")
     return customer.fill_null(-1 - (source * 2**32 + number))
 
 

@@ -57,7 +57,11 @@ class Segmenting(Base):
         The summary has a row for each pair of segments. Otherwise each customer who moved has one.
         """
         moved = movements(*(self._segments_before(end_of(day)) for day in self.movement_days(since, until)))
-        return flows(moved) if summary else moved.filter(pl.col("from_segment") != pl.col("to_segment"))
+        return (
+            flows(moved)
+            if summary
+            else moved.filter(pl.col("from_segment") != pl.col("to_segment")).sort("customer_id")
+        )
 
     def movement_days(
         self, since: date | str | None = None, until: date | str | None = None
