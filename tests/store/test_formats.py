@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import revenue
 
-from regulars import Shop
+from regulars import RegularsError, Shop
 from regulars.store.migrations import FORMAT_VERSION
 
 
@@ -25,3 +25,8 @@ def test_a_shop_of_format_1_opens_whole(tmp_path):
     assert shop.set_available({"P": False})["added"] == 1
     with closing(sqlite3.connect(shop.path / "regulars.db")) as database:
         assert database.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)
+    # The first build gave its imports checksums.
+    stored = next(shop.path.glob("imports/*/products.parquet"))
+    stored.write_bytes(stored.read_bytes().replace(b"Polars", b"Solars"))
+    with pytest.raises(RegularsError, match="not as it was written"):
+        shop.build()

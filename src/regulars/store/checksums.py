@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import polars as pl
@@ -31,7 +30,7 @@ def checksums_of(folder: Path) -> Checksums:
 def reading(
     path: Path, checksum: Checksum | None, remedy: str, *, trusted_from: int | None = None
 ) -> Iterator[None]:
-    """Checks a file before the block reads it. Drafts, and imports of format 1, have no checksums.
+    """Checks a file before the block reads it. Drafts have no checksums, nor at first do imports of format 1.
 
     A file of `trusted_from` bytes or more is not read through, unless its size or time has changed.
     """
@@ -87,7 +86,7 @@ def unsealed(stored: object, *beside: object) -> str:
 def _is_an_object(text: str) -> bool:
     """All that can be asked of a record of format 1."""
     try:
-        found: Any = json.loads(text)
+        found = json.loads(text)
     except ValueError:
         return False
     return isinstance(found, dict)

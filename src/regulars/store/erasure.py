@@ -12,6 +12,7 @@ from regulars.store.batches import copy_without
 from regulars.store.blocklist import block
 from regulars.store.checksums import sealed, unsealed
 from regulars.store.folder import Draft, ShopFolder
+from regulars.store.manifest import relist_import
 from regulars.store.mentions import Mentions
 
 # The parts of an import's account that can quote its files.
@@ -33,9 +34,10 @@ def erase(
         if changed := copy_without(entry, rows, mentions.without, lambda: folder.new_folder("imports")):
             draft.path, draft.details["lines"] = changed
             draft.seal()
-        imports.append((draft.path.name, sealed(json.dumps(draft.details), draft.path.name), entry.number))
+        imports.append((entry.number, draft.path.name, draft.details))
     with folder.manifest.transaction() as database:
-        database.executemany("UPDATE imports SET folder = ?, details = ? WHERE number = ?", imports)
+        for listed in imports:
+            relist_import(database, *listed)
         database.execute("DELETE FROM builds")
         database.execute("DELETE FROM backtests")
         theirs = "customer_id IN (SELECT value FROM json_each(?))"

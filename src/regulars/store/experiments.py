@@ -17,6 +17,9 @@ from regulars.store.manifest import Manifest
 
 HOLD_OUT = "hold-out"
 EXPOSURES = pl.Schema({"customer_id": pl.String(), "arm": pl.String(), "at": TIME})
+_RECIPIENTS = pl.Schema(
+    {"export": pl.Int64(), "customer_id": pl.String(), "held_out": pl.Int64(), "at": TIME}
+)
 
 
 @dataclass(frozen=True)
@@ -88,10 +91,7 @@ class Experiments:
 
     def exposures(self, experiment_name: str) -> pl.DataFrame:
         query = "SELECT customer_id, arm, at FROM exposures WHERE experiment = ?"
-        with self._manifest.transaction() as database:
-            rows = database.execute(query, (experiment_name,)).fetchall()
-        table = pl.DataFrame(rows, schema=dict.fromkeys(EXPOSURES, pl.String), orient="row")
-        return table.with_columns(pl.col("at").str.to_datetime("%FT%T%.f", time_unit="us"))
+        return self._manifest.table(query, (experiment_name,), EXPOSURES)
 
     def held_out_audiences(self) -> list[str]:
         """Those that were exported with a hold-out, oldest first."""
@@ -106,12 +106,7 @@ class Experiments:
         query = """
             SELECT export, customer_id, held_out, created_at FROM recipients JOIN exports ON export = number
             WHERE audience = ? ORDER BY number"""
-        with self._manifest.transaction() as database:
-            rows = database.execute(query, (audience,)).fetchall()
-        schema = {"export": pl.Int64, "customer_id": pl.String, "held_out": pl.Int64, "at": pl.String}
-        return pl.DataFrame(rows, schema=schema, orient="row").with_columns(
-            pl.col("held_out").cast(pl.Boolean), pl.col("at").str.to_datetime("%F %T", time_unit="us")
-        )
+        return self._manifest.table(query, (audience,), _RECIPIENTS).cast({"held_out": pl.Boolean})
 
 
 def _definition(experiment: Experiment) -> str:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from regulars.errors import RegularsError
 from regulars.store.checksums import checksums_of
-from regulars.store.manifest import OUR_NAMES, Entry, Kind, Manifest
+from regulars.store.manifest import OUR_NAMES, Entry, Kind, Manifest, relist_import
 from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
 from regulars.store.writing import needing_room, remove_unfinished, replace_file, sync
@@ -128,6 +128,16 @@ class ShopFolder:
             self.manifest.add(kind, draft.path.name, draft.details)
             old_builds = self.manifest.entries("builds")[:-BUILDS_KEPT]
             self.manifest.remove("builds", [build.number for build in old_builds])
+            if kind == "builds":
+                self._add_missing_checksums()
+
+    def _add_missing_checksums(self) -> None:
+        """Imports of format 1 get theirs once a build has shown that they can be read."""
+        for entry in self.imports():
+            if "checksums" not in entry.details:
+                details = {**entry.details, "checksums": checksums_of(entry.path)}
+                with self.manifest.transaction() as database:
+                    relist_import(database, entry.number, entry.path.name, details)
 
     def drop_latest_import(self) -> Entry:
         with self.turn_to_write() if self.imports() else nullcontext():

@@ -3,7 +3,6 @@
 import secrets
 import time
 from dataclasses import dataclass
-from datetime import datetime
 from hashlib import sha256
 
 import polars as pl
@@ -76,14 +75,8 @@ class Keys:
         query = (
             "SELECT id, kind, name, created_at FROM keys WHERE expires IS NULL OR expires > ? ORDER BY rowid"
         )
-        with self._manifest.transaction() as database:
-            rows = database.execute(query, (time.time(),)).fetchall()
-        schema = pl.Schema(
-            {"id": pl.String(), "kind": pl.String(), "name": pl.String(), "created_at_utc": TIME}
-        )
-        return pl.DataFrame(
-            [(*row[:3], datetime.fromisoformat(row[3])) for row in rows], schema, orient="row"
-        )
+        schema = pl.Schema(dict.fromkeys(("id", "kind", "name"), pl.String()) | {"created_at_utc": TIME})
+        return self._manifest.table(query, (time.time(),), schema)
 
 
 def digest(token: str) -> bytes:

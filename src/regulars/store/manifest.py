@@ -4,13 +4,16 @@ import json
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import polars as pl
+
 from regulars.errors import StorageError
+from regulars.schema import TIME
 from regulars.store.checksums import sealed, unsealed
 from regulars.store.migrations import FORMAT_VERSION, migrate
 from regulars.store.writing import no_room
@@ -20,6 +23,7 @@ Kind = Literal["imports", "builds"]
 # The shop's own folders, in case the user keeps files beside them.
 OUR_NAMES = "[0-9a-f]" * 32
 _WAIT_SECONDS = 30
+_IMPOSSIBLE = "is damaged (a record has an impossible value)"
 _LEAST_ROOM = 2**20
 
 
@@ -31,6 +35,11 @@ class Entry:
     path: Path
     created_at: str
     details: dict[str, Any]
+
+
+def relist_import(database: sqlite3.Connection, number: int, folder: str, details: dict[str, Any]) -> None:
+    change = "UPDATE imports SET folder = ?, details = ? WHERE number = ?"
+    database.execute(change, (folder, sealed(json.dumps(details), folder), number))
 
 
 class Manifest:
@@ -73,7 +82,7 @@ class Manifest:
     def check(self) -> None:
         """Reads the whole database, for damage that a query would take for an absence of rows."""
         with self.transaction() as database:
-            if database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            if database.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("its pages do not fit together")
 
     def entries(self, kind: Kind) -> list[Entry]:
@@ -81,10 +90,15 @@ class Manifest:
         if not self.exists():
             return []
         root = (self.path.parent / kind).resolve()  # it may be a link to storage that a cluster shares
-        query = f"SELECT number, folder, created_at, details FROM {kind} ORDER BY number"
+        query = f"SELECT number, folder, datetime(created_at), details FROM {kind} ORDER BY number"
         with self.transaction() as database:
-            rows = [(*row[:3], unsealed(row[3], row[1])) for row in database.execute(query)]
-        return [Entry(number, root / name, at, json.loads(details)) for number, name, at, details in rows]
+            entries = [
+                Entry(number, root / str(name), at, json.loads(unsealed(details, name)))
+                for number, name, at, details in database.execute(query)
+            ]
+        if not all(entry.created_at for entry in entries):
+            raise self._lost(_IMPOSSIBLE)
+        return entries
 
     def add(self, kind: Kind, folder: str, details: dict[str, Any]) -> None:
         with self.transaction() as database:
@@ -96,6 +110,17 @@ class Manifest:
     def remove(self, kind: Kind, numbers: list[int]) -> None:
         with self.transaction() as database:
             database.executemany(f"DELETE FROM {kind} WHERE number = ?", [(number,) for number in numbers])
+
+    def table(self, query: str, values: Sequence[object], schema: pl.Schema) -> pl.DataFrame:
+        """A query's rows. Times are stored as text."""
+        with self.transaction() as database:
+            rows = database.execute(query, values).fetchall()
+        times = [name for name, kind in schema.items() if kind == TIME]
+        try:
+            table = pl.DataFrame(rows, {**schema, **dict.fromkeys(times, pl.String())}, orient="row")
+            return table.with_columns(pl.col(times).str.replace(" ", "T").str.strptime(TIME, "%FT%T%.f"))
+        except pl.exceptions.PolarsError:
+            raise self._lost(_IMPOSSIBLE) from None
 
     def unswept(self) -> list[str | None]:
         """For each `forget` whose traces may remain, what is still to be taken out of the settings."""

@@ -59,18 +59,10 @@ class Notebook:
 
     def exports(self) -> pl.DataFrame:
         query = """
-            SELECT number, audience, created_at, as_of, TOTAL(NOT held_out), TOTAL(held_out)
+            SELECT number, audience, created_at, as_of,
+                CAST(TOTAL(NOT held_out) AS INTEGER), CAST(TOTAL(held_out) AS INTEGER)
             FROM exports LEFT JOIN recipients ON export = number GROUP BY number ORDER BY number"""
-        with self._manifest.transaction() as database:
-            rows = database.execute(query).fetchall()
-        return pl.DataFrame(
-            [
-                (n, name, *map(datetime.fromisoformat, (at, as_of)), int(sent), int(held))
-                for n, name, at, as_of, sent, held in rows
-            ],
-            schema=_EXPORTS,
-            orient="row",
-        )
+        return self._manifest.table(query, (), _EXPORTS)
 
     def recent_recipients(self, days: int) -> list[str]:
         query = """
