@@ -5,8 +5,14 @@ from regulars.cli import main
 
 
 @pytest.fixture
-def shop(tmp_path):
-    return Shop(tmp_path / "shop")
+def shop_settings():
+    """A folder, a module or a test may give others."""
+    return {}
+
+
+@pytest.fixture
+def shop(tmp_path, shop_settings):
+    return Shop(tmp_path / "shop", settings=shop_settings)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,10 @@ import pytest
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 START = datetime(2024, 1, 1, 10)
+# Settings that spare a build what a test does not look at.
+NO_FORECASTS = {"forecasts": {"enabled": False}}
+NO_MODELS = {**NO_FORECASTS, "recommend": {"method": "none"}}
+PLAIN_LISTS = {**NO_FORECASTS, "recommend": {"method": "trending"}}
 
 
 def needs(present, what):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.metrics import adjusted_rand_score
-from support import orders, public_file
+from support import NO_FORECASTS, NO_MODELS, orders, public_file
 
 from regulars import RegularsError, Shop
 from regulars.customers.segments import CLUSTERINGS, METHODS
@@ -31,7 +31,7 @@ def planted(tmp_path_factory):
             "Age": [None if n % 9 == 0 else 20 + n % 40 for n in range(len(ids))],
         }
     )
-    shop = Shop(tmp_path_factory.mktemp("planted") / "shop", settings={"recommend": {"method": "none"}})
+    shop = Shop(tmp_path_factory.mktemp("planted") / "shop", settings=NO_MODELS)
     shop.import_(orders(*lines), people)
     return shop
 
@@ -88,6 +88,7 @@ def test_fuzzy_segments_have_memberships_and_four_classes(demo_shop):
 def test_any_method_can_be_the_shops_own_and_drive_filtering(planted, tmp_path):
     chosen = {"method": "ensemble", "k": 2, "columns": ["region", "loyalty"]}
     settings = {
+        **NO_FORECASTS,
         "segments": chosen,
         "recommend": {"method": "segment-cf", "neighbours": {"segments": "ensemble"}},
     }
@@ -108,10 +109,7 @@ def test_the_comparison(demo_shop):
     assert lifecycle["largest_share"] == demo_shop.segments()["customer_share"].max()
 
 
-def test_default_clusters_of_online_retail_are_usable(tmp_path):
-    shop = Shop(
-        tmp_path / "shop", settings={"recommend": {"method": "none"}, "forecasts": {"enabled": False}}
-    )
+def test_default_clusters_of_online_retail_are_usable(shop):
     shop.import_(public_file("online-retail.csv.gz"))
     for method in CLUSTERINGS:
         assert shop.segments(method)["customer_share"].is_between(0.03, 0.5).all()

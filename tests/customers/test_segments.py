@@ -73,12 +73,13 @@ def test_shares_add_up_and_every_segment_has_an_action(demo_shop, method):
     assert segments["action"].str.len_chars().min() > 10
 
 
-@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("customers", [1, 3, 40])
-def test_equal_customers_share_a_segment(shop, method, customers):
+def test_equal_customers_share_a_segment(shop, customers):
     shop.import_(orders(*((f"c{n}", str(n), 0, "mug", 1, 2.0) for n in range(customers))))
-    assert shop.segments(method)["customers"].to_list() == [customers]
-    assert shop.segments(method)["segment"].item() not in ("churned", "champions", "high-value")
+    for method in METHODS:
+        segments = shop.segments(method)
+        assert segments["customers"].to_list() == [customers], method
+        assert segments["segment"].item() not in ("churned", "champions", "high-value"), method
 
 
 def test_one_time_buyers_are_never_called_loyal(shop):
@@ -97,11 +98,11 @@ def test_a_mistyped_method_gets_a_suggestion(demo_shop):
         demo_shop.segments("quartiles")
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_shop_without_prices_is_described_without_money(shop, method):
+def test_a_shop_without_prices_is_described_without_money(shop):
     lines = [(f"c{n % 25}", str(n), n * 7, "mug", 1, 1.0) for n in range(60)]
     shop.import_(orders(*lines).drop("unit_price"))
-    assert not any("0.00" in text or "spent" in text for text in shop.segments(method)["description"])
+    texts = [text for method in METHODS for text in shop.segments(method)["description"]]
+    assert not [text for text in texts if "0.00" in text or "spent" in text]
 
 
 def test_clusters_of_one_kind_are_named_after_what_differs(shop):

@@ -5,12 +5,17 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
-from support import orders
+from support import NO_MODELS, orders
 
 from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
 from regulars.evaluate import scoring
 from regulars.recommend.methods import NAMES
+
+
+@pytest.fixture
+def shop_settings():
+    return NO_MODELS
 
 
 def test_a_worked_example(shop):
@@ -52,7 +57,7 @@ def test_nothing_after_the_cut_can_change_the_lists(tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(scoring.Tally, "add", spy(scoring.Tally.add, seen))
     for name, tables in (("real", (made_up.orders, made_up.products, made_up.events)), ("changed", changed)):
-        shop = Shop(tmp_path / name, settings={"recommend": {"method": "trending"}})
+        shop = Shop(tmp_path / name, settings=NO_MODELS)
         shop.import_(*tables)
         shop.evaluate(cut=cut.date(), goals=["any", "new"])
     assert len(seen) == 4 * len(NAMES)
@@ -109,7 +114,9 @@ def test_seventy_thirty_by_hand(shop):
 
 
 def test_ratings_are_predicted_exactly_where_customers_are_alike(tmp_path):
-    shop = Shop(tmp_path / "shop", settings={"recommend": {"neighbours": {"segments": "lifecycle"}}})
+    shop = Shop(
+        tmp_path / "shop", settings={"recommend": {"method": "none", "neighbours": {"segments": "lifecycle"}}}
+    )
     shop.import_(orders(*((f"c{c}", str(c), 0, f"p{p}", p + 1, 2.0) for c in range(60) for p in range(6))))
     results = shop.evaluate(["segment-cf"], protocol="five-fold").filter(segment="all")
     assert results["mae"].max() < 0.02

@@ -3,7 +3,7 @@ from collections import Counter
 
 import polars as pl
 import pytest
-from support import monetary, orders, public_file, revenue
+from support import NO_MODELS, PLAIN_LISTS, monetary, orders, public_file, revenue
 
 from regulars import Shop
 
@@ -97,7 +97,7 @@ def test_a_refunded_status_and_a_return_line_count_once(shop):
 
 
 def test_a_return_that_names_only_the_order_finds_its_customer(tmp_path):
-    shop = Shop(tmp_path / "shop", settings={"lines_per_shard": 2})
+    shop = Shop(tmp_path / "shop", settings={**NO_MODELS, "lines_per_shard": 2})
     shop.import_(orders(*((f"c{n}", str(n), 0, "mug", 3, 2.0) for n in range(8))))
     shop.import_(orders(*((None, str(n), 5, "mug", -1, 2.0) for n in range(8))))
     assert monetary(shop) == {f"c{n}": 4.0 for n in range(8)}
@@ -113,6 +113,7 @@ def test_a_discount_line_comes_off_its_order(shop):
     assert shop.sales("product").select("product_id", "net_revenue").rows() == [("tent", 81.0), ("mug", 9.0)]
 
 
+@pytest.mark.parametrize("shop_settings", [PLAIN_LISTS])
 def test_guests_count_for_products_but_are_no_customers(shop):
     shop.import_(
         orders((None, "1", 0, "mug", 1, 2.0), (None, "2", 0, "mug", 1, 2.0), ("ann", "3", 0, "pot", 1, 5.0))

@@ -1,10 +1,15 @@
+from operator import attrgetter
+
+import polars as pl
 import pytest
-from importing import imported
+from importing import batches, imported
 from polars.testing import assert_frame_equal
-from support import monetary, orders, revenue
+from support import NO_MODELS, PLAIN_LISTS, monetary, orders, revenue
 
 from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
+from regulars.history.history import write_history
+from regulars.store.files import Files
 
 
 def write_settings(shop, text):
@@ -20,6 +25,13 @@ def test_codes_that_differ_in_case_are_one_product_where_names_agree(shop):
         "xY1": 1,
         "XY1": 1,
     }
+
+
+def test_a_posted_line_without_a_name_may_spell_its_product_in_small_letters(shop):
+    shop.import_(orders(("ann", "1", 0, "T1", 1, 2.0), product_name=["Tent"]))
+    line = {"product_id": "t1", "unit_price": 2}
+    shop.post_orders([{"order_id": "2", "ordered_at": "2024-01-02T10:00:00", "lines": [line]}])
+    assert shop.sales("product").select("product_id", "units").rows() == [("T1", 2)]
 
 
 def test_names_come_from_paid_lines(shop):
@@ -38,7 +50,7 @@ def test_settings_overrule_charges_without_another_import(shop):
 
 @pytest.mark.parametrize("lines_per_shard", [1, 1000])
 def test_customers_can_be_merged_and_excluded(tmp_path, lines_per_shard):
-    shop = Shop(tmp_path / "shop", settings={"lines_per_shard": lines_per_shard})
+    shop = Shop(tmp_path / "shop", settings={**PLAIN_LISTS, "lines_per_shard": lines_per_shard})
     shop.import_(
         orders(
             ("old@example.com", "1", 0, "mug", 3, 2.0),
@@ -57,6 +69,27 @@ def test_customers_can_be_merged_and_excluded(tmp_path, lines_per_shard):
     assert monetary(shop) == {"new@example.com": 9.0}
     assert revenue(shop) == 9.0
     assert shop.recommend("old@example.com", goal="again")["product_id"].sort().to_list() == ["mug", "pot"]
+
+
+@pytest.mark.parametrize("lines_per_shard", [2, 1000])
+def test_of_merged_customers_equal_sales_a_return_undoes_the_later_in_the_file(tmp_path, lines_per_shard):
+    settings = {**NO_MODELS, "lines_per_shard": lines_per_shard, "customers": {"merge": {"a": "z", "d": "z"}}}
+    shop = Shop(tmp_path / "shop", settings=settings)
+    sales = [("a", "1", 0, "mug", 1, 2.0), ("a", "1", 0, "tent", 1, 9.0), ("d", "2", 0, "mug", 1, 2.0)]
+    shop.import_(orders(*sales, ("a", "R", 3, "mug", -1, 2.0)))
+    assert shop.customers()["frequency"].to_list() == [1]
+
+
+@pytest.mark.parametrize("shop_settings", [{"lines_per_shard": 10}, {}])
+def test_a_sample_has_the_events_of_its_own_buyers_only(shop, tmp_path):
+    lines = orders(*((f"c{n}", str(n), n, "mug", 1, 2.0) for n in range(40)))
+    shop.import_(
+        lines, lines.select("customer_id", "product_id", occurred_at="ordered_at", event=pl.lit("view"))
+    )
+    sample = write_history(batches(shop), shop.settings(), None, Files(tmp_path), one_in=4)
+    viewers, buyers = (pl.concat(sample.map(attrgetter(name)))["customer_id"] for name in ("events", "sales"))
+    assert 0 < len(buyers) < 20
+    assert set(viewers) == set(buyers)
 
 
 def test_a_change_of_currency_converts_what_is_stored(shop):
@@ -114,7 +147,7 @@ BY_ID = "Order,Date,Customer ID,Email,Product,Price,Newsletter\n2,2024-02-05,77,
 
 @pytest.mark.parametrize("lines_per_shard", [1, 1000])
 def test_orders_under_an_email_follow_it_to_the_id_of_another_export(tmp_path, lines_per_shard):
-    shop = Shop(tmp_path / "shop", settings={"lines_per_shard": lines_per_shard})
+    shop = Shop(tmp_path / "shop", settings={**NO_MODELS, "lines_per_shard": lines_per_shard})
     imported(shop, BY_EMAIL)
     imported(shop, BY_ID)
     assert monetary(shop) == {"77": 15}
@@ -133,6 +166,7 @@ def test_an_opt_out_reaches_the_customer_by_email(shop, export, listed, customer
     assert shop.customers().select("customer_id", "accepts_marketing").rows() == [(customer, False)]
 
 
+@pytest.mark.parametrize("shop_settings", [PLAIN_LISTS])
 def test_the_latest_catalogue_decides_however_it_spells_the_id(shop):
     shop.import_(orders(("ann", "1", 0, "T1", 1, 2.0), product_name=["Tent"]))
     for row, offered in (("t1,Tent,no,", []), ("T1,Tent,yes,DE", []), ("T1,Tent,yes,", ["T1"])):

@@ -1,11 +1,16 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import orders, public_file
+from support import NO_FORECASTS, PLAIN_LISTS, orders, public_file
 
 from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
 from regulars.recommend import sample
+
+
+@pytest.fixture
+def shop_settings():
+    return PLAIN_LISTS
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +28,8 @@ def campsite(tmp_path_factory):
     frame = orders(*lines, country=[country for country, held in baskets for _ in held])
     kinds = {"peg": "Tents", "mallet": "Tools", "stove": "Cooking", "gas": "Fuel"}
     shop = Shop(
-        tmp_path_factory.mktemp("campsite") / "shop", settings={"recommend": {"method": "fuzzy-rules"}}
+        tmp_path_factory.mktemp("campsite") / "shop",
+        settings={**NO_FORECASTS, "recommend": {"method": "fuzzy-rules"}},
     )
     shop.import_(frame.with_columns(category=pl.col("product_id").replace_strict(kinds, default="Other")))
     return shop
@@ -73,10 +79,7 @@ def test_the_demos_planted_complements_are_recovered(demo_shop):
     assert len(planted & set(rules.select(pl.col("if").list.first(), "then").rows())) >= 0.9 * len(planted)
 
 
-def test_without_categories_the_upper_layer_is_clusters(tmp_path):
-    shop = Shop(
-        tmp_path / "shop", settings={"recommend": {"method": "trending"}, "forecasts": {"enabled": False}}
-    )
+def test_without_categories_the_upper_layer_is_clusters(shop):
     shop.import_(public_file("online-retail.csv.gz"))
     assert shop.rules("category")["rule"].str.count_matches("products like").min() >= 2
     ndcg = shop.evaluate(["fuzzy-rules", "trending"], goals=["new"], cut="2011-07-01")["ndcg"]
@@ -88,7 +91,7 @@ def test_bundles_of_a_country_may_be_sent_there(campsite):
         ("gas", "stove"),
         ("stove", "gas"),
     }
-    barred = {"recommend": {"method": "trending"}, "restrictions": [{"category": "Fuel", "ships_to": ["DE"]}]}
+    barred = {**PLAIN_LISTS, "restrictions": [{"category": "Fuel", "ships_to": ["DE"]}]}
     assert Shop(campsite.path, settings=barred).bundles(country="FR").is_empty()
 
 

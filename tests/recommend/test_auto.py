@@ -2,10 +2,15 @@ import re
 
 import polars as pl
 import pytest
-from support import orders, public_file
+from support import NO_FORECASTS, orders, public_file
 
 from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
+
+
+@pytest.fixture
+def shop_settings():
+    return NO_FORECASTS
 
 
 @pytest.fixture(scope="module")
@@ -108,9 +113,8 @@ def test_an_unsold_product_is_reachable_by_name_category_and_price(shop):
     assert "near" in shop.recommend("ann", goal="new")["product_id"]
 
 
-def test_likely_buyers_are_those_who_go_on_to_buy(tmp_path, made_up):
+def test_likely_buyers_are_those_who_go_on_to_buy(shop, made_up):
     is_late = pl.col("ordered_at") > pl.col("ordered_at").max() - pl.duration(days=60)
-    shop = Shop(tmp_path / "shop")
     shop.import_(made_up.orders.filter(~is_late))
     later = made_up.orders.filter(is_late, pl.col("category").is_not_null()).drop_nulls("customer_id")
     product = later["product_id"].mode().sort()[0]

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import orders
+from support import NO_FORECASTS, orders
 
 from regulars import Shop
 from regulars.demo import generate_shop
@@ -98,15 +98,26 @@ def test_a_cap_per_category_keeps_lists_full(demo_shop, made_up, method):
     assert lists.height == 10 * demo_shop.customers().height
 
 
-@pytest.mark.parametrize("customer", ["ann", None])
-def test_a_shop_of_one_order(shop, method, customer):
-    shop.import_(orders((customer, "1", 0, "mug", 1, 2.0), (customer, "1", 0, "pot", 1, 3.0)))
-    assert set(shop.recommend("ann", method=method)["product_id"]) == {"mug", "pot"}
-    assert shop.recommend(basket=["mug"], method=method)["product_id"].to_list() == ["pot"]
-    assert shop.recommend(all=True, goal="new", method=method).is_empty()
+@pytest.fixture(scope="module", params=["ann", None])
+def one_order(request, tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("one order") / "shop", settings=NO_FORECASTS)
+    shop.import_(orders((request.param, "1", 0, "mug", 1, 2.0), (request.param, "1", 0, "pot", 1, 3.0)))
+    return shop
 
 
-def test_the_same_data_gives_the_same_lists(demo_shop, made_up, tmp_path, method):
-    again = Shop(tmp_path / "shop", settings={"recommend": {"method": method}})
-    again.import_(made_up.orders.sample(fraction=1, shuffle=True, seed=1), made_up.products, made_up.events)
+def test_a_shop_of_one_order(one_order, method):
+    assert set(one_order.recommend("ann", method=method)["product_id"]) == {"mug", "pot"}
+    assert one_order.recommend(basket=["mug"], method=method)["product_id"].to_list() == ["pot"]
+    assert one_order.recommend(all=True, goal="new", method=method).is_empty()
+
+
+@pytest.fixture(scope="module")
+def shuffled(made_up, tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("shuffled") / "shop")
+    shop.import_(made_up.orders.sample(fraction=1, shuffle=True, seed=1), made_up.products, made_up.events)
+    return shop.path
+
+
+def test_the_same_data_gives_the_same_lists(demo_shop, shuffled, method):
+    again = Shop(shuffled, settings={**NO_FORECASTS, "recommend": {"method": method}})
     assert_frame_equal(again.recommend(all=True), demo_shop.recommend(all=True, method=method), abs_tol=1e-5)

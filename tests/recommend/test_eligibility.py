@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from support import orders
+from support import NO_FORECASTS, orders
 
 from regulars import RegularsError, Shop
 
@@ -18,12 +18,17 @@ CATALOGUE = pl.DataFrame(
 
 
 @pytest.fixture
-def bordered(tmp_path):
-    shop = Shop(
-        tmp_path / "shop", settings={"restrictions": [{"category": "tools", "not_ships_to": ["France"]}]}
-    )
+def shop_settings():
+    return NO_FORECASTS
+
+
+@pytest.fixture(scope="module")
+def bordered(tmp_path_factory):
+    settings = {"restrictions": [{"category": "tools", "not_ships_to": ["France"]}]}
+    shop = Shop(tmp_path_factory.mktemp("bordered") / "shop", settings=settings)
     lines = [("ann", "1", 0, product, 1, 2.0) for product in CATALOGUE["product_id"]]
     shop.import_(orders(*lines, ("ann", "2", 9, "mug", 1, 2.0), country=["DE"] * 5 + ["GB"]), CATALOGUE)
+    shop.import_(pl.DataFrame({"customer_id": ["ann"], "email": ["ann@example.com"]}), kind="customers")
     return shop
 
 
@@ -68,7 +73,6 @@ def test_likely_buyers_obey_borders(bordered):
 
 
 def test_a_file_of_baskets_may_name_customers_by_email(bordered):
-    bordered.import_(pl.DataFrame({"customer_id": ["ann"], "email": ["ann@example.com"]}), kind="customers")
     baskets = pl.DataFrame({"basket_id": ["1"], "product_id": ["mug"], "email": ["Ann@example.com"]})
     assert offered(bordered, baskets=baskets) == offered(bordered, "ann", basket=["mug"]) == {"axe"}
 

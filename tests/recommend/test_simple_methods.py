@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
-from support import orders
+from support import NO_FORECASTS, PLAIN_LISTS, orders
 
 from regulars import Shop
+
+
+@pytest.fixture
+def shop_settings():
+    return PLAIN_LISTS
 
 
 def listed(lists):
@@ -39,8 +44,8 @@ def matrix():
     return draw.integers(1, 9, (40, 25)) * (draw.random((40, 25)) < 0.4)
 
 
-def shop_of(path, matrix, **neighbours):
-    shop = Shop(path, settings={"recommend": {"neighbours": neighbours}})
+def shop_of(path, matrix, method, **neighbours):
+    shop = Shop(path, settings={**NO_FORECASTS, "recommend": {"method": method, "neighbours": neighbours}})
     cells = zip(*np.nonzero(matrix), strict=True)
     shop.import_(
         orders(*((f"c{c}", f"{c}-{p}", int(c + p) % 9, f"p{p}", matrix[c, p], p + 1.0) for c, p in cells))
@@ -49,7 +54,7 @@ def shop_of(path, matrix, **neighbours):
 
 
 def test_binary_filtering_counts_the_neighbours_who_bought(tmp_path, matrix):
-    shop = shop_of(tmp_path / "shop", matrix, count=5)
+    shop = shop_of(tmp_path / "shop", matrix, "binary-cf", count=5)
     bought = (matrix > 0).astype(float)
     unit = bought / np.linalg.norm(bought, axis=1, keepdims=True)
     checked = 0
@@ -68,7 +73,7 @@ def test_binary_filtering_counts_the_neighbours_who_bought(tmp_path, matrix):
 @pytest.mark.parametrize("cosine", ["full", "co-rated"])
 @pytest.mark.parametrize("scale", ["minmax", "zscore"])
 def test_segment_filtering_agrees_with_dense_arithmetic(tmp_path, matrix, cosine, scale):
-    shop = shop_of(tmp_path / "shop", matrix, cosine=cosine, scale=scale)
+    shop = shop_of(tmp_path / "shop", matrix, "segment-cf", cosine=cosine, scale=scale)
     c, p = np.nonzero(matrix)
     # Every pair has one order, so frequency is constant and weighs nothing.
     values = np.column_stack([(c + p) % 9, matrix[c, p] * (p + 1), matrix[c, p]]).astype(float)

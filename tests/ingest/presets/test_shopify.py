@@ -2,7 +2,7 @@ import csv
 from decimal import Decimal
 
 import pytest
-from support import monetary, public_file, revenue
+from support import PLAIN_LISTS, monetary, public_file, revenue
 
 from regulars import RegularsError
 
@@ -132,6 +132,7 @@ def test_an_error_names_the_row(shop, export):
         shop.import_(export(HEADER, two_lines()[0], further(1, "1,Pot,thirty,,0")))
 
 
+@pytest.mark.parametrize("shop_settings", [PLAIN_LISTS])
 def test_the_catalogue_has_the_orders_ids_and_says_what_can_be_sold(shop, export, tally):
     catalogue = export(
         "Handle,Title,Vendor,Type,Published,Option1 Value,Option2 Value,Variant SKU,Variant Inventory Tracker,"
