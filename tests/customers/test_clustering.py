@@ -99,7 +99,11 @@ def test_any_method_can_be_the_shops_own_and_drive_filtering(planted, tmp_path):
     assert shop.movement()["customers"].sum() == 120
 
 
-def test_the_comparison(demo_shop):
+def test_the_comparison(demo_shop, monkeypatch):
+    # Each method is fitted six times.
+    monkeypatch.setattr("regulars.cluster.genetic._GENERATIONS", 10)
+    monkeypatch.setattr("regulars.cluster.genetic._POPULATION", 20)
+    monkeypatch.setattr("regulars.cluster.ensemble._SUBSAMPLE", 300)
     table = demo_shop.compare_segments()
     assert table["method"].to_list() == list(METHODS)
     assert table.select(

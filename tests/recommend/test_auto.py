@@ -2,7 +2,7 @@ import re
 
 import polars as pl
 import pytest
-from support import NO_FORECASTS, orders, public_file
+from support import NO_FORECASTS, PLAIN_LISTS, orders, public_file
 
 from regulars import RegularsError, Shop
 from regulars.demo import generate_shop
@@ -24,6 +24,7 @@ def test_it_beats_the_simple_methods_on_the_demo(demo_shop):
         assert rivals.sort("ndcg")["method"][-1] == "auto"
 
 
+@pytest.mark.parametrize("shop_settings", [PLAIN_LISTS])
 def test_it_beats_the_simple_methods_on_online_retail(shop):
     shop.import_(public_file("online-retail.csv.gz"))
     ndcg = {
