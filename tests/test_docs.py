@@ -22,8 +22,9 @@ from regulars.store.settings import Settings
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 REFERENCE = PAGES["reference.md"].read_text()
-# These need a cluster, a database server, a download or a damaged shop, so only their options are checked.
-NOT_RUN = re.compile(r"--engine spark|postgresql://|\$data")
+# Only the options of these are checked. They need a cluster, a database server, a download or a damaged shop;
+# and `--compare`, which has a test of its own, fits every clustering six times.
+NOT_RUN = re.compile(r"--engine spark|postgresql://|\$data|--compare")
 PAGES_NOT_RUN = ("figures.md", "recovery.md", "scale.md")
 _EXAMPLE = re.compile(r"^    regulars ([^\n]*)|^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -75,6 +76,9 @@ def write_the_other_files():
 
 
 def test_the_tutorial_runs_and_then_every_page_on_its_shop(follow, subtests, tmp_path_factory, monkeypatch):
+    # What is tested is the manual, and a ranker would be trained again after every change to the shop.
+    Path("shop").mkdir()
+    Path("shop/regulars.toml").write_text('recommend.method = "trending"')
     printed = follow("tutorial.md")
     mail = pl.read_csv("mail.csv")
     assert (set(mail["country"]), set(mail["accepts_marketing"])) == ({"DE"}, {True})
@@ -85,8 +89,6 @@ def test_the_tutorial_runs_and_then_every_page_on_its_shop(follow, subtests, tmp
     start = Path.cwd()
     write_the_other_files()
     Shop().stop_experiment("autumn")
-    # The tutorial has trained the ranker. Doing so again after each page's import would prove no more.
-    Path("shop/regulars.toml").write_text('recommend.method = "trending"')
     Shop().build()
     for name in sorted(PAGES.keys() - {"tutorial.md", *PAGES_NOT_RUN}):
         with subtests.test(name):

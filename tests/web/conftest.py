@@ -2,6 +2,7 @@ import shutil
 import threading
 import time
 from dataclasses import dataclass
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -38,8 +39,10 @@ def live_shop(small_shop, tmp_path):
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
     """Runs the real server on a free port."""
+    # A server collects garbage for each build, and here it would walk all that the other tests have loaded.
+    monkeypatch.setattr("regulars.web.storefront.gc", Mock())
     running = []
 
     def serve(path):

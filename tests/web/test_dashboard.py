@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import shutil
 import time
 from datetime import datetime, timedelta
 from html import unescape
@@ -79,22 +80,27 @@ def jobs_in_a_thread(monkeypatch):
     monkeypatch.setattr(Jobs, "_run", run)
 
 
+def built(path, *sources):
+    path.mkdir()
+    (path / "regulars.toml").write_text(f"# mine\n{QUICK}")
+    if sources:
+        Shop(path).import_(*sources)
+        Shop(path).build()
+    return path
+
+
 @pytest.fixture
 def open_shop(serve, tmp_path):
-    def open_shop(*sources):
-        path = tmp_path / "shop"
-        path.mkdir()
-        (path / "regulars.toml").write_text(f"# mine\n{QUICK}")
-        if sources:
-            Shop(path).import_(*sources)
-            Shop(path).build()
-        return Marketer(serve(path))
-
-    return open_shop
+    return lambda *sources: Marketer(serve(built(tmp_path / "shop", *sources)))
 
 
 @pytest.fixture
-def marketer(open_shop):
+def marketer(serve, hostile_shop, tmp_path):
+    return Marketer(serve(shutil.copytree(hostile_shop, tmp_path / "shop")))
+
+
+@pytest.fixture(scope="module")
+def hostile_shop(tmp_path_factory):
     """Every text in this shop is hostile."""
     lines = [
         (ODD_ID if n % 37 == 0 else f"c{n % 37}", f"o{n}", 2 * n, f"p{(2 * n + side) % 20}", 1 + n % 3, 9)
@@ -107,7 +113,7 @@ def marketer(open_shop):
         customer_name=pl.lit(MARKUP),
         country=pl.when(pl.col("customer_id") < "c2").then(pl.lit("DE")).otherwise(pl.lit("FR")),
     )
-    return open_shop((MARKUP, frame))
+    return built(tmp_path_factory.mktemp("hostile") / "shop", (MARKUP, frame))
 
 
 def test_every_page_shows_hostile_text_as_text(marketer):
