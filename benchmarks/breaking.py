@@ -215,7 +215,7 @@ def races(bench, times):
             started.append(Command(path, *arguments))
             time.sleep(bench.chance.choice([0, bench.chance.uniform(0, took)]))
         codes = [command.ends_well(*may_say).code for command in started]
-        return "said to try again" if any(codes) else "all succeeded"
+        return "one said why it stopped" if any(codes) else "all succeeded"
 
     def first_imports():
         shutil.rmtree(path)

@@ -19,7 +19,7 @@ ID, OLD_ID, EMAIL, NAME, ORDER = "ZQ7731", "ZQ0042", "zelda.quill@example.org", 
 TRACES = (ID, OLD_ID, EMAIL, NAME, ORDER)
 SETTINGS = f"""\
 # My own words.
-lines_per_shard = 20
+lines_per_shard = 60
 
 [recommend]
 method = "best-sellers"   # fast

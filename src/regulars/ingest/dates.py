@@ -61,7 +61,7 @@ def read_dates(
     # The usual case of a large file, at a fraction of the cost.
     if cells.dtype == pl.String and (spelling := next(_fitting(cells), None)):
         plain = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-        if plain.null_count() == cells.null_count() and (plain >= _SURELY_A_DATE).all():
+        if plain.null_count() == cells.null_count() and plain.is_between(_SURELY_A_DATE, datetime.max).all():
             return plain, order_beside(plain)
     column = table.column_by_runs(name)
     text = pl.col("v")
@@ -75,7 +75,9 @@ def read_dates(
     else:
         order = order_beside(times)
     reading = f" when read as {order}" if order else ""
-    column.refuse(filled & ~(times.dt.year() >= 1900).fill_null(False), f"is not a date{reading}")
+    column.refuse(
+        filled & ~times.dt.year().is_between(1900, 9999).fill_null(False), f"is not a date{reading}"
+    )
     return column.expand(times.set(~filled.fill_null(False), None)), order
 
 
