@@ -36,6 +36,10 @@ class SparkEngine(Engine):
             ) from None
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # Spark's own default lacks Regulars
         builder = SparkSession.builder.appName("regulars").config("spark.ui.showConsoleProgress", "false")
+        is_configured = {"SPARK_HOME", "SPARK_CONF_DIR", "PYSPARK_GATEWAY_PORT"} & os.environ.keys()
+        if self._master.startswith("local") if self._master else not is_configured:
+            # Spark asks for no password, and on one machine no other needs to reach it.
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         try:
             return (builder.master(self._master) if self._master else builder).getOrCreate()
         except (Py4JError, PySparkException) as error:

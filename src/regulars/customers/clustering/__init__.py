@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -32,7 +33,8 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
     kept = points[inliers(points)] if settings.without_outliers else points
     is_fuzzy = settings.method.startswith("fuzzy")
     wanted = settings.k or (len(FOUR_CLASSES) if is_fuzzy else "elbow")
-    trials = sweep(kept, sorted({*_KS, wanted} if isinstance(wanted, int) else _KS))
+    ks = tuple(sorted({*_KS, wanted} if isinstance(wanted, int) else _KS))
+    trials, has_groups = _explored(kept.tobytes(), kept.shape, ks)
     table, choices = _choices_of_k(trials, len(kept))
     k = choices[wanted] if isinstance(wanted, str) else wanted
 
@@ -67,7 +69,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         )
     if is_fuzzy and ("profit" not in customers or customers["profit"].has_nulls()):
         notes.append("Not every cost is known, so value and growth are of revenue, not of profit.")
-    if max(trial.silhouette for trial in trials) < _PLAINLY_SEPARATE and not has_structure(kept):
+    if not has_groups:
         notes.append("The customers form no natural groups (gap statistic): these segments slice one cloud.")
     return Segmentation(
         segments,
@@ -75,6 +77,14 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         notes,
         table.with_columns(chosen=pl.col("k") == k),
     )
+
+
+@lru_cache(8)  # a comparison tries every method on the same points
+def _explored(points: bytes, shape: tuple[int, ...], ks: tuple[int, ...]) -> tuple[list[Trial], bool]:
+    """K-means for each k, and whether the points form groups at all."""
+    array = np.frombuffer(points).reshape(shape).copy()
+    trials = sweep(array, ks)
+    return trials, max(trial.silhouette for trial in trials) >= _PLAINLY_SEPARATE or has_structure(array)
 
 
 def _choices_of_k(trials: list[Trial], points: int) -> tuple[pl.DataFrame, dict[str, int]]:
