@@ -100,3 +100,17 @@ def test_real_orders_never_join_the_demo(shop):
         shop.import_(FIRST)
     product = shop.sales("product")["product_id"][0]
     assert shop.import_(orders(("ann", "1", 0, product, 1, 2.0))).orders_added == 1
+
+
+def test_a_call_keeps_to_one_build(shop, monkeypatch):
+    shop.import_(orders(("bob", "1", 0, "A", 1, 10)))
+    members = shop._members
+
+    def after_another_process_has_built(*arguments):
+        other = Shop(shop.path)
+        other.import_(orders(("ann", "2", 1, "A", 1, 99)))
+        other.build()
+        return members(*arguments)
+
+    monkeypatch.setattr(shop, "_members", after_another_process_has_built)
+    assert shop.customers(where="monetary < 50")["customer_id"].to_list() == ["bob"]

@@ -3,8 +3,10 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from datetime import datetime
 from functools import wraps
+from inspect import isfunction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -31,20 +33,34 @@ Self = TypeVar("Self", bound="Base")
 Arguments = ParamSpec("Arguments")
 
 
-def on_the_engine(
+# The build that each shop uses within the call that is under way.
+_pinned: ContextVar[dict["Base", Build] | None] = ContextVar("pinned", default=None)
+
+
+def _as_one_call(
     verb: Callable[Concatenate[Self, Arguments], Result],
 ) -> Callable[Concatenate[Self, Arguments], Result]:
-    """For a verb whose work on shards goes to the shop's engine."""
+    """A verb runs on the shop's engine, and sees one build even if another process publishes the next."""
 
     @wraps(verb)
     def run(shop: Self, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with running_on(shop._engine):
-            return verb(shop, *arguments, **options)
+        outer = _pinned.get()
+        token = _pinned.set({} if outer is None else outer)
+        try:
+            with running_on(shop._engine):
+                return verb(shop, *arguments, **options)
+        finally:
+            _pinned.reset(token)
 
     return run
 
 
 class Base:
+    def __init_subclass__(cls) -> None:
+        for name, verb in list(vars(cls).items()):
+            if isfunction(verb) and not name.startswith("_"):
+                setattr(cls, name, _as_one_call(verb))
+
     def __init__(
         self,
         path: str | os.PathLike[str] = "shop",
@@ -59,13 +75,13 @@ class Base:
         self._opened: tuple[object, Build] | None = None
         self._advisor: tuple[object, Advisor] | None = None
 
-    @on_the_engine
+    @_as_one_call
     def build(self) -> None:
         """Compute the results now. Otherwise the first call that needs them does."""
         from regulars.build.builder import make_build
 
         self._imported()
-        self._opened = None
+        self._let_go()
         make_build(self._folder)
 
     def settings(self) -> Settings:
@@ -84,7 +100,18 @@ class Base:
         if not self._folder.manifest.exists():
             self._imported()
 
+    def _let_go(self) -> None:
+        """Before this object changes the shop."""
+        self._opened = None
+        (_pinned.get() or {}).pop(self, None)
+
     def _current(self) -> Build:
+        pinned = _pinned.get()
+        if pinned is None:
+            return self._open_latest()
+        return pinned.get(self) or pinned.setdefault(self, self._open_latest())
+
+    def _open_latest(self) -> Build:
         stamp, opened = self._folder.stamp(), self._opened
         if opened and opened[0] == stamp:
             return opened[1]

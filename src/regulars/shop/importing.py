@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from regulars.engine.running import running_on
 from regulars.errors import RegularsError
 from regulars.ingest.account import Account
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
@@ -27,9 +26,8 @@ class Importing(Base):
         """Import files, folders, data frames or a database. The options are those of `ImportOptions`."""
         from regulars.ingest.importer import run_import
 
-        self._opened = None
-        with running_on(self._engine):
-            return run_import(self._folder, sources, ImportOptions(**options))
+        self._let_go()
+        return run_import(self._folder, sources, ImportOptions(**options))
 
     def preview(self, *sources: Any, **options: Any) -> "Preview":
         """The columns that `import_` would recognise, with sample values, and what it would ask. Changes nothing."""
@@ -91,7 +89,7 @@ class Importing(Base):
 
     def undo(self) -> Account:
         """Take back the latest import. The demo takes with it what was posted while it was there."""
-        self._opened = None
+        self._let_go()
         self._leave_the_demo()
         return Account(**self._folder.drop_latest_import().details["account"])
 

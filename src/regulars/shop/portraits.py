@@ -95,19 +95,19 @@ class Portraits(Segmenting):
 
     def _library(self) -> Library:
         build = self._current()
-        state = (build, self._folder.stamp())
-        if self._libraries is None or self._libraries[0] != state:
-            if self._purchases is None or self._purchases[0] is not build:
-                self._purchases = build, Purchases(build.history, build.portraits["customer_id"])
-            functions = {**self._purchases[1].functions, "segment_on": self._segment_on}
-            scope = Scope(build.portraits, choices=build.choices)
-            self._libraries = (
-                state,
-                Library(
-                    scope, functions, Notebook(self._folder.manifest), build.entry.details["active_days"]
-                ),
-            )
-        return self._libraries[1]
+        # Local names, since another thread may be on another build.
+        state, kept, purchases = (build, self._folder.stamp()), self._libraries, self._purchases
+        if kept and kept[0] == state:
+            return kept[1]
+        if purchases is None or purchases[0] is not build:
+            purchases = self._purchases = build, Purchases(build.history, build.portraits["customer_id"])
+        functions = {**purchases[1].functions, "segment_on": self._segment_on}
+        scope = Scope(build.portraits, choices=build.choices)
+        library = Library(
+            scope, functions, Notebook(self._folder.manifest), build.entry.details["active_days"]
+        )
+        self._libraries = state, library
+        return library
 
     def _segment_on(self, *when: Argument) -> pl.Series:
         build = self._current()

@@ -79,7 +79,8 @@ class Privacy(Marketing):
             numbers = {mark.split("\x00")[1] for mark in person.marks}
             mentions = Mentions(person.keys, [*person.names, *numbers])
             blocked = [*(key for key in person.keys if key not in person.shared_emails), *person.marks]
-            self._opened = self._advisor = self._libraries = self._purchases = None
+            self._let_go()
+            self._advisor = self._libraries = self._purchases = None
             copies = posted_copies(Journal(self._folder.manifest).table([ORDER]), person.tables[LINES])
             erase(self._folder, person.rows, mentions, blocked, copies)
         notes = [

@@ -11,7 +11,7 @@ from regulars.audiences.consent import declined
 from regulars.audiences.periods import start_of
 from regulars.engine.running import running_on
 from regulars.errors import RegularsError, require_choice
-from regulars.shop.base import Base, Id, on_the_engine, texts
+from regulars.shop.base import Base, Id, texts
 from regulars.store.files import Files
 
 if TYPE_CHECKING:
@@ -124,7 +124,6 @@ class Recommending(Base):
         country = country_code(country) if country else None
         return Request(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
 
-    @on_the_engine
     def rules(
         self,
         layer: str = "product",
@@ -153,7 +152,6 @@ class Recommending(Base):
                 n=n,
             )
 
-    @on_the_engine
     def bundles(self, n: int = 8, *, segment: str | None = None, country: str | None = None) -> pl.DataFrame:
         """Pairs of available products that the last year's orders often had together."""
         from regulars.build.rulebook import Rulebook
@@ -162,7 +160,6 @@ class Recommending(Base):
         with self._folder.scratch() as scratch:
             return Rulebook(advisor, Files(scratch)).bundles(n, segment, country)
 
-    @on_the_engine
     def evaluate(
         self,
         methods: Sequence[str] | None = None,

@@ -13,7 +13,6 @@ from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample
 from regulars.customers.segments import segment_customers
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.report.contents import Contents
-from regulars.shop.base import on_the_engine
 from regulars.shop.browsing import Browsing
 from regulars.shop.importing import Importing
 from regulars.shop.recommending import BACKTEST_DAYS, Recommending
@@ -46,7 +45,6 @@ class Reporting(Importing, Recommending, Browsing):
             "forecast_notes": details["forecast_notes"],
         }
 
-    @on_the_engine
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the report: one HTML file that works offline. By default it is `report.html` in the shop."""
         from regulars.report.page import render_report
@@ -67,11 +65,15 @@ class Reporting(Importing, Recommending, Browsing):
         Without `wait`, the backtest and the movement, which are slow, are None unless the build has them.
         """
         build = self._current()
-        if self._figures is None or self._figures[0] is not build:
-            self._figures = build, {name: cache(make) for name, make in self._lasting(build).items()}
+        figures = self._figures
+        if figures is None or figures[0] is not build:
+            figures = self._figures = (
+                build,
+                {name: cache(make) for name, make in self._lasting(build).items()},
+            )
         replayed = self._replay if wait else Backtests(self._folder.manifest, build.entry).get
         return Contents(
-            **self._figures[1],
+            **figures[1],
             name=lambda: self.settings().name,
             status=self.status,
             accounts=self.accounts,
