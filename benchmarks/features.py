@@ -19,7 +19,7 @@ from serving import KEY, running_server
 from regulars import Shop
 from regulars.demo import generate_shop
 
-CUSTOMERS = {"small": 95, "large": 470_000}  # for 1,000 and 5 million lines
+CUSTOMERS = {"small": 120, "large": 470_000}  # for 1,000 and 5 million lines
 SEED = 2027
 
 

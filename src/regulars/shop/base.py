@@ -3,12 +3,13 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime
 from functools import wraps
 from inspect import isfunction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import polars as pl
 
@@ -16,10 +17,11 @@ from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.build.published import Build
 from regulars.engine.choice import choose_engine
 from regulars.engine.running import Result, running_on
-from regulars.errors import RegularsError
+from regulars.errors import RegularsError, StorageError
 from regulars.store.batches import Batches, with_posted
 from regulars.store.folder import ShopFolder
 from regulars.store.journal import Journal
+from regulars.store.kept import Kept
 from regulars.store.manifest import Entry
 from regulars.store.settings import Settings
 
@@ -30,6 +32,7 @@ log = logging.getLogger("regulars")
 
 Id = str | int
 Self = TypeVar("Self", bound="Base")
+Figures = TypeVar("Figures", bound=pl.DataFrame | str)
 Arguments = ParamSpec("Arguments")
 
 
@@ -130,6 +133,16 @@ class Base:
             return entry, False
         self.build()
         return self._latest_entry()  # an `undo` or `forget` may have come in between
+
+    def _kept(self, name: str, work_out: Callable[[], Figures]) -> Figures:
+        """Worked out once for a build, by whichever process asks first."""
+        kept = Kept(self._folder.manifest, self._current().entry)
+        result = cast("Figures | None", kept.get(name))
+        if result is None:
+            result = work_out()
+            with suppress(StorageError):  # a full disk is no reason to withhold the answer
+                kept.keep(name, result)
+        return result
 
     def _batches(self) -> Batches:
         """The imports, and the posted orders that the build holds."""

@@ -17,7 +17,7 @@ from regulars.shop.browsing import Browsing
 from regulars.shop.importing import Importing
 from regulars.shop.recommending import BACKTEST_DAYS, Recommending
 from regulars.shop.segmenting import MOVEMENT_DAYS
-from regulars.store.backtests import Backtests
+from regulars.store.kept import Kept
 from regulars.store.writing import replace_file
 from regulars.threads import side_by_side
 
@@ -71,7 +71,7 @@ class Reporting(Importing, Recommending, Browsing):
                 build,
                 {name: cache(make) for name, make in self._lasting(build).items()},
             )
-        replayed = self._replay if wait else Backtests(self._folder.manifest, build.entry).get
+        replayed = self._replay if wait else Kept(self._folder.manifest, build.entry).get
         return Contents(
             **figures[1],
             name=lambda: self.settings().name,
@@ -115,12 +115,7 @@ class Reporting(Importing, Recommending, Browsing):
 
     def _replay(self, name: str) -> pl.DataFrame | str:
         """The `backtest` or the `movement`, worked out now unless the build has kept it."""
-        kept = Backtests(self._folder.manifest, self._current().entry)
-        result = kept.get(name)
-        if result is None:
-            result = self._backtest() if name == "backtest" else self.movement()
-            kept.keep(name, result)
-        return result
+        return self._kept(name, self._backtest) if name == "backtest" else self.movement()
 
     def _backtest(self) -> pl.DataFrame | str:
         from regulars.evaluate.backtest import TooLittleHistoryError

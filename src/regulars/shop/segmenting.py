@@ -56,12 +56,14 @@ class Segmenting(Base):
 
         The summary has a row for each pair of segments. Otherwise each customer who moved has one.
         """
-        moved = movements(*(self._segments_before(end_of(day)) for day in self.movement_days(since, until)))
-        return (
-            flows(moved)
-            if summary
-            else moved.filter(pl.col("from_segment") != pl.col("to_segment")).sort("customer_id")
-        )
+        days = self.movement_days(since, until)
+
+        def moved() -> pl.DataFrame:
+            return movements(*(self._segments_before(end_of(day)) for day in days))
+
+        if not summary:
+            return moved().filter(pl.col("from_segment") != pl.col("to_segment")).sort("customer_id")
+        return flows(moved()) if since or until else self._kept("movement", lambda: flows(moved()))
 
     def movement_days(
         self, since: date | str | None = None, until: date | str | None = None
@@ -86,13 +88,13 @@ class Segmenting(Base):
         """Trading by `month`, `country` or `product`."""
         from regulars.history.trading import trading
 
-        return trading(self._current().history, by)
+        return self._kept(f"sales by {by}", lambda: trading(self._current().history, by))
 
     def cohorts(self) -> pl.DataFrame:
         """The share of each month's new customers who ordered in each later month."""
         from regulars.customers.cohorts import cohort_retention
 
-        return cohort_retention(self._current().history)
+        return self._kept("cohorts", lambda: cohort_retention(self._current().history))
 
     def _segment_settings(self, method: str | None, options: dict[str, Any]) -> SegmentSettings:
         own = self._current().settings.segments

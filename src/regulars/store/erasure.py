@@ -39,7 +39,7 @@ def erase(
         for listed in imports:
             relist_import(database, *listed)
         database.execute("DELETE FROM builds")
-        database.execute("DELETE FROM backtests")
+        database.execute("DELETE FROM kept")
         theirs = "customer_id IN (SELECT value FROM json_each(?))"
         for table in ("recipients", "exposures", "postings"):
             database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))

@@ -63,7 +63,7 @@ _STEPS = (
         at TEXT,
         PRIMARY KEY (experiment, customer_id)
     ) WITHOUT ROWID;
-    CREATE TABLE backtests (build TEXT PRIMARY KEY, results TEXT NOT NULL)
+    CREATE TABLE kept (build TEXT, name TEXT, result TEXT NOT NULL, PRIMARY KEY (build, name))
     """,
 )
 
