@@ -10,8 +10,11 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
 
+from regulars.customers.clustering import _explored
+
 
 def with_regulars():
+    _explored.cache_clear()  # or later rounds would find the sweep done
     with temporary_shop(
         segments={"method": "kmeans", "scale": "zscore"},
         recommend={"method": "none"},

@@ -150,8 +150,9 @@ class Base:
         return with_posted(self._imported(), entry.path, entry.details["posted"])
 
     def _advice(self) -> "Advisor":
-        stamp, build, known = self._folder.stamp(), self._current(), self._advisor
-        if known and known[0] == stamp and known[1].build is build:
+        build, opened, known = self._current(), self._opened, self._advisor
+        stamp = opened and opened[0]
+        if known and stamp and known[0] == stamp and known[1].build is build:
             return known[1]
         from regulars.build.advice import Advisor
 

@@ -1,5 +1,7 @@
 """The progress of a job, and the way on from it."""
 
+from copy import copy
+
 from starlette.responses import Response
 
 from regulars.web.dashboard.routes import Routes
@@ -11,7 +13,8 @@ routes = Routes()
 @routes.get("/job")
 def progress(visit: Visit) -> Response:
     errand = visit.work.errands.get(visit.text("id"))
-    job = visit.site.jobs.get(visit.text("id")) if errand else None
+    # A copy, or a job that ends just now would leave the page neither waiting nor sent on.
+    job = copy(visit.site.jobs.get(visit.text("id"))) if errand else None
     if not (errand and job):
         return visit.notice(
             404, "Not found", "That task is no longer known. The server may have been restarted."
