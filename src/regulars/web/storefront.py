@@ -65,9 +65,10 @@ class Storefront:
     async def recommend(self, question: Question, *, explain: bool) -> dict[str, Any]:
         counter = self._current()
         advisor, customer, method = counter.advisor, question.customer, question.method
-        if customer and self._forgotten.digests and advisor.news.find(customer).id in self._forgotten:
-            customer = None  # the build in use may be from before they were forgotten
         buyer = advisor.news.find(customer) if customer else advisor.directory.visitor
+        if customer and self._forgotten.digests and buyer.id in self._forgotten:
+            # The build in use may be from before they were forgotten.
+            customer, buyer = None, advisor.directory.visitor
         request = counter.request(question, explain)
         cart = counter.products([question.product] if question.product else question.basket)
         trial = None
