@@ -17,6 +17,10 @@ def shard_hash(ids: pl.Series) -> pl.Series:
     return ids.to_frame("id").join(pairs, on="id", how="left", maintain_order="left")["hash"]
 
 
+def in_shard(shard: int, shards: int) -> pl.Expr:
+    return pl.col("shard_hash") % shards == shard
+
+
 def shard_count(lines: int, lines_per_shard: int) -> int:
     """A power of two, so that a shard of any larger count lies within one shard of this one."""
     needed = max(1, -(-lines // lines_per_shard))

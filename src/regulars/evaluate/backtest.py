@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import polars as pl
 
-from regulars.engine.shards import mixed, shard_count
+from regulars.engine.shards import in_shard, mixed, shard_count
 from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.scoring import UNSEEN, Tally, fitted, listers_of, with_intervals
 from regulars.history.history import History, Shard, write_history
@@ -61,7 +61,7 @@ def backtest(
     states = fitted(methods, training)
     numbers = _numbers_in_training(whole, earlier)
     during = pl.col("ordered_at").is_between(start, start + timedelta(days=days), closed="left")
-    tested = during & (pl.col("shard_hash") % one_in == 0)
+    tested = during & in_shard(0, one_in)
 
     def test_shard(shard: Shard) -> dict[tuple[str, str], Tally]:
         if shard.number % min(one_in, earlier.shards):

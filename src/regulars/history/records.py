@@ -5,7 +5,7 @@ from datetime import datetime
 import polars as pl
 
 from regulars.engine.running import on_a_worker
-from regulars.engine.shards import shard_count
+from regulars.engine.shards import in_shard, shard_count
 from regulars.history.crossings import counts_before, find_crossings
 from regulars.history.people import people_tables
 from regulars.ingest.exchange import shop_currency, user_rates, with_rates
@@ -36,9 +36,9 @@ class Records:
         moving = self.files.table("crossing-lines")
         if moving.height:
             staying = lines.join(moving, on=["order_key", "credit"], how="anti", maintain_order="left")
-            lines = pl.concat([staying, moving.filter(pl.col("shard_hash") % self.shards == shard)])
+            lines = pl.concat([staying, moving.filter(in_shard(shard, self.shards))])
         if self._one_in > 1:
-            lines = lines.filter(pl.col("shard_hash") % self._one_in == 0)
+            lines = lines.filter(in_shard(0, self._one_in))
         if self.settings.customers.exclude:
             lines = self._without_excluded(lines, self._people_tables(shard)["people"])
         if self.before:
@@ -75,7 +75,7 @@ class Records:
             {},
             self.before,
         )
-        is_here = pl.col("shard_hash") % self.shards == shard
+        is_here = in_shard(shard, self.shards)
         return {
             name: pl.concat([table, self.files.table(f"crossing-{name}").filter(is_here).drop("shard_hash")])
             for name, table in own.items()

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from regulars.engine.shards import shard_count, shard_hash
+from regulars.engine.shards import in_shard, shard_count, shard_hash
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.checksums import reading
 from regulars.store.files import REBUILD, write_parquet
@@ -36,13 +36,13 @@ def write_batch(
         count = shard_count(max(table.height, 0 if lines is None else lines.height), lines_per_shard)
         table, draft.details["table_shards"][name] = _hashed(table), count
         for shard in range(count):
-            table.filter(_in_shard(shard, count)).write_parquet(draft.path / f"{name}-{shard}.parquet")
+            table.filter(in_shard(shard, count)).write_parquet(draft.path / f"{name}-{shard}.parquet")
     if lines is None or lines.is_empty():
         return
     shards = shard_count(lines.height, lines_per_shard)
 
     def write_shard(shard: int) -> None:
-        part = lines.filter(_in_shard(shard, shards)) if shards > 1 else lines
+        part = lines.filter(in_shard(shard, shards)) if shards > 1 else lines
         write_part(draft.path, LINES, shard, part)
 
     in_threads(write_shard, range(shards))
@@ -120,7 +120,7 @@ class Batches:
                 parts += [(entry, _read(entry, paths[part], keep)) for part in stored]
             else:
                 parts += [
-                    (entry, _hashed(_read(entry, path)).filter(_in_shard(shard, shards))) for path in paths
+                    (entry, _hashed(_read(entry, path)).filter(in_shard(shard, shards))) for path in paths
                 ]
         return _numbered(name, parts)
 
@@ -180,13 +180,9 @@ def _hashed(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(shard_hash=shard_hash(table["customer_id"]))
 
 
-def _in_shard(shard: int, shards: int) -> pl.Expr:
-    return pl.col("shard_hash") % shards == shard
-
-
 def _parts_of(shard: int, shards: int, stored: int) -> tuple[range, pl.Expr | None]:
     """Which of an import's `stored` parts hold a shard's rows, and which of their rows those are."""
-    return range(shard % stored, stored, shards), _in_shard(shard, shards) if shards > stored else None
+    return range(shard % stored, stored, shards), in_shard(shard, shards) if shards > stored else None
 
 
 def _table_paths(entry: Entry, name: str) -> list[Path]:
