@@ -33,7 +33,7 @@ QUICK = 'lines_per_shard = {}\n[recommend]\nmethod = "most-bought"\n[forecasts]\
 PATIENCE = 180
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["__main__", "regulars.shop", "regulars.build.builder", "regulars.ingest.importer", "pyarrow"]
+    ["__main__", "regulars.shop", "regulars.pipeline.builder", "regulars.ingest.importer", "pyarrow"]
 )
 
 

@@ -17,7 +17,7 @@ import surprise
 from common import DATA, show
 
 from regulars.recommend.factors.descent import Descent, fit_model
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 
 SEEDS = range(3)
 OURS = {
@@ -45,7 +45,7 @@ def split(ratings):
 def ours(descent, train, test):
     customers, products = pl.concat([train, test]).select(pl.max("customer", "product") + 1).row(0)
     start = time.perf_counter()
-    ratings = Rows.of(customers, *(column.to_numpy() for column in train.sort("customer", "product")))
+    ratings = CsrRows.of(customers, *(column.to_numpy() for column in train.sort("customer", "product")))
     model = fit_model(ratings, products, descent)
     spent = time.perf_counter() - start
     return measures(model.predict(test["customer"].to_numpy(), test["product"].to_numpy()), test, spent)

@@ -8,8 +8,8 @@ import pytest
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.schema import TABLES, from_money
-from regulars.store.batches import BY_CUSTOMER, Batches
 from regulars.store.folder import ShopFolder
+from regulars.store.imports import BY_CUSTOMER, StoredImports
 
 HEADER = "Order,Date,Customer,Product,Qty,Price\n"
 ROWS = "1,2024-01-05 10:15,C1,Café mug,2,7.50\n2,2024-01-19 14:00,C2,Tent,1,1249.00\n"
@@ -33,7 +33,7 @@ def imported(shop: Shop, content, name="export.csv", **options):
 
 
 def batches(shop: Shop):
-    return Batches(ShopFolder(shop.path, {}).imports())
+    return StoredImports(ShopFolder(shop.path, {}).imports())
 
 
 def lines(shop: Shop, *columns):

@@ -19,14 +19,14 @@ from pydantic import ValidationError
 from regulars import RegularsError
 from regulars.audiences.expressions import Scope, holds
 from regulars.audiences.periods import period
-from regulars.ingest.addresses import read_addresses
-from regulars.ingest.dates import read_dates, with_clock
-from regulars.ingest.delimited import read_text
 from regulars.ingest.large import cutting
 from regulars.ingest.large.files import File
 from regulars.ingest.large.pieces import pieces_of
-from regulars.ingest.numbers import read_numbers
-from regulars.ingest.table import ROW, Table, numbered
+from regulars.ingest.parsers.dates import read_dates, with_clock
+from regulars.ingest.parsers.numbers import read_numbers
+from regulars.ingest.parsers.urls import read_addresses
+from regulars.ingest.readers.delimited import read_text
+from regulars.ingest.readers.table import ROW, Table, numbered
 from regulars.store.mentions import Mentions
 from regulars.web.questions import Question, parameters
 from regulars.web.refusals import refusal

@@ -5,21 +5,52 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+from regulars.messages import Kind, Message, Part
+
 
 class RegularsError(Exception):
-    """A mistake that the user can mend. The message says what is wrong, where, and what to do."""
+    """A mistake that the user can mend. The message says what is wrong, where, and what to do.
+
+    `option` names the argument that settles it, if one does, and `choices` are values for that argument.
+    """
+
+    kind: Kind = "invalid"
+
+    def __init__(self, *parts: Part) -> None:
+        self.message = Message(*parts, kind=self.kind)
+        super().__init__(self.message)
+
+    @property
+    def option(self) -> str | None:
+        return next((option.name for option in self.message.options), None)
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return next((option.choices for option in self.message.options), ())
+
+
+class QuestionError(RegularsError):
+    """The data can be read in several ways, and the user has to say which."""
+
+    kind = "question"
 
 
 class NotFoundError(RegularsError):
     """The shop has nothing of that name."""
 
+    kind = "not_found"
+
 
 class StorageError(RegularsError):
     """The shop's folder cannot be read or written. It is not the caller's mistake."""
 
+    kind = "storage"
+
 
 class NotReadyError(RegularsError):
     """A server has no results yet."""
+
+    kind = "not_ready"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

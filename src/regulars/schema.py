@@ -7,6 +7,7 @@ MONEY_UNIT = 10_000
 
 TEXT = pl.Categorical()  # for text that recurs; order numbers hardly do
 TIME = pl.Datetime("us")
+DAY = pl.col("ordered_at").dt.date().alias("day")
 
 ORDER_LINES = pl.Schema(
     {

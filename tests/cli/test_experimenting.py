@@ -6,8 +6,8 @@ import pytest
 from support import orders
 
 from regulars import Shop
-from regulars.store.experiments import Experiments
-from regulars.store.manifest import Manifest
+from regulars.store.database.experiments import Experiments
+from regulars.store.database.manifest import Manifest
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ def shops(tmp_path_factory):
 def test_lists_come_in_parts_and_make_one_file(shops, tmp_path, monkeypatch):
     whole = shops[0].recommend(all=True)
     assert whole["customer_id"].unique(maintain_order=True).equals(shops[0].customers()["customer_id"])
-    monkeypatch.setattr("regulars.build.everyone._ROWS_AT_ONCE", 400)
+    monkeypatch.setattr("regulars.serving.all_lists._ROWS_AT_ONCE", 400)
     parts = list(shops[1].recommend_all())
     assert max(part.height for part in parts) < 600
     readers = {

@@ -9,7 +9,7 @@ from regulars.evaluate.experiments import compare, read_out
 from regulars.evaluate.trials import audience_trial, storefront_trial
 from regulars.metrics.sequential import Sample
 from regulars.schema import TIME
-from regulars.store.experiments import EXPOSURES, Experiment
+from regulars.store.database.experiments import EXPOSURES, Experiment
 
 
 def day(number):

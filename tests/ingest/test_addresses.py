@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from importing import CLEAN_LINES, HEADER, ROWS, imported, lines, refusal, saved, table
 
-from regulars.ingest.addresses import read_addresses
+from regulars.ingest.parsers.urls import read_addresses
 
 PAGE, PICTURE = "https://shop.example/mug", "https://cdn.example/mug.jpg"
 

@@ -3,7 +3,7 @@ import pytest
 from importing import CLEAN, counts, imported
 
 from regulars import Shop
-from regulars.ingest.charges import charge_kinds
+from regulars.reference.charges import charge_kinds
 from regulars.store.settings import ProductSettings
 
 NAMES = {

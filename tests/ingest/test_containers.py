@@ -15,7 +15,7 @@ import xlsxwriter
 from importing import CLEAN, CLEAN_LINES, HEADER, ROWS, counts, imported, lines, refusal, saved
 
 from regulars.errors import RegularsError
-from regulars.ingest import limits
+from regulars.ingest.readers import limits
 
 FRAME = pl.read_csv(CLEAN.encode(), try_parse_dates=True)
 SHEET = [FRAME.columns, *FRAME.rows()]

@@ -12,7 +12,7 @@ from importing import HEADER, batches, contents, imported, lines, refusal, saved
 
 from regulars import Shop
 from regulars.demo import generate_shop
-from regulars.ingest import limits
+from regulars.ingest.readers import limits
 from regulars.ingest.large import cutting, heads, importing, planning
 
 

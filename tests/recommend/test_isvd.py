@@ -11,13 +11,13 @@ from support import START, orders
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.history.history import write_history
-from regulars.recommend.factors.circles import Circles, pooled
+from regulars.recommend.factors.cluster_neighbours import Circles, pooled
 from regulars.recommend.factors.descent import Descent, fit_model, run_epoch
 from regulars.recommend.factors.tastes import Tastes
-from regulars.recommend.interface import Rows, Training
+from regulars.recommend.interface import CsrRows, Training
 from regulars.recommend.methods import method_named
-from regulars.store.batches import Batches
 from regulars.store.files import Files
+from regulars.store.imports import StoredImports
 
 # Product 3 has one rater and product 4 has none.
 RATED = np.array([[1, 1, 0, 1, 0], [1, 0, 1, 0, 0], [1, 1, 1, 0, 0], [0, 1, 0, 0, 0]], bool)
@@ -25,7 +25,7 @@ STARS = np.random.default_rng(0).integers(1, 6, RATED.shape)
 
 
 def rows(values, rated):
-    return Rows.of(len(rated), *np.nonzero(rated), values[rated])
+    return CsrRows.of(len(rated), *np.nonzero(rated), values[rated])
 
 
 def small_model(**options):
@@ -104,7 +104,7 @@ def test_planted_low_rank_ratings_are_recovered():
 def test_the_pool_is_ordered_by_count_then_cluster_then_score():
     model = small_model()
     model.customers.factors[:] = 1
-    tastes = Tastes(np.arange(4), Rows.empty(4), np.array([False]), model, np.arange(5))
+    tastes = Tastes(np.arange(4), CsrRows.empty(4), np.array([False]), model, np.arange(5))
     # The asker's own list, two neighbours' lists, and that of a customer in another cluster.
     scores = np.array([[0, 0, 0, 0, 0.9], [0.1, 0.2, 0.9, 0, 0], [0.1, 0, 0, 0.3, 0], [0, 0, 0, 0, 0.9]])
     circles = Circles(
@@ -123,7 +123,7 @@ def ratings(*given):
 def history_of(shop, folder, before=None):
     folder.mkdir()
     settings = shop._folder.settings()
-    return write_history(Batches(shop._imported()), settings, before, Files(folder))
+    return write_history(StoredImports(shop._imported()), settings, before, Files(folder))
 
 
 def stars_in(history):

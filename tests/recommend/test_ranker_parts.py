@@ -3,14 +3,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 from regulars.recommend.pruning import as_matrix, related
 from regulars.recommend.ranker.columns import FEATURES, WIDTH
 from regulars.recommend.ranker.forest import add_predictions, compile_forest
-from regulars.recommend.ranker.guard import judge
-from regulars.recommend.ranker.lessons import Cases
 from regulars.recommend.ranker.model import BLEND, MIX, RANKER, TRENDING, Forests
+from regulars.recommend.ranker.model_selection import judge
 from regulars.recommend.ranker.ridge import ridge
+from regulars.recommend.ranker.training_data import Cases
 
 
 def test_bitmask_trees_agree_with_lightgbm():
@@ -30,7 +30,7 @@ def test_related_products_are_the_largest_of_the_dense_product():
     draw = np.random.default_rng(0)
     groups = (draw.random((60, 40)) * (draw.random((60, 40)) < 0.2)).astype(np.float32)
     row, column = np.nonzero(groups)
-    rows = Rows.of(60, row, column, groups[row, column])
+    rows = CsrRows.of(60, row, column, groups[row, column])
     found, _ = related(rows, rows, 40, 5)
     shared = (groups > 0).T.astype(int) @ (groups > 0)
     dense = groups.T @ groups * (shared >= 2) * (1 - np.eye(40))

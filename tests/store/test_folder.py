@@ -15,7 +15,7 @@ SECOND = orders(("ann", "1", 0, "mug", 5, 2.0), ("bob", "2", 1, "mug", 1, 2.0))
 KILLED_BEFORE_THE_SWITCH = """
 import os, sys
 from regulars import Shop
-from regulars.store.manifest import Manifest
+from regulars.store.database.manifest import Manifest
 Manifest.add = lambda *_: os._exit(9)
 shop = Shop(sys.argv[1])
 shop.import_(sys.argv[2]) if sys.argv[2:] else shop.build()

@@ -41,7 +41,7 @@ OTHERS = [(f"C{n % 30}", f"N{n}", n, ("mug", "tent", "rope")[n % 3], 1, 3.0 + n)
 KILLED = """
 import os, sys
 from regulars import Shop
-from regulars.store import erasure, folder, manifest
+from regulars.store import folder; from regulars.store.database import erasure, manifest
 owner = {"block": erasure, "_sweep": folder.ShopFolder, "finish_sweep": manifest.Manifest}[sys.argv[2]]
 def die(first, *_):  # but not in the sweep with which a turn begins
     if sys.argv[2] != "_sweep" or first.manifest.unswept():

@@ -9,9 +9,9 @@ import pytest
 from support import monetary, revenue
 
 from regulars import RegularsError, Shop
-from regulars.store.keys import Keys
-from regulars.store.manifest import Manifest
-from regulars.store.migrations import FORMAT_VERSION
+from regulars.store.database.keys import Keys
+from regulars.store.database.manifest import Manifest
+from regulars.store.database.migrations import FORMAT_VERSION
 
 
 def test_a_shop_of_format_1_opens_whole(tmp_path):

@@ -9,13 +9,13 @@ import pytest
 
 from regulars import Shop
 from regulars.web.server import address_of, listen, make_server
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 
 @dataclass
 class Served:
     url: str
-    site: Site
+    site: ServerState
 
     def client(self, kind="secret", **headers):
         token = self.site.shop.create_key(kind).token
@@ -42,11 +42,11 @@ def live_shop(small_shop, tmp_path):
 def serve(monkeypatch):
     """Runs the real server on a free port."""
     # A server collects garbage for each build, and here it would walk all that the other tests have loaded.
-    monkeypatch.setattr("regulars.web.storefront.gc", Mock())
+    monkeypatch.setattr("regulars.serving.storefront.gc", Mock())
     running = []
 
     def serve(path):
-        site, listener = Site(path), listen("127.0.0.1", 0)
+        site, listener = ServerState(path), listen("127.0.0.1", 0)
         server, url = make_server(site), address_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from support import needs, orders
 
 from regulars import Shop
-from regulars.store.journal import Journal
+from regulars.store.database.journal import Journal
 
 MARKUP = '<img src=x onerror="window.attacked=1">'
 CATALOGUE = pl.DataFrame(

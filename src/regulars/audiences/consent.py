@@ -2,18 +2,18 @@
 
 import polars as pl
 
-from regulars.build.published import Build
+from regulars.pipeline.snapshot import Snapshot
 
 _CUSTOMER = pl.col("customer_id")
 ADDRESS = pl.col("email").fill_null(pl.when(_CUSTOMER.str.contains("@")).then(_CUSTOMER))
 
 
-def declined(build: Build) -> pl.Series:
+def declined(build: Snapshot) -> pl.Series:
     """Flags the portraits of those who said no to marketing."""
     return or_same_address(build, ~pl.col("accepts_marketing").fill_null(True))
 
 
-def or_same_address(build: Build, flag: pl.Expr) -> pl.Series:
+def or_same_address(build: Snapshot, flag: pl.Expr) -> pl.Series:
     """Flags portraits. The address may be shared with someone who has none, because they never bought."""
     people = pl.concat(build.history.map(lambda shard: shard.people.filter(flag)))
     addresses = people.with_columns(_CUSTOMER.cast(pl.String)).select(ADDRESS).to_series().drop_nulls()

@@ -14,7 +14,8 @@ from regulars.audiences.definitions import BUILT_IN_TAGS, STATES, Audience, Tag,
 from regulars.audiences.expressions import Lookup, Scope, holds, is_reserved, names_in
 from regulars.customers.portraits import DIMENSION_OF, DIMENSIONS
 from regulars.errors import RegularsError, require_choice
-from regulars.store.notebook import Notebook
+from regulars.messages import Action, Hint, NoInterface, Option
+from regulars.store.database.audiences import AudienceStore
 
 Definition = TypeVar("Definition", Tag, Audience)
 
@@ -28,14 +29,18 @@ class Library:
     """It reads the definitions once. After a change, make a new one."""
 
     def __init__(
-        self, portraits: Scope, functions: Mapping[str, Lookup], notebook: Notebook, active_days: int
+        self,
+        portraits: Scope,
+        functions: Mapping[str, Lookup],
+        audience_store: AudienceStore,
+        active_days: int,
     ) -> None:
         self._portraits = portraits
-        self._notebook = notebook
+        self._notebook = audience_store
         self._members: dict[str, pl.Series | None] = {}
-        self._own_tags = {name: Tag(**found) for name, found in notebook.definitions("tags").items()}
+        self._own_tags = {name: Tag(**found) for name, found in audience_store.definitions("tags").items()}
         self._own_audiences = {
-            name: Audience(**found) for name, found in notebook.definitions("audiences").items()
+            name: Audience(**found) for name, found in audience_store.definitions("audiences").items()
         }
         self.tags = self._offered(BUILT_IN_TAGS) | self._own_tags
         self.audiences = self._offered(ready_made_audiences(active_days)) | self._own_audiences
@@ -121,8 +126,9 @@ class Library:
         tag.changed_at = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
         if tag.state != "active" and (users := self._users(name)) and not force:
             raise RegularsError(
-                f"The tag {name} is used by {', '.join(users)}, which would stop working. "
-                "Change those first, or add --force."
+                f"The tag {name} is used by {', '.join(users)}, which would stop working. Change those first",
+                Hint(", or add ", Option("force", True)),
+                ".",
             )
         if "expression" in changes or tag.state == "active":
             self.tags[name], self._members = tag, {}
@@ -156,7 +162,8 @@ class Library:
     def _usable_tag(self, name: str) -> pl.Series:
         if self.tags[name].state != "active":
             raise RegularsError(
-                f"The tag {name} is {self.tags[name].state}. To use it: regulars tags set {name} --state active"
+                f"The tag {name} is {self.tags[name].state}.",
+                Hint(" Make it active with ", Action("set_tag", name, state="active"), "."),
             )
         return self.tagged(name)
 
@@ -175,7 +182,7 @@ def _attempt(work: Callable[[], pl.Series]) -> tuple[pl.Series | None, str | Non
     try:
         return work(), None
     except RegularsError as error:
-        return None, str(error)
+        return None, NoInterface().render(error)
 
 
 def _checked_name(name: str) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 from regulars.audiences.consent import ADDRESS, declined, or_same_address
 from regulars.audiences.definitions import Audience
 from regulars.audiences.holdout import held_out, warning
-from regulars.build.published import Build
+from regulars.pipeline.snapshot import Snapshot
 
 _EXPORTED = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")
 _USED = (*_EXPORTED, "monetary", "p_order_next_90d")
@@ -38,7 +38,7 @@ class Mailing:
 
 
 def plan_mailing(
-    build: Build, members: pl.Series, name: str, audience: Audience, recent: list[str]
+    build: Snapshot, members: pl.Series, name: str, audience: Audience, recent: list[str]
 ) -> Mailing:
     """`recent` has the ids of those who were mailed too lately."""
     portraits, customer, email = build.portraits, pl.col("customer_id"), pl.col("email")

@@ -31,7 +31,7 @@ app.registered_commands.sort(
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)
+        print(printable(record.getMessage() if record.args else record.msg), file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -44,5 +44,5 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:  # as in `regulars customers | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (RegularsError, OSError) as error:
-        log.error("Error: %s", error)
+        print("Error:", printable(error), file=sys.stderr)
         sys.exit(USER_MISTAKE)

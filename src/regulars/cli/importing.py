@@ -70,7 +70,7 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             rates={code: _rate(text) for code, text in _pairs("--rate", rate).items()},
             tax_included=tax_included,
         )
-        print(printable(str(account)), flush=True)
+        print(printable(account), flush=True)
         if any(item.kind == "set aside" for file in account.files for item in file.items):
             log.info("To list the rows set aside: regulars imports --set-aside")
         if account.orders_added and opened.day_before_last_import():
@@ -123,7 +123,7 @@ def demo(
     """
     opened = open_shop(shop)
     log.info("Everything in this shop is made up.")
-    print(opened.demo(customers, seed=seed), flush=True)
+    print(printable(opened.demo(customers, seed=seed)), flush=True)
     _summarise(opened)
 
 

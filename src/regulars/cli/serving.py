@@ -27,10 +27,10 @@ def serve(
     Example: regulars serve --port 8000
     """
     from regulars.web.server import address_of, listen, make_server
-    from regulars.web.site import Site
+    from regulars.web.state import ServerState
 
     listener, secret_key = listen(host, port), os.environ.get("REGULARS_SECRET_KEY", "").strip()
-    site, address = Site(shop, secret_key or None), address_of(listener)
+    site, address = ServerState(shop, secret_key or None), address_of(listener)
     if 0 < len(secret_key) < _SHORTEST_SAFE_KEY:
         log.warning(
             "REGULARS_SECRET_KEY is short enough to guess. `regulars keys create secret` makes a safe key."

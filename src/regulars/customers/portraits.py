@@ -7,7 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 from regulars.history.history import History, Shard
-from regulars.ingest.words import words
+from regulars.reference.words import words
 from regulars.schema import from_money
 from regulars.threads import in_threads
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from regulars.errors import RegularsError, require_choice
 from regulars.recommend.methods import NAMES
-from regulars.store.experiments import HOLD_OUT
+from regulars.store.database.experiments import HOLD_OUT
 
 SMALLEST_SHARE = 0.01
 _ROUNDING = 0.0101  # three arms of 0.33

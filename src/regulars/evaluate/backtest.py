@@ -12,11 +12,11 @@ from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.scoring import UNSEEN, Tally, fitted, listers_of, with_intervals
 from regulars.history.history import History, Shard, write_history
 from regulars.recommend.histories import Histories, Ints, customer_keys
-from regulars.recommend.interface import GOALS, Rows, Training
-from regulars.recommend.lists import Request
+from regulars.recommend.interface import GOALS, CsrRows, Training
+from regulars.recommend.lists import ListRequest
 from regulars.recommend.sample import MOST_LINES
-from regulars.store.batches import Batches
 from regulars.store.files import Files
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 
 BASKET = "basket"
@@ -29,7 +29,7 @@ class TooLittleHistoryError(RegularsError):
 
 def backtest(
     whole: History,
-    batches: Batches,
+    batches: StoredImports,
     settings: Settings,
     scratch: Files,
     *,
@@ -74,9 +74,9 @@ def backtest(
                 _hidden_in_baskets(later) if goal == BASKET else (_truth(later, histories, goal), None)
             )
             cases = truth.unique("row", maintain_order=True)
-            request = Request(n=n, goal="any" if goal == BASKET else goal, explain=False)
-            for name, lister in listers.items() if cases.height else ():
-                lists = lister.lists(histories, _ints(cases["buyer"]), request, carts)
+            request = ListRequest(n=n, goal="any" if goal == BASKET else goal, explain=False)
+            for name, pipeline in listers.items() if cases.height else ():
+                lists = pipeline.lists(histories, _ints(cases["buyer"]), request, carts)
                 found[goal, name] = tally = Tally(n)
                 tally.add(lists, _ints(truth["row"]), _ints(truth["known_as"]), _ints(cases["key"]))
         return found
@@ -138,7 +138,7 @@ def _truth(later: pl.DataFrame, histories: Histories, goal: str) -> pl.DataFrame
     return truth.sort("buyer").with_columns(row=pl.col("buyer").rle_id())
 
 
-def _hidden_in_baskets(later: pl.DataFrame) -> tuple[pl.DataFrame, Rows]:
+def _hidden_in_baskets(later: pl.DataFrame) -> tuple[pl.DataFrame, CsrRows]:
     """One product of each order of two or more, chosen by a hash, and the rest as its cart."""
     lines = later.filter(pl.len().over("order_key") > 1).sort("order_key", "product")
     seconds = lines["ordered_at"].dt.epoch("s").to_numpy()
@@ -146,4 +146,6 @@ def _hidden_in_baskets(later: pl.DataFrame) -> tuple[pl.DataFrame, Rows]:
     lines = lines.with_columns(row=pl.col("order_key").rle_id(), draw=draw)
     is_hidden = pl.col("draw").rank("ordinal").over("row") == 1
     hidden, cart = lines.filter(is_hidden), lines.filter(~is_hidden & (pl.col("known_as") != UNSEEN))
-    return hidden, Rows.of(hidden.height, _ints(cart["row"]), _ints(cart["known_as"]), np.ones(cart.height))
+    return hidden, CsrRows.of(
+        hidden.height, _ints(cart["row"]), _ints(cart["known_as"]), np.ones(cart.height)
+    )

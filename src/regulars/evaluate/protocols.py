@@ -13,7 +13,7 @@ from regulars.evaluate.scoring import Tally, fitted, listers_of
 from regulars.history.history import History
 from regulars.recommend.histories import Histories, customer_keys
 from regulars.recommend.interface import Recommender, Training
-from regulars.recommend.lists import Request
+from regulars.recommend.lists import ListRequest
 from regulars.recommend.ratings import PAIR, RatingScale, customer_products, pair_indicators
 from regulars.store.settings import Settings
 
@@ -96,21 +96,21 @@ def _one_split(
     ]
     if not any(truth.height for truth in truths):
         return
-    request = Request(n=max(lengths), goal="new", explain=False)
+    request = ListRequest(n=max(lengths), goal="new", explain=False)
     for name in methods:
         started = time.perf_counter()
-        lister = listers_of(fitted([name], training), training)[name]
+        pipeline = listers_of(fitted([name], training), training)[name]
         trained, tally = time.perf_counter(), Tally(max(lengths))
         for truth, histories in zip(truths, training.shards(), strict=True):
             tested, rows = np.unique(truth["buyer"].to_numpy(), return_inverse=True)
-            lists = lister.lists(histories, tested, request)
+            lists = pipeline.lists(histories, tested, request)
             tally.add(lists, rows, truth["product"].to_numpy().astype(np.int64), histories.keys[tested])
         run = {
             "fit_seconds": trained - started,
             "list_seconds": time.perf_counter() - trained,
-            "model_megabytes": sum(array.nbytes for array in lister.method.state.values()) / 1e6,
+            "model_megabytes": sum(array.nbytes for array in pipeline.method.state.values()) / 1e6,
         }
-        customers = _customers(pl.concat(truths), lister.method, tally)
+        customers = _customers(pl.concat(truths), pipeline.method, tally)
         for k in lengths:
             measures = tally.measures(k).join(customers, on="key")
             missed = (k * (1 - pl.col("precision")) / pl.col("negatives")).clip(0, 1)

@@ -12,7 +12,7 @@ from regulars.metrics.ranking import ranking_measures
 from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.histories import Ints
 from regulars.recommend.interface import Training
-from regulars.recommend.lists import Lister, Lists
+from regulars.recommend.lists import ListPipeline, Lists
 from regulars.recommend.methods import method_named
 from regulars.store.files import Arrays
 
@@ -24,10 +24,10 @@ def fitted(methods: Sequence[str], training: Training) -> dict[str, Arrays]:
     return {name: training.fit(method) for name, method in classes.items()}
 
 
-def listers_of(states: dict[str, Arrays], training: Training) -> dict[str, Lister]:
+def listers_of(states: dict[str, Arrays], training: Training) -> dict[str, ListPipeline]:
     eligibility = Eligibility(training.market, training.settings.restrictions)
     return {
-        name: Lister(method_named(name)(state, training.market), eligibility)
+        name: ListPipeline(method_named(name)(state, training.market), eligibility)
         for name, state in states.items()
     }
 

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from regulars.metrics.sequential import evidence_against_shares
-from regulars.store.experiments import HOLD_OUT, Experiment
+from regulars.store.database.experiments import HOLD_OUT, Experiment
 
 MAILED = "mailed"
 MAILING_DAYS = 90  # sooner or later most customers order anyway, which would wash out any effect

@@ -5,7 +5,7 @@ from typing import Any
 
 from regulars.evaluate.trials import MAILED, Trial
 from regulars.metrics.sequential import Estimate, Sample
-from regulars.store.experiments import HOLD_OUT
+from regulars.store.database.experiments import HOLD_OUT
 
 _FEWEST_BUYERS = 20  # below this, the range that is still open is too wide to be worth quoting
 

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from regulars.engine.latest import Latest
 from regulars.engine.running import over_shards
+from regulars.engine.shard_cache import ShardCache
 from regulars.errors import RegularsError
 from regulars.history.products import Products, find_products
 from regulars.history.records import Records
-from regulars.store.batches import Batches
 from regulars.store.files import Files
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 from regulars.threads import in_threads
 
@@ -106,7 +106,7 @@ class History:
 
             return Shard(number, table)
 
-        return replace(self, shard=Latest(shard))
+        return replace(self, shard=ShardCache(shard))
 
     def details(self) -> dict[str, Any]:
         """What `open_history` needs beside the files."""
@@ -120,11 +120,11 @@ class History:
 
 
 def write_history(
-    batches: Batches, settings: Settings, before: datetime | None, files: Files, one_in: int = 1
+    batches: StoredImports, settings: Settings, before: datetime | None, files: Files, one_in: int = 1
 ) -> History:
     """With `one_in`, a power of two, it is of a sample of the buyers."""
     records = Records(batches, settings, before, files, one_in)
-    lines_of = Latest(records.lines)
+    lines_of = ShardCache(records.lines)
     products = find_products(records, lines_of)
     codes = products.codes
     files.write_table("products", products.table)
@@ -152,7 +152,7 @@ def write_history(
 
 
 def history_before(
-    moment: datetime, whole: History, batches: Batches, settings: Settings, scratch: Files
+    moment: datetime, whole: History, batches: StoredImports, settings: Settings, scratch: Files
 ) -> History:
     """The customers as they stood then, with today's products. A shard is netted whenever it is read."""
     records, codes = Records(batches, settings, moment, scratch), whole.products.codes
@@ -160,7 +160,7 @@ def history_before(
     def shard(number: int) -> Shard:
         return Shard(number, _shard_tables(records.lines(number), records, number, codes).__getitem__)
 
-    return replace(whole, now=moment, shards=records.shards, shard=Latest(shard))
+    return replace(whole, now=moment, shards=records.shards, shard=ShardCache(shard))
 
 
 def _shard_tables(
@@ -188,4 +188,4 @@ def open_history(files: Files, details: dict[str, Any]) -> History:
 
 
 def _loader(files: Files) -> Callable[[int], Shard]:
-    return Latest(lambda number: Shard(number, lambda name: files.table(f"{name}-{number}")))
+    return ShardCache(lambda number: Shard(number, lambda name: files.table(f"{name}-{number}")))

@@ -3,8 +3,8 @@
 import polars as pl
 
 from regulars.history.matching import match_credits, match_returns
-from regulars.ingest.charges import ADJUSTMENT, DISCOUNT
-from regulars.ingest.returned import mark_listed_returns
+from regulars.ingest.normalize.returned import mark_listed_returns
+from regulars.reference.charges import ADJUSTMENT, DISCOUNT
 from regulars.schema import TIME, scale_money, spread
 
 _AMOUNT, _NET_AMOUNT, _NET_QUANTITY = pl.col("amount"), pl.col("net_amount"), pl.col("net_quantity")

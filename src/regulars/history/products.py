@@ -8,9 +8,9 @@ import polars as pl
 
 from regulars.engine.running import over_shards
 from regulars.history.records import Records
-from regulars.ingest.charges import charge_kinds, usual_names
+from regulars.reference.charges import charge_kinds, usual_names
 from regulars.schema import TABLES, TEXT, conform
-from regulars.store.batches import POSTED
+from regulars.store.imports import POSTED
 
 _DESCRIBED = ["product_id", "product_name", "category", "brand"]
 

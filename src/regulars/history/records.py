@@ -6,11 +6,11 @@ import polars as pl
 
 from regulars.engine.running import on_a_worker
 from regulars.engine.shards import in_shard, shard_count
-from regulars.history.crossings import counts_before, find_crossings
+from regulars.history.cross_shard import counts_before, find_cross_shard_rows
 from regulars.history.people import people_tables
-from regulars.ingest.exchange import shop_currency, user_rates, with_rates
-from regulars.store.batches import Batches
+from regulars.reference.exchange_rates import with_rates
 from regulars.store.files import Files
+from regulars.store.imports import StoredImports, shop_currency, user_rates
 from regulars.store.settings import Settings
 
 _CUSTOMER = pl.col("customer_id")
@@ -20,7 +20,12 @@ class Records:
     """It keeps the rows that cross shards in `files`."""
 
     def __init__(
-        self, batches: Batches, settings: Settings, before: datetime | None, files: Files, one_in: int = 1
+        self,
+        batches: StoredImports,
+        settings: Settings,
+        before: datetime | None,
+        files: Files,
+        one_in: int = 1,
     ) -> None:
         self.batches = batches
         self.settings = settings
@@ -58,12 +63,12 @@ class Records:
             returns.filter((pl.col("returned_at") < self.before).fill_null(True)) if self.before else returns
         )
 
-    def _batches_for(self, shard: int) -> Batches:
+    def _batches_for(self, shard: int) -> StoredImports:
         """A sample goes by the same bits of the hash as shards do, so most shards need not be read."""
-        return Batches([]) if shard % min(self._one_in, self.shards) else self.batches
+        return StoredImports([]) if shard % min(self._one_in, self.shards) else self.batches
 
     def _write_crossings(self) -> None:
-        found = find_crossings(self.batches, self.settings.customers.merge, self.before, self.shards)
+        found = find_cross_shard_rows(self.batches, self.settings.customers.merge, self.before, self.shards)
         for name, table in found.items():
             self.files.write_table(f"crossing-{name}", table)
 

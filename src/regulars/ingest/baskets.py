@@ -5,15 +5,15 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.fields import HEADERS
-from regulars.ingest.headers import with_header
+from regulars.ingest.mapping.fields import HEADERS
+from regulars.ingest.mapping.plan import listed_columns
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.plan import listed_columns
-from regulars.ingest.sources import open_source
-from regulars.ingest.table import Table
-from regulars.ingest.texts import read_ids
-from regulars.ingest.trimming import trim
-from regulars.ingest.words import fold
+from regulars.ingest.parsers.texts import read_ids
+from regulars.ingest.readers.headers import with_header
+from regulars.ingest.readers.sources import open_source
+from regulars.ingest.readers.table import Table
+from regulars.ingest.readers.trimming import trim
+from regulars.reference.words import fold
 
 _HEADERS = {
     "basket_id": ("basketid", "basket", "cartid", "cart", *HEADERS["order_id"]),

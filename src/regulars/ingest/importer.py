@@ -13,19 +13,19 @@ import polars as pl
 from regulars.engine.running import current_engine
 from regulars.engine.spark import SparkEngine
 from regulars.errors import RegularsError
-from regulars.ingest.account import Account
 from regulars.ingest.intake import Intake
 from regulars.ingest.large.files import File, is_large, is_spark_frame, members
-from regulars.ingest.lists import read_lists
+from regulars.ingest.normalize.orders import storable
+from regulars.ingest.normalize.restated import without_restated
+from regulars.ingest.normalize.side_tables import read_lists
+from regulars.ingest.normalize.splits import shared_orders, split_exports
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.orders import storable
-from regulars.ingest.outcome import Outcome, next_number, record
-from regulars.ingest.overlap import lay_over
 from regulars.ingest.reading import parse_plans, plan_sources
-from regulars.ingest.refunded import refunded
-from regulars.ingest.restated import without_restated
-from regulars.ingest.splits import shared_orders, split_exports
-from regulars.ingest.tally import (
+from regulars.ingest.repeats.overlap import lay_over
+from regulars.ingest.summary.account import Account
+from regulars.ingest.summary.outcome import Outcome, next_number, record
+from regulars.ingest.summary.refunded import refunded
+from regulars.ingest.summary.tally import (
     charge_totals,
     file_account,
     refuse_if_unusable,
@@ -33,9 +33,9 @@ from regulars.ingest.tally import (
     tally_charges,
 )
 from regulars.ingest.whole import NotInPiecesError, Whole
-from regulars.store.batches import Batches, write_batch
-from regulars.store.blocklist import read_blocklist
+from regulars.store.database.blocklist import read_blocklist
 from regulars.store.folder import ShopFolder
+from regulars.store.imports import StoredImports, write_import
 
 log = logging.getLogger("regulars")
 
@@ -83,13 +83,13 @@ def _import_whole(folder: ShopFolder, sources: Sequence[Any], options: ImportOpt
     with folder.publishing("imports") as draft:
         if read_blocklist(folder.manifest) != intake.blocklist:
             raise RegularsError("A customer was forgotten while the files were read. Import them again.")
-        held = Batches(folder.imports())
+        held = StoredImports(folder.imports())
         intake = replace(intake, held=held)
         tables["contacts"] = [without_restated(contacts, held) for contacts in tables["contacts"]] + buyers
         aliases = partial(intake.aliases, tables["contacts"])
         steps = lay_over(new, held, aliases, first_key=next_number(held) << 32)
         tables["superseded"] = [step.superseded for step in steps]
-        write_batch(
+        write_import(
             draft,
             pl.concat([step.lines for step in steps], how="diagonal") if steps else None,
             {name: pl.concat(found, how="diagonal") for name, found in tables.items() if found},

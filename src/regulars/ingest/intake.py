@@ -7,22 +7,22 @@ from functools import partial
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.conversion import commonest_currency, convert, stated_currency
-from regulars.ingest.copies import find_aliases
-from regulars.ingest.currencies import currency_code
-from regulars.ingest.exchange import shop_currency, user_rates
-from regulars.ingest.identity import with_numbers_from_above
-from regulars.ingest.joins import Part
+from regulars.ingest.mapping.joins import Part
+from regulars.ingest.mapping.plan import Choices
+from regulars.ingest.normalize.conversion import commonest_currency, convert, stated_currency
+from regulars.ingest.normalize.keys import with_numbers_from_above
+from regulars.ingest.normalize.orders import order_lines
+from regulars.ingest.normalize.screen import Screen
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
-from regulars.ingest.orders import order_lines
-from regulars.ingest.parse import Context
-from regulars.ingest.plan import Choices
-from regulars.ingest.screen import Screen
-from regulars.ingest.table import ROW, ROWS_PER_FILE
+from regulars.ingest.parsers.currencies import currency_code
+from regulars.ingest.parsers.parse import Context
+from regulars.ingest.readers.table import ROW, ROWS_PER_FILE
+from regulars.ingest.repeats.copies import find_aliases
 from regulars.ingest.whole import Whole
-from regulars.store.batches import Batches
-from regulars.store.blocklist import Blocklist, read_blocklist
+from regulars.messages import Action, Hint, Option
+from regulars.store.database.blocklist import Blocklist, read_blocklist
 from regulars.store.folder import ShopFolder
+from regulars.store.imports import StoredImports, shop_currency, user_rates
 from regulars.store.settings import Settings
 
 
@@ -32,7 +32,7 @@ class Intake:
 
     shop: str
     settings: Settings
-    held: Batches
+    held: StoredImports
     blocklist: Blocklist
     context: Context
     remembered: Mapping[str, Choices]  # what was settled for the layouts that the shop has seen
@@ -45,7 +45,7 @@ class Intake:
         return cls(
             str(folder.path),
             settings,
-            Batches(earlier),
+            StoredImports(earlier),
             read_blocklist(folder.manifest),
             Context(options, settings.timezone, currency),
             {layout: Choices(**c) for entry in earlier for layout, c in entry.details["layouts"].items()},
@@ -110,6 +110,8 @@ class Intake:
 def _refuse_other_products(shop: str, is_made_up: pl.DataFrame) -> None:
     if not is_made_up["product_id"].any():
         raise RegularsError(
-            f"{shop} holds the made-up demo. Give your own orders another folder with --shop, "
-            "or empty this one first with `regulars undo`."
+            f"{shop} holds the made-up demo. Remove it first with ",
+            Action("undo"),
+            Hint(", or give your own orders another folder with ", Option("path")),
+            ".",
         )

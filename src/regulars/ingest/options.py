@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from regulars.errors import RegularsError, require_choice
+from regulars.messages import Option
 
 KINDS = ("orders", "products", "customers", "events", "ratings", "returns")
 DEMO_SOURCE = "made-up demo"
@@ -33,7 +34,7 @@ class ImportOptions:
         if self.date_order:
             require_choice("date order", self.date_order, DATE_ORDERS)
         if self.decimal not in (None, ".", ","):
-            raise RegularsError("--decimal takes the mark before the cents: '.' or ','.")
+            raise RegularsError(Option("decimal"), " takes the mark before the cents: '.' or ','.")
         for currency, rate in self.rates.items():
             if not 0 < rate < float("inf"):
                 raise RegularsError(f"The rate of {currency} must be a number above zero.")

@@ -5,11 +5,11 @@ from datetime import timedelta
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.ingest.exchange import shop_currency, user_rates, with_rates
-from regulars.ingest.orders import contacts
+from regulars.ingest.normalize.orders import contacts
+from regulars.reference.exchange_rates import with_rates
 from regulars.schema import ORDER_LINES, TEXT, conform, to_money
-from regulars.store.batches import POSTED, Batches
-from regulars.store.journal import ORDER, STOCK, TELLING_EVENTS, as_events
+from regulars.store.database.journal import ORDER, STOCK, TELLING_EVENTS, as_events
+from regulars.store.imports import POSTED, StoredImports, shop_currency, user_rates
 from regulars.store.settings import Settings
 
 _TEXTS = ("order_id", "source", "email", "status", "country", "currency", "customer_name")
@@ -36,7 +36,7 @@ def posted_orders(postings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def posted_aliases(postings: pl.DataFrame, held: Batches) -> dict[str, str]:
+def posted_aliases(postings: pl.DataFrame, held: StoredImports) -> dict[str, str]:
     """The email of each posted id that the imports know only by that email. The customer keeps it as their id."""
     customer, email = pl.col("customer_id"), pl.col("email")
     pairs = posted_orders(postings).select(customer, email).filter(customer != email).unique()
@@ -63,7 +63,7 @@ def _lines(orders: pl.DataFrame) -> pl.DataFrame:
     return conform(lines, ORDER_LINES)
 
 
-def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.DataFrame:
+def posted_lines(orders: pl.DataFrame, held: StoredImports, settings: Settings) -> pl.DataFrame:
     """The lines of those orders that no import has."""
     lines = _lines(orders)
     if lines.height:
@@ -78,7 +78,9 @@ def posted_lines(orders: pl.DataFrame, held: Batches, settings: Settings) -> pl.
     return conform(lines, ORDER_LINES)
 
 
-def posted_tables(postings: pl.DataFrame, orders: pl.DataFrame, held: Batches) -> dict[str, pl.DataFrame]:
+def posted_tables(
+    postings: pl.DataFrame, orders: pl.DataFrame, held: StoredImports
+) -> dict[str, pl.DataFrame]:
     events = as_events(postings.filter(pl.col("kind").is_in(list(TELLING_EVENTS))))
     return {
         "contacts": stated_contacts(orders),
@@ -100,7 +102,7 @@ def posted_copies(postings: pl.DataFrame, imported: pl.DataFrame) -> list[int]:
     return postings.filter(kind=ORDER).filter(is_copy)["number"].to_list()
 
 
-def _exported(lines: pl.DataFrame, held: Batches) -> pl.DataFrame:
+def _exported(lines: pl.DataFrame, held: StoredImports) -> pl.DataFrame:
     """The keys of the orders that an import has."""
     ours = _orders(lines)
     numbered = _NUMBER.is_in(ours["order_number"].implode())
@@ -126,7 +128,7 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
     return orders.with_columns(_NUMBER)
 
 
-def _in_capitals(codes: pl.Series, held: Batches) -> dict[str, str]:
+def _in_capitals(codes: pl.Series, held: StoredImports) -> dict[str, str]:
     """The codes that the imports have only in capitals. Lists take them for those, so a build must too."""
 
     def known(some: list[str]) -> set[str]:
@@ -140,7 +142,7 @@ def _in_capitals(codes: pl.Series, held: Batches) -> dict[str, str]:
     return {code: capitals[code] for code in set(candidates) - known(candidates)}
 
 
-def _stock(postings: pl.DataFrame, held: Batches) -> pl.DataFrame:
+def _stock(postings: pl.DataFrame, held: StoredImports) -> pl.DataFrame:
     """What was posted since a catalogue last said whether the product is available."""
     fields = pl.Struct({"product_id": pl.String, "available": pl.Boolean})
     stock = postings.select("received", pl.col("body").str.json_decode(fields).struct.unnest())

@@ -6,12 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from regulars.errors import RegularsError
-from regulars.ingest.countries import find_country
-from regulars.ingest.exchange import UserRates, rate_on
-from regulars.ingest.numbers import BLANKS
-from regulars.ingest.orders import CLOCK_SLACK
-from regulars.ingest.texts import GUESTS, stored_id
-from regulars.store.journal import ORDER, STOCK, Posting
+from regulars.ingest.normalize.orders import CLOCK_SLACK
+from regulars.ingest.parsers.numbers import BLANKS
+from regulars.ingest.parsers.texts import GUESTS, stored_id
+from regulars.reference.countries import find_country
+from regulars.reference.exchange_rates import UserRates, rate_on
+from regulars.store.database.journal import ORDER, STOCK, Posting
 from regulars.store.settings import Currency, Settings
 
 MOST_LINES = 5_000

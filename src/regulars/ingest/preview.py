@@ -11,10 +11,11 @@ from regulars.errors import RegularsError
 from regulars.ingest.intake import Intake
 from regulars.ingest.large.files import File, is_large, members
 from regulars.ingest.large.heads import first_rows
+from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.plan import Plan
+from regulars.ingest.readers.sources import open_source
 from regulars.ingest.reading import parse_plans, plan_sources, plans_of
-from regulars.ingest.sources import open_source
+from regulars.messages import Message, Note
 from regulars.store.folder import ShopFolder
 
 _SAMPLES = 3
@@ -34,13 +35,13 @@ class TablePreview(BaseModel):
     preset: str | None
     rows: int
     columns: list[ColumnPreview]
-    notes: list[str] = []
+    notes: list[Note] = []
 
 
 class Preview(BaseModel):
     tables: list[TablePreview] = []
     # The first thing that stops the files from being read. Checks of the money come later, in the import.
-    problem: str | None = None
+    problem: Message | None = None
 
 
 def preview(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Preview:
@@ -56,7 +57,7 @@ def preview(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) 
         found.tables = [_described(plan, rows) for plan in plans]
         parse_plans(list(plans), context, remembered)
     except RegularsError as error:
-        found.problem = str(error)
+        found.problem = error.message
     # Parsing settles vague headers, so the fields are read off afterwards.
     for table, plan in zip(found.tables, plans, strict=True):
         fields = {header: name for name, headers in plan.columns.items() for header in headers}

@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.headers import with_header
-from regulars.ingest.joins import Part, join_parts, link_customers
+from regulars.ingest.mapping.joins import Part, join_parts, link_customers
+from regulars.ingest.mapping.plan import Choices, Plan, check_map, make_plan, settle_vague_header
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.parse import Context, parse_fields
-from regulars.ingest.plan import Choices, Plan, check_map, make_plan, settle_vague_header
-from regulars.ingest.sources import open_source
-from regulars.ingest.table import ROW, ROWS_PER_FILE, Table
-from regulars.ingest.trimming import trim
+from regulars.ingest.parsers.parse import Context, parse_fields
+from regulars.ingest.readers.headers import with_header
+from regulars.ingest.readers.sources import open_source
+from regulars.ingest.readers.table import ROW, ROWS_PER_FILE, Table
+from regulars.ingest.readers.trimming import trim
 from regulars.ingest.whole import NotInPiecesError
 
 

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.errors import RegularsError, did_you_mean
-from regulars.ingest.countries import country_code
 from regulars.recommend.market import Market
+from regulars.reference.countries import country_code
 from regulars.store.settings import Restriction
 
 

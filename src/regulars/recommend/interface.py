@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.engine.latest import Latest
 from regulars.engine.running import Result, each_shard, on_a_worker, over_shards
+from regulars.engine.shard_cache import ShardCache
 from regulars.history.history import History
 from regulars.recommend.histories import (
     Days,
@@ -22,7 +22,7 @@ from regulars.recommend.histories import (
     store_histories,
     stored_histories,
 )
-from regulars.recommend.market import Market, Shelf, survey
+from regulars.recommend.market import Fallback, Market, survey
 from regulars.store.files import Arrays, Files
 from regulars.store.settings import Settings
 
@@ -30,7 +30,7 @@ GOALS = ("any", "new", "again")
 ANY, NEW, AGAIN = range(3)
 
 
-class Rows(NamedTuple):
+class CsrRows(NamedTuple):
     """Some products for each of several rows, with a value each: a sparse matrix by rows."""
 
     starts: Ints
@@ -38,22 +38,22 @@ class Rows(NamedTuple):
     value: Floats
 
     @classmethod
-    def empty(cls, rows: int) -> "Rows":
+    def empty(cls, rows: int) -> "CsrRows":
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
 
     @classmethod
-    def listing(cls, rows: Sequence[Sequence[int]]) -> "Rows":
+    def listing(cls, rows: Sequence[Sequence[int]]) -> "CsrRows":
         products = np.array([product for row in rows for product in row], np.int32)
         return cls(np.array([0, *accumulate(map(len, rows))]), products, np.ones(len(products), np.float32))
 
     @classmethod
-    def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "Rows":
+    def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "CsrRows":
         """From entries that are in order of row."""
         return cls(row.searchsorted(np.arange(rows + 1)), product.astype(np.int32), value.astype(np.float32))
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> "CsrRows":
         starts, entries = expand(self.starts[rows], self.starts[rows + 1])
-        return Rows(starts, self.product[entries], self.value[entries])
+        return CsrRows(starts, self.product[entries], self.value[entries])
 
 
 def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -68,12 +68,12 @@ class Query(NamedTuple):
 
     histories: Histories
     buyers: Ints  # rows of the histories
-    carts: Rows
+    carts: CsrRows
     goal: int
     n: int
     country: int
     allowed: NDArray[np.bool_]  # for each product
-    shelf: Shelf  # the allowed products only
+    shelf: Fallback  # the allowed products only
 
     @property
     def spans(self) -> Ints:
@@ -81,7 +81,7 @@ class Query(NamedTuple):
 
 
 class Scores(NamedTuple):
-    rows: Rows  # positive scores for any products, in any order, each at most once in a row
+    rows: CsrRows  # positive scores for any products, in any order, each at most once in a row
     evidence: NDArray[Any]  # for each entry, whatever the method will need to explain it
 
 
@@ -102,7 +102,7 @@ class Training:
         self.settings = settings
         self.now = as_day(history.now)
         shard, now = history.shard, history.now
-        self.histories = Latest(
+        self.histories = ShardCache(
             partial(stored_histories, files) if files else lambda number: histories_of(shard(number), now)
         )
 
@@ -148,7 +148,7 @@ class Recommender:
         """All that the method learns, as named arrays."""
         return {}
 
-    def shelf(self, country: int) -> Shelf:
+    def shelf(self, country: int) -> Fallback:
         """What fills a list once the scored products run out."""
         return self.market.shelf(country)
 
@@ -156,7 +156,7 @@ class Recommender:
         return self.market.reasons(country)
 
     def score(self, query: Query) -> Scores:
-        return Scores(Rows.empty(len(query.buyers)), np.zeros(0))
+        return Scores(CsrRows.empty(len(query.buyers)), np.zeros(0))
 
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         """A true reason for each scored item that made a list. None stands for the shelf's reason."""

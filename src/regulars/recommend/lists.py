@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.errors import RegularsError, require_choice
-from regulars.recommend.cutting import FROM_THE_SHELF, cut_lists
 from regulars.recommend.eligibility import Eligibility, Filters
 from regulars.recommend.histories import (
     NO_COUNTRY,
@@ -20,8 +19,9 @@ from regulars.recommend.histories import (
     country_number,
     country_of,
 )
-from regulars.recommend.interface import GOALS, Picks, Query, Recommender, Rows
-from regulars.recommend.market import Shelf
+from regulars.recommend.interface import GOALS, CsrRows, Picks, Query, Recommender
+from regulars.recommend.market import Fallback
+from regulars.recommend.top_n import FROM_THE_SHELF, cut_lists
 from regulars.threads import in_threads
 
 LONGEST_LIST = 1_000
@@ -29,7 +29,7 @@ _BUYERS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ListRequest:
     n: int = 10
     goal: str = "any"
     country: str | None = None  # by default each buyer's latest
@@ -59,21 +59,23 @@ class _Offer(NamedTuple):
     """What may be offered in a country under some filters."""
 
     allowed: NDArray[np.bool_]
-    shelf: Shelf
+    shelf: Fallback
     place: Ints  # of each product on the shelf, or -1
     reason: Callable[[int], str]
 
 
-class Lister:
+class ListPipeline:
     def __init__(self, method: Recommender, eligibility: Eligibility) -> None:
         self.method = method
         self.eligibility = eligibility
         self._offer = lru_cache(256)(self._make_offer)
 
-    def lists(self, histories: Histories, buyers: Ints, request: Request, carts: Rows | None = None) -> Lists:
+    def lists(
+        self, histories: Histories, buyers: Ints, request: ListRequest, carts: CsrRows | None = None
+    ) -> Lists:
         if request.n > LONGEST_LIST:
             raise RegularsError(f"A list has at most {LONGEST_LIST:,} products.")
-        carts = Rows.empty(len(buyers)) if carts is None else carts
+        carts = CsrRows.empty(len(buyers)) if carts is None else carts
         named = country_number(request.country)
         countries = np.full(len(buyers), named) if named else histories.countries[buyers]
         if len(buyers) <= _BUYERS_AT_ONCE and len(distinct := set(countries.tolist())) <= 1:
@@ -98,7 +100,9 @@ class Lister:
             [reasons[at] for at in order.tolist()] if reasons else [],
         )
 
-    def _some(self, histories: Histories, buyers: Ints, carts: Rows, country: int, request: Request) -> Lists:
+    def _some(
+        self, histories: Histories, buyers: Ints, carts: CsrRows, country: int, request: ListRequest
+    ) -> Lists:
         offer = self._offer(country, request.filters)
         query = Query(
             histories,
@@ -138,7 +142,7 @@ class Lister:
         allowed = self.eligibility.allowed(country_of(country), filters)
         whole = self.method.shelf(country)
         kept = allowed[whole.product]
-        shelf = Shelf(whole.product[kept], whole.score[kept])
+        shelf = Fallback(whole.product[kept], whole.score[kept])
         place = np.full(len(allowed), -1)
         place[shelf.product] = np.arange(len(shelf.product))
         return _Offer(allowed, shelf, place, cache(self.method.shelf_reasons(country)))

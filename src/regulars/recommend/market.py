@@ -24,14 +24,14 @@ _BUYERS_TO_TRUST_A_COUNTRY = 5
 _MISSED_ORDERS = 10
 
 
-class Shelf(NamedTuple):
+class Fallback(NamedTuple):
     """Products for anyone, best first."""
 
     product: Products
     score: Floats
 
     @classmethod
-    def of(cls, scores: NDArray[np.floating]) -> "Shelf":
+    def of(cls, scores: NDArray[np.floating]) -> "Fallback":
         order = np.argsort(-scores.astype(np.float32), kind="stable")
         return cls(order.astype(np.int32), scores[order].astype(np.float32))
 
@@ -55,7 +55,7 @@ class Market:
         """A number for each product's category, from 1; 0 for none."""
         return np.array(self.products["category"].rank("dense").fill_null(0), np.int32)
 
-    def shelf(self, country: int) -> Shelf:
+    def shelf(self, country: int) -> Fallback:
         trend = self.state["trend"]
         scores = trend / max(trend.sum(), 1e-30)
         here = self.state["local_country"] == country
@@ -66,7 +66,7 @@ class Market:
             buyers = self.state["country_buyers"][self.state["countries"] == country].sum()
             trust = buyers / (buyers + _BUYERS_TO_TRUST_A_COUNTRY)
             scores = trust * local / max(local.sum(), 1e-30) + (1 - trust) * scores
-        return Shelf.of(scores)
+        return Fallback.of(scores)
 
     def reasons(self, country: int) -> Callable[[int], str]:
         """Why a product is on the country's shelf."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.jit import kernel
 from regulars.recommend.histories import Days, Floats, Ints, Products, customer_keys, find_keys
-from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores
+from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores
 from regulars.recommend.market import Market
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
@@ -34,9 +34,9 @@ def neighbour_state(
     )
     pool = pool.sort("slot", "row")
     slots = products * (keyed.select(pl.max("group")).item() or 0) + products
-    ratings = Rows.of(keyed.height, *(pairs[name].to_numpy() for name in ("row", "product", "rating")))
+    ratings = CsrRows.of(keyed.height, *(pairs[name].to_numpy() for name in ("row", "product", "rating")))
     # The same ratings by group and product; here the `product` of an entry is the customer's row.
-    raters = Rows.of(slots, *(pool[name].to_numpy() for name in ("slot", "row", "rating")))
+    raters = CsrRows.of(slots, *(pool[name].to_numpy() for name in ("slot", "row", "rating")))
     squares = np.bincount(pairs["row"].to_numpy(), ratings.value.astype(np.float64) ** 2, keyed.height)
     return {
         "keys": np.array(keyed["key"], np.int64),
@@ -54,7 +54,7 @@ class NeighbourFiltering(Recommender):
 
     def __init__(self, state: Arrays, market: Market) -> None:
         super().__init__(state, market)
-        self._ratings, self._raters = restored(Rows, state, "ratings"), restored(Rows, state, "raters")
+        self._ratings, self._raters = restored(CsrRows, state, "ratings"), restored(CsrRows, state, "raters")
 
     def neighbours(self, rows: Ints) -> tuple[Ints, Days]:
         count, co_rated = self.state["options"].tolist()
@@ -68,7 +68,7 @@ class NeighbourFiltering(Recommender):
         starts, product, rating, buyers = _pooled(*self.neighbours(rows), self._ratings, len(query.allowed))
         # On a 0/1 matrix the weighted rating is at most 1, so it only breaks ties between counts.
         scores = (buyers + rating / 2 if self.counts_buyers else rating).astype(np.float32)
-        return Scores(Rows(starts, product, scores), buyers)
+        return Scores(CsrRows(starts, product, scores), buyers)
 
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         return [f"bought by {buyers:.0f} of the {self.whom}" for buyers in picks.evidence.tolist()]
@@ -76,7 +76,13 @@ class NeighbourFiltering(Recommender):
 
 @kernel
 def _nearest(
-    rows: Ints, ratings: Rows, raters: Rows, first_slots: Ints, squares: Days, count: int, co_rated: bool
+    rows: Ints,
+    ratings: CsrRows,
+    raters: CsrRows,
+    first_slots: Ints,
+    squares: Days,
+    count: int,
+    co_rated: bool,
 ) -> tuple[Ints, Days]:
     """Each row's most similar other rows by cosine, and their similarities; zero where there are too few."""
     nearest, similarity = np.zeros((len(rows), count), np.int64), np.zeros((len(rows), count))
@@ -115,7 +121,7 @@ def _nearest(
 
 @kernel
 def _pooled(
-    nearest: Ints, similarity: Days, ratings: Rows, products: int
+    nearest: Ints, similarity: Days, ratings: CsrRows, products: int
 ) -> tuple[Ints, Products, Floats, Floats]:
     """By row: the neighbours' products with a positive weighted rating, that rating, and who bought each."""
     most = 0

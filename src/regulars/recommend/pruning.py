@@ -5,38 +5,38 @@ from scipy import sparse
 
 from regulars.jit import kernel
 from regulars.recommend.histories import Floats, Ints, Products
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 from regulars.recommend.selection import keep_largest
 
 
-def as_matrix(rows: Rows, columns: int) -> sparse.csr_array:
+def as_matrix(rows: CsrRows, columns: int) -> sparse.csr_array:
     return sparse.csr_array((rows.value, rows.product, rows.starts), (len(rows.starts) - 1, columns))
 
 
-def transposed(rows: Rows, columns: int) -> Rows:
+def transposed(rows: CsrRows, columns: int) -> CsrRows:
     matrix = as_matrix(rows, columns).T.tocsr()
-    return Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)
+    return CsrRows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)
 
 
-def best_of_rows(rows: Rows, products: int, most: int) -> Rows:
+def best_of_rows(rows: CsrRows, products: int, most: int) -> CsrRows:
     """Entries for the same product are added up first."""
     count = len(rows.starts) - 1
-    each_row = Rows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count, np.float32))
-    return Rows(*_product_of(each_row, rows, products, most, 1)[:3])
+    each_row = CsrRows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count, np.float32))
+    return CsrRows(*_product_of(each_row, rows, products, most, 1)[:3])
 
 
-def related(sources: Rows, targets: Rows, products: int, most: int) -> tuple[Rows, Products]:
+def related(sources: CsrRows, targets: CsrRows, products: int, most: int) -> tuple[CsrRows, Products]:
     """From each product to the others that share at least two groups with it, and how many they share.
 
     A row of `sources` and of `targets` is one group, such as an order.
     """
     starts, product, value, shared = _product_of(transposed(sources, products), targets, products, most, 2)
-    return Rows(starts, product, value), shared
+    return CsrRows(starts, product, value), shared
 
 
 @kernel
 def _product_of(
-    groups_of: Rows, members_of: Rows, products: int, most: int, least_groups: int
+    groups_of: CsrRows, members_of: CsrRows, products: int, most: int, least_groups: int
 ) -> tuple[Ints, Products, Floats, Products]:
     """The matrix product, keeping each row's largest entries and counting the groups behind each."""
     sources = len(groups_of.starts) - 1

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 
 _MOST_WORDS = 12
 
 
-def product_words(products: pl.DataFrame) -> Rows:
+def product_words(products: pl.DataFrame) -> CsrRows:
     """For each product, its words (in the place of `product`) with TF-IDF weights of length one.
 
     The words are those of the name, pairs of neighbours among them, and the category and brand as wholes.
@@ -31,4 +31,4 @@ def product_words(products: pl.DataFrame) -> Rows:
     words = words.sort("product", "word")
     product, weight = words["product"].to_numpy().astype(np.int64), words["weight"].to_numpy()
     lengths = np.sqrt(np.bincount(product, weight**2, products.height))
-    return Rows.of(products.height, product, words["word"].to_numpy(), weight / lengths[product])
+    return CsrRows.of(products.height, product, words["word"].to_numpy(), weight / lengths[product])

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from regulars.customers.segmentation import Segmentation
-from regulars.ingest.account import Account
+from regulars.ingest.summary.account import Account
 
 
 class Contents:

@@ -5,7 +5,7 @@ They import what they need when they are called, so that a look-up does not pay 
 
 from typing import Any
 
-from regulars.ingest.account import Account
+from regulars.ingest.summary.account import Account
 from regulars.shop.experimenting import Experimenting
 from regulars.shop.privacy import Privacy
 from regulars.shop.reporting import Reporting

@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import polars as pl
 
-from regulars.build.inputs import BUILD_LAYOUT, fingerprint
-from regulars.build.published import Build
 from regulars.engine.choice import choose_engine
 from regulars.engine.running import Result, running_on
 from regulars.errors import RegularsError, StorageError
-from regulars.store.batches import Batches, with_posted
+from regulars.pipeline.snapshot import Snapshot
+from regulars.pipeline.stages import BUILD_LAYOUT, fingerprint
+from regulars.store.database.journal import Journal
+from regulars.store.database.manifest import Entry
+from regulars.store.database.result_cache import ResultCache
 from regulars.store.folder import ShopFolder
-from regulars.store.journal import Journal
-from regulars.store.kept import Kept
-from regulars.store.manifest import Entry
+from regulars.store.imports import StoredImports, with_posted
 from regulars.store.settings import Settings
 
 if TYPE_CHECKING:
-    from regulars.build.advice import Advisor
+    from regulars.serving.service import RecommendationService
 
 log = logging.getLogger("regulars")
 
@@ -37,7 +37,7 @@ Arguments = ParamSpec("Arguments")
 
 
 # The build that each shop uses within the call that is under way.
-_pinned: ContextVar[dict["Base", Build] | None] = ContextVar("pinned", default=None)
+_pinned: ContextVar[dict["Base", Snapshot] | None] = ContextVar("pinned", default=None)
 
 
 def _as_one_call(
@@ -75,13 +75,13 @@ class Base:
         self._engine = choose_engine(engine, master)
         self.path = Path(path).expanduser()
         self._folder = ShopFolder(self.path.absolute(), settings or {})
-        self._opened: tuple[object, Build] | None = None
-        self._advisor: tuple[object, Advisor] | None = None
+        self._opened: tuple[object, Snapshot] | None = None
+        self._advisor: tuple[object, RecommendationService] | None = None
 
     @_as_one_call
     def build(self) -> None:
         """Compute the results now. Otherwise the first call that needs them does."""
-        from regulars.build.builder import make_build
+        from regulars.pipeline.builder import make_build
 
         self._imported()
         self._let_go()
@@ -108,18 +108,18 @@ class Base:
         self._opened = None
         (_pinned.get() or {}).pop(self, None)
 
-    def _current(self) -> Build:
+    def _current(self) -> Snapshot:
         pinned = _pinned.get()
         if pinned is None:
             return self._open_latest()
         return pinned.get(self) or pinned.setdefault(self, self._open_latest())
 
-    def _open_latest(self) -> Build:
+    def _open_latest(self) -> Snapshot:
         stamp, opened = self._folder.stamp(), self._opened
         if opened and opened[0] == stamp:
             return opened[1]
         entry, lasts = self._latest_entry()
-        build = opened[1] if opened and opened[1].entry == entry else Build(entry)
+        build = opened[1] if opened and opened[1].entry == entry else Snapshot(entry)
         self._opened = stamp if lasts else None, build
         return build
 
@@ -136,7 +136,7 @@ class Base:
 
     def _kept(self, name: str, work_out: Callable[[], Figures]) -> Figures:
         """Worked out once for a build, by whichever process asks first."""
-        kept = Kept(self._folder.manifest, self._current().entry)
+        kept = ResultCache(self._folder.manifest, self._current().entry)
         result = cast("Figures | None", kept.get(name))
         if result is None:
             result = work_out()
@@ -144,29 +144,29 @@ class Base:
                 kept.keep(name, result)
         return result
 
-    def _batches(self) -> Batches:
+    def _batches(self) -> StoredImports:
         """The imports, and the posted orders that the build holds."""
         entry = self._current().entry
         return with_posted(self._imported(), entry.path, entry.details["posted"])
 
-    def _advice(self) -> "Advisor":
+    def _advice(self) -> "RecommendationService":
         build, opened, known = self._current(), self._opened, self._advisor
         stamp = opened and opened[0]
         if known and stamp and known[0] == stamp and known[1].build is build:
             return known[1]
-        from regulars.build.advice import Advisor
+        from regulars.serving.service import RecommendationService
 
-        advisor = known[1] if known and known[1].build is build else Advisor(build)
-        advisor.news.catch_up(Journal(self._folder.manifest))
-        self._advisor = stamp, advisor
-        return advisor
+        service = known[1] if known and known[1].build is build else RecommendationService(build)
+        service.overlay.catch_up(Journal(self._folder.manifest))
+        self._advisor = stamp, service
+        return service
 
     def _orders_since(self, moment: datetime) -> pl.DataFrame:
         """`customer_id, ordered_at, revenue` of named customers' standing orders, the latest posted included."""
-        from regulars.build.revenue import orders_since
+        from regulars.evaluate.revenue import orders_since
 
         return orders_since(
-            self._current(), Batches(self._imported()), Journal(self._folder.manifest), moment
+            self._current(), StoredImports(self._imported()), Journal(self._folder.manifest), moment
         )
 
 

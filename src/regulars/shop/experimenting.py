@@ -10,8 +10,8 @@ from regulars.audiences.library import plain_name
 from regulars.errors import RegularsError, did_you_mean
 from regulars.schema import TIME
 from regulars.shop.marketing import Marketing
-from regulars.store.experiments import Experiment, Experiments
-from regulars.store.journal import Journal
+from regulars.store.database.experiments import Experiment, Experiments
+from regulars.store.database.journal import Journal
 
 if TYPE_CHECKING:
     from regulars.evaluate.experiments import Readout

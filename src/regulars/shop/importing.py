@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.account import Account
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
+from regulars.ingest.summary.account import Account
 from regulars.schema import from_money
 from regulars.shop.base import Base, log
-from regulars.store.batches import Batches
-from regulars.store.experiments import Experiments
-from regulars.store.journal import Journal
+from regulars.store.database.experiments import Experiments
+from regulars.store.database.journal import Journal
+from regulars.store.imports import StoredImports
 from regulars.store.uploads import Uploads
 
 if TYPE_CHECKING:
@@ -109,5 +109,5 @@ class Importing(Base):
 
     def set_aside(self) -> pl.DataFrame:
         """Every row that an import did not use, and why."""
-        rows = Batches(self._imported()).table("set_aside")
+        rows = StoredImports(self._imported()).table("set_aside")
         return rows.select("import", pl.exclude("import")).with_columns(from_money(pl.col("amount")))

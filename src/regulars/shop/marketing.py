@@ -10,8 +10,8 @@ import polars as pl
 from regulars.audiences.library import Library, plain_name
 from regulars.errors import RegularsError
 from regulars.shop.portraits import Portraits
+from regulars.store.database.audiences import AudienceStore
 from regulars.store.listings import write_listing
-from regulars.store.notebook import Notebook
 
 if TYPE_CHECKING:
     from regulars.audiences.mailing import Mailing
@@ -75,7 +75,7 @@ class Marketing(Portraits):
         It leaves out who declined marketing, the hold-out, and recipients of the last `skip_recent` days.
         """
         from regulars.audiences.mailing import plan_mailing, with_products
-        from regulars.recommend.lists import Request
+        from regulars.recommend.lists import ListRequest
 
         if not 0 <= products <= _MOST_PRODUCTS_MAILED:
             raise RegularsError(
@@ -87,22 +87,22 @@ class Marketing(Portraits):
         members = self._or_look_alikes(self._members(where, name), name, look_alikes, among)
         if look_alikes is not None:
             name = f"{name} (look-alikes)"
-        notebook, merge = Notebook(self._folder.manifest), build.settings.customers.merge
-        recent = [merge.get(customer, customer) for customer in notebook.recent_recipients(skip_recent)]
+        audience_store, merge = AudienceStore(self._folder.manifest), build.settings.customers.merge
+        recent = [merge.get(customer, customer) for customer in audience_store.recent_recipients(skip_recent)]
         mailing = plan_mailing(build, members, name, audience, recent)
         recipients = mailing.table["customer_id"]
         if products and build.entry.details["recommends"]:
-            lists = self._advice().for_customers(recipients, Request(n=products, goal=goal), None)
+            lists = self._advice().for_customers(recipients, ListRequest(n=products, goal=goal), None)
             mailing = replace(mailing, table=with_products(mailing.table, lists, products))
         if path is not None:
             write_listing(mailing.table, Path(path))
-        notebook.record_export(name, build.history.now, recipients.to_list(), mailing.held_out)
+        audience_store.record_export(name, build.history.now, recipients.to_list(), mailing.held_out)
         return mailing
 
     def exports(self) -> pl.DataFrame:
         """The record of exports."""
         self._imported()
-        return Notebook(self._folder.manifest).exports()
+        return AudienceStore(self._folder.manifest).exports()
 
     def _changing(self) -> Library:
         library, self._libraries = self._library(), None

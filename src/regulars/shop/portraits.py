@@ -9,20 +9,20 @@ from regulars.audiences.expressions import Argument, Scope
 from regulars.audiences.library import Library
 from regulars.audiences.periods import end_of
 from regulars.audiences.purchases import Purchases
-from regulars.build.published import Build
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import DIMENSIONS, FORECAST, dimension_of
 from regulars.errors import NotFoundError, RegularsError, require_choice
-from regulars.ingest.texts import stored_id
+from regulars.ingest.parsers.texts import stored_id
+from regulars.pipeline.snapshot import Snapshot
 from regulars.shop.base import Id
 from regulars.shop.segmenting import Segmenting
-from regulars.store.blocklist import read_blocklist
-from regulars.store.notebook import Notebook
+from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.blocklist import read_blocklist
 
 
 class Portraits(Segmenting):
     _libraries: tuple[object, Library] | None = None
-    _purchases: tuple[Build, Purchases] | None = None
+    _purchases: tuple[Snapshot, Purchases] | None = None
 
     def customer(self, customer: Id) -> dict[str, Any]:
         """One portrait, found by id or email: a dict for each dimension, and the customer's `tags`."""
@@ -104,7 +104,7 @@ class Portraits(Segmenting):
         functions = {**purchases[1].functions, "segment_on": self._segment_on}
         scope = Scope(build.portraits, choices=build.choices)
         library = Library(
-            scope, functions, Notebook(self._folder.manifest), build.entry.details["active_days"]
+            scope, functions, AudienceStore(self._folder.manifest), build.entry.details["active_days"]
         )
         self._libraries = state, library
         return library

@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.texts import id_spellings, some_of, stored_id
+from regulars.ingest.parsers.texts import id_spellings, stored_id
+from regulars.messages import some_of
 from regulars.schema import from_money
 from regulars.shop.base import Id
 from regulars.shop.marketing import Marketing
-from regulars.store.batches import LINES, Batches
-from regulars.store.blocklist import read_blocklist
-from regulars.store.erasure import erase
-from regulars.store.journal import ORDER, Journal
+from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.blocklist import read_blocklist
+from regulars.store.database.erasure import erase
+from regulars.store.database.journal import ORDER, Journal
+from regulars.store.imports import LINES, StoredImports
 from regulars.store.mentions import Mentions
-from regulars.store.notebook import Notebook
 
 if TYPE_CHECKING:
-    from regulars.ingest.person import Person
+    from regulars.privacy.person import Person
 
 _MONEY = "^(amount|discount|refund|cost)$"
 
@@ -87,8 +88,8 @@ class Privacy(Marketing):
             f"The email {email} stays, because it is also that of {some_of(others)}."
             for email, others in person.shared_emails.items()
         ]
-        notebook = Notebook(self._folder.manifest)
-        for name in (*notebook.definitions("tags"), *notebook.definitions("audiences")):
+        audience_store = AudienceStore(self._folder.manifest)
+        for name in (*audience_store.definitions("tags"), *audience_store.definitions("audiences")):
             if mentions.without(name) != name:
                 notes.append(f"The tag or audience {name} may be named after them. Its name stays.")
         return Forgotten(person.keys, {name: rows for name, rows in removed.items() if rows}, notes)
@@ -138,17 +139,19 @@ class Privacy(Marketing):
         return None
 
     def _person(self, key: str) -> "Person":
-        from regulars.ingest.person import find_person
         from regulars.ingest.posted import posted_orders, stated_contacts
+        from regulars.privacy.person import find_person
 
         posted = stated_contacts(posted_orders(Journal(self._folder.manifest).table([ORDER])))
-        return find_person(key, Batches(self._folder.imports()), self.settings().customers.merge, posted)
+        return find_person(
+            key, StoredImports(self._folder.imports()), self.settings().customers.merge, posted
+        )
 
     def _records_of(self, person: "Person") -> dict[str, list[dict[str, Any]]]:
         """What the database holds on them."""
-        notebook = Notebook(self._folder.manifest)
+        audience_store = AudienceStore(self._folder.manifest)
         return {
-            "exports": [export for key in person.keys for export in notebook.exports_of(key)],
+            "exports": [export for key in person.keys for export in audience_store.exports_of(key)],
             "posted": Journal(self._folder.manifest).of_customers(person.keys),
-            "experiments": [found for key in person.keys for found in notebook.exposures_of(key)],
+            "experiments": [found for key in person.keys for found in audience_store.exposures_of(key)],
         }

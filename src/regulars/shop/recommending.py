@@ -15,7 +15,7 @@ from regulars.shop.base import Base, Id, texts
 from regulars.store.files import Files
 
 if TYPE_CHECKING:
-    from regulars.recommend.lists import Request
+    from regulars.recommend.lists import ListRequest
 
 log = logging.getLogger("regulars")
 
@@ -49,7 +49,7 @@ class Recommending(Base):
         `product` asks what goes with it; with `similar`, for alternatives; with `buyers`, for the `n`
         customers who are likeliest to buy it, among those of `country` if it is given.
         """
-        advisor = self._advice()
+        service = self._advice()
         request = self._request(
             n, goal, country, categories, exclude_categories, products, exclude_products, per_category
         )
@@ -67,12 +67,12 @@ class Recommending(Base):
                 raise RegularsError(
                     "Ask one thing of a product: what goes with it, what is similar, or who buys it."
                 )
-            number = advisor.directory.require_merchandise(str(product))
+            number = service.ids.require_merchandise(str(product))
             if buyers:
                 known = self._current().portraits.select("customer_id", "country")
                 known = known if with_declined else known.filter(~declined(self._current()))
                 living_there = known.filter(country=request.country) if country else known
-                return advisor.likely_buyers(number, living_there["customer_id"], request, method)
+                return service.likely_buyers(number, living_there["customer_id"], request, method)
             basket, method = [product], "similar" if similar else method
         elif similar or buyers:
             raise RegularsError("--similar and --buyers need a --product.")
@@ -81,8 +81,8 @@ class Recommending(Base):
         if baskets is not None:
             from regulars.ingest.baskets import read_baskets
 
-            return advisor.for_baskets(read_baskets(baskets), request, method)
-        return advisor.for_one(
+            return service.for_baskets(read_baskets(baskets), request, method)
+        return service.for_one(
             None if customer is None else str(customer), texts(basket or ()), request, method
         )
 
@@ -90,13 +90,13 @@ class Recommending(Base):
         """What `recommend(all=True)` gives, in parts, for a shop whose lists do not all fit in memory."""
         return self._all_lists(self._request(**options), method)
 
-    def _all_lists(self, request: "Request", method: str | None) -> Iterator[pl.DataFrame]:
-        from regulars.build.everyone import write_all_lists
+    def _all_lists(self, request: "ListRequest", method: str | None) -> Iterator[pl.DataFrame]:
+        from regulars.serving.all_lists import write_all_lists
 
-        advisor = self._advice()
+        service = self._advice()
         with self._folder.scratch() as scratch:
             with running_on(self._engine):
-                pieces = write_all_lists(advisor, request, method, Files(scratch))
+                pieces = write_all_lists(service, request, method, Files(scratch))
             yield from map(pieces.range, range(len(pieces)))
 
     def _request(
@@ -109,20 +109,20 @@ class Recommending(Base):
         products: Iterable[Id] = (),
         exclude_products: Iterable[Id] = (),
         per_category: int | None = None,
-    ) -> "Request":
-        from regulars.ingest.countries import country_code
+    ) -> "ListRequest":
         from regulars.recommend.eligibility import Filters
-        from regulars.recommend.lists import Request
+        from regulars.recommend.lists import ListRequest
+        from regulars.reference.countries import country_code
 
-        directory = self._advice().directory
+        ids = self._advice().ids
         filters = Filters(
             texts(categories),
             texts(exclude_categories),
-            tuple(map(directory.require_merchandise, texts(products))),
-            directory.require_products(texts(exclude_products)),
+            tuple(map(ids.require_merchandise, texts(products))),
+            ids.require_products(texts(exclude_products)),
         )
         country = country_code(country) if country else None
-        return Request(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
+        return ListRequest(n=n, goal=goal, country=country, filters=filters, per_category=per_category)
 
     def rules(
         self,
@@ -137,11 +137,11 @@ class Recommending(Base):
         n: int = 1000,
     ) -> pl.DataFrame:
         """What is bought together, between products or between categories. `crisp` ignores quantities."""
-        from regulars.build.rulebook import Rulebook
+        from regulars.serving.rules import Rulebook
 
-        advisor = self._advice()
+        service = self._advice()
         with self._folder.scratch() as scratch:
-            return Rulebook(advisor, Files(scratch)).rules(
+            return Rulebook(service, Files(scratch)).rules(
                 layer=layer,
                 segment=segment,
                 country=country,
@@ -154,11 +154,11 @@ class Recommending(Base):
 
     def bundles(self, n: int = 8, *, segment: str | None = None, country: str | None = None) -> pl.DataFrame:
         """Pairs of available products that the last year's orders often had together."""
-        from regulars.build.rulebook import Rulebook
+        from regulars.serving.rules import Rulebook
 
-        advisor = self._advice()
+        service = self._advice()
         with self._folder.scratch() as scratch:
-            return Rulebook(advisor, Files(scratch)).bundles(n, segment, country)
+            return Rulebook(service, Files(scratch)).bundles(n, segment, country)
 
     def evaluate(
         self,

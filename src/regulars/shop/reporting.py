@@ -8,16 +8,16 @@ from typing import Any
 
 import polars as pl
 
-from regulars.build.published import Build
 from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample
 from regulars.customers.segments import segment_customers
 from regulars.ingest.options import DEMO_SOURCE
+from regulars.pipeline.snapshot import Snapshot
 from regulars.report.contents import Contents
 from regulars.shop.browsing import Browsing
 from regulars.shop.importing import Importing
 from regulars.shop.recommending import BACKTEST_DAYS, Recommending
 from regulars.shop.segmenting import MOVEMENT_DAYS
-from regulars.store.kept import Kept
+from regulars.store.database.result_cache import ResultCache
 from regulars.store.writing import replace_file
 from regulars.threads import side_by_side
 
@@ -25,7 +25,7 @@ _SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")
 
 
 class Reporting(Importing, Recommending, Browsing):
-    _figures: tuple[Build, dict[str, Callable[[], Any]]] | None = None
+    _figures: tuple[Snapshot, dict[str, Callable[[], Any]]] | None = None
 
     def status(self) -> dict[str, Any]:
         """What the shop holds, as of when, and what was chosen for it."""
@@ -71,7 +71,7 @@ class Reporting(Importing, Recommending, Browsing):
                 build,
                 {name: cache(make) for name, make in self._lasting(build).items()},
             )
-        replayed = self._replay if wait else Kept(self._folder.manifest, build.entry).get
+        replayed = self._replay if wait else ResultCache(self._folder.manifest, build.entry).get
         return Contents(
             **figures[1],
             name=lambda: self.settings().name,
@@ -82,7 +82,7 @@ class Reporting(Importing, Recommending, Browsing):
             movement=partial(replayed, "movement"),
         )
 
-    def _lasting(self, build: Build) -> dict[str, Callable[[], Any]]:
+    def _lasting(self, build: Snapshot) -> dict[str, Callable[[], Any]]:
         """What depends on the build alone."""
         recommends, own = build.entry.details["recommends"], build.segmentation
 

@@ -12,7 +12,7 @@ from regulars.customers.quartile import cut_points
 from regulars.customers.segmentation import Segmentation
 from regulars.customers.segments import CLUSTERINGS, METHODS, segment_customers
 from regulars.errors import RegularsError
-from regulars.ingest.account import Account
+from regulars.ingest.summary.account import Account
 from regulars.shop.base import Base
 from regulars.store.files import Files
 from regulars.store.settings import SegmentSettings
@@ -86,7 +86,7 @@ class Segmenting(Base):
 
     def sales(self, by: str = "month") -> pl.DataFrame:
         """Trading by `month`, `country` or `product`."""
-        from regulars.history.trading import trading
+        from regulars.history.sales import trading
 
         return self._kept(f"sales by {by}", lambda: trading(self._current().history, by))
 

@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from regulars.build.inputs import BUILD_LAYOUT, fingerprint
 from regulars.errors import NotReadyError, RegularsError
+from regulars.pipeline.stages import BUILD_LAYOUT, fingerprint
 from regulars.shop import Shop
+from regulars.store.database.manifest import Entry
 from regulars.store.folder import ShopFolder
-from regulars.store.manifest import Entry
 from regulars.store.settings import Settings
 
 if TYPE_CHECKING:
-    from regulars.build.advice import Advisor
+    from regulars.serving.service import RecommendationService
 
 
 class ServedShop(Shop):
@@ -30,7 +30,7 @@ class ServedShop(Shop):
         self._valid_settings = settings = super().settings()
         return settings
 
-    def advisor(self) -> "Advisor | None":
+    def service(self) -> "RecommendationService | None":
         return self._advice() if self._current().entry.details["recommends"] else None
 
     def wanted_build(self) -> str | None:

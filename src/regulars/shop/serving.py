@@ -7,10 +7,10 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from regulars.errors import RegularsError, first_problem, require_choice
-from regulars.ingest.exchange import shop_currency, user_rates
 from regulars.shop.base import Base, Id, log
-from regulars.store.journal import Journal, Posting
-from regulars.store.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
+from regulars.store.database.journal import Journal, Posting
+from regulars.store.database.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
+from regulars.store.imports import shop_currency, user_rates
 from regulars.store.settings import ServeSettings, Settings
 from regulars.store.writing import replace_file
 

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from regulars.errors import RegularsError
 from regulars.store.checksums import checksums_of
-from regulars.store.manifest import OUR_NAMES, Entry, Kind, Manifest, relist_import
+from regulars.store.database.manifest import OUR_NAMES, Entry, Kind, Manifest, relist_import
 from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
 from regulars.store.writing import needing_room, remove_unfinished, replace_file, sync

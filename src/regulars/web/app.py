@@ -19,7 +19,7 @@ from regulars.web.metrics import Metrics
 from regulars.web.reference import add_reference
 from regulars.web.refusals import refusal
 from regulars.web.replies import Health, Refusal, Reply
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 _API_PATHS = ("/v1/", "/health", "/metrics", "/docs", "/openapi.json", "/widget.js")
 
@@ -27,7 +27,7 @@ _API_PATHS = ("/v1/", "/health", "/metrics", "/docs", "/openapi.json", "/widget.
 class Application:
     """The API and the dashboard share nothing but the site: not their checks, and not their errors."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: ServerState) -> None:
         metrics = Metrics(site)
         self.api = _api(site, metrics)
         self.dashboard = FastAPI(openapi_url=None)
@@ -40,7 +40,7 @@ class Application:
         await app(scope, receive, send)
 
 
-def _api(site: Site, metrics: Metrics) -> FastAPI:
+def _api(site: ServerState, metrics: Metrics) -> FastAPI:
     @asynccontextmanager
     async def running(app: FastAPI) -> AsyncIterator[None]:
         site.start()
@@ -67,7 +67,7 @@ def _api(site: Site, metrics: Metrics) -> FastAPI:
     @api.get("/health", tags=["running"], response_model=Health, openapi_extra={"security": []})
     async def health() -> Reply:
         """Needs no key. `recommending` is false until the shop has a build."""
-        return Reply({"status": "ok", "recommending": site.storefront.advisor is not None})
+        return Reply({"status": "ok", "recommending": site.storefront.service is not None})
 
     @api.get("/metrics", tags=["running"], response_class=PlainTextResponse)
     def prometheus_metrics() -> Response:

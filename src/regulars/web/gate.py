@@ -9,12 +9,12 @@ from starlette.datastructures import URL
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from regulars.errors import RegularsError
-from regulars.store.keys import PUBLIC, SECRET, Key, digest
+from regulars.store.database.keys import PUBLIC, SECRET, Key, digest
 from regulars.web.limits import MAX_BODY_BYTES, MAX_PUBLIC_BODY_BYTES, MAX_QUERY_BYTES, MOST_VALUES, RateLimit
 from regulars.web.metrics import Metrics
 from regulars.web.questions import parameters
 from regulars.web.refusals import refusal
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 # Every other route under the gate needs the secret key.
 OPEN_TO_PUBLIC_KEYS = {"/v1/recommendations": "GET", "/v1/events": "POST"}
@@ -28,7 +28,7 @@ _GIVEN_KEY = Key("environment", SECRET)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, site: Site, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, site: ServerState, metrics: Metrics) -> None:
         self._app, self._site, self._metrics = app, site, metrics
         self._rate_limit = RateLimit()
         self._given_digest = digest(site.secret_key) if site.secret_key else None

@@ -5,14 +5,14 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
-from regulars.store.journal import TELLING, Journal
-from regulars.web.site import Site
+from regulars.store.database.journal import TELLING, Journal
+from regulars.web.state import ServerState
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2.5)
 
 
 class Metrics:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: ServerState) -> None:
         self._site = site
         registry = self._registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -40,8 +40,8 @@ class Metrics:
         self._requests(route, status).observe(seconds)
 
     def text(self) -> bytes:
-        advisor, job = self._site.storefront.advisor, self._site.jobs.latest()
-        entry = advisor.build.entry if advisor else None
+        service, job = self._site.storefront.service, self._site.jobs.latest()
+        entry = service.build.entry if service else None
         self._built.set(
             datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp() if entry else 0
         )

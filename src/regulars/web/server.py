@@ -6,7 +6,7 @@ import uvicorn
 
 from regulars.errors import RegularsError
 from regulars.web.app import Application
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,7 +27,7 @@ def address_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def make_server(site: Site) -> uvicorn.Server:
+def make_server(site: ServerState) -> uvicorn.Server:
     config = uvicorn.Config(
         Application(site),
         access_log=False,  # addresses hold customers' ids and login tokens

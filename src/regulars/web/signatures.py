@@ -5,7 +5,7 @@ import time
 
 from fastapi import HTTPException
 
-from regulars.store.keys import Key
+from regulars.store.database.keys import Key
 
 LONGEST_VALIDITY = 7 * 86_400
 _CLOCK_SLACK = 3_600

@@ -1,9 +1,9 @@
 """A platform takes one new file, and no change to any other."""
 
-from regulars.ingest import presets
+from regulars.ingest.mapping import presets
 
 MODULE = """
-from regulars.ingest.presets.preset import Preset
+from regulars.ingest.mapping.presets.preset import Preset
 
 COLUMNS = {"order_id": "Slip", "ordered_at": "Rung up", "product_id": "Ware", "line_total": "Takings"}
 PRESETS = [Preset(name="Market stall", signature=("Slip", "Takings"), columns=COLUMNS, date_order="dmy")]

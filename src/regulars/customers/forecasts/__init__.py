@@ -8,8 +8,8 @@ import polars as pl
 
 from regulars.customers.forecasts.backtest import backtest
 from regulars.customers.forecasts.habits import habits
-from regulars.customers.forecasts.ledger import sample_ledger, shard_ledger
 from regulars.customers.forecasts.model import FEWEST_CUSTOMERS, FEWEST_DAYS, Model, fit
+from regulars.customers.forecasts.purchase_days import sample_ledger, shard_ledger
 from regulars.customers.forecasts.rates import QUARTER, YEAR
 from regulars.history.history import History, Shard
 from regulars.threads import in_threads

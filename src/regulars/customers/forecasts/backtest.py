@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from regulars.customers.forecasts.habits import habits
-from regulars.customers.forecasts.ledger import Ledger
 from regulars.customers.forecasts.model import fit
+from regulars.customers.forecasts.purchase_days import PurchaseDays
 from regulars.customers.forecasts.rates import QUARTER
 
 _MOST_BINS = 10
@@ -14,7 +14,7 @@ _CUSTOMERS_PER_BIN = 30
 _CHANCE, _ORDERED, _FORECAST, _SPENT = map(pl.col, ("chance", "ordered", "forecast", "spent"))
 
 
-def backtest(ledger: Ledger, days: int) -> dict[str, Any] | None:
+def backtest(ledger: PurchaseDays, days: int) -> dict[str, Any] | None:
     """Of the last quarter or year. A measure that the data leaves undefined is None."""
     model = fit(ledger, -days)
     if model is None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regulars.customers.forecasts.ledger import Floats, Ints
+from regulars.customers.forecasts.purchase_days import Floats, Ints
 
 if TYPE_CHECKING:
     from lightgbm import Booster

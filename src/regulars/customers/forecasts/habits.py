@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regulars.customers.forecasts.ledger import Floats, Ints, Visits
+from regulars.customers.forecasts.purchase_days import Floats, Ints, Visits
 
 _MEMORIES = (14, 45, 150)  # days in which a visit's weight falls to 1/e
 _PACE_MEMORY, _VALUE_MEMORY = 75, 240

@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.customers.forecasts.correction import Cases, Correction, chance, correct_odds, correct_spend
 from regulars.customers.forecasts.habits import Habits, habits
-from regulars.customers.forecasts.ledger import Floats, Ledger
+from regulars.customers.forecasts.purchase_days import Floats, PurchaseDays
 from regulars.customers.forecasts.rates import QUARTER, WAITS, YEAR, Prospects, fit_mix, prospects
 
 FEWEST_CUSTOMERS = 30
@@ -55,7 +55,7 @@ class Model:
         return ahead, features, log_odds, log_spend
 
 
-def fit(ledger: Ledger, today: int) -> Model | None:
+def fit(ledger: PurchaseDays, today: int) -> Model | None:
     """From nothing later than `today`. None where that is too little."""
     visits = ledger.visits(today)
     known = habits(visits, today)

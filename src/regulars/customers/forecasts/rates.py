@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regulars.customers.forecasts.habits import Habits
-from regulars.customers.forecasts.ledger import Floats, Ints
+from regulars.customers.forecasts.purchase_days import Floats, Ints
 
 QUARTER, YEAR = 90, 365
 WAITS = np.array([0, 2, 5, 10, 20, 35, 60, QUARTER, 130, 180, 260, YEAR])

@@ -12,7 +12,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.ingest.delimited import (
+from regulars.ingest.large.files import USUAL_LINE_BYTES, File
+from regulars.ingest.readers.delimited import (
     READ_AS_THEY_ARE,
     SAMPLE_BYTES,
     Dialect,
@@ -22,9 +23,8 @@ from regulars.ingest.delimited import (
     unclosed,
     undecodable,
 )
-from regulars.ingest.large.files import USUAL_LINE_BYTES, File
-from regulars.ingest.limits import check_packing
-from regulars.ingest.sources import DAMAGE, damaged
+from regulars.ingest.readers.limits import check_packing
+from regulars.ingest.readers.sources import DAMAGE, damaged
 from regulars.store.writing import needing_room
 
 BLOCK_BYTES = 2**22

@@ -12,8 +12,8 @@ from typing import IO, Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.database import is_database
-from regulars.ingest.sources import (
+from regulars.ingest.readers.database import is_database
+from regulars.ingest.readers.sources import (
     COMPRESSED,
     DAMAGE,
     OLD_EXCEL,

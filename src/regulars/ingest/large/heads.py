@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from regulars.ingest.delimited import find_dialect, find_encoding, read_grid
 from regulars.ingest.large.cutting import BLOCK_BYTES, as_utf8, ends_of_rows
 from regulars.ingest.large.files import File
 from regulars.ingest.large.pieces import ParquetPiece
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.sources import DAMAGE, damaged, open_source
-from regulars.ingest.table import Table
+from regulars.ingest.readers.delimited import find_dialect, find_encoding, read_grid
+from regulars.ingest.readers.sources import DAMAGE, damaged, open_source
+from regulars.ingest.readers.table import Table
 
 _PARQUET_ROWS = 20_000
 

@@ -11,27 +11,33 @@ import polars as pl
 
 from regulars.engine.shards import shard_count, shard_hash
 from regulars.errors import RegularsError
-from regulars.ingest.account import Account, FileAccount
 from regulars.ingest.intake import Intake
-from regulars.ingest.joins import Part
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.lines import Bucket, find_exports, make_lines
 from regulars.ingest.large.overlay import overlay
-from regulars.ingest.large.parcels import Parcel, discard
 from regulars.ingest.large.parsing import ParsedFile, parse_files
 from regulars.ingest.large.planning import FEWEST_ROWS, OrderFile, plan_call, without_cells
+from regulars.ingest.large.shuffle import Parcel, discard
 from regulars.ingest.large.storing import LISTED, store
-from regulars.ingest.lists import read_lists
-from regulars.ingest.orders import STATED
-from regulars.ingest.outcome import Outcome, record
-from regulars.ingest.plan import Plan
-from regulars.ingest.restated import without_restated
-from regulars.ingest.table import ROW, ROWS_PER_FILE
-from regulars.ingest.tally import account_of, file_account, refuse_if_unusable, rows_set_aside, tally_charges
+from regulars.ingest.mapping.joins import Part
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.normalize.orders import STATED
+from regulars.ingest.normalize.restated import without_restated
+from regulars.ingest.normalize.side_tables import read_lists
+from regulars.ingest.readers.table import ROW, ROWS_PER_FILE
+from regulars.ingest.summary.account import Account, FileAccount
+from regulars.ingest.summary.outcome import Outcome, record
+from regulars.ingest.summary.tally import (
+    account_of,
+    file_account,
+    refuse_if_unusable,
+    rows_set_aside,
+    tally_charges,
+)
 from regulars.ingest.whole import Whole
 from regulars.schema import conform
-from regulars.store.batches import write_batch
 from regulars.store.folder import Draft
+from regulars.store.imports import write_import
 
 
 @dataclass(frozen=True)
@@ -116,7 +122,7 @@ def _store_lists(job: Job, draft: Draft, parts: list[Part], learnt: list[str]) -
     tables = read_lists(parts)
     contacts = [without_restated(table, intake.held) for table in tables.pop("contacts", [])]
     whole = {name: pl.concat(found, how="diagonal") for name, found in tables.items() if found}
-    write_batch(draft, None, whole, intake.settings.lines_per_shard)
+    write_import(draft, None, whole, intake.settings.lines_per_shard)
     stated = [conform(pl.concat(contacts).with_row_index(ROW), STATED)] if contacts else []
     return _Lists(
         {part.position: (without_cells(part.plan), file_account(part)) for part in parts},

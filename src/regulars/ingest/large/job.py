@@ -7,8 +7,8 @@ import polars as pl
 
 from regulars.engine.shards import shard_hash
 from regulars.ingest.intake import Intake
-from regulars.ingest.large.parcels import Parcel, send
-from regulars.ingest.order_numbers import day_if_made_up
+from regulars.ingest.large.shuffle import Parcel, send
+from regulars.ingest.normalize.order_numbers import day_if_made_up
 
 
 @dataclass(frozen=True)

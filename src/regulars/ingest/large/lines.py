@@ -7,19 +7,19 @@ from functools import partial
 import polars as pl
 
 from regulars.engine.running import over_shards
-from regulars.ingest.joins import Part
 from regulars.ingest.large.job import Job
-from regulars.ingest.large.parcels import Parcel
 from regulars.ingest.large.parsing import ParsedFile
 from regulars.ingest.large.rounds import Share, in_rounds
+from regulars.ingest.large.shuffle import Parcel
 from regulars.ingest.large.survey import Survey, survey
-from regulars.ingest.orders import storable
-from regulars.ingest.outcome import next_number
-from regulars.ingest.overlap import Span, span_of
-from regulars.ingest.refunded import Refunded, refunded
-from regulars.ingest.splits import shared_orders, split_exports
-from regulars.ingest.table import ROW
-from regulars.ingest.tally import charge_totals, left_out_counts, line_totals, rows_set_aside
+from regulars.ingest.mapping.joins import Part
+from regulars.ingest.normalize.orders import storable
+from regulars.ingest.normalize.splits import shared_orders, split_exports
+from regulars.ingest.readers.table import ROW
+from regulars.ingest.repeats.overlap import Span, span_of
+from regulars.ingest.summary.outcome import next_number
+from regulars.ingest.summary.refunded import Refunded, refunded
+from regulars.ingest.summary.tally import charge_totals, left_out_counts, line_totals, rows_set_aside
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import polars as pl
 
 from regulars.engine.running import over_shards
 from regulars.engine.shards import shard_count, shard_hash
-from regulars.ingest.copies import LIKENESSES, Doubt, Unpaired
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.lines import Bucket, Export, Lines, send_lines
-from regulars.ingest.large.parcels import Parcel, discard, each_of, receive, send, unpack
-from regulars.ingest.overlap import Span, covering, lay_in_turn, whole_days
-from regulars.ingest.refunded import Refunded, refunded
+from regulars.ingest.large.shuffle import Parcel, discard, each_of, receive, send, unpack
+from regulars.ingest.repeats.copies import LIKENESSES, Doubt, Unpaired
+from regulars.ingest.repeats.overlap import Span, covering, lay_in_turn, whole_days
+from regulars.ingest.summary.refunded import Refunded, refunded
 from regulars.schema import ORDER_LINES, conform
 
 # The others are found among the orders of one number, and these among those of one customer.

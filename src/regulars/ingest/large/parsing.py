@@ -5,19 +5,18 @@ from functools import partial
 
 import polars as pl
 
-from regulars.ingest.identity import is_bare, with_numbers_from_above
-from regulars.ingest.joins import Part
 from regulars.ingest.large.job import Job
-from regulars.ingest.large.parcels import Parcel, plain, send, stacked
 from regulars.ingest.large.pieces import Piece
 from regulars.ingest.large.planning import OrderFile, copy_of, without_cells
 from regulars.ingest.large.rounds import Share, in_rounds
-from regulars.ingest.order_numbers import DAY
-from regulars.ingest.orders import paid_lines, require_order_fields
-from regulars.ingest.plan import Plan
-from regulars.ingest.tally import left_out_counts, rows_left_out
+from regulars.ingest.large.shuffle import Parcel, plain, send, stacked
+from regulars.ingest.mapping.joins import Part
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.normalize.keys import is_bare, with_numbers_from_above
+from regulars.ingest.normalize.orders import paid_lines, require_order_fields
+from regulars.ingest.summary.tally import left_out_counts, rows_left_out
 from regulars.ingest.whole import Whole
-from regulars.schema import TEXT
+from regulars.schema import DAY, TEXT
 
 _HEAD_ROWS = 20
 

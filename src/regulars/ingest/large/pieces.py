@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.delimited import Dialect, read_grid
-from regulars.ingest.frames import frame_table
-from regulars.ingest.headers import with_header
 from regulars.ingest.large.cutting import cut
 from regulars.ingest.large.files import File, scan
-from regulars.ingest.sources import DAMAGE, damaged
-from regulars.ingest.table import ROW, Table, distinct_names
+from regulars.ingest.readers.delimited import Dialect, read_grid
+from regulars.ingest.readers.frames import frame_table
+from regulars.ingest.readers.headers import with_header
+from regulars.ingest.readers.sources import DAMAGE, damaged
+from regulars.ingest.readers.table import ROW, Table, distinct_names
 from regulars.schema import TEXT
 
 HEAD_ROWS = 1_000  # the plan is made from these

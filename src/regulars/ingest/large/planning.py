@@ -11,15 +11,15 @@ import polars as pl
 
 from regulars.engine.running import over_shards
 from regulars.ingest.intake import Intake
-from regulars.ingest.joins import Part, link_customers, may_be_joined
 from regulars.ingest.large.files import File, is_spark_frame
-from regulars.ingest.large.parcels import plain
 from regulars.ingest.large.pieces import Heading, Piece, Pieces, pieces_of, spark_pieces
 from regulars.ingest.large.rounds import Share
-from regulars.ingest.plan import Plan, as_preset_wants, check_map
+from regulars.ingest.large.shuffle import plain
+from regulars.ingest.mapping.joins import Part, link_customers, may_be_joined
+from regulars.ingest.mapping.plan import Plan, as_preset_wants, check_map
+from regulars.ingest.readers.sources import open_source
+from regulars.ingest.readers.table import ROW, Table
 from regulars.ingest.reading import headed_table, parse_tables, plans_of
-from regulars.ingest.sources import open_source
-from regulars.ingest.table import ROW, Table
 from regulars.ingest.whole import NotInPiecesError, Whole
 
 FEWEST_ROWS = 1_000  # in a piece or a bucket; fewer would only cost time

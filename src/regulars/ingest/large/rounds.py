@@ -16,7 +16,7 @@ import polars as pl
 from regulars.engine.running import current_engine, over_shards
 from regulars.engine.spark import SparkEngine
 from regulars.errors import RegularsError
-from regulars.ingest.large.parcels import plain
+from regulars.ingest.large.shuffle import plain
 from regulars.ingest.whole import NotInPiecesError, Verdict, Whole
 from regulars.threads import in_threads
 
@@ -27,6 +27,7 @@ Verdicts = Mapping[tuple[object, str], Any]  # by scope and question
 @dataclass(frozen=True)
 class _Refusal:
     message: str
+    error: type[RegularsError]
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Share(Whole):
         taken = self.verdicts[key] if key in self.verdicts else _verdict(decide, evidence)
         self.asked[key] = _Asked(evidence, decide, taken, only_for_notes)
         if isinstance(taken, _Refusal):
-            raise RegularsError(taken.message)
+            raise taken.error(taken.message)
         return cast(Verdict, taken)
 
     def surveyed(self, question: str, work_out: Callable[[], Verdict]) -> Verdict:
@@ -93,10 +94,10 @@ def in_rounds(work: Callable[[int, Share], Result], count: int, doing: str) -> t
     # A piece that stopped at a fault of its own gave no evidence on later questions, so its fault comes first.
     for result, questions in zip(results, asked, strict=True):
         if isinstance(result, _Refusal) and not any(result == each.taken for each in questions.values()):
-            raise RegularsError(result.message)
+            raise result.error(result.message)
     for verdict in verdicts.values():
         if isinstance(verdict, _Refusal):
-            raise RegularsError(verdict.message)
+            raise verdict.error(verdict.message)
     return results, verdicts
 
 
@@ -107,7 +108,7 @@ def _attempt(
     try:
         return work(pieces[position], share), share.asked
     except RegularsError as error:
-        return _Refusal(str(error)), share.asked
+        return _Refusal(error.message, type(error)), share.asked
     except NotInPiecesError as error:
         return error, {}
 
@@ -116,7 +117,7 @@ def _verdict(decide: Callable[[pl.DataFrame], Verdict], evidence: pl.DataFrame) 
     try:
         return decide(evidence)
     except RegularsError as error:
-        return _Refusal(str(error))
+        return _Refusal(error.message, type(error))
 
 
 def _pooled(asked: list[dict[tuple[object, str], _Asked]]) -> Verdicts:

@@ -7,14 +7,14 @@ import polars as pl
 
 from regulars.ingest.large.job import Job
 from regulars.ingest.large.overlay import Laid
-from regulars.ingest.large.parcels import Parcel, receive
 from regulars.ingest.large.rounds import in_pairs
-from regulars.ingest.orders import latest_statements
-from regulars.ingest.overlap import covering
-from regulars.ingest.table import ROW
+from regulars.ingest.large.shuffle import Parcel, receive
+from regulars.ingest.normalize.orders import latest_statements
+from regulars.ingest.readers.table import ROW
+from regulars.ingest.repeats.overlap import covering
 from regulars.schema import ORDER_LINES, TABLES
-from regulars.store.batches import LINES, list_lines, list_parts, write_part
 from regulars.store.folder import Draft
+from regulars.store.imports import LINES, list_lines, list_parts, write_part
 
 LISTED = -1  # in place of an export's number, for contacts from a list of customers
 

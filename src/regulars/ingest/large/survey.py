@@ -6,7 +6,11 @@ from functools import partial
 import polars as pl
 
 from regulars.engine.running import on_a_worker, over_shards
-from regulars.ingest.identity import (
+from regulars.ingest.large.job import Job
+from regulars.ingest.large.parsing import ParsedFile
+from regulars.ingest.large.rounds import Share, Verdicts
+from regulars.ingest.large.shuffle import Parcel, each_of, plain, receive, send
+from regulars.ingest.normalize.keys import (
     CODES_OF_NAMES,
     IDS_OF_EMAILS,
     ZERO_IS_A_GUEST,
@@ -15,11 +19,7 @@ from regulars.ingest.identity import (
     product_key,
     zero_is_a_guest,
 )
-from regulars.ingest.large.job import Job
-from regulars.ingest.large.parcels import Parcel, each_of, plain, receive, send
-from regulars.ingest.large.parsing import ParsedFile
-from regulars.ingest.large.rounds import Share, Verdicts
-from regulars.ingest.orders import CHARGES, find_charges
+from regulars.ingest.normalize.orders import CHARGES, find_charges
 from regulars.schema import TEXT
 
 _ID = pl.col("customer_id")

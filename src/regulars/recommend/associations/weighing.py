@@ -7,7 +7,7 @@ from regulars.recommend.associations.groups import product_groups
 from regulars.recommend.associations.layers import Buyers
 from regulars.recommend.associations.model import fit_model, parts_of
 from regulars.recommend.histories import NO_COUNTRY, Histories, earlier_than
-from regulars.recommend.interface import NEW, Query, Rows
+from regulars.recommend.interface import NEW, CsrRows, Query
 from regulars.recommend.market import Market, survey
 
 WEIGHTS = (0.5, 0.25, 0.75, 0.1, 0.9)  # the first stands where too few customers came back to tell
@@ -31,7 +31,7 @@ def choose_weight(histories: Histories, market: Market) -> float:
     for first in range(0, len(customers), _AT_ONCE):
         some = customers[first : first + _AT_ONCE]
         query = Query(
-            earlier, some, Rows.empty(len(some)), NEW, 10, NO_COUNTRY, np.ones(products, bool), shelf
+            earlier, some, CsrRows.empty(len(some)), NEW, 10, NO_COUNTRY, np.ones(products, bool), shelf
         )
         parts = parts_of(model, query, cut)
         cells = some[:, None] * products + parts.candidates

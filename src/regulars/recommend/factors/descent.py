@@ -8,7 +8,7 @@ from scipy import sparse
 from regulars.jit import kernel
 from regulars.recommend.factors.model import Model, Side
 from regulars.recommend.histories import Floats, Ints, Products
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class Descent:
     seed: int = 0
 
 
-def fit_model(ratings: Rows, products: int, descent: Descent) -> Model:
+def fit_model(ratings: CsrRows, products: int, descent: Descent) -> Model:
     """From a row of ratings for each customer, in order of product."""
     rng = np.random.default_rng(descent.seed)
     given, received = np.diff(ratings.starts), np.bincount(ratings.product, minlength=products)
@@ -73,7 +73,7 @@ def _first_guess(counts: Ints, descent: Descent, rng: np.random.Generator) -> Si
 def run_epoch(
     model: Model,
     summed: Floats,
-    ratings: Rows,
+    ratings: CsrRows,
     customer_of: Ints,
     order: Ints,
     drawn: Products,

@@ -9,7 +9,7 @@ from regulars.recommend.factors.model import Model
 from regulars.recommend.factors.source import choose_ratings
 from regulars.recommend.factors.tastes import Tastes, fit_standardised, learn_tastes, moments
 from regulars.recommend.histories import Days, Ints, Products, find_keys
-from regulars.recommend.interface import Query, Recommender, Rows, Scores, Training
+from regulars.recommend.interface import CsrRows, Query, Recommender, Scores, Training
 from regulars.recommend.market import Market
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
@@ -40,7 +40,7 @@ class Factorisation(Recommender):
         at, product, score, evidence = (
             proposed[name].to_numpy() for name in ("at", "product", "score", "evidence")
         )
-        return Scores(Rows.of(len(rows), known[at], product, score), evidence)
+        return Scores(CsrRows.of(len(rows), known[at], product, score), evidence)
 
     def predict_ratings(self, keys: Ints, products: Products) -> Days | None:
         """For pairs that were not rated. A stranger gets the mean."""

@@ -11,7 +11,7 @@ from regulars.recommend.factors.descent import Descent, fit_model
 from regulars.recommend.factors.model import Model
 from regulars.recommend.factors.source import Source
 from regulars.recommend.histories import Floats, Ints, Products, find_keys
-from regulars.recommend.interface import Query, Rows
+from regulars.recommend.interface import CsrRows, Query
 from regulars.store.settings import IsvdSettings
 
 # A customer's own products compete with this many of the most rated, so time grows in step with the shop.
@@ -21,7 +21,7 @@ _FOR_RANKING = Descent(epochs=15, rate=0.03, penalty=0.01)
 
 class Tastes(NamedTuple):
     keys: Ints  # of the customers, in order
-    ratings: Rows
+    ratings: CsrRows
     are_stars: NDArray[np.bool_]  # (1,)
     model: Model
     candidates: Products  # in order
@@ -89,7 +89,7 @@ def learn_tastes(source: Source, products: int, settings: IsvdSettings) -> Taste
     return Tastes(source.keys, source.ratings, np.array([source.are_stars]), model, candidates)
 
 
-def fit_standardised(ratings: Rows, products: int, settings: IsvdSettings) -> Model:
+def fit_standardised(ratings: CsrRows, products: int, settings: IsvdSettings) -> Model:
     """The paper's model, of the ratings' z-scores."""
     mean, deviation = moments(ratings.value)
     standardised = ratings._replace(value=(ratings.value - mean) / deviation)

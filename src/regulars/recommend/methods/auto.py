@@ -4,13 +4,13 @@ import threading
 
 import numpy as np
 
-from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
+from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, Training
 from regulars.recommend.market import Market
 from regulars.recommend.own import own_reasons
 from regulars.recommend.ranker.columns import FEATURES
-from regulars.recommend.ranker.features import describe
-from regulars.recommend.ranker.guard import BASKET, verdicts_in_words
+from regulars.recommend.ranker.features import candidate_features
 from regulars.recommend.ranker.model import Ranker, final_scores
+from regulars.recommend.ranker.model_selection import BASKET, verdicts_in_words
 from regulars.recommend.ranker.profile import Catalogue, Scratch
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
@@ -44,7 +44,7 @@ class Auto(Recommender):
         ranker, histories = self._ranker, query.histories
         if not hasattr(self._thread, "scratch"):
             self._thread.scratch = Scratch.for_catalogue(ranker.catalogue)
-        starts, product, features = describe(
+        starts, product, features = candidate_features(
             histories.lines,
             histories.events,
             query.spans,
@@ -60,7 +60,7 @@ class Auto(Recommender):
             self._thread.scratch,
         )
         scores = final_scores(ranker.forests, self._policies[query.goal], self._policies[BASKET], features)
-        return Scores(Rows(starts, product, scores), features)
+        return Scores(CsrRows(starts, product, scores), features)
 
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         reasons = own_reasons(query, picks, self.market.now)

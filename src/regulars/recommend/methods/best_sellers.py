@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from regulars.recommend.interface import Recommender
-from regulars.recommend.market import Shelf, counted
+from regulars.recommend.market import Fallback, counted
 
 
 class BestSellers(Recommender):
     summary = "all-time best sellers"
 
-    def shelf(self, country: int) -> Shelf:
+    def shelf(self, country: int) -> Fallback:
         buyers = self.market.state["buyers"]
-        return Shelf.of(buyers / max(buyers.sum(), 1))
+        return Fallback.of(buyers / max(buyers.sum(), 1))
 
     def shelf_reasons(self, country: int) -> Callable[[int], str]:
         buyers, unsold = self.market.state["buyers"], self.market.reasons(country)

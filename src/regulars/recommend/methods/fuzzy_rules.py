@@ -7,7 +7,7 @@ from regulars.recommend.associations.groups import group_names, shop_groups
 from regulars.recommend.associations.layers import Buyers
 from regulars.recommend.associations.model import Model, fit_model, parts_of
 from regulars.recommend.associations.weighing import choose_weight
-from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
+from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, Training
 from regulars.recommend.market import Market
 from regulars.recommend.sample import sample_buyers
 from regulars.recommend.state import flattened, restored
@@ -36,7 +36,7 @@ class FuzzyRules(Recommender):
         scores = parts.scores(self._weight).astype(np.float32)
         row, column = np.nonzero(scores)
         rules = np.column_stack([parts.lower_rule[row, column], parts.upper_rule[row, column]])
-        rows = Rows.of(len(scores), row, parts.candidates[column], scores[row, column])
+        rows = CsrRows.of(len(scores), row, parts.candidates[column], scores[row, column])
         return Scores(rows, rules if self._weight else np.full_like(rules, -1))
 
     def explain(self, query: Query, picks: Picks) -> list[str | None]:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from regulars.recommend.factors.circles import Circles, form_circles, pooled
+from regulars.recommend.factors.cluster_neighbours import Circles, form_circles, pooled
 from regulars.recommend.factors.recommender import Factorisation
 from regulars.recommend.factors.tastes import Tastes
 from regulars.recommend.histories import Ints

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, expand
+from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, expand
 from regulars.recommend.own import own_reasons
 
 
@@ -21,7 +21,7 @@ class MostBought(Recommender):
         )
         age = (self.market.now - lines.day[line[latest]]).clip(0)
         scores = orders + 0.9 / (1 + age / 30)
-        return Scores(Rows.of(len(query.buyers), pairs // products, pairs % products, scores), orders)
+        return Scores(CsrRows.of(len(query.buyers), pairs // products, pairs % products, scores), orders)
 
     def explain(self, query: Query, picks: Picks) -> list[str | None]:
         return own_reasons(query, picks, self.market.now)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from regulars.recommend.histories import Ints
-from regulars.recommend.interface import Picks, Query, Recommender, Rows, Scores, Training
+from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, Training
 from regulars.recommend.pruning import as_matrix, transposed
 from regulars.recommend.state import flattened, restored
 from regulars.recommend.words import product_words
@@ -31,7 +31,7 @@ class Similar(Recommender):
         }
 
     def score(self, query: Query) -> Scores:
-        words, holders = (restored(Rows, self.state, name) for name in ("words", "holders"))
+        words, holders = (restored(CsrRows, self.state, name) for name in ("words", "holders"))
         anchors, products = _anchors(query), len(query.allowed)
         profiles = as_matrix(words.take(anchors.clip(0)), len(holders.starts) - 1)
         profiles = sparse.diags_array(anchors >= 0, dtype=np.float32) @ profiles
@@ -43,7 +43,7 @@ class Similar(Recommender):
         scores = alike.data * nearness * (1 + 0.1 * orders / (orders + 10))
         other = (product != anchor) & (scores > 0)
         return Scores(
-            Rows.of(len(anchors), alike.row[other].astype(np.int64), product[other], scores[other]),
+            CsrRows.of(len(anchors), alike.row[other].astype(np.int64), product[other], scores[other]),
             anchor[other],
         )
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from regulars.jit import kernel, subkernel
 from regulars.recommend.histories import Events, Floats, Ints, Lines, Products
-from regulars.recommend.interface import AGAIN, NEW, Rows
+from regulars.recommend.interface import AGAIN, NEW, CsrRows
 from regulars.recommend.ranker import profile
 from regulars.recommend.ranker.columns import (
     BUYER_AT,
@@ -31,7 +31,7 @@ from regulars.recommend.ranker.profile import (
     read_history,
     read_tastes,
 )
-from regulars.recommend.ranker.reach import follow_signals
+from regulars.recommend.ranker.retrieval import follow_signals
 from regulars.recommend.ranker.signals import Signals
 from regulars.recommend.selection import keep_largest
 
@@ -55,11 +55,11 @@ _TREND_PART = 0.1
 
 
 @kernel
-def describe(
+def candidate_features(
     lines: Lines,
     events: Events,
     spans: Ints,
-    carts: Rows,
+    carts: CsrRows,
     countries: Products,
     now: float,
     until: float,

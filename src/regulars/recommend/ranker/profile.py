@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from regulars.jit import subkernel
 from regulars.recommend.histories import Events, Floats, Ints, Lines, Products
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 from regulars.recommend.ranker.columns import OWN_WIDTH, REACH_WIDTH, Buyer, Fact, Own
 
 HELD, REACHED = 1, 2
@@ -15,7 +15,7 @@ WARM_TOTAL, SEEN_TOTAL, WEIGHT, FRESH_WEIGHT, PRICE_SUM, CART_PRICE_SUM, SPENT, 
 
 
 class Catalogue(NamedTuple):
-    words: Rows
+    words: CsrRows
     category: Products  # 0 for none
     brand: Products
 

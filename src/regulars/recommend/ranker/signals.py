@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.recommend.histories import Floats, Products
-from regulars.recommend.interface import Rows
+from regulars.recommend.interface import CsrRows
 from regulars.recommend.pruning import as_matrix, best_of_rows, related, transposed
 from regulars.recommend.ranker.columns import Fact
 from regulars.recommend.ranker.facts import product_facts
@@ -26,19 +26,19 @@ _LARGEST_CUSTOMER = 3_000
 
 class Signals(NamedTuple):
     facts: Floats
-    together: Rows  # product to those bought in the same orders
+    together: CsrRows  # product to those bought in the same orders
     often: NDArray[np.bool_]  # for each entry of `together`: whether it is enough to call it "often"
     head: Products  # the products that sell most
     head_place: Products  # each product's position among them, or -1
     ridge: Floats  # within the head: from what buyers have to what they took lately
-    lately: Rows  # the same for products outside the head, by counting
-    by_word: Rows  # word to the products with it that sell best
-    by_country: Rows
+    lately: CsrRows  # the same for products outside the head, by counting
+    by_word: CsrRows  # word to the products with it that sell best
+    by_country: CsrRows
     countries: Products  # the rows of `by_country`
     repeat_share: Floats  # one number: of returning customers' lines, those of a product they had before
 
 
-def signals_of(past: Past, words: Rows) -> Signals:
+def signals_of(past: Past, words: CsrRows) -> Signals:
     seen, facts = past.seen, product_facts(past)
     trend = facts[:, Fact.TREND]
     head = np.sort(np.argsort(-(trend + facts[:, Fact.TREND_SLOW]), kind="stable")[:_HEAD]).astype(np.int32)
@@ -63,14 +63,16 @@ def signals_of(past: Past, words: Rows) -> Signals:
     )
 
 
-def _together(past: Past) -> tuple[Rows, NDArray[np.bool_]]:
+def _together(past: Past) -> tuple[CsrRows, NDArray[np.bool_]]:
     """Cosines over orders, each weighted down by its age and size."""
     size, products = past.order_size, past.seen.products
     weight = past.halved_every(120) / np.sqrt(size)
     lengths = np.sqrt(past.by_product(weight) + 1)
     used = np.flatnonzero((size > 1) & (size <= _LARGEST_ORDER) & (past.age < 365 * past.pace))
     order, product = past.seen.lines.order[past.at[used]].astype(np.int64), past.product[used]
-    orders = Rows.of(int(order.max(initial=0)) + 1, order, product, np.sqrt(weight[used]) / lengths[product])
+    orders = CsrRows.of(
+        int(order.max(initial=0)) + 1, order, product, np.sqrt(weight[used]) / lengths[product]
+    )
     together, shared = related(orders, orders, products, _NEIGHBOURS)
     counted = size <= _LARGEST_ORDER
     sold, source = past.by_product(counted), np.repeat(np.arange(products), np.diff(together.starts))
@@ -80,7 +82,7 @@ def _together(past: Past) -> tuple[Rows, NDArray[np.bool_]]:
     return together, (shared >= _OFTEN) & (shared >= by_chance * 0.999)
 
 
-def _over_time(past: Past, head_place: Products, head_size: int) -> tuple[Floats, Rows]:
+def _over_time(past: Past, head_place: Products, head_size: int) -> tuple[Floats, CsrRows]:
     seen = past.seen
     pair, buyer, product = seen.pair[past.at], seen.pair_buyer, seen.pair_product
     taste, recent = (
@@ -95,8 +97,8 @@ def _over_time(past: Past, head_place: Products, head_size: int) -> tuple[Floats
     damping = ((np.bincount(row, taste**2) + 1) ** -0.25)[row]
     place = head_place[product]
 
-    def rows(kept: NDArray[np.bool_], columns: Products, values: NDArray[np.floating]) -> Rows:
-        return Rows.of(int(np.count_nonzero(usable)), row[kept], columns[kept], values[kept])
+    def rows(kept: NDArray[np.bool_], columns: Products, values: NDArray[np.floating]) -> CsrRows:
+        return CsrRows.of(int(np.count_nonzero(usable)), row[kept], columns[kept], values[kept])
 
     inputs, targets = (
         as_matrix(rows(place >= 0, place, side * damping), head_size) for side in (taste, recent)
@@ -106,11 +108,11 @@ def _over_time(past: Past, head_place: Products, head_size: int) -> tuple[Floats
     return ridge(inputs, targets, 8), related(sources, taken, seen.products, _LATELY)[0]
 
 
-def _by_country(past: Past) -> Rows:
+def _by_country(past: Past) -> CsrRows:
     country, weight = past.seen.country[past.at], past.halved_every(20) * past.damping
     weight = weight / (np.bincount(country, weight) + 5)[country]
     order = np.argsort(country, kind="stable")
-    rows = Rows.of(
+    rows = CsrRows.of(
         len(past.seen.countries), country[order].astype(np.int64), past.product[order], weight[order]
     )
     return best_of_rows(rows, past.seen.products, _PER_COUNTRY)

@@ -11,12 +11,12 @@ from regulars.recommend.histories import Floats, Histories
 from regulars.recommend.interface import ANY
 from regulars.recommend.ranker.columns import FEATURES, Own, Pair
 from regulars.recommend.ranker.forest import Booster, Forest, compile_forest
-from regulars.recommend.ranker.guard import judge
-from regulars.recommend.ranker.lessons import Cases, Classroom, choose_cuts
 from regulars.recommend.ranker.model import Forests, Ranker, forest_of_rows
+from regulars.recommend.ranker.model_selection import judge
 from regulars.recommend.ranker.observations import Observations, Past
 from regulars.recommend.ranker.profile import Catalogue
 from regulars.recommend.ranker.signals import signals_of
+from regulars.recommend.ranker.training_data import Cases, ExampleBuilder, choose_cuts
 from regulars.threads import in_threads
 
 _TREES_PER_STAGE = (25, 50, 25)  # by forest: new products, own products, carts
@@ -55,7 +55,7 @@ def train(histories: Histories, catalogue: Catalogue, now: float) -> Ranker:
         if back == len(cuts):
             present.append(signals_of(Past(seen, now + 1e-6), catalogue.words))
             return
-        room = Classroom(seen, catalogue, cuts[back], seed=back)
+        room = ExampleBuilder(seen, catalogue, cuts[back], seed=back)
         kinds: list[Iterable[Cases]] = [room.customers(), room.baskets()]
         if back == 0:
             kinds[:] = exam[:] = [list(cases) for cases in kinds]

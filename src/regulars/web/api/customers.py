@@ -8,7 +8,7 @@ from pydantic import Field
 
 from regulars.ingest.postings import Posted
 from regulars.web.replies import Listing, Reply
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 _LONGEST_PAGE = 1_000
 
@@ -20,7 +20,7 @@ class Export(Posted):
     skip_recent: int = Field(0, le=36_500, description="Leaves out who was exported in this many days.")
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
+def add_routes(router: APIRouter, site: ServerState) -> None:
     shop = site.shop
     listing: dict[str, Any] = {"tags": ["customers"], "response_model": Listing}
 

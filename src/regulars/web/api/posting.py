@@ -8,11 +8,11 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, model_validator
 
 from regulars.ingest.postings import Event, Order, Posted, Stock
-from regulars.store.keys import PUBLIC, Key
+from regulars.store.database.keys import PUBLIC, Key
 from regulars.web.limits import MOST_POSTED, MOST_POSTED_PUBLIC
 from regulars.web.replies import Counts, Reply
 from regulars.web.signatures import require_signature
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 _SOME = Field(min_length=1, max_length=MOST_POSTED)
 
@@ -47,7 +47,7 @@ class Products(_Several):
     products: Annotated[list[Stock], _SOME]
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
+def add_routes(router: APIRouter, site: ServerState) -> None:
     turn = threading.Lock()  # SQLite's own waiting sleeps, and is far slower
     posting: dict[str, Any] = {"tags": ["storefront"], "response_model": Counts}
 

@@ -5,18 +5,18 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regulars.errors import RegularsError
-from regulars.store.keys import PUBLIC
+from regulars.store.database.keys import PUBLIC
 from regulars.web.limits import LONGEST_PUBLIC_LIST
 from regulars.web.questions import Question, described_parameters
 from regulars.web.refusals import refusal
 from regulars.web.replies import Recommendations, Reply
 from regulars.web.signatures import require_signature
-from regulars.web.site import Site
+from regulars.web.state import ServerState
 
 PATH = "/v1/recommendations"
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
+def add_routes(router: APIRouter, site: ServerState) -> None:
     @router.get(
         PATH,
         tags=["storefront"],
@@ -31,7 +31,7 @@ def add_routes(router: APIRouter, site: Site) -> None:
         return await _reply(site, request.scope)
 
 
-def with_short_cut(api: FastAPI, site: Site) -> ASGIApp:
+def with_short_cut(api: FastAPI, site: ServerState) -> ASGIApp:
     """FastAPI's layers take nearly as long as scoring does, so this one route goes around them."""
     route = next(route for route in api.routes if getattr(route, "path", None) == PATH)
 
@@ -45,7 +45,7 @@ def with_short_cut(api: FastAPI, site: Site) -> ASGIApp:
     return app
 
 
-async def _reply(site: Site, scope: Scope) -> Reply:
+async def _reply(site: ServerState, scope: Scope) -> Reply:
     try:
         question, key = Question.model_validate(scope["parameters"]), scope["key"]
         if key.kind == PUBLIC:

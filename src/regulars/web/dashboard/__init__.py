@@ -12,10 +12,10 @@ from regulars.web.dashboard.visit import Visit
 from regulars.web.dashboard.work import Work
 
 if TYPE_CHECKING:
-    from regulars.web.site import Site
+    from regulars.web.state import ServerState
 
 
-def install(app: FastAPI, site: "Site") -> None:
+def install(app: FastAPI, site: "ServerState") -> None:
     work = Work(site)
     for route in (*ROUTES, Route("GET", "/{path:path}", _not_found)):
         app.router.add_route(route.path, guarded(route, site, work), [route.method], include_in_schema=False)

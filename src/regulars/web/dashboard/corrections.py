@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from regulars.errors import RegularsError
-from regulars.ingest.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.preview import Preview, TablePreview
 from regulars.web.dashboard.labels import title_of

@@ -11,14 +11,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from regulars.errors import NotFoundError, NotReadyError, RegularsError, StorageError
-from regulars.store.keys import SESSION
+from regulars.store.database.keys import SESSION
 from regulars.web.dashboard.bodies import RefusalError, read_files, read_form
 from regulars.web.dashboard.routes import Route
 from regulars.web.dashboard.visit import Visit, redirect
 from regulars.web.dashboard.work import Work
 
 if TYPE_CHECKING:
-    from regulars.web.site import Site
+    from regulars.web.state import ServerState
 
 log = logging.getLogger("regulars")
 
@@ -34,7 +34,7 @@ _HEADERS = {
 }
 
 
-def guarded(route: Route, site: "Site", work: Work) -> Callable[[Request], Awaitable[Response]]:
+def guarded(route: Route, site: "ServerState", work: Work) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         visit = Visit(request, site, work)
         try:
@@ -76,7 +76,7 @@ def _turn_away(route: Route, visit: Visit) -> Response | None:
     return None if visit.session or route.public else visit.page("login", 401)
 
 
-def _is_ours(host: str, site: "Site") -> bool:
+def _is_ours(host: str, site: "ServerState") -> bool:
     """Another site can point its own name at this address, but cannot make a browser send ours."""
     found = _HOST.fullmatch(host.lower())
     if not found:

@@ -18,11 +18,11 @@ from regulars.web.dashboard.rendering import link, templates
 
 if TYPE_CHECKING:
     from regulars.web.dashboard.work import Work
-    from regulars.web.site import Site
+    from regulars.web.state import ServerState
 
 
 class Visit:
-    def __init__(self, request: Request, site: "Site", work: "Work") -> None:
+    def __init__(self, request: Request, site: "ServerState", work: "Work") -> None:
         self.request, self.site, self.shop, self.work = request, site, site.shop, work
         self.fields: ImmutableMultiDict[str, str] = request.query_params  # of a POST, its form
         self.session: str | None = None  # its token, once that has been checked

@@ -12,7 +12,7 @@ from regulars.web.dashboard.visit import redirect
 from regulars.web.jobs import Call
 
 if TYPE_CHECKING:
-    from regulars.web.site import Site
+    from regulars.web.state import ServerState
 
 _REMEMBERED = 100
 _SWEEP_SECONDS = 300
@@ -27,7 +27,7 @@ class Errand:
 
 
 class Work:
-    def __init__(self, site: "Site") -> None:
+    def __init__(self, site: "ServerState") -> None:
         self._site = site
         self._lock = threading.Lock()
         self.errands: dict[str, Errand] = {}  # by job

@@ -3,10 +3,10 @@
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
-from regulars.ingest.account import SET_ASIDE
-from regulars.ingest.fields import FIELDS
+from regulars.ingest.mapping.fields import FIELDS
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.preview import Preview
+from regulars.ingest.summary.account import SET_ASIDE
 from regulars.report.wording import Money
 from regulars.store.listings import encoded
 from regulars.web.dashboard.bodies import MOST_FILES, MOST_UPLOAD_BYTES

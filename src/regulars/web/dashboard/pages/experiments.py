@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from regulars.errors import RegularsError
 from regulars.recommend.methods import NAMES
-from regulars.store.experiments import HOLD_OUT
+from regulars.store.database.experiments import HOLD_OUT
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit, redirect
 

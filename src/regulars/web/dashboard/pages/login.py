@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from regulars.store.keys import LIFETIMES, SESSION
+from regulars.store.database.keys import LIFETIMES, SESSION
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit, redirect
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from regulars.errors import RegularsError, require_choice
-from regulars.store.keys import PUBLIC, SECRET, NewKey
+from regulars.store.database.keys import PUBLIC, SECRET, NewKey
 from regulars.web.dashboard.routes import Routes
 from regulars.web.dashboard.visit import Visit, redirect
 

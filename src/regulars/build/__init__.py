@@ -1,1 +1,0 @@
-"""Computes what the imports imply, and publishes it as one unchanging build."""

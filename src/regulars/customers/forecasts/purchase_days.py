@@ -1,0 +1,88 @@
+"""Each customer's days of purchase, from which any earlier moment can be seen as it was then."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from regulars.history.history import History, Shard
+from regulars.schema import MONEY_UNIT
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_CUSTOMER_ORDER = ("shard_hash", "customer_id")
+_NEVER = 2**30
+
+
+@dataclass(frozen=True)
+class Visits:
+    """One entry for each day on which a customer bought, in order of customer and day. Today is day 0."""
+
+    customer: Ints
+    day: Ints
+    amount: Floats
+    lines: Floats
+
+    def between(self, after: int, until: int) -> "Visits":
+        keep = (self.day > after) & (self.day <= until)
+        return Visits(self.customer[keep], self.day[keep], self.amount[keep], self.lines[keep])
+
+    def total(self, values: Floats | None, customers: Ints) -> Floats:
+        """The sum of `values`, or the number of visits, for each of `customers`."""
+        sums = np.bincount(self.customer, values, minlength=customers.max(initial=0) + 1)
+        return sums[customers].astype(np.float64)
+
+
+class PurchaseDays:
+    """Customers are numbered in order of hash, so nothing depends on the sharding or the order of rows."""
+
+    def __init__(self, entries: pl.DataFrame) -> None:
+        entries = entries.sort(*_CUSTOMER_ORDER, "day", "undone")
+        self._entries = entries.with_columns(customer=pl.col("customer_id").rle_id().cast(pl.Int64))
+        self.ids = self._entries.filter(pl.col("customer").is_first_distinct())["customer_id"]
+
+    def visits(self, as_of: int, amount: str = "amount") -> Visits:
+        """What stood at the end of a day. Only `amount` is safe before today: `net_amount` knows later returns."""
+        standing = self._entries.filter(pl.col("day") <= as_of, pl.col("undone") > as_of)
+        customer, day = standing["customer"].to_numpy(), standing["day"].to_numpy()
+        starts = np.flatnonzero(np.diff(customer, prepend=-1) | np.diff(day, prepend=0))
+        money, lines = (np.add.reduceat(standing[name].to_numpy(), starts) for name in (amount, "lines"))
+        return Visits(customer[starts], day[starts], np.maximum(money / MONEY_UNIT, 0), lines * 1.0)
+
+
+def shard_ledger(shard: Shard, today: date) -> PurchaseDays:
+    return PurchaseDays(_entries(shard.sales.drop_nulls("customer_id"), today))
+
+
+def sample_ledger(history: History, size: int) -> PurchaseDays:
+    """Of the customers with the lowest hashes."""
+
+    def lowest(rows: pl.DataFrame) -> pl.DataFrame:
+        hashes = rows["shard_hash"].unique()
+        return (
+            rows if len(hashes) <= size else rows.filter(pl.col("shard_hash") <= hashes.bottom_k(size).max())
+        )
+
+    kept: list[pl.DataFrame] = []
+    for part in history.map(
+        lambda shard: _entries(lowest(shard.sales.drop_nulls("customer_id")), history.now.date())
+    ):
+        kept = [lowest(pl.concat([*kept, part]))]
+    return PurchaseDays(kept[0])
+
+
+def _day_number(column: str, today: date) -> pl.Expr:
+    return (pl.col(column).dt.date() - today).dt.total_days()
+
+
+def _entries(sales: pl.DataFrame, today: date) -> pl.DataFrame:
+    days = sales.group_by(
+        "customer_id",
+        day=_day_number("ordered_at", today),
+        undone=_day_number("undone_at", today).clip(upper_bound=0).fill_null(_NEVER),
+    )
+    sums = days.agg(pl.first("shard_hash"), pl.sum("amount", "net_amount"), lines=pl.len().cast(pl.Int64))
+    return sums.cast({"customer_id": pl.String})

@@ -1,0 +1,1 @@
+"""Decides what a table holds, and which column is which field."""

@@ -1,0 +1,128 @@
+"""Recognises what a table holds, by its headers and, where they leave it open, by its name."""
+
+from collections.abc import Mapping
+
+from regulars.ingest.mapping.fields import ADDRESS_FIELDS, CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.recognition import find_columns, vague_headers
+from regulars.ingest.readers.table import Table
+from regulars.reference.words import fold, folded_list, words
+
+# In order of precedence: "order_returns" holds returns, and "customer_orders" holds orders.
+_NAMES = {
+    "returns": "returns, return, returned, refunds, refunded, retouren, retoure, rückgaben, erstattungen, "
+    "retours, remboursements, devoluciones, reembolsos, 退货, 退款",
+    "orders": "orders, order, sales, purchases, transactions, invoices, bestellungen, commandes, pedidos, 订单",
+    "customers": "customers, clients, contacts, subscribers, members, users, kunden, clientes, 客户",
+    "products": "products, catalog, catalogue, inventory, stock, artikel, produkte, produits, productos, 商品",
+}
+# "Orders with returns" and "sales without refunds" are orders.
+_JOINING_WORDS = (
+    "and, with, without, no, net, after, incl, including, excl, excluding, und, mit, ohne, et, y, con"
+)
+# Only a list of customers has these.
+_PER_CUSTOMER = folded_list(
+    "total spent, total orders, orders, orders count, number of orders, lifetime value, last order date, "
+    "last order, signup date, registered, date registered, date of birth, birthday"
+)
+
+
+class Signs:
+    """What a table's headers and name show."""
+
+    def __init__(self, table: Table, mapped: Mapping[str, str]) -> None:
+        self._table, self._mapped = table, mapped
+        self.named_as = _named_as(table.name)
+        self.fields = fields = self.fields_as("orders")
+        self.money = bool(fields.keys() & PRICE_FIELDS or vague_headers(table.header))
+        self.customer = bool(fields.keys() & CUSTOMER_FIELDS)
+        self.product = bool(fields.keys() & PRODUCT_FIELDS)
+        self.numbered = fold(fields.get("order_id", "id")) != "id"
+        self.dated = "ordered_at" in fields
+        self.counted = "quantity" in fields
+
+    def fields_as(self, kind: str) -> dict[str, str]:
+        return {
+            name: found[0] for name, found in find_columns(self._table.header, kind, self._mapped).items()
+        }
+
+    def kind(self, *, among_others: bool) -> str | None:
+        """`among_others`: the table is one of several in a workbook, archive or folder, so it may be a summary."""
+        if self._are_returns():
+            return "returns"
+        if not self.counted and self.product and self.customer:
+            if "rating" in self.fields_as("ratings") and not self.money:
+                return "ratings"
+            event = fold(self.fields_as("events").get("event", ""))
+            if event.startswith("event") or (event and not self.money and not self.numbered):
+                return "events"
+        if self.numbered:
+            return "orders"
+        if self.customer and not self.product and self._one_row_a_customer():
+            return "customers"
+        if not self.customer and self._one_row_a_product():
+            return "products"
+        if self.dated and (self.counted or self.money) and (self.customer or self.product):
+            return "orders"
+        if self.dated and self.customer and self.product and (self.named_as == "orders" or not among_others):
+            return "orders"
+        return None
+
+    def _are_returns(self) -> bool:
+        if not (self.numbered or (self.customer and (self.product or self.money or "refund" in self.fields))):
+            return False
+        listed = self.fields_as("returns")
+        if self.dated and self.fields.keys() & {"returned", "line_type"}:
+            return False  # each row says what it is
+        # Orders have a return date on few rows, if any.
+        when = listed.get("returned_at")
+        all_came_back = when and self._table.cells[when].null_count() * 2 < self._table.cells.height
+        says_so = all_came_back or ("returned" in listed and not self.money)
+        return bool(says_so and not self.dated) or self.named_as == "returns"
+
+    def _one_row_a_product(self) -> bool:
+        catalogue = self.fields_as("products")
+        # A bare "id" beside a "url" could number anything, such as a site's pages.
+        described = catalogue.keys() - {"product_id", *(() if self.product else ADDRESS_FIELDS)}
+        if "product_id" not in catalogue or not described:
+            return False
+        if not self.dated or self.named_as == "products" or catalogue.keys() & {"stock", "available"}:
+            return True
+        ids = self._table.cells[catalogue["product_id"]]
+        return (
+            "created" in fold(self.fields["ordered_at"])
+            and self.named_as is None
+            and ids.n_unique() == len(ids)
+        )
+
+    def _one_row_a_customer(self) -> bool:
+        if self.named_as == "customers" or any(fold(name) in _PER_CUSTOMER for name in self._table.header):
+            return True
+        return not self.money and not self.counted and self.named_as != "orders"
+
+    def as_credit_lines(self) -> dict[str, str] | None:
+        """For returns that are to be read as lines of their own, the fields that differ from an order's.
+
+        None for a list, which takes its money from the sales that it names.
+        """
+        listed = self.fields_as("returns")
+        priced = ("returned_at" in listed or self.dated) and (self.money or "refund" in self.fields)
+        if "order_id" in listed and not (priced and (self.customer or not self.product)):
+            return None
+        own = {
+            "ordered_at": listed.get("returned_at"),
+            "quantity": listed.get("quantity"),
+            "line_total": self.fields.get("refund"),
+        }
+        return {name: header for name, header in own.items() if header}
+
+
+def _named_as(name: str) -> str | None:
+    """The kind that a sheet's name gives, or else its file's."""
+    for part in reversed(name.rpartition("/")[2].split(", sheet ")):
+        said = set(words(part.replace("&", " and ").replace("+", " and ")))
+        kinds = [kind for kind, names in _NAMES.items() if said.intersection(folded_list(names))]
+        if kinds:
+            return (
+                "orders" if "orders" in kinds and said.intersection(folded_list(_JOINING_WORDS)) else kinds[0]
+            )
+    return None

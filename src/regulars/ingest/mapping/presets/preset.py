@@ -1,0 +1,72 @@
+"""What a preset declares about one platform's export."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from regulars.ingest.readers.table import SPACES, Table
+from regulars.reference.words import fold
+
+# A column that `prepare` may add: why a row is set aside, or null to keep it.
+SET_ASIDE = "\x00set aside"
+
+Headers = str | tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    name: str
+    # Headers that are all present, whatever their case and punctuation. Of a tuple, one is enough.
+    signature: tuple[Headers, ...]
+    # Field to header; absent headers are skipped. Of several, a text field takes each row's first that is
+    # not blank, and any other field takes the first that the file has.
+    columns: Mapping[str, Headers]
+    kind: str = "orders"
+    # Words of this platform that the general vocabulary in `statuses.py` would get wrong.
+    statuses: Mapping[str, int] = field(default_factory=dict)
+    # `line_total` is before the line's `discount`, not what was paid.
+    discount_is_separate: bool = False
+    # Whether the prices hold the tax. None leaves it to each order's total.
+    tax_included: bool | None = None
+    # Used where the values leave it open.
+    date_order: str | None = None
+    decimal: str | None = None
+    # What an amount with no currency, or with a shared sign such as "$", is in.
+    currency: str | None = None
+    # Reshapes what cannot be declared. It sees the headers as this preset spells them.
+    prepare: Callable[[Table], Table] | None = None
+    # `prepare` compares rows with each other, so it cannot be given a file in pieces.
+    compares_rows: bool = False
+    # Reshapes what needs numbers: it sees fields, after any join, with `order_key`.
+    adjust: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    # For one table of a pair: what to tell the user who brings it alone. Other exports are never joined.
+    if_alone: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def fits(self, folded_header: set[str]) -> bool:
+        return all(not folded_header.isdisjoint(map(fold, _each(headers))) for headers in self.signature)
+
+    def headers_of(self, field: str) -> tuple[str, ...]:
+        return _each(self.columns[field])
+
+    @property
+    def headers(self) -> list[str]:
+        return [header for headers in (*self.signature, *self.columns.values()) for header in _each(headers)]
+
+
+def _each(headers: Headers) -> tuple[str, ...]:
+    return (headers,) if isinstance(headers, str) else headers
+
+
+def cell(table: Table, *headers: str) -> pl.Expr:
+    """Each row's first text under these headers; null where they are blank or the file lacks them."""
+    present = {fold(name): name for name in reversed(table.header)}
+    columns = [pl.col(present[name]) for name in map(fold, headers) if name in present]
+    texts = [column.cast(pl.String).str.strip_chars(SPACES).replace("", None) for column in columns]
+    return pl.coalesce(*texts, pl.repeat(None, pl.len(), dtype=pl.String))
+
+
+def figure(rows: pl.DataFrame, field: str) -> pl.Expr:
+    """A field's numbers, which are null if the file lacks it."""
+    return pl.col(field) if field in rows else pl.repeat(None, pl.len(), dtype=pl.Float64)

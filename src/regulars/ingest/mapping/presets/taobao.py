@@ -1,0 +1,58 @@
+"""Taobao and Tmall: a file of orders and a file of their lines."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from regulars.ingest.mapping.presets.preset import Preset, figure
+from regulars.ingest.parsers.statuses import FAILED
+
+
+def _goods_as_paid(rows: pl.DataFrame) -> pl.DataFrame:
+    """Lines have list prices. What was paid includes postage, and may or may not be net of the refund."""
+    refund, postage = (figure(rows, field).fill_null(0) for field in ("order_refund", "order_shipping"))
+    paid = figure(rows, "order_total")
+    before_refund = pl.when(paid + refund > 0).then(paid + refund - postage)
+    goods = pl.min_horizontal(before_refund, figure(rows, "order_subtotal"))
+    return rows.with_columns(order_subtotal=goods).drop("order_total", strict=False)
+
+
+_ORDERS = Preset(
+    name="Taobao orders",
+    signature=("订单编号", "订单创建时间", ("买家实际支付金额", "买家应付货款")),
+    columns={
+        "order_id": "订单编号",
+        "ordered_at": "订单创建时间",
+        "customer_id": "买家会员名",
+        "customer_name": "收货人姓名",
+        "status": "订单状态",
+        "quantity": "宝贝总数量",
+        "order_subtotal": ("买家应付货款", "总金额"),
+        "order_shipping": "买家应付邮费",
+        "order_total": "买家实际支付金额",
+        "order_refund": "退款金额",
+    },
+    statuses={"等待买家付款": FAILED},
+    decimal=".",
+    currency="CNY",
+    adjust=_goods_as_paid,
+    if_alone="The products are in Taobao's file of order lines. Import both files in one command.",
+)
+
+PRESETS = [
+    _ORDERS,
+    replace(
+        _ORDERS,
+        name="Taobao order lines",
+        signature=("订单编号", "标题", "购买数量", ("外部系统编号", "商品属性", "套餐信息", "商家编码")),
+        columns={
+            **_ORDERS.columns,  # there if the user has merged the two files
+            "product_id": ("商家编码", "外部系统编号"),
+            "product_name": "标题",
+            "quantity": "购买数量",
+            "unit_price": "价格",
+        },
+        if_alone="Taobao's order lines have no buyer, date or amount paid. Import this file and the "
+        "ExportOrderList file of the same orders in one command.",
+    ),
+]

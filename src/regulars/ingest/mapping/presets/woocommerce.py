@@ -1,0 +1,195 @@
+"""WooCommerce: the plug-ins Advanced Order Export and WebToffee, and the shop's own analytics tables."""
+
+import re
+
+import polars as pl
+
+from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell, figure
+from regulars.ingest.parsers.statuses import FAILED
+from regulars.ingest.readers.table import ROW, Table
+from regulars.reference.words import fold
+
+# "Pending" waits for a payment that was never made. Bank transfers and cash on delivery have other statuses.
+_STATUSES = dict.fromkeys(("pending", "wc-pending", "Pending payment"), FAILED)
+
+# WebToffee's column in its layout with a row for each line: the key in a packed cell, and the label of a
+# separate column.
+_ITEM_COLUMNS = {
+    "item_name": ("name", "name"),
+    "item_product_id": ("product_id", "id"),
+    "item_sku": ("sku", "sku"),
+    "item_quantity": ("quantity", "quantity"),
+    "item_total": ("total", "total"),
+    "item_subtotal": ("sub_total", "subtotal"),
+    "item_refunded": ("refunded", "refunded"),
+}
+
+
+def _mark_repeated_lines(table: Table) -> Table:
+    position = cell(table, "Item #")
+    line = pl.struct(order=cell(table, "Order Number", "Order ID").forward_fill(), position=position)
+    repeated = position.is_not_null() & ~line.is_first_distinct()
+    reason = pl.when(repeated).then(pl.lit("line repeated for another coupon"))
+    return table.with_cells(table.cells.with_columns(reason.alias(SET_ASIDE)))
+
+
+def _refund_unless_in_quantities(rows: pl.DataFrame) -> pl.DataFrame:
+    """Prices are after coupons, and refunded units are gone already. Only a refund without units is left."""
+
+    def of_order(field: str) -> pl.Expr:
+        return figure(rows, field).abs().max().over("order_key")
+
+    units = figure(rows, "quantity") * pl.col(SET_ASIDE).is_null()
+    kept = (units * figure(rows, "unit_price")).sum().over("order_key")
+    gone = of_order("order_subtotal") - of_order("order_discount").fill_null(0) - kept
+    rounding = 0.01 * (units.sum().over("order_key") + 1)
+    rows = rows.with_columns(order_refund=pl.when(gone < rounding).then(figure(rows, "order_refund")))
+    return rows.drop("order_subtotal", "order_discount", strict=False)
+
+
+def _one_row_for_each_line(table: Table) -> Table:
+    items = {name: re.match(r"(?:line|product)item([0-9]+)", fold(name)) for name in table.header}
+    numbers = sorted({int(item[1]) for item in items.values() if item})
+    if numbers:
+        lines = pl.concat(_nth_lines(table, number) for number in numbers)
+        orders = table.cells.drop(name for name, item in items.items() if item)
+        table = table.with_cells(orders.join(lines, on=ROW, how="left", maintain_order="left_right"))
+
+    def of_refunds(key: str, pattern: str) -> pl.Expr:
+        found = cell(table, "refund_items").str.extract_all(rf"(?:^|[;|]){key}:{pattern}")
+        return found.list.eval(pl.element().str.extract(f":({pattern})"))
+
+    subtotal, total = (
+        cell(table, name).cast(pl.Float64, strict=False) for name in ("item_subtotal", "item_total")
+    )
+    refunds = of_refunds("amount", r"-?[0-9]+(?:\.[0-9]+)?").cast(pl.List(pl.Float64))
+    cells = table.cells.with_columns(
+        cell(table, "item_product_id").replace("0", None).alias("item_product_id"),  # since deleted
+        (subtotal - total).alias("item_subtotal less item_total"),
+        refunds.list.sum().alias("refund_items amount"),
+        of_refunds("date", "[0-9]{4}-[-0-9 :]+").list.max().alias("refund_items date"),
+    )
+    return table.with_cells(cells)
+
+
+def _nth_lines(table: Table, number: int) -> pl.DataFrame:
+    packed = cell(table, f"line_item_{number}")
+    fields = {}
+    for name, (key, label) in _ITEM_COLUMNS.items():
+        # A | in a name is not escaped, so the name runs up to the next key.
+        value = r"(.*?)(?:\|(?:product_id|sku|quantity|total):|$)" if key == "name" else r"([^|]*)"
+        separate = cell(table, f"line_item_{number}_{key}", f"Product Item {number} {label}")
+        fields[name] = separate.fill_null(packed.str.extract(rf"(?s)(?:^|\|){key}:{value}"))
+    lines = table.cells.select(ROW, **fields)
+    return lines.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+
+
+def _without_zero_ids(table: Table) -> Table:
+    ids = [name for name in ("customer_id", "product_id") if name in table.header]
+    return table.with_cells(table.cells.with_columns(cell(table, name).replace("0", None) for name in ids))
+
+
+PRESETS = [
+    Preset(
+        name="WooCommerce, Advanced Order Export",
+        signature=("Item Cost", ("Quantity (- Refund)", "Email (Billing)", "Order Total Tax Amount")),
+        columns={
+            "order_id": ("Order Number", "Order ID"),
+            "ordered_at": ("Order Date", "Paid Date"),
+            "status": "Order Status",
+            "email": "Email (Billing)",
+            "phone": "Phone (Billing)",
+            "first_name": "First Name (Billing)",
+            "last_name": "Last Name (Billing)",
+            "country": ("Country Code (Shipping)", "Country Code (Billing)"),
+            "product_id": ("SKU", "Product Id"),
+            "product_name": ("Item Name", "Product Name", "Name"),
+            "category": "Category",
+            "quantity": ("Quantity (- Refund)", "Quantity"),
+            "unit_price": "Item Cost",
+            "order_subtotal": "Order Subtotal Amount",
+            "order_discount": "Cart Discount Amount",
+            "order_tax": "Order Total Tax Amount",
+            "order_total": "Order Total Amount",
+            "order_refund": "Order Refund Amount",
+            "currency": "Currency",
+        },
+        statuses=_STATUSES,
+        tax_included=False,
+        prepare=_mark_repeated_lines,
+        compares_rows=True,
+        adjust=_refund_unless_in_quantities,
+        notes=(
+            "'Quantity (- Refund)' leaves out refunded units, so they count neither as sales nor as returns.",
+        ),
+    ),
+    Preset(
+        name="WooCommerce, WebToffee",
+        signature=(
+            "order_date",
+            ("billing_email", "wt_import_key", "order_currency", "shipping_tax_total"),
+            ("line_item_1", "line_item_1_name", "Product Item 1 Name", "item_product_id"),
+        ),
+        columns={
+            "order_id": ("order_number", "order_id"),
+            "ordered_at": "order_date",
+            "status": "status",
+            "email": ("billing_email", "customer_email"),  # every guest has the `customer_id` 0
+            "phone": "billing_phone",
+            "first_name": "billing_first_name",
+            "last_name": "billing_last_name",
+            "country": ("shipping_country", "billing_country"),
+            "product_id": ("item_sku", "item_product_id"),
+            "product_name": "item_name",
+            "quantity": "item_quantity",
+            "line_total": "item_total",
+            "discount": "item_subtotal less item_total",
+            "refund": "item_refunded",
+            "order_tax": "tax_total",
+            "order_total": "order_total",
+            "order_refund": "refund_items amount",
+            "refunded_at": "refund_items date",
+            "currency": "order_currency",
+        },
+        statuses=_STATUSES,
+        tax_included=False,
+        decimal=".",
+        prepare=_one_row_for_each_line,
+    ),
+    Preset(
+        name="WooCommerce, wc_order_product_lookup",
+        signature=("order_id", "product_qty", "product_net_revenue"),
+        columns={
+            "order_id": "order_id",
+            "ordered_at": "date_created",
+            "customer_id": "customer_id",
+            "product_id": "product_id",
+            "quantity": "product_qty",
+            "line_total": "product_net_revenue",
+            "discount": "coupon_amount",
+            "status": "status",  # there if the user's query joined it
+        },
+        statuses=_STATUSES,
+        decimal=".",
+        prepare=_without_zero_ids,
+        if_alone="Only wc_order_stats tells which orders failed or were cancelled. To use it, "
+        "import both tables in one command.",
+    ),
+    Preset(
+        name="WooCommerce, wc_order_stats",
+        signature=("order_id", "parent_id", "net_total", ("num_items_sold", "total_sales")),
+        columns={
+            "order_id": "order_id",
+            "parent_order_id": "parent_id",
+            "ordered_at": "date_created",
+            "customer_id": "customer_id",
+            "status": "status",
+            "quantity": "num_items_sold",
+            "line_total": "net_total",
+        },
+        statuses=_STATUSES,
+        decimal=".",
+        prepare=_without_zero_ids,
+        if_alone="The products are in wc_order_product_lookup. Import both tables in one command.",
+    ),
+]

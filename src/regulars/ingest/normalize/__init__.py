@@ -1,0 +1,1 @@
+"""Turns typed rows into the canonical tables."""

@@ -1,0 +1,290 @@
+"""Works out each line's units and money: after discounts, without tax, and with its share of refunds."""
+
+import re
+
+import polars as pl
+
+from regulars.ingest.mapping.ambiguities import refuse_repeated_figures, settle_discount
+from regulars.ingest.mapping.fields import MONEY_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.mapping.presets.preset import SET_ASIDE
+from regulars.ingest.parsers.statuses import SOLD
+from regulars.ingest.whole import Whole
+from regulars.messages import Message, Option
+from regulars.reference.charges import GIFT_CARD
+from regulars.schema import MONEY_UNIT, scale_money, spread, to_money
+
+_CENT = MONEY_UNIT // 100
+_INCLUDES_TAX = re.compile(r"incl|inkl|gross|brutto|ttc|^(total|gesamt)( amount|betrag)?$", re.IGNORECASE)
+_AMOUNT = pl.col("amount")
+
+
+def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Adds `quantity`, `credit`, `gross`, `amount` and, where known, `discount`, `refund` and `cost`.
+
+    The rows need `order_key`, and `charge` and `is_charge` to keep order-level money off postage.
+    """
+    rows = settle_discount(rows, plan)
+    refuse_repeated_figures(rows, plan)
+    counted = "quantity" in rows
+    units = pl.col("quantity") if counted else pl.lit(1.0)
+    per_unit = {"unit_price", "unit_cost"}
+    rows = rows.with_columns(
+        *(to_money(pl.col(name)) for name in MONEY_FIELDS if name in rows and name not in per_unit),
+        quantity=units,
+    )
+    rows = _with_gross(_with_totals_of_orders(rows, plan), plan)
+    if "gross" in rows:
+        rows = _less_tax(_less_discounts(rows, plan), plan)
+        rows = _with_refunds(rows)
+    units = pl.col("quantity").fill_null(1).abs()
+    if "unit_cost" in rows:
+        rows = rows.with_columns(cost=to_money(pl.col("unit_cost").abs() * units))
+    elif "profit" in rows and "amount" in rows:
+        rows = rows.with_columns(cost=_AMOUNT - pl.when("credit").then(-pl.col("profit")).otherwise("profit"))
+    sign = 1 - 2 * pl.col("credit").cast(pl.Int64)
+    signed = [pl.col(name) * sign for name in ("amount", "cost") if name in rows]
+    # Without a quantity, a credit is money only: nothing says that a unit came back.
+    return rows.with_columns(*signed, quantity=units * (sign if counted else sign.clip(0)))
+
+
+def _with_totals_of_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Where each row is a whole order, so are its figures."""
+    says_total = plan.vague_total and _INCLUDES_TAX.search(plan.header("line_total") or "")
+    unpriced = "unit_price" not in rows and ("line_total" not in rows or says_total)
+    if not unpriced or plan.has_any(PRODUCT_FIELDS):
+        return rows
+    if plan.table.whole.any("orders of several rows", rows["order_key"].is_duplicated().any()):
+        return rows
+    names = {"line_total": "order_total", "discount": "order_discount", "refund": "order_refund"}
+    return rows.rename({own: name for own, name in names.items() if own in rows and name not in rows})
+
+
+def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Sizes are positive from here on; `credit` holds the sign."""
+    negative = [pl.col(name) < 0 for name in ("quantity", "unit_price", "line_total") if name in rows]
+    if "line_type" in rows:
+        negative.append(pl.col("line_type"))
+    rows = rows.with_columns(credit=pl.any_horizontal(negative).fill_null(False))
+    totals = [pl.col("line_total").abs()] if "line_total" in rows else []
+    if "unit_price" in rows:
+        listed = (pl.col("quantity") * pl.col("unit_price")).abs().clip(0, 1e14)
+        rows = rows.with_columns(listed=to_money(listed))
+        totals.append(pl.col("listed"))
+    if totals:
+        return rows.with_columns(gross=pl.coalesce(totals))
+    return _gross_from_orders(rows, plan) if "order_subtotal" in rows or "order_total" in rows else rows
+
+
+def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Lines have no price, so they share what the order's goods came to."""
+    if plan.table.whole.any("products", rows["product_id"].count(), only_for_notes=True):
+        plan.notes.append("Lines have no price, so each order's total was spread over its units.")
+    if "tax" in rows and "order_tax" not in rows:
+        rows = rows.rename({"tax": "order_tax"})
+    if plan.choices.tax_included is False:
+        rows = rows.drop("order_tax", strict=False)
+    written = pl.coalesce(name for name in ("order_total", "order_subtotal") if name in rows)
+    credit = pl.col("credit") | (written < 0).forward_fill().over("order_key").fill_null(False)
+    # A refund can have the number and the day of its sale.
+    rows = rows.with_columns(credit=credit, part=2 * pl.col("order_key") + credit)
+
+    def stated(name: str) -> pl.Expr:
+        return pl.col(name).abs().max().over("part") if name in rows else pl.lit(None, pl.Int64)
+
+    paid = stated("order_total") - stated("order_shipping").fill_null(0)
+    # A subtotal may be before the discount; the total shows whether it is.
+    subtotal = stated("order_subtotal") - pl.when(paid.is_null()).then(stated("order_discount")).fill_null(0)
+    goods = pl.min_horizontal(paid - stated("order_tax").fill_null(0), subtotal).clip(0)
+    units = pl.col("quantity").fill_null(1).abs()
+    weight = pl.when(units.sum().over("part") > 0).then(units).otherwise(1)
+    rows = rows.with_columns(goods=goods, weight=weight, order_tax=(paid - goods).clip(0))
+    gross = pl.when(pl.col("goods").is_not_null()).then(spread(pl.col("goods"), pl.col("weight"), "part"))
+    return rows.with_columns(gross=gross).drop("order_subtotal", "order_discount", "tax", strict=False)
+
+
+def _less_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    gross = pl.col("gross")
+    rows = rows.with_columns(amount=gross)
+    stated = [pl.col("discount").abs().replace(0, None)] if "discount" in rows else []
+    if "discount_rate" in rows:
+        rate = pl.col("discount_rate").abs()
+        base = pl.col("listed") if "listed" in rows else pl.when(rate < 1).then(gross / (1 - rate))
+        stated.append(scale_money(base, rate))
+    if stated:
+        # A line's total is what was paid, unless it equals the list price although there is a discount.
+        pending = _same(gross, pl.col("listed")) if "listed" in rows else pl.lit(False)
+        pending |= plan.preset is not None and plan.preset.discount_is_separate
+        off = pl.coalesce(*stated, 0)
+        rows = rows.with_columns(taken=pl.when(pending).then(off).otherwise(0), off=off)
+        rows = _fitted_to_lines(rows, "taken")
+        discount = pl.when(pending).then("taken").otherwise("off")
+        rows = rows.with_columns(amount=_AMOUNT - pl.col("taken"), discount=discount)
+    if "order_subtotal" not in rows and "order_discount" not in rows:
+        return rows
+    rows = rows.with_columns(rest=_discount_of_order(rows, plan))
+    rows = rows.with_columns(share=_spread_by_value(rows, pl.col("rest")))
+    earlier = pl.col("discount") if stated else 0
+    return rows.with_columns(amount=_AMOUNT - pl.col("share"), discount=earlier + pl.col("share"))
+
+
+def _discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
+    """The part that the lines do not show yet."""
+    goods, off = _goods(rows), _of_order(rows, "order_discount").abs()
+    if "order_total" in rows:
+        unexplained = _of_order(rows, "order_total") - goods - _of_order(rows, "order_shipping")
+        in_the_lines = _same(unexplained, 0) | _same(unexplained, _of_order(rows, "order_tax"))
+        off = pl.when(in_the_lines).then(0).otherwise(off)
+    if "order_subtotal" not in rows:
+        return off
+    above_subtotal = (goods - _of_order(rows, "order_subtotal", blank=None)).clip(0)
+    # A preset names a subtotal only if it is after discounts; anybody else's may be before them.
+    settled = (above_subtotal > _CENT) | (plan.preset is not None)
+    return pl.coalesce(pl.when(settled).then(above_subtotal), off)
+
+
+def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    stated = plan.choices.tax_included
+    if stated is None and plan.preset:
+        stated = plan.preset.tax_included
+    if "tax" in rows:
+        rows = rows.with_columns(pl.col("tax").abs().fill_null(0), charged=_AMOUNT)
+        included = _tax_is_in_lines(rows, plan) if stated is None else pl.lit(stated)
+        return rows.with_columns(amount=(_AMOUNT - pl.col("tax") * included).clip(0))
+    if (
+        "order_tax" not in rows
+        or "goods" in rows
+        or not (stated or (stated is None and "order_total" in rows))
+    ):
+        return rows
+    shipping = _of_order(rows, "order_shipping")
+    if stated:
+        rows = rows.with_columns(included=True)
+    else:
+        rows = _with_tax_evidence(rows, plan.table.whole)
+        shipping = pl.when("shipping_was_free").then(0).otherwise(shipping)
+    taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD)) + shipping
+    merchandise = _weight(rows).sum().over("order_key")
+    share = (merchandise / taxed).fill_nan(0).clip(0, 1) * pl.col("included")
+    rows = rows.with_columns(on_goods=scale_money(_of_order(rows, "order_tax").abs(), share))
+    return rows.with_columns(amount=_AMOUNT - _spread_by_value(rows, pl.col("on_goods")))
+
+
+def _tax_is_in_lines(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
+    header = plan.header("line_total") or plan.header("unit_price") or ""
+    assumed = bool(_INCLUDES_TAX.search(header))
+    shown = pl.lit(False)
+    if "listed" in rows and "line_total" in rows:
+        shown = _same(
+            _AMOUNT - pl.col("tax"), pl.col("listed") - (pl.col("discount") if "discount" in rows else 0)
+        )
+    unexplained = rows.select(((pl.col("tax") > 0) & ~shown).any()).item()
+    if plan.table.whole.any("tax assumed", unexplained, only_for_notes=True):
+        taken = f"Prices were taken to be {'with' if assumed else 'without'} tax."
+        plan.notes.append(Message(taken, " If not, say so with ", Option("tax_included", not assumed), "."))
+    return shown | assumed
+
+
+def _with_tax_evidence(rows: pl.DataFrame, whole: Whole) -> pl.DataFrame:
+    """Prices hold the tax where goods and shipping alone make up the order's total."""
+    rows = rows.with_columns(extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
+    extra, tax, shipping = pl.col("extra"), _of_order(rows, "order_tax"), _of_order(rows, "order_shipping")
+    shown = (
+        pl.when(tax == 0).then(None)
+        .when(_same(extra, shipping + tax)).then(False)
+        .when(_same(extra, shipping) | _same(extra, 0)).then(True)
+        .when(_same(extra, tax)).then(False)
+    )  # fmt: skip
+    rows = rows.with_columns(included=shown, shipping_was_free=_same(extra, 0))
+    # An order whose total holds something else, such as duties, goes the way of most.
+    votes = rows.select(included=pl.sum("included"), shown=pl.count("included")).cast(pl.Int64)
+    return rows.with_columns(
+        pl.col("included").fill_null(whole.settle("tax in prices", votes, _most_include))
+    )
+
+
+def _most_include(votes: pl.DataFrame) -> bool:
+    return 2 * votes["included"].sum() > votes["shown"].sum()
+
+
+def _with_refunds(rows: pl.DataFrame) -> pl.DataFrame:
+    """A refund pays back the tax too, and that part was never revenue."""
+    if "refund" in rows:
+        refund = pl.when("credit").then(0).otherwise(pl.col("refund").abs().fill_null(0))
+        if "tax" in rows:
+            refund = scale_money(refund, (_AMOUNT / pl.col("charged")).fill_nan(1))
+            refund = (
+                pl.when(refund <= _AMOUNT + pl.col("tax")).then(refund.clip(0, _AMOUNT)).otherwise(refund)
+            )
+        rows = _fitted_to_lines(rows.with_columns(refund=refund), "refund")
+    if "order_refund" not in rows:
+        return rows
+    total, tax = _of_order(rows, "order_total"), _of_order(rows, "order_tax")
+    untaxed = pl.when(total > 0).then(1 - tax / total).otherwise(1)
+    rows = rows.with_columns(
+        paid_back=scale_money(_of_order(rows, "order_refund").abs(), untaxed), back=_already_back(rows)
+    )
+    back = pl.col("back")
+    rows = rows.with_columns(rest=(pl.col("paid_back") - back.sum().over("order_key")).clip(0))
+    rest = pl.col("rest")
+    refund = pl.when(rest > 0).then(back + _spread_by_value(rows, rest, _AMOUNT - back)).otherwise(0)
+    if "refund" in rows:  # where the lines say what was refunded, the rest was shipping
+        refund = pl.when((pl.col("refund") > 0).any().over("order_key")).then("refund").otherwise(refund)
+    return rows.with_columns(refund=refund)
+
+
+def _already_back(rows: pl.DataFrame) -> pl.Expr:
+    """The money of each sale that its status or a credit line undoes. The order's refund includes it."""
+    sold, back = _AMOUNT * ~pl.col("credit"), pl.lit(0, pl.Int64)
+    if rows["credit"].any():
+        goods = ("source", "order_id", "customer_id", "product_id")
+        share = (_AMOUNT - sold).sum().over(goods) / sold.sum().over(goods)
+        back = scale_money(sold, share.fill_nan(0).clip(0, 1))
+    if "status" in rows:
+        back = pl.when(pl.col("status") != SOLD).then(sold).otherwise(back)
+    return back.fill_null(0)
+
+
+def _fitted_to_lines(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Money that is more than its line is worth belongs to the whole order."""
+    too_much = pl.col(name) > _AMOUNT
+    if not rows.select(too_much.any()).item():
+        return rows
+    shared = _spread_by_value(rows, pl.col(name).sum().over("order_key"))
+    return rows.with_columns(
+        pl.when(too_much.any().over("order_key")).then(shared).otherwise(name).alias(name)
+    )
+
+
+def _spread_by_value(rows: pl.DataFrame, total: pl.Expr, value: pl.Expr = _AMOUNT) -> pl.Expr:
+    """Never more than the lines are worth."""
+    weight = _weight(rows, value)
+    return spread(pl.min_horizontal(total, weight.sum().over("order_key")), weight, "order_key")
+
+
+def _weight(rows: pl.DataFrame, value: pl.Expr = _AMOUNT) -> pl.Expr:
+    """An order's own figures go to its merchandise, or to its charges if it has none."""
+    counts = ~pl.col("credit") & (~pl.col("is_charge") | pl.col("is_charge").all().over("order_key"))
+    return value.fill_null(0) * (counts & _is_a_line(rows))
+
+
+def _goods(rows: pl.DataFrame, *conditions: pl.Expr) -> pl.Expr:
+    """What the order's lines come to."""
+    signed = pl.when("credit").then(-_AMOUNT).otherwise(_AMOUNT)
+    return (signed * pl.all_horizontal(_is_a_line(rows), *conditions)).sum().over("order_key")
+
+
+def _is_a_line(rows: pl.DataFrame) -> pl.Expr:
+    return pl.col(SET_ASIDE).is_null() if SET_ASIDE in rows else pl.lit(True)
+
+
+def _of_order(rows: pl.DataFrame, name: str, blank: int | None = 0) -> pl.Expr:
+    """An order's own figure, whether the file repeats it on each line, writes it once or lacks it."""
+    if name not in rows:
+        return pl.lit(blank, pl.Int64)
+    figure = pl.col(name).max_by(pl.col(name).abs().fill_null(-1)).over("order_key")
+    return figure if blank is None else figure.fill_null(blank)
+
+
+def _same(money: pl.Expr, other: pl.Expr | int) -> pl.Expr:
+    return ((money - other).abs() <= _CENT).fill_null(False)

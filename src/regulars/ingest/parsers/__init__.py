@@ -1,0 +1,1 @@
+"""Turns a column's text into typed values."""

@@ -1,0 +1,112 @@
+"""Columns of text: ids, countries, yes and no, and words from a known list."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+
+from regulars.ingest.parsers.numbers import BLANKS
+from regulars.ingest.readers.table import Column, Place
+from regulars.messages import some_of
+from regulars.reference.countries import find_country
+from regulars.reference.words import fold, folded_list
+
+GUESTS = [
+    *("guest", "guest user", "guest customer", "guest checkout", "(guest)", "anonymous", "unknown"),
+    *("not logged in", "walk-in", "walk-in customer", "no customer", "gast", "invité", "invitado", "游客"),
+]
+# Nothing about such an id needs mending, and none is a word for a blank.
+_PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
+_PLAIN_EMAIL = "^[a-z0-9][a-z0-9._+-]*@[a-z0-9.-]+$"
+_PLAIN_WORDS = "^[!-~]+(?: [!-~]+)*$"
+_WORDS_FOR_NULL = ["NULL", "\\N", "nan", "NaN"]
+_NOT_IN_EXCEL = "Export the file again, and import it without saving it in Excel"
+_YES = folded_list(
+    "yes, y, true, t, 1, 1.0, x, ja, oui, si, wahr, vrai, verdadero, 是, subscribed, opted in, opt in, accepted, "
+    "in stock, available, active, published, publish, enabled, on backorder, backorder, preorder"
+)
+_NO = folded_list(
+    "no, n, false, f, 0, 0.0, nein, non, falsch, faux, falso, 否, unsubscribed, not subscribed, opted out, "
+    "opt out, declined, never subscribed, pending, suppressed, redacted, out of stock, sold out, unavailable, "
+    "not available, inactive, discontinued, archived, draft, disabled"
+)
+
+
+def clean_id(text: pl.Expr) -> pl.Expr:
+    """Undo what spreadsheets do to ids: `="007"`, `'007` and `17850.0`. Emails ignore case."""
+    text = text.str.replace(r'^(?:="(.*)"|\'(\+?[0-9]+)|([0-9]+)(?:\.0+|,00?))$', "$1$2$3")
+    return pl.when(text.str.contains(r"^[^@\s]+@[^@\s]+\.")).then(text.str.to_lowercase()).otherwise(text)
+
+
+def id_spellings(typed: str) -> tuple[str, ...]:
+    """What an id that a user typed may have been stored as, likeliest first."""
+    text = typed.strip()
+    return (text, text.lower()) if "@" in text else (text, text.removesuffix(".0"))
+
+
+def stored_id(typed: str) -> str:
+    """What an import would make of an id."""
+    if re.fullmatch(_PLAIN_ID, typed):
+        return typed
+    return str(pl.select(clean_id(pl.lit(typed.strip()).str.normalize("NFC"))).item())
+
+
+def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
+    text = pl.col("v")
+    is_plain = text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)
+    if "@" in str(column.values.first(ignore_nulls=True)):
+        is_plain = text.str.contains(_PLAIN_EMAIL)
+    if column.derive(is_plain).all():
+        return column.expand(column.values)
+    column.refuse(
+        column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
+        f"is an id that Excel has rounded, so different ids may now look alike. {_NOT_IN_EXCEL}",
+    )
+    is_long = column.derive(text.str.contains("^[0-9]{17,}$"))
+    if is_long.any():
+        # Excel keeps 15 digits of a number and writes zeros for the rest.
+        rounded = column.derive(pl.when(text.str.contains("^[0-9]{15}0+$")).then(text))
+        found = column.witnesses(pl.DataFrame({"long": is_long, "rounded": rounded})).filter("long")
+        evidence = found.filter((pl.int_range(pl.len()) < 3) | pl.col("rounded").is_null())
+        column.table.whole.settle(
+            f"digits of {column.name}", evidence, partial(_refuse_rounded, column.place)
+        )
+    blanks = ["", *BLANKS, *(GUESTS if of_people else ())]
+    ids = column.derive(clean_id(text.str.normalize("NFC")))
+    return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None))
+
+
+def _refuse_rounded(place: Place, long_numbers: pl.DataFrame) -> None:
+    if not long_numbers["rounded"].has_nulls() and long_numbers["rounded"].n_unique() > 2:
+        place.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {_NOT_IN_EXCEL}")
+
+
+def read_words(column: Column) -> pl.Series:
+    text = pl.col("v")
+    if not column.derive(text.str.contains(_PLAIN_WORDS)).all():
+        text = text.str.normalize("NFC").str.replace_all(r"\s+", " ")
+    return column.expand(column.derive(pl.when(~text.is_in(_WORDS_FOR_NULL)).then(text)))
+
+
+def translate(column: Column, meaning: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
+    """The meaning of each distinct value."""
+    return pl.Series([None if text is None else meaning(text) for text in column.values], dtype=dtype)
+
+
+def read_countries(column: Column, notes: list[str]) -> pl.Series:
+    codes = translate(column, find_country, pl.String())
+    unknown = column.table.whole.distinct(
+        f"countries of {column.name}", column.values.filter(codes.is_null()), only_for_notes=True
+    )
+    if unknown:
+        notes.append(f"Not a country, and taken as unknown: {some_of(unknown)}.")
+    return column.expand(codes)
+
+
+def read_flags(column: Column) -> pl.Series:
+    meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+    flags = translate(column, lambda text: meanings.get(fold(text)), pl.Boolean())
+    blank = column.derive(pl.col("v").str.to_lowercase().is_in([*BLANKS, "unknown"]))
+    column.refuse(flags.is_null() & ~blank, "is neither yes nor no")
+    return column.expand(flags)

@@ -1,0 +1,1 @@
+"""Opens a source as tables of text."""

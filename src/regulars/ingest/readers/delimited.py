@@ -1,0 +1,214 @@
+"""Reads text files: CSV, its relatives and JSON Lines."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice, zip_longest
+
+import chardet
+import polars as pl
+from clevercsv import Detector
+
+from regulars.errors import RegularsError
+from regulars.ingest.readers.json_records import read_records
+from regulars.ingest.readers.limits import MAX_FIELD_CHARACTERS, check_columns
+from regulars.ingest.readers.table import Table, numbered
+from regulars.messages import Option
+from regulars.schema import TEXT
+
+USUAL_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "gb18030", "cp932"),
+)
+READ_AS_THEY_ARE = ("ascii", "utf-8")  # by Polars, without a copy
+SEPARATORS = [",", ";", "\t", "|"]
+SAMPLE_BYTES = 16_000
+ROWS_AT_ONCE = 50_000
+_BLOCKS_SHOWN = 64
+_LONG_WORD = re.compile(r"([\w.-]{100})[\w.-]+")
+_TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
+# In Chinese and Japanese encodings, a | can be the second byte of a character.
+_CELL_END = re.compile(rb'[,;\t"\r\n]|(?<![\x80-\xff])\|')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's first rows are written."""
+
+    separator: str
+    quoted: bool
+    spaced: bool  # a space comes between the separator and a quotation mark
+    escape: str | None
+    line_end: str
+    recurring: list[bool]  # for each column
+
+
+def read_text(name: str, data: bytes, encoding: str | None) -> Table:
+    data, encoding = _as_utf8(name, data, encoding)
+    dialect = find_dialect(name, data)
+    if dialect is None:
+        return Table(
+            name, read_records(name, _decoded(name, data, "utf-8")), numbers_are_typed=True, encoding=encoding
+        )
+    return Table(name, read_grid(name, data, dialect), has_header=False, encoding=encoding)
+
+
+def find_dialect(name: str, data: bytes) -> Dialect | None:
+    """None for JSON."""
+    sample = data[:SAMPLE_BYTES].decode(errors="ignore").replace("\x00", "")
+    if re.match(r"(?i)\s*<(\?xml|!doctype|html|table)", sample):
+        raise RegularsError(
+            f"{name} is a web page or XML. Open it in a spreadsheet, and save it as xlsx or CSV."
+        )
+    if re.match(r'\s*(\[\s*)?\{\s*"', sample) or name.lower().endswith((".jsonl", ".ndjson", ".json")):
+        return None
+    whole_lines = sample if len(data) <= SAMPLE_BYTES else sample.rpartition("\n")[0] or sample
+    check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
+    # CleverCSV's test for a web address takes minutes over one very long word.
+    dialect = Detector().detect(_LONG_WORD.sub(r"\1", whole_lines), delimiters=SEPARATORS)
+    separator = (dialect and dialect.delimiter) or ","  # a single column has none
+    rows = list(csv.reader(io.StringIO(sample, newline=None), delimiter=separator))
+    # A sample may happen to hold no quoted field, so quotes count unless tabs make them needless.
+    quoted = separator != "\t" or bool(dialect and dialect.quotechar)
+    spaced = f'{separator} "' in sample and f'{separator}"' not in sample
+    escape = dialect.escapechar if dialect and dialect.escapechar == "\\" and '\\"' in sample else None
+    line_end = "\r" if "\n" not in sample and "\r" in sample else "\n"
+    return Dialect(separator, quoted, spaced, escape, line_end, _recurring(rows))
+
+
+def read_grid(name: str, data: bytes, dialect: Dialect, first_row: int = 1) -> pl.DataFrame:
+    cells = None if dialect.spaced or dialect.escape else _strict_grid(data, dialect)
+    return numbered(_forgiving_grid(name, data, dialect, first_row) if cells is None else cells, first_row)
+
+
+def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
+    return csv.reader(
+        lines,
+        delimiter=dialect.separator,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+        escapechar=dialect.escape,
+        skipinitialspace=True,
+        strict=True,
+    )
+
+
+def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
+    """`blocks` hold all that is not ASCII in the file, and are read only as far as needed."""
+    shown = _telling_bytes(head, blocks)
+    encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown) + 1)["encoding"]
+    if not encoding:
+        raise RegularsError(
+            f"{name} is not a table. Give a CSV, Excel, Parquet or JSON Lines file, or name its encoding with ",
+            Option("encoding"),
+            ".",
+        )
+    return encoding
+
+
+def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    encoding = encoding or find_encoding(name, data, [data])
+    if encoding.lower() not in READ_AS_THEY_ARE:
+        data = _decoded(name, data, encoding).encode(errors="replace")
+    return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
+
+
+def _telling_bytes(data: bytes, blocks: Iterable[bytes]) -> bytes:
+    """The distinct cells beyond ASCII. Among ids, dates and English headers, a few words would drown."""
+    if b"\x00" in data[:SAMPLE_BYTES]:  # UTF-16, or no text at all
+        return data
+    telling = (found for block in blocks if not block.isascii() for found in _blocks_beyond_ascii(block))
+    cells = (
+        cell
+        for block in islice(telling, _BLOCKS_SHOWN)
+        for line in block.splitlines()
+        if not line.isascii()
+        for cell in _CELL_END.split(line)
+    )
+    return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii())) or data[:SAMPLE_BYTES]
+
+
+def _blocks_beyond_ascii(data: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(data):
+        boundary = _CELL_END.search(data, start + SAMPLE_BYTES)
+        end = boundary.end() if boundary else len(data)
+        if not (block := data[start:end]).isascii():
+            yield block
+        start = end
+
+
+def _decoded(name: str, data: bytes, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except (ValueError, LookupError) as error:
+        raise undecodable(name, error) from None
+
+
+def undecodable(name: str, error: Exception) -> RegularsError:
+    return RegularsError(
+        f"{name} cannot be read as text ({error}). Name its encoding with ", Option("encoding"), "."
+    )
+
+
+def _recurring(sample: list[list[str]]) -> list[bool]:
+    """Dictionaries save time and memory, except for what changes with each order and then hardly recurs."""
+    recurring = []
+    for cells in zip_longest(*sample):
+        runs, distinct = len(list(groupby(cells))), len(set(cells))
+        is_of_the_order = 0.8 * runs < distinct and 3 < runs < 0.8 * len(cells)
+        is_time = any(cell and _TIME_OF_DAY.search(cell) for cell in cells)
+        recurring.append(not is_time and not is_of_the_order)
+    return recurring or [True]
+
+
+def _strict_grid(data: bytes, dialect: Dialect) -> pl.DataFrame | None:
+    """Polars reads well-formed CSV many times faster, and refuses the rest.
+
+    Every column is read, because Polars notices a row that is too long only then.
+    """
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=dialect.separator,
+            quote_char='"' if dialect.quoted else None,
+            eol_char=dialect.line_end,
+            schema={str(at): TEXT if recurs else pl.String() for at, recurs in enumerate(dialect.recurring)},
+            missing_columns="insert",
+        )
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _forgiving_grid(name: str, data: bytes, dialect: Dialect, first_row: int) -> pl.DataFrame:
+    """For inch marks in unquoted fields, and rows of uneven length."""
+    reader = csv_rows(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), dialect)
+    parts = [pl.DataFrame(schema={"0": TEXT})]
+    rows: list[list[str]] = []
+    try:
+        while True:
+            rows = []
+            rows.extend(islice(reader, ROWS_AT_ONCE))
+            if not rows:
+                return pl.concat(parts, how="diagonal")
+            width = max(1, *map(len, rows))
+            check_columns(name, width)
+            fields = pl.Series(rows, dtype=pl.List(pl.String))
+            columns = {
+                str(at): fields.list.get(at, null_on_oob=True).replace("", None) for at in range(width)
+            }
+            parts.append(pl.DataFrame(columns).cast(TEXT))
+    except UnicodeError as error:
+        raise undecodable(name, error) from None
+    except csv.Error as error:
+        raise unclosed(name, sum(part.height for part in parts) + len(rows) + first_row, error) from None
+
+
+def unclosed(name: str, row: int, cause: object) -> RegularsError:
+    return RegularsError(
+        f"{name}, row {row}: a quotation mark is not closed properly, or a field is longer than the "
+        f"limit of {MAX_FIELD_CHARACTERS:,} characters ({cause}). Mend the row, or export the file again."
+    )

@@ -1,0 +1,167 @@
+"""A table as it came, and its columns as distinct values, so that each value is parsed only once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from regulars.errors import QuestionError, RegularsError
+from regulars.ingest.readers.limits import MAX_FIELD_CHARACTERS
+from regulars.ingest.whole import Whole
+from regulars.messages import Message
+from regulars.schema import TEXT
+
+ROW = "\x00row"  # no header can have this name
+ROWS_PER_FILE = 2**32
+SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x00"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    cells: pl.DataFrame  # with the column ROW: row numbers as a spreadsheet shows them
+    has_header: bool = True  # otherwise the header is still somewhere among the rows
+    numbers_are_typed: bool = False  # 1.234 came from a number cell, so its point is a decimal point
+    encoding: str | None = None
+    past_the_header: tuple[str, ...] = ()  # the columns to the right of the last that has a title
+    # For a piece of a large file:
+    whole: Whole = field(default_factory=Whole)
+    goes_on: bool = False  # more rows follow
+    origin: int | None = None  # which of the call's files it is from
+
+    @property
+    def header(self) -> list[str]:
+        return [name for name in self.cells.columns if name != ROW]
+
+    def with_cells(self, cells: pl.DataFrame) -> "Table":
+        return replace(self, cells=cells)
+
+    def column(self, name: str) -> "Column":
+        return Column(self, name)
+
+    def column_by_runs(self, name: str) -> "Column":
+        """For times and order numbers. Its values may repeat, since finding the distinct ones costs too much."""
+        return Column(self, name, by_runs=self.cells[name].dtype == pl.String)
+
+    def is_text(self, name: str) -> bool:
+        return self.cells[name].dtype in (pl.String, pl.Categorical)
+
+    def filled(self, name: str) -> pl.Expr:
+        return pl.col(name) != "" if self.is_text(name) else pl.col(name).is_not_null()
+
+
+def numbered(cells: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    return cells.with_row_index(ROW, first)
+
+
+def distinct_names(titles: Iterable[str]) -> list[str]:
+    """A name for each column that Polars takes literally, and that no other column has."""
+    names: dict[str, None] = {}
+    for position, title in enumerate(titles, 1):
+        title = title.strip(SPACES) or f"column {position}"
+        # To Polars, * is every column and ^...$ is a pattern; with a space after them they are names.
+        name = f"{title} " if title == "*" or (title[0], title[-1]) == ("^", "$") else title
+        while name in names:
+            name = f"{name} {position}"
+        names[name] = None
+    return list(names)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A column, for messages about its `witnesses`."""
+
+    table: str
+    column: str
+
+    @staticmethod
+    def first(witnesses: pl.DataFrame) -> tuple[int, str]:
+        row, text = witnesses.sort("row").select("row", pl.col("text").fill_null("")).row(0)
+        return row, text if len(text) <= 60 else f"{text[:57]}..."
+
+    def refuse(self, witnesses: pl.DataFrame, problem: str) -> None:
+        if witnesses.height:
+            row, text = self.first(witnesses)
+            error = QuestionError if Message(problem).options else RegularsError
+            raise error(f"{self.table}, row {row}, column {self.column!r}: {text!r} ", problem, ".")
+
+
+class Column:
+    """`values` are the distinct texts, trimmed, with null for a blank. `expand` gives each row its result."""
+
+    def __init__(self, table: Table, name: str, *, by_runs: bool = False) -> None:
+        self.table = table
+        self.name = name
+        self._cells = cells = table.cells[name] if by_runs else self._as_text(table.cells[name])
+        rows, self._index = _runs(cells) if by_runs else _distinct(cells)
+        self._written = cells.gather(rows).cast(pl.String)
+        self.values = self._written.str.strip_chars(SPACES).replace("", None).alias("v")
+        if (self.values.str.len_bytes() > MAX_FIELD_CHARACTERS).any():
+            self.refuse(
+                self.values.str.len_chars() > MAX_FIELD_CHARACTERS,
+                f"is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters",
+            )
+
+    def derive(self, expression: pl.Expr) -> pl.Series:
+        """An expression of `pl.col("v")`, for each distinct value."""
+        return self.values.to_frame().select(expression).to_series()
+
+    def expand(self, per_value: pl.Series) -> pl.Series:
+        if per_value.dtype != pl.String:
+            return per_value.gather(self._index)
+        if per_value.equals(self._written):
+            return self._cells
+        return per_value.cast(self._cells.dtype).gather(self._index)
+
+    def witnesses(self, traits: pl.DataFrame) -> pl.DataFrame:
+        """Evidence: each distinct row of the values' `traits`, with the first `row` and `text` that shows it."""
+        index = self._index.to_numpy()
+        first = np.zeros(len(self.values), np.uint32)
+        first[index[::-1]] = np.arange(len(index), dtype=np.uint32)[::-1]
+        found = traits.with_columns(row=self.table.cells[ROW].gather(first), text=self.values)
+        return found.sort("row").unique(traits.columns, keep="first", maintain_order=True)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.table.name, self.name)
+
+    def refuse(self, flagged: pl.Series, problem: str) -> None:
+        if flagged.any():
+            self.place.refuse(self.witnesses(flagged.to_frame("flagged")).filter("flagged"), problem)
+
+    def fail(self, problem: str) -> NoReturn:
+        raise RegularsError(f"{self.table.name}, column {self.name!r}: {problem}.")
+
+    def _as_text(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == TEXT:
+            return cells
+        if cells.dtype == pl.List(pl.String):
+            cells = cells.list.join(";")
+        if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration, pl.Binary):
+            self.fail(f"it holds {cells.dtype}, not plain values")
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+            if ((cells == cells.round()) & (cells.abs() < 2**53)).all():
+                cells = cells.cast(pl.Int64)
+        rows, index = _runs(cells)  # an order's lines repeat its fields
+        return cells.gather(rows).cast(pl.String).cast(TEXT).gather(index)
+
+
+def _distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A row for each distinct value, and for every row the position of its value among them."""
+    codes = (cells.to_physical() + 1).fill_null(0).to_numpy().astype(np.intp)
+    a_row_with = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
+    a_row_with[codes] = np.arange(len(codes), dtype=np.int32)
+    # In order of position, so that nothing depends on the codes that Polars happened to give.
+    rows = np.sort(a_row_with[a_row_with >= 0])
+    position = np.zeros(len(a_row_with), np.uint32)
+    position[codes[rows]] = np.arange(len(rows), dtype=np.uint32)
+    return pl.Series(rows), pl.Series(position.take(codes))
+
+
+def _runs(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    begins = cells.ne_missing(cells.shift())
+    begins = begins.scatter(0, True) if len(begins) else begins
+    return begins.arg_true(), begins.cum_sum() - 1

@@ -1,0 +1,1 @@
+"""Orders that come again in a later import."""

@@ -1,0 +1,122 @@
+"""The account of an import: where every row and all the money went."""
+
+from datetime import date
+
+import polars as pl
+from pydantic import BaseModel
+
+from regulars.messages import Message, Note
+
+SALE, RETURN, CHARGE, SET_ASIDE = "sale", "return", "charge", "set aside"
+FORGOTTEN = "forgotten customer"  # rows set aside for this reason are only counted
+_GAPS_SHOWN = 3
+
+
+class Item(BaseModel):
+    """Rows that went the same way."""
+
+    kind: str  # sale, return, charge, set aside; or what a file without orders lists
+    detail: str = ""  # the kind of charge, or the reason for setting aside
+    rows: int
+    amount: float = 0
+
+
+class Charge(BaseModel):
+    product_id: str
+    product_name: str | None
+    charge: str
+    rows: int
+    amount: float
+
+
+class FileAccount(BaseModel):
+    name: str
+    kind: str
+    preset: str | None
+    encoding: str | None
+    columns: dict[str, str]
+    unused_columns: list[str]
+    rows: int
+    items: list[Item]
+    notes: list[Note]
+
+
+class Account(BaseModel):
+    number: int
+    files: list[FileAccount]
+    source: str | None
+    currency: str | None
+    charges: list[Charge] = []
+    # Money of the sales that a status, a refund column or a list of returns says came back.
+    refunded: float = 0
+    orders_added: int = 0
+    orders_replaced: int = 0
+    orders_unchanged: int = 0
+    first_day: date | None = None
+    last_day: date | None = None
+    gaps: list[tuple[date, date]] = []
+    gaps_between_files: list[tuple[date, date]] = []  # the others lie within one export
+    notes: list[Note] = []
+
+    def table(self) -> pl.DataFrame:
+        """`file, kind, detail, rows, amount`. A file's rows add up to the rows that it has."""
+        schema = {
+            "file": pl.String,
+            "kind": pl.String,
+            "detail": pl.String,
+            "rows": pl.Int64,
+            "amount": pl.Float64,
+        }
+        items = [{"file": file.name, **item.model_dump()} for file in self.files for item in file.items]
+        return pl.DataFrame(items, schema=pl.Schema(schema))
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+    @property
+    def message(self) -> Message:
+        lines: list[str] = []
+        for file in self.files:
+            traits = ", ".join(filter(None, [file.preset or file.kind, file.encoding]))
+            lines.append(f"{file.name} ({traits})")
+            if file.columns:
+                lines.append(
+                    "  Columns: " + ", ".join(f"{name}={header}" for name, header in file.columns.items())
+                )
+            if file.unused_columns and not file.preset:
+                lines.append("  Not used: " + ", ".join(file.unused_columns[:30]))
+            total = Item(kind="all rows", rows=file.rows, amount=sum(item.amount for item in file.items))
+            for item in (*file.items, total):
+                label = f"{item.kind}: {item.detail}" if item.detail else item.kind
+                money = f"{item.amount:>18,.2f}" if file.kind == "orders" else ""
+                lines.append(f"    {label:<58}{item.rows:>11,}{money}")
+            lines += [Message("  ", note) for note in file.notes]
+        return Message.of_lines([*lines, *self.remarks()])
+
+    def remarks(self) -> list[str]:
+        """What holds for the import as a whole, in sentences."""
+        remarks = []
+        if self.first_day:
+            remarks.append(
+                f"Orders from {self.first_day} to {self.last_day}: {self.orders_added:,} added, "
+                f"{self.orders_replaced:,} replaced, {self.orders_unchanged:,} unchanged."
+                + (f" Money is in {self.currency}." if self.currency else "")
+            )
+        if self.refunded:
+            remarks.append(f"Of the sales, {self.refunded:,.2f} came back as refunds or listed returns.")
+        if self.charges:
+            named = [
+                f"{c.product_id}{f' ({c.product_name})' if c.product_name not in (None, c.product_id) else ''}"
+                for c in self.charges
+            ]
+            more = f" and {len(named) - 30:,} more" if len(named) > 30 else ""
+            remarks.append(
+                f"Not merchandise: {', '.join(named[:30])}{more}. Overrule this under [products] in regulars.toml."
+            )
+        longest = sorted(sorted(self.gaps, key=lambda gap: gap[0] - gap[1])[:_GAPS_SHOWN])
+        for start, end in longest:
+            question = " Is an export missing?" if (start, end) in self.gaps_between_files else ""
+            remarks.append(f"No orders from {start} to {end}.{question}")
+        if len(self.gaps) > _GAPS_SHOWN:
+            remarks.append(f"Shorter gaps: {len(self.gaps) - _GAPS_SHOWN}.")
+        return [*remarks, *self.notes]

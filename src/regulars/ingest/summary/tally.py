@@ -1,0 +1,138 @@
+"""Counts the rows and money of an import for its account."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.ingest.mapping.joins import Part
+from regulars.ingest.normalize.orders import VOIDED
+from regulars.ingest.readers.table import ROW
+from regulars.ingest.readers.trimming import EMPTY_ROW
+from regulars.ingest.summary.account import (
+    CHARGE,
+    FORGOTTEN,
+    RETURN,
+    SALE,
+    SET_ASIDE,
+    Charge,
+    FileAccount,
+    Item,
+)
+from regulars.reference.exchange_rates import in_shop_currency
+from regulars.schema import MONEY_UNIT, TABLES, conform
+
+_NOT_EMPTY = pl.col("reason") != EMPTY_ROW
+
+
+def left_out_counts(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(_NOT_EMPTY)["reason"].value_counts().cast({"count": pl.Int64})
+
+
+def file_account(part: Part) -> FileAccount:
+    totals = line_totals(part.rows) if part.holds_lines else None
+    return account_of(part, totals, [left_out_counts(frame) for frame in part.left_out])
+
+
+def account_of(part: Part, totals: pl.DataFrame | None, left_out: list[pl.DataFrame]) -> FileAccount:
+    """From `line_totals` and `left_out_counts`, which may be those of several pieces, one below the other."""
+    plan, rows = part.plan, part.rows
+    if totals is not None:
+        items = _tally_orders(totals)
+    else:
+        used = "joined to the order lines" if part.joined else str(plan.kind)
+        items = [Item(kind=used, rows=rows.height)] if rows.height else []
+    for counts in left_out:
+        reasons = counts.group_by("reason").sum().sort("reason")
+        items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
+    used_headers = {header for headers in plan.columns.values() for header in headers}
+    unused = [h for h in plan.table.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
+    return FileAccount(
+        name=plan.table.name,
+        kind=plan.kind or "not used",
+        preset=plan.preset.name if plan.preset else None,
+        encoding=plan.table.encoding,
+        columns={name: " or ".join(headers) for name, headers in plan.columns.items()},
+        unused_columns=[] if plan.kind == "customers" else unused,
+        rows=sum(item.rows for item in items),
+        items=items,
+        notes=list(dict.fromkeys(plan.notes)),
+    )
+
+
+def rows_set_aside(part: Part) -> pl.DataFrame:
+    if not part.holds_lines:
+        return rows_left_out(part)
+    void = part.rows.filter("void")
+    return rows_left_out(part, void.with_columns(amount=in_shop_currency(void, "amount")))
+
+
+def rows_left_out(part: Part, *more: pl.DataFrame) -> pl.DataFrame:
+    frames = [*part.left_out, *more]
+    named = [frame.rename({ROW: "row"}).with_columns(file=pl.lit(part.plan.table.name)) for frame in frames]
+    listed = [conform(frame, TABLES["set_aside"]) for frame in named]
+    rows = pl.concat([pl.DataFrame(schema=TABLES["set_aside"]), *listed])
+    return rows.filter(_NOT_EMPTY, pl.col("reason") != FORGOTTEN).sort("row")
+
+
+def refuse_if_unusable(files: list[FileAccount]) -> None:
+    # Cancelled orders are of use: they replace the copies that were imported while they still stood.
+    items = [item for file in files for item in file.items]
+    if all(item.kind == SET_ASIDE and item.detail not in (*VOIDED, FORGOTTEN) for item in items):
+        reasons = "; ".join(f"{item.detail}: {item.rows:,}" for item in items) or "all are empty"
+        raise RegularsError(f"{files[0].name} has no row that can be used ({reasons}).")
+
+
+def line_totals(lines: pl.DataFrame) -> pl.DataFrame:
+    groups = lines.select("reason", "charge", "credit", amount=in_shop_currency(lines, "amount"))
+    totals = groups.group_by(pl.exclude("amount")).agg(pl.len(), pl.sum("amount"))
+    return totals.cast({"reason": pl.String, "charge": pl.String})
+
+
+def _tally_orders(groups: pl.DataFrame) -> list[Item]:
+    totals: dict[tuple[int, str, str], list[int]] = {}
+    for reason, charge, credit, rows, amount in groups.rows():
+        if reason:
+            key = (3, SET_ASIDE, reason)
+        elif charge:
+            key = (2, CHARGE, charge)
+        else:
+            key = (1, RETURN, "") if credit else (0, SALE, "")
+        total = totals.setdefault(key, [0, 0])
+        total[0] += rows
+        total[1] += amount
+    return [
+        Item(kind=kind, detail=detail, rows=rows, amount=amount / MONEY_UNIT)
+        for (_, kind, detail), (rows, amount) in sorted(totals.items())
+    ]
+
+
+def charge_totals(part: Part) -> pl.DataFrame:
+    lines = part.rows
+    charges = lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
+        "product_id",
+        "charge",
+        product_name="product_name" if "product_name" in lines else "product_id",
+        amount=in_shop_currency(lines, "amount"),
+        place=pl.col(ROW).cast(pl.Int64) + part.position,
+    )
+    names = pl.col("product_id", "product_name", "charge").cast(pl.String)
+    return charges.group_by(names).agg(pl.min("place"), pl.sum("amount"), rows=pl.len().cast(pl.Int64))
+
+
+def tally_charges(totals: Iterable[pl.DataFrame]) -> list[Charge]:
+    parts = list(totals)
+    if not parts:
+        return []
+    charges = (
+        pl.concat(parts)
+        .sort("place")
+        .group_by("product_id")
+        .agg(
+            pl.col("product_name", "charge").drop_nulls().first(),
+            pl.sum("rows"),
+            amount=pl.sum("amount") / MONEY_UNIT,
+        )
+    )
+    return [Charge(**row) for row in charges.sort("rows", "product_id", descending=[True, False]).to_dicts()]

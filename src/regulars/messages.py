@@ -1,0 +1,173 @@
+"""Errors and notes as data, so that each interface can name its own way to settle them.
+
+    Message("The dates are ambiguous. Say which: ", Option("date_order", "dmy", "mdy"), ".")
+
+Python shows `date_order="dmy" or date_order="mdy"`, the command line its flag, and the dashboard a control.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+Kind = Literal["note", "question", "invalid", "not_found", "storage", "not_ready"]
+
+
+@dataclass(init=False)
+class Option:
+    """An argument of a `Shop` method, by its name in Python, with the values to choose from or an example."""
+
+    name: str
+    choices: tuple[Any, ...]
+
+    def __init__(self, name: str, *choices: Any) -> None:
+        self.name, self.choices = name, choices
+
+
+@dataclass(init=False)
+class Action:
+    """A call of a `Shop` method that the user may make next."""
+
+    method: str
+    arguments: tuple[str, ...]
+    options: dict[str, Any]
+
+    def __init__(self, method: str, /, *arguments: str, **options: Any) -> None:
+        self.method, self.arguments, self.options = method, arguments, options
+
+
+class Hint(tuple["Part", ...]):
+    """Advice that is left out by an interface that lacks one of its options or actions."""
+
+    def __new__(cls, *parts: "Part") -> Self:
+        return super().__new__(cls, parts)
+
+    def __getnewargs__(self) -> tuple["Part", ...]:
+        return tuple(self)
+
+
+Part = str | Option | Action | Hint
+
+
+class Interface:
+    """Names options and actions as Python does. A subclass gives None for one that it does not offer."""
+
+    def option(self, option: Option) -> str | None:
+        given = (f"{option.name}={_literal(choice)}" for choice in option.choices)
+        return " or ".join(given) or f"`{option.name}`"
+
+    def action(self, action: Action) -> str | None:
+        named = (f"{name}={_literal(value)}" for name, value in action.options.items())
+        return f"`shop.{action.method}({', '.join([*map(_literal, action.arguments), *named])})`"
+
+    def render(self, message: object) -> str:
+        """The text of a message, of anything that has a `message`, or else of `str`."""
+        found = getattr(message, "message", message)
+        return self._joined(found.parts) if isinstance(found, Message) else str(found)
+
+    def _joined(self, parts: Iterable[Part]) -> str:
+        return "".join(self._text(part) or _fallback(part) for part in parts)
+
+    def _text(self, part: Part) -> str | None:
+        if isinstance(part, Hint):
+            texts = [self._text(inner) for inner in part]
+            return None if None in texts else "".join(map(str, texts))
+        if isinstance(part, str):
+            return self.render(part)
+        return self.option(part) if isinstance(part, Option) else self.action(part)
+
+
+class NoInterface(Interface):
+    """For text that any interface may show as it is, such as a table's cell."""
+
+    def option(self, option: Option) -> None:
+        return None
+
+    def action(self, action: Action) -> None:
+        return None
+
+
+class Message(str):
+    """As a string it is worded for Python. Messages may be parts of others."""
+
+    kind: Kind
+    parts: tuple[Part, ...]
+
+    def __new__(cls, *parts: Part, kind: Kind = "note") -> Self:
+        flat = tuple(inner for part in parts for inner in getattr(part, "parts", (part,)))
+        message = super().__new__(cls, Interface()._joined(flat))
+        message.kind, message.parts = kind, flat
+        return message
+
+    @classmethod
+    def of_lines(cls, lines: Iterable[str]) -> Self:
+        return cls(*[part for line in lines for part in ("\n", line)][1:])
+
+    @property
+    def options(self) -> list[Option]:
+        """Those that settle it."""
+        return list(_options_in(self.parts))
+
+    def to_json(self) -> Any:
+        """Plain text stays a string."""
+        is_plain = self.kind == "note" and all(isinstance(part, str) for part in self.parts)
+        return str(self) if is_plain else {"kind": self.kind, "parts": list(map(_stored, self.parts))}
+
+    @classmethod
+    def from_json(cls, stored: Any) -> Self:
+        if isinstance(stored, str):
+            return stored if isinstance(stored, cls) else cls(stored)
+        return cls(*map(_restored, stored["parts"]), kind=stored["kind"])
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> Any:
+        from pydantic_core import core_schema
+
+        as_json = core_schema.plain_serializer_function_ser_schema(
+            lambda text: cls.from_json(text).to_json(), when_used="json"
+        )
+        return core_schema.no_info_plain_validator_function(cls.from_json, serialization=as_json)
+
+
+Note = Annotated[str, Message]  # a model's field that keeps a message's parts
+
+
+def some_of(names: Sequence[str], most: int = 8, *, among: int | None = None) -> str:
+    """The first few names. `among` is how many there are, if `names` are only the first."""
+    count = among or len(names)
+    more = f" and {count - most:,} more" if count > most else ""
+    return ", ".join(name[:60] for name in names[:most]) + more
+
+
+def _literal(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | dict | list) else repr(value)
+
+
+def _fallback(part: Part) -> str:
+    if isinstance(part, Option | Action):
+        return f"“{(part.name if isinstance(part, Option) else part.method).replace('_', ' ').strip()}”"
+    return ""
+
+
+def _options_in(parts: Iterable[Part]) -> Iterator[Option]:
+    for part in parts:
+        if isinstance(part, Option):
+            yield part
+        elif not isinstance(part, Action):
+            yield from _options_in(part if isinstance(part, Hint) else getattr(part, "parts", ()))
+
+
+def _stored(part: Part) -> Any:
+    if isinstance(part, Option):
+        return {"option": part.name, "choices": list(part.choices)}
+    if isinstance(part, Action):
+        return {"action": part.method, "arguments": list(part.arguments), "options": part.options}
+    return list(map(_stored, Message(*part).parts)) if isinstance(part, Hint) else part
+
+
+def _restored(stored: Any) -> Part:
+    if isinstance(stored, dict) and "option" in stored:
+        return Option(stored["option"], *stored["choices"])
+    if isinstance(stored, dict):
+        return Action(stored["action"], *stored["arguments"], **stored["options"])
+    return Hint(*map(_restored, stored)) if isinstance(stored, list) else str(stored)

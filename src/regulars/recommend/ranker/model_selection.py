@@ -1,0 +1,80 @@
+"""Compares the ranker with simpler methods on a cut that it has not learned from."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regulars.metrics.ranking import ranking_measures
+from regulars.recommend.interface import AGAIN, ANY, GOALS, NEW
+from regulars.recommend.ranker.model import BLEND, MIX, POLICIES, RANKER, Forests, corrections, log_shares
+from regulars.recommend.ranker.training_data import Cases
+
+TASKS = (*GOALS, "basket")
+BASKET = TASKS.index("basket")
+FEWEST_CASES = 30
+_K = 10
+_TASKS_IN_WORDS = ("any product", "products new to the customer", "buying again", "completing a cart")
+_POLICIES_IN_WORDS = (
+    "the trained model",
+    "the trained model blended with a fixed mix of signals",
+    "a fixed mix of own purchases, related products and trends",
+    "what sells now",
+    "the customer's own most-bought",
+)
+
+
+def judge(forests: Forests, customers: list[Cases], baskets: list[Cases]) -> NDArray[np.float64]:
+    """For each task: the policy chosen, the number of cases, and each policy's mean NDCG@10."""
+    results: list[list[NDArray[np.float64]]] = [[np.zeros((0, len(POLICIES)))] for _ in TASKS]
+    for group, tasks in ((customers, (ANY, NEW, AGAIN)), (baskets, (BASKET,))):
+        for cases in group:
+            corrected = corrections(forests, cases.features)
+            scores = [
+                log_shares(policy, policy, cases.features, corrected) for policy in range(len(POLICIES))
+            ]
+            orders = [np.argsort(cases.row * 1000.0 - score) for score in scores]
+            for task in tasks:
+                results[task].append(np.column_stack([_ndcg(cases, order, task) for order in orders]))
+    new, again, basket = (len(forest.leaves) > 0 for forest in forests)
+    has_trees = (new or again, new, again, basket)
+    return np.array(
+        [_verdict(np.concatenate(ndcg), trees) for ndcg, trees in zip(results, has_trees, strict=True)]
+    )
+
+
+def _ndcg(cases: Cases, order: NDArray[np.intp], task: int) -> NDArray[np.float64]:
+    if task in (NEW, AGAIN):
+        order = order[cases.is_own[order] == (task == AGAIN)]
+    sizes = cases.truth_sizes[:, ANY if task == BASKET else task]
+    row = cases.row[order]
+    rank = np.arange(len(row)) - row.searchsorted(np.arange(len(sizes)))[row]
+    hits = np.zeros((len(sizes), _K), bool)
+    hits[row[rank < _K], rank[rank < _K]] = cases.bought[order[rank < _K]]
+    return ranking_measures(hits[sizes > 0], sizes[sizes > 0], _K)["ndcg"] if sizes.any() else np.zeros(0)
+
+
+def _verdict(ndcg: NDArray[np.float64], has_trees: bool) -> list[float]:
+    if len(ndcg) < FEWEST_CASES:
+        return [MIX, len(ndcg), *np.zeros(len(POLICIES))]
+    means = ndcg.mean(axis=0)
+    rival = MIX + int(means[MIX:].argmax())
+    if has_trees and means[RANKER] > means[rival]:
+        return [RANKER, len(ndcg), *means]
+    # The cautious choice gives way only to a lead that is more than noise.
+    cautious = BLEND if has_trees else MIX
+    lead = ndcg[:, rival] - ndcg[:, cautious]
+    return [rival if lead.mean() > lead.std() / np.sqrt(len(lead)) else cautious, len(ndcg), *means]
+
+
+def verdicts_in_words(verdicts: NDArray[np.float64]) -> list[str]:
+    notes = []
+    for task, (policy, cases, *means) in zip(_TASKS_IN_WORDS, verdicts.tolist(), strict=True):
+        chosen = f"For {task}, lists come from {_POLICIES_IN_WORDS[int(policy)]}"
+        if cases < FEWEST_CASES:
+            notes.append(f"{chosen}: {cases:.0f} recent cases are too few to test a trained model on.")
+            continue
+        rival = MIX + int(np.argmax(means[MIX:]))
+        notes.append(
+            f"{chosen}. On {cases:,.0f} recent cases that it had not learned from, the model scored "
+            f"{means[RANKER]:.3f} (NDCG@10); the best simple method, {_POLICIES_IN_WORDS[rival]}, {means[rival]:.3f}."
+        )
+    return notes

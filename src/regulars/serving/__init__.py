@@ -1,0 +1,1 @@
+"""A snapshot with newer postings laid over it. It answers requests for lists."""

@@ -1,0 +1,85 @@
+"""Finds a build's customers and products by the ids that users type."""
+
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import NamedTuple
+from zlib import crc32
+
+import polars as pl
+
+from regulars.errors import NotFoundError, RegularsError
+from regulars.ingest.parsers.texts import id_spellings
+from regulars.pipeline.snapshot import Snapshot
+from regulars.recommend.histories import Histories, customer_key, stored_histories
+
+
+class Buyer(NamedTuple):
+    id: str
+    histories: Histories
+    row: int
+
+    @property
+    def is_known(self) -> bool:
+        return self.row != self.histories.nobody
+
+    @property
+    def key(self) -> int:
+        return customer_key(self.id)
+
+
+class IdMap:
+    def __init__(self, build: Snapshot) -> None:
+        self._build = build
+        self._shards = build.history.shards
+        self.histories = cache(lambda shard: stored_histories(build.files, shard))
+
+    @cached_property
+    def visitor(self) -> Buyer:
+        return Buyer("", self.histories(0), self.histories(0).nobody)
+
+    def find(self, customer: str) -> Buyer:
+        merge, spellings = self._build.merge, id_spellings(customer)
+        for spelling in dict.fromkeys(spellings):
+            spelling = merge.get(spelling, spelling)
+            histories = self.histories(crc32(spelling.encode()) % self._shards)
+            key = customer_key(spelling)
+            row = int(histories.keys.searchsorted(key))
+            if row < len(histories.keys) and histories.keys[row] == key:
+                return Buyer(spelling, histories, row)
+        if "@" in customer and (known_as := self._build.id_of_email(customer)) not in (None, customer):
+            return self.find(known_as)
+        return self.visitor._replace(id=merge.get(spellings[-1], spellings[-1]))
+
+    def number(self, code: str) -> int | None:
+        """A product's number, -1 for a charge, and None for a code that the shop does not know."""
+        if code in self._numbers:
+            return self._numbers[code]
+        found = (self._numbers.get(spelling) for spelling in (*id_spellings(code), code.upper()))
+        return next((number for number in found if number is not None), None)
+
+    def merchandise(self, code: str) -> int | None:
+        number = self.number(code)
+        return None if number == -1 else number
+
+    def known_products(self, codes: Iterable[str]) -> tuple[int, ...]:
+        """Without repeats, charges and unknown codes."""
+        return tuple(dict.fromkeys(n for code in codes if (n := self.merchandise(code)) is not None))
+
+    def require_products(self, codes: Iterable[str]) -> tuple[int, ...]:
+        for code in (listed := list(codes)):
+            if self.number(code) is None:
+                raise NotFoundError(
+                    f"There is no product {code!r}. `regulars sales --by product` lists them."
+                )
+        return self.known_products(listed)
+
+    def require_merchandise(self, code: str) -> int:
+        numbers = self.require_products([code])
+        if not numbers:
+            raise RegularsError(f"{code!r} is a charge, not merchandise.")
+        return numbers[0]
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        codes = self._build.history.products.codes
+        return dict(codes.select("product_id", pl.col("product").fill_null(-1)).rows())

@@ -1,0 +1,1 @@
+"""The tables of `regulars.db`, a module for each."""

@@ -1,0 +1,87 @@
+"""What the marketer has defined and sent: tags, audiences and the record of exports."""
+
+import json
+from datetime import datetime
+from typing import Any, Literal
+
+import polars as pl
+
+from regulars.schema import TIME
+from regulars.store.checksums import sealed, unsealed
+from regulars.store.database.manifest import Manifest
+
+_EXPORTS = pl.Schema(
+    {
+        "export": pl.Int64(),
+        "audience": pl.String(),
+        "exported_at_utc": TIME,
+        "as_of": TIME,
+        "recipients": pl.Int64(),
+        "held_out": pl.Int64(),
+    }
+)
+
+Page = Literal["tags", "audiences"]
+
+
+class AudienceStore:
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+
+    def definitions(self, page: Page) -> dict[str, dict[str, Any]]:
+        with self._manifest.transaction() as database:
+            rows = database.execute(f"SELECT name, definition FROM {page} ORDER BY name").fetchall()
+            return {name: json.loads(unsealed(definition, name)) for name, definition in rows}
+
+    def define(self, page: Page, name: str, definition: dict[str, Any]) -> None:
+        with self._manifest.transaction() as database:
+            database.execute(
+                f"INSERT OR REPLACE INTO {page} VALUES (?, ?)", (name, sealed(json.dumps(definition), name))
+            )
+
+    def remove(self, page: Page, name: str) -> None:
+        with self._manifest.transaction() as database:
+            database.execute(f"DELETE FROM {page} WHERE name = ?", (name,))
+
+    def record_export(
+        self, audience: str, as_of: datetime, recipients: list[str], held_out: list[str]
+    ) -> None:
+        with self._manifest.transaction() as database:
+            added = database.execute(
+                "INSERT INTO exports (audience, as_of) VALUES (?, ?)", (audience, as_of.isoformat())
+            )
+            rows = (
+                (added.lastrowid, customer, held)
+                for held, ids in enumerate((recipients, held_out))
+                for customer in ids
+            )
+            database.executemany("INSERT INTO recipients VALUES (?, ?, ?)", rows)
+
+    def exports(self) -> pl.DataFrame:
+        query = """
+            SELECT number, audience, created_at, as_of,
+                CAST(TOTAL(NOT held_out) AS INTEGER), CAST(TOTAL(held_out) AS INTEGER)
+            FROM exports LEFT JOIN recipients ON export = number GROUP BY number ORDER BY number"""
+        return self._manifest.table(query, (), _EXPORTS)
+
+    def recent_recipients(self, days: int) -> list[str]:
+        query = """
+            SELECT DISTINCT customer_id FROM recipients JOIN exports ON export = number
+            WHERE NOT held_out AND julianday('now') - julianday(created_at) < ?"""
+        with self._manifest.transaction() as database:
+            return [customer for (customer,) in database.execute(query, (days,))]
+
+    def exports_of(self, customer: str) -> list[dict[str, Any]]:
+        query = """
+            SELECT audience, created_at, held_out FROM recipients JOIN exports ON export = number
+            WHERE customer_id = ? ORDER BY number"""
+        with self._manifest.transaction() as database:
+            rows = database.execute(query, (customer,)).fetchall()
+        return [{"audience": name, "exported_at_utc": at, "held_out": bool(held)} for name, at, held in rows]
+
+    def exposures_of(self, customer: str) -> list[dict[str, Any]]:
+        with self._manifest.transaction() as database:
+            rows = database.execute(
+                "SELECT experiment, arm, at FROM exposures WHERE customer_id = ?", (customer,)
+            )
+            return [{"experiment": name, "arm": arm, "at": at} for name, arm, at in rows]

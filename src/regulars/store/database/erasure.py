@@ -1,0 +1,75 @@
+"""Takes one person out of the imports and the database, in one step for readers."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from regulars.store.checksums import sealed, unsealed
+from regulars.store.database.blocklist import block
+from regulars.store.database.manifest import relist_import
+from regulars.store.folder import Draft, ShopFolder
+from regulars.store.imports import copy_without
+from regulars.store.mentions import Mentions
+
+# The parts of an import's account that can quote its files.
+_FREE_TEXT = {"name", "notes", "parts", "product_id", "product_name"}
+
+
+def erase(
+    folder: ShopFolder,
+    rows: Mapping[str, pl.Expr],
+    mentions: Mentions,
+    blocked: Collection[str],
+    posted_copies: Collection[int],
+) -> None:
+    """`rows` picks what goes from each table. The old files go when the caller's turn to write ends."""
+    imports = []
+    for entry in folder.imports():
+        details = {**entry.details, "account": _account_without(entry.details["account"], mentions)}
+        draft = Draft(entry.path, details)
+        if changed := copy_without(entry, rows, mentions.without, lambda: folder.new_folder("imports")):
+            draft.path, draft.details["lines"] = changed
+            draft.seal()
+        imports.append((entry.number, draft.path.name, draft.details))
+    with folder.manifest.transaction() as database:
+        for listed in imports:
+            relist_import(database, *listed)
+        database.execute("DELETE FROM builds")
+        database.execute("DELETE FROM kept")
+        theirs = "customer_id IN (SELECT value FROM json_each(?))"
+        for table in ("recipients", "exposures", "postings"):
+            database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))
+        # Whatever id these were posted under, they would count again once the imports lack them.
+        database.executemany("DELETE FROM postings WHERE number = ?", [(number,) for number in posted_copies])
+        # A guest's order under one of their order numbers is a copy of theirs.
+        numbers = [(mark.replace("\x00", "\n"),) for mark in blocked if mark.count("\x00") == 1]
+        database.executemany(
+            "DELETE FROM postings WHERE kind = 'order' AND key = ? AND customer_id IS NULL", numbers
+        )
+        _blank_definitions(database, mentions)
+        block(database, blocked)
+        database.execute("INSERT INTO unswept VALUES (?)", (json.dumps(asdict(mentions)),))
+
+
+def _account_without(part: Any, mentions: Mentions, field: str = "") -> Any:
+    if isinstance(part, dict) and field != "columns":
+        return {name: _account_without(value, mentions, name) for name, value in part.items()}
+    if isinstance(part, list):
+        return [_account_without(value, mentions, field) for value in part]
+    return mentions.without(part) if isinstance(part, str) and field in _FREE_TEXT else part
+
+
+def _blank_definitions(database: sqlite3.Connection, mentions: Mentions) -> None:
+    for page in ("tags", "audiences"):
+        for name, stored in database.execute(f"SELECT name, definition FROM {page}").fetchall():
+            definition = json.loads(unsealed(stored, name))
+            definition["expression"] = mentions.condition_without(definition["expression"])
+            definition["description"] = mentions.without(definition["description"])
+            database.execute(
+                f"UPDATE {page} SET definition = ? WHERE name = ?",
+                (sealed(json.dumps(definition), name), name),
+            )

@@ -1,0 +1,123 @@
+"""The storefront's experiments, and who took part in which arm."""
+
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from hashlib import blake2b
+from secrets import token_hex
+
+import polars as pl
+
+from regulars.errors import RegularsError, did_you_mean
+from regulars.schema import TIME
+from regulars.store.checksums import sealed, unsealed
+from regulars.store.database.manifest import Manifest
+
+HOLD_OUT = "hold-out"
+EXPOSURES = pl.Schema({"customer_id": pl.String(), "arm": pl.String(), "at": TIME})
+_RECIPIENTS = pl.Schema(
+    {"export": pl.Int64(), "customer_id": pl.String(), "held_out": pl.Int64(), "at": TIME}
+)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`arms` gives each arm's share, and the first is the control. Times are on the shop's wall clock."""
+
+    name: str
+    arms: Mapping[str, float] = field(hash=False)
+    salt: str
+    started_at: datetime
+    stopped_at: datetime | None = None
+
+    def arm_of(self, customer_id: str) -> str:
+        """The same every time, and independent between experiments."""
+        digest = blake2b(f"{self.salt} {customer_id}".encode(errors="replace"), digest_size=8).digest()
+        draw = int.from_bytes(digest) / 2.0**64
+        for arm, share in self.arms.items():
+            draw -= share
+            if draw < 0:
+                return arm
+        return arm  # the shares' sum was rounded down
+
+
+class Experiments:
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+
+    def all(self) -> list[Experiment]:
+        """Oldest first."""
+        with self._manifest.transaction() as database:
+            return _read(database)
+
+    def running(self) -> Experiment | None:
+        return next((known for known in self.all() if known.stopped_at is None), None)
+
+    def start(self, name: str, arms: Mapping[str, float], at: datetime) -> Experiment:
+        started = Experiment(name, dict(arms), token_hex(8), at)
+        with self._manifest.transaction() as database:
+            database.execute("BEGIN IMMEDIATE")  # or two callers could both find that none is running
+            for known in _read(database):
+                if known.name == name:
+                    raise RegularsError(f"There is already an experiment {name!r}. Choose another name.")
+                if known.stopped_at is None:
+                    raise RegularsError(
+                        f"The experiment {known.name!r} is still running, and two at once would blur "
+                        "each other's results. Stop it first."
+                    )
+            database.execute("INSERT INTO experiments VALUES (?, ?)", (name, _definition(started)))
+        return started
+
+    def stop(self, name: str, at: datetime) -> None:
+        with self._manifest.transaction() as database:
+            database.execute("BEGIN IMMEDIATE")
+            known = {experiment.name: experiment for experiment in _read(database)}
+            if name not in known:
+                raise RegularsError(f"There is no storefront experiment {name!r}.{did_you_mean(name, known)}")
+            if stopped_at := known[name].stopped_at:
+                raise RegularsError(f"{name!r} was already stopped, on {stopped_at:%Y-%m-%d}.")
+            stopped = _definition(replace(known[name], stopped_at=at))
+            database.execute("UPDATE experiments SET definition = ? WHERE name = ?", (stopped, name))
+
+    def expose(self, experiment_name: str, rows: Sequence[tuple[str, str, datetime]]) -> None:
+        """Record (customer id, arm, time). Only a customer's first is kept."""
+        with self._manifest.transaction() as database:
+            database.executemany(
+                "INSERT OR IGNORE INTO exposures (experiment, customer_id, arm, at) VALUES (?, ?, ?, ?)",
+                ((experiment_name, customer, arm, at.isoformat()) for customer, arm, at in rows),
+            )
+
+    def exposures(self, experiment_name: str) -> pl.DataFrame:
+        query = "SELECT customer_id, arm, at FROM exposures WHERE experiment = ?"
+        return self._manifest.table(query, (experiment_name,), EXPOSURES)
+
+    def held_out_audiences(self) -> list[str]:
+        """Those that were exported with a hold-out, oldest first."""
+        query = """
+            SELECT audience FROM exports WHERE number IN (SELECT export FROM recipients WHERE held_out)
+            GROUP BY audience ORDER BY MIN(number)"""
+        with self._manifest.transaction() as database:
+            return [name for (name,) in database.execute(query)]
+
+    def recipients(self, audience: str) -> pl.DataFrame:
+        """`export, customer_id, held_out, at` of all its exports, oldest first. `at` is in UTC."""
+        query = """
+            SELECT export, customer_id, held_out, created_at FROM recipients JOIN exports ON export = number
+            WHERE audience = ? ORDER BY number"""
+        return self._manifest.table(query, (audience,), _RECIPIENTS).cast({"held_out": pl.Boolean})
+
+
+def _definition(experiment: Experiment) -> str:
+    stated = {key: value for key, value in asdict(experiment).items() if key != "name" and value is not None}
+    return sealed(json.dumps(stated, default=datetime.isoformat), experiment.name)
+
+
+def _read(database: sqlite3.Connection) -> list[Experiment]:
+    experiments = []
+    for name, text in database.execute("SELECT name, definition FROM experiments ORDER BY rowid").fetchall():
+        saved = json.loads(unsealed(text, name))
+        times = {key: datetime.fromisoformat(saved[key]) for key in saved if key.endswith("_at")}
+        experiments.append(Experiment(name, saved["arms"], saved["salt"], **times))
+    return experiments

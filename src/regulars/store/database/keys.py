@@ -1,0 +1,84 @@
+"""Who may call the server: API keys, login links and the dashboard's sessions. Only their hashes are stored."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from hashlib import sha256
+
+import polars as pl
+
+from regulars.errors import NotFoundError
+from regulars.schema import TIME
+from regulars.store.database.manifest import Manifest
+
+SECRET, PUBLIC, LOGIN, SESSION = "secret", "public", "login", "session"
+_PREFIXES = {SECRET: "sk_", PUBLIC: "pk_", LOGIN: "", SESSION: ""}
+_DAY = 86_400
+LIFETIMES = {LOGIN: _DAY, SESSION: 30 * _DAY}
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    kind: str
+    signing_secret: str | None = None
+
+
+@dataclass(frozen=True)
+class NewKey:
+    """The only time that the token can be seen."""
+
+    id: str
+    token: str
+    signing_secret: str | None  # of a public key: the shop signs its customers' ids with it
+
+
+class Keys:
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+
+    def create(self, kind: str, name: str = "") -> NewKey:
+        token = _PREFIXES[kind] + secrets.token_hex(24)
+        key = NewKey(secrets.token_hex(4), token, secrets.token_hex(32) if kind == PUBLIC else None)
+        expires = time.time() + LIFETIMES[kind] if kind in LIFETIMES else None
+        with self._manifest.transaction() as database:
+            database.execute("DELETE FROM keys WHERE expires < ?", (time.time(),))
+            database.execute(
+                "INSERT INTO keys (id, kind, name, digest, signing_secret, expires) VALUES (?, ?, ?, ?, ?, ?)",
+                (key.id, kind, name, digest(token), key.signing_secret, expires),
+            )
+        return key
+
+    def find(self, token: str) -> Key | None:
+        query = (
+            "SELECT id, kind, signing_secret FROM keys WHERE digest = ? AND (expires IS NULL OR expires > ?)"
+        )
+        with self._manifest.transaction() as database:
+            row = database.execute(query, (digest(token), time.time())).fetchone()
+        return Key(*row) if row else None
+
+    def redeem(self, token: str) -> NewKey | None:
+        """A session for a login link, which works once."""
+        with self._manifest.transaction() as database:
+            used = database.execute(
+                "DELETE FROM keys WHERE digest = ? AND kind = ? AND expires > ?",
+                (digest(token), LOGIN, time.time()),
+            ).rowcount
+        return self.create(SESSION) if used else None
+
+    def revoke(self, id: str) -> None:
+        with self._manifest.transaction() as database:
+            if not database.execute("DELETE FROM keys WHERE id = ?", (id,)).rowcount:
+                raise NotFoundError(f"There is no key with the id {id!r}. `regulars keys` lists them.")
+
+    def table(self) -> pl.DataFrame:
+        query = (
+            "SELECT id, kind, name, created_at FROM keys WHERE expires IS NULL OR expires > ? ORDER BY rowid"
+        )
+        schema = pl.Schema(dict.fromkeys(("id", "kind", "name"), pl.String()) | {"created_at_utc": TIME})
+        return self._manifest.table(query, (time.time(),), schema)
+
+
+def digest(token: str) -> bytes:
+    """Tokens are long and random, so a fast hash is enough."""
+    return sha256(token.encode(errors="replace")).digest()

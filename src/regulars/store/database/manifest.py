@@ -1,0 +1,185 @@
+"""The SQLite database that says which imports and which build make up the shop."""
+
+import json
+import shutil
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from regulars.errors import StorageError
+from regulars.schema import TIME
+from regulars.store.checksums import sealed, unsealed
+from regulars.store.database.migrations import FORMAT_VERSION, migrate
+from regulars.store.writing import no_room
+
+Kind = Literal["imports", "builds"]
+
+# The shop's own folders, in case the user keeps files beside them.
+OUR_NAMES = "[0-9a-f]" * 32
+_WAIT_SECONDS = 30
+_IMPOSSIBLE = "is damaged (a record has an impossible value)"
+_LEAST_ROOM = 2**20
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A published import or build. Its files never change."""
+
+    number: int
+    path: Path
+    created_at: str
+    details: dict[str, Any]
+
+
+def relist_import(database: sqlite3.Connection, number: int, folder: str, details: dict[str, Any]) -> None:
+    change = "UPDATE imports SET folder = ?, details = ? WHERE number = ?"
+    database.execute(change, (folder, sealed(json.dumps(details), folder), number))
+
+
+class Manifest:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connections: threading.local | None = None
+
+    def stay_open(self) -> None:
+        """Keep a connection for each thread, as a server should."""
+        self._connections = threading.local()
+
+    def version(self) -> int:
+        """After `stay_open`, it differs whenever another thread or process has changed the database."""
+        with self.transaction() as database:
+            return int(database.execute("PRAGMA data_version").fetchone()[0])
+
+    def create(self) -> None:
+        # SQLite gives its journal files the permissions of the database.
+        self.path.touch(mode=0o600)
+        with self.transaction() as database:
+            database.execute("PRAGMA journal_mode = WAL")
+            migrate(database)
+
+    def exists(self) -> bool:
+        """Imports without their list are not a new shop: its first sweep would delete them."""
+        if self._is_created():
+            return True
+        if not any((self.path.parent / "imports").glob(OUR_NAMES)):
+            return False
+        if not self._is_created():  # by a first import, a moment ago
+            raise self._lost("is missing or empty")
+        return True
+
+    def _is_created(self) -> bool:
+        if not self.path.is_file():
+            return False
+        with self.transaction() as database:
+            return bool(database.execute("PRAGMA user_version").fetchone()[0])
+
+    def check(self) -> None:
+        """Reads the whole database, for damage that a query would take for an absence of rows."""
+        with self.transaction() as database:
+            if database.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
+                raise sqlite3.DatabaseError("its pages do not fit together")
+
+    def entries(self, kind: Kind) -> list[Entry]:
+        """Oldest first."""
+        if not self.exists():
+            return []
+        root = (self.path.parent / kind).resolve()  # it may be a link to storage that a cluster shares
+        query = f"SELECT number, folder, datetime(created_at), details FROM {kind} ORDER BY number"
+        with self.transaction() as database:
+            entries = [
+                Entry(number, root / str(name), at, json.loads(unsealed(details, name)))
+                for number, name, at, details in database.execute(query)
+            ]
+        if not all(entry.created_at for entry in entries):
+            raise self._lost(_IMPOSSIBLE)
+        return entries
+
+    def add(self, kind: Kind, folder: str, details: dict[str, Any]) -> None:
+        with self.transaction() as database:
+            database.execute(
+                f"INSERT INTO {kind} (folder, details) VALUES (?, ?)",
+                (folder, sealed(json.dumps(details), folder)),
+            )
+
+    def remove(self, kind: Kind, numbers: list[int]) -> None:
+        with self.transaction() as database:
+            database.executemany(f"DELETE FROM {kind} WHERE number = ?", [(number,) for number in numbers])
+
+    def table(self, query: str, values: Sequence[object], schema: pl.Schema) -> pl.DataFrame:
+        """A query's rows. Times are stored as text."""
+        with self.transaction() as database:
+            rows = database.execute(query, values).fetchall()
+        times = [name for name, kind in schema.items() if kind == TIME]
+        try:
+            table = pl.DataFrame(rows, {**schema, **dict.fromkeys(times, pl.String())}, orient="row")
+            return table.with_columns(pl.col(times).str.replace(" ", "T").str.strptime(TIME, "%FT%T%.f"))
+        except pl.exceptions.PolarsError:
+            raise self._lost(_IMPOSSIBLE) from None
+
+    def unswept(self) -> list[str | None]:
+        """For each `forget` whose traces may remain, what is still to be taken out of the settings."""
+        if not self.exists():
+            return []
+        with self.transaction() as database:
+            return [mentions for (mentions,) in database.execute("SELECT mentions FROM unswept")]
+
+    def finish_sweep(self) -> bool:
+        """Clear deleted rows out of free pages and the log. A long reader can prevent it."""
+        with self.transaction() as database:
+            database.execute("UPDATE unswept SET mentions = NULL")
+            database.commit()
+            database.execute("VACUUM")
+            busy = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            if not busy:
+                database.execute("DELETE FROM unswept")
+            return not busy
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if self._connections is not None and not hasattr(self._connections, "own"):
+                self._connections.own = self._connect()
+            kept = self._connections and self._connections.own
+            with nullcontext(kept) if kept else closing(self._connect()) as database, database:
+                yield database
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the second, from a damaged schema
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> StorageError:
+        code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
+        if code in ("BUSY", "LOCKED", "PROTOCOL"):
+            return StorageError(f"Another program is holding {self.path}. Try again when it has finished.")
+        if code not in ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM"):
+            return self._lost(f"is damaged ({ascii(str(error)[:80])[1:-1]})")
+        if code == "FULL" or (self.path.exists() and shutil.disk_usage(self.path).free < _LEAST_ROOM):
+            return no_room(self.path, error)
+        return StorageError(
+            f"{self.path} cannot be used: {error}. Check that its disk works and has room, "
+            "and that you may write to its folder."
+        )
+
+    def _lost(self, problem: str) -> StorageError:
+        return StorageError(
+            f"{self.path} {problem}. Restore the shop's folder from a backup, "
+            "or import your exports into a new folder."
+        )
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            database.close()
+            raise StorageError(
+                f"{self.path.parent} was written by a newer version of Regulars: its format is {version}, "
+                f"and this version reads up to {FORMAT_VERSION}. Upgrade to open it. Nothing was changed."
+            )
+        database.execute("PRAGMA synchronous = FULL")  # some builds of SQLite do not sync a commit to the log
+        if 0 < version < FORMAT_VERSION:
+            migrate(database)
+        return database

@@ -1,0 +1,244 @@
+"""The files of imports: what belongs to customers in shards, and the other tables whole."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from regulars.engine.shards import in_shard, shard_count, shard_hash
+from regulars.reference.exchange_rates import UserRates
+from regulars.schema import ORDER_LINES, TABLES, conform
+from regulars.store.checksums import reading
+from regulars.store.database.manifest import Entry
+from regulars.store.files import REBUILD, write_parquet
+from regulars.store.folder import Draft
+from regulars.store.settings import Settings
+from regulars.threads import in_threads
+
+LINES = "order_lines"  # their name among the other tables
+# These are stored in shards too, with a column `shard_hash`. Format 1 stored them whole.
+BY_CUSTOMER = ("contacts", "attributes", "events", "ratings")
+POSTED = 2**30  # the number under which a build holds what was posted, as if it were the latest import
+
+
+def write_import(
+    draft: Draft, lines: pl.DataFrame | None, tables: Mapping[str, pl.DataFrame], lines_per_shard: int
+) -> None:
+    """Store an import. `lines` needs only the columns that it has values for."""
+    draft.details.update(lines=0, tables=[name for name, table in tables.items() if table.height])
+    draft.details["table_shards"] = {}
+    for name in draft.details["tables"]:
+        table = conform(tables[name], TABLES[name])
+        if name not in BY_CUSTOMER:
+            table.write_parquet(draft.path / f"{name}.parquet")
+            continue
+        count = shard_count(max(table.height, 0 if lines is None else lines.height), lines_per_shard)
+        table, draft.details["table_shards"][name] = _hashed(table), count
+        for shard in range(count):
+            table.filter(in_shard(shard, count)).write_parquet(draft.path / f"{name}-{shard}.parquet")
+    if lines is None or lines.is_empty():
+        return
+    shards = shard_count(lines.height, lines_per_shard)
+
+    def write_shard(shard: int) -> None:
+        part = lines.filter(in_shard(shard, shards)) if shards > 1 else lines
+        write_part(draft.path, LINES, shard, part)
+
+    in_threads(write_shard, range(shards))
+    first, last = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
+    list_lines(draft, lines.height, shards, (first, last))
+
+
+def write_part(folder: Path, name: str, part: int, rows: pl.DataFrame) -> None:
+    """One part of a table. What belongs to customers comes with its `shard_hash`."""
+    if name != LINES:
+        hashes = {"shard_hash": pl.UInt32()} if name in BY_CUSTOMER else {}
+        rows = conform(rows, pl.Schema({**TABLES[name], **hashes}))
+    write_parquet(_lines_path(folder, part) if name == LINES else folder / f"{name}-{part}.parquet", rows)
+
+
+def list_lines(draft: Draft, lines: int, shards: int, span: tuple[datetime, datetime]) -> None:
+    draft.details.update(lines=lines, shards=shards, first=span[0].isoformat(), last=span[1].isoformat())
+
+
+def list_parts(draft: Draft, counts: Mapping[str, int]) -> None:
+    """After `write_batch`: the tables that were written with `write_part`, and how many parts each has."""
+    draft.details["tables"] += list(counts)
+    draft.details["table_shards"].update(counts)
+
+
+def copy_without(
+    entry: Entry, rows: Mapping[str, pl.Expr], rename: Callable[[str], str], new_folder: Callable[[], Path]
+) -> tuple[Path, int] | None:
+    """An import's copy without some `rows` of each table, and its count of lines. None if it has none of them."""
+    folder, lines = None, entry.details["lines"]
+    paths = {path: name for name in entry.details["tables"] for path in _table_paths(entry, name)}
+    paths |= dict.fromkeys(_lines_paths(entry), LINES)
+    for path, name in paths.items():
+        if name not in rows or (name != "set_aside" and _read(entry, path, rows[name]).is_empty()):
+            continue
+        table = _read(entry, path)
+        kept = table.filter(~rows[name].fill_null(False))
+        if name == "set_aside":  # a file may be named after the person
+            kept = kept.with_columns(pl.col("file").replace({f: rename(f) for f in table["file"].unique()}))
+        if not kept.equals(table):
+            folder = folder or new_folder()
+            write_parquet(folder / path.name, kept)
+            lines -= table.height - kept.height if name == LINES else 0
+    if folder is None:
+        return None
+    for path in paths:
+        if not (folder / path.name).exists():
+            with _reading(entry, path):  # or the copy's new checksum would vouch for damage
+                content = path.read_bytes()
+            (folder / path.name).write_bytes(content)
+    return folder, lines
+
+
+class StoredImports:
+    """What a list of imports holds, later ones laid over earlier ones."""
+
+    def __init__(self, imports: Sequence[Entry]) -> None:
+        self.imports = imports
+        self._with_lines = [entry for entry in imports if entry.details["lines"]]
+        self.line_count: int = sum(entry.details["lines"] for entry in imports)
+
+    def table(self, name: str, keep: pl.Expr | None = None) -> pl.DataFrame:
+        """A table's rows from every import, oldest first, with the number of their `import`."""
+        return _numbered(
+            name, [(e, _read(e, path, keep)) for e in self.imports for path in _table_paths(e, name)]
+        )
+
+    def table_shard(self, name: str, shard: int, shards: int) -> pl.DataFrame:
+        """The same for one shard of a table of `BY_CUSTOMER`."""
+        parts = []
+        for entry in self.imports:
+            paths = _table_paths(entry, name)
+            if name in entry.details.get("table_shards", ()):
+                stored, keep = _parts_of(shard, shards, len(paths))
+                parts += [(entry, _read(entry, paths[part], keep)) for part in stored]
+            else:
+                parts += [
+                    (entry, _hashed(_read(entry, path)).filter(in_shard(shard, shards))) for path in paths
+                ]
+        return _numbered(name, parts)
+
+    def shard(
+        self, shard: int, shards: int, *, between: tuple[datetime, datetime] | None = None
+    ) -> pl.DataFrame:
+        """One shard's current lines. An import keeps the shard count that it was written with."""
+        parts = []
+        for entry in self.reaching(between):
+            stored, keep = _parts_of(shard, shards, entry.details["shards"])
+            if between:
+                keep = pl.col("ordered_at").is_between(*between) & (True if keep is None else keep)
+            parts += [_read(entry, _lines_path(entry.path, part), keep) for part in stored]
+        return self._current(parts)
+
+    def reaching(self, between: tuple[datetime, datetime] | None) -> list[Entry]:
+        """The imports that may have lines of this time."""
+        if not between:
+            return self._with_lines
+        start, end = (moment.isoformat() for moment in between)
+        return [e for e in self._with_lines if e.details["first"] <= end and e.details["last"] >= start]
+
+    def lines_where(self, keep: pl.Expr, *, between: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
+        """Current lines from any shard. Imports wholly outside `between` are not opened."""
+        entries = self.reaching(between)
+        if between:
+            keep &= pl.col("ordered_at").is_between(*between)
+        return self._current([_read(e, path, keep) for e in entries for path in _lines_paths(e)])
+
+    def copies_where(self, keep: pl.Expr) -> pl.DataFrame:
+        """Lines from any shard, with the number of their `import` and whether a later copy `replaced` them."""
+        schema = pl.Schema({**ORDER_LINES, "import": pl.Int64()})
+        parts = [
+            conform(_read(e, path, keep).with_columns(**{"import": e.number}), schema)
+            for e in self._with_lines
+            for path in _lines_paths(e)
+        ]
+        lines = pl.concat([pl.DataFrame(schema=schema), *parts])
+        replaced = self._superseded(lines).select("order_key", "credit", replaced=True).unique()
+        lines = lines.join(replaced, on=["order_key", "credit"], how="left", maintain_order="left")
+        return lines.with_columns(pl.col("replaced").fill_null(False))
+
+    def _superseded(self, lines: pl.DataFrame) -> pl.DataFrame:
+        return self.table("superseded", pl.col("order_key").is_in(lines["order_key"].implode()))
+
+    def _current(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
+        if not parts:
+            return pl.DataFrame(schema=ORDER_LINES)
+        lines = conform(pl.concat(parts, how="diagonal"), ORDER_LINES)
+        superseded = self._superseded(lines)
+        if superseded.is_empty():
+            return lines
+        return lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
+
+
+def shop_currency(settings: Settings, imports: Sequence[Entry]) -> str | None:
+    return settings.currency or (imports[-1].details["currency"] if imports else None)
+
+
+def user_rates(settings: Settings, imports: Sequence[Entry]) -> UserRates:
+    """The rates in the settings, and those given to earlier imports into the same currency."""
+    alike = [entry for entry in imports if entry.details["currency"] == shop_currency(settings, imports)]
+    return {code: rate for entry in alike for code, rate in entry.details["rates"].items()} | settings.rates
+
+
+def _hashed(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(shard_hash=shard_hash(table["customer_id"]))
+
+
+def _parts_of(shard: int, shards: int, stored: int) -> tuple[range, pl.Expr | None]:
+    """Which of an import's `stored` parts hold a shard's rows, and which of their rows those are."""
+    return range(shard % stored, stored, shards), in_shard(shard, shards) if shards > stored else None
+
+
+def _table_paths(entry: Entry, name: str) -> list[Path]:
+    count = entry.details.get("table_shards", {}).get(name)
+    stems = [f"{name}-{part}" for part in range(count)] if count else [name]
+    return [entry.path / f"{stem}.parquet" for stem in stems if name in entry.details["tables"]]
+
+
+def _numbered(name: str, parts: list[tuple[Entry, pl.DataFrame]]) -> pl.DataFrame:
+    schema = pl.Schema({**TABLES[name], "import": pl.Int64()})
+    numbered = (conform(part.with_columns(**{"import": entry.number}), schema) for entry, part in parts)
+    return pl.concat([pl.DataFrame(schema=schema), *numbered])
+
+
+def posted_folder(build: Path) -> Path:
+    return build / "posted"
+
+
+def with_posted(imports: Sequence[Entry], build: Path, details: dict[str, Any]) -> StoredImports:
+    return StoredImports([*imports, Entry(POSTED, posted_folder(build), "", details)])
+
+
+def _lines_path(folder: Path, shard: int) -> Path:
+    return folder / f"orders-{shard}.parquet"
+
+
+def _lines_paths(entry: Entry) -> list[Path]:
+    return [_lines_path(entry.path, part) for part in range(entry.details.get("shards", 0))]
+
+
+def _reading(entry: Entry, path: Path) -> AbstractContextManager[None]:
+    remedy = (
+        f"Restore it from a backup, or run `regulars undo` until import {entry.number} is taken back "
+        "and import those exports again."
+    )
+    checksum = entry.details.get("checksums", {}).get(path.name)
+    return reading(path, checksum, REBUILD if entry.number == POSTED else remedy)
+
+
+def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
+    with _reading(entry, path):
+        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        if keep is not None:
+            absent = set(keep.meta.root_names()) - set(scan.collect_schema())
+            scan = scan.with_columns(pl.lit(None, ORDER_LINES[name]).alias(name) for name in absent)
+            scan = scan.filter(keep)
+        return scan.collect(engine="streaming")

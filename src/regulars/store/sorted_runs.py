@@ -1,0 +1,52 @@
+"""Puts a table that was written in pieces into order of customer, with only a piece's worth in memory."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from regulars.store.files import Files
+
+_MARKS_PER_PIECE = 200
+
+
+def write_run(files: Files, name: str, piece: int, table: pl.DataFrame) -> list[str]:
+    """Store rows that are in order of `customer_id`. Gives some evenly spaced ids, for `Pieces.of`."""
+    files.write_mapped_table(f"{name}-{piece}", table)
+    rows = np.linspace(0, table.height - 1, min(_MARKS_PER_PIECE, table.height)).astype(np.int64)
+    return table["customer_id"].gather(rows).to_list()
+
+
+@dataclass(frozen=True)
+class SortedRuns:
+    """There are as many ranges of ids as there are pieces."""
+
+    files: Files
+    name: str
+    firsts: list[str]  # of each range
+
+    @classmethod
+    def of(cls, files: Files, name: str, marks: Iterable[list[str]]) -> "SortedRuns":
+        by_piece = list(marks)
+        ids = sorted(id for piece in by_piece for id in piece) or [""]
+        return cls(
+            files, name, ["", *(ids[len(ids) * at // len(by_piece)] for at in range(1, len(by_piece)))]
+        )
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    def range(self, number: int) -> pl.DataFrame:
+        parts = []
+        for piece in range(len(self)):
+            table = self.files.mapped_table(f"{self.name}-{piece}")
+            ids = table["customer_id"]
+            start, stop, *_ = *(bisect_left(ids, id) for id in self.firsts[number : number + 2]), None
+            parts.append(table[start:stop])
+        return pl.concat(parts).sort("customer_id", maintain_order=True) if len(parts) > 1 else parts[0]
+
+    def remove(self) -> None:
+        for piece in range(len(self)):
+            self.files.remove_mapped_table(f"{self.name}-{piece}")
