@@ -28,8 +28,8 @@ from regulars.ingest.parsers.urls import read_addresses
 from regulars.ingest.readers.delimited import read_text
 from regulars.ingest.readers.table import ROW, Table, numbered
 from regulars.store.mentions import Mentions
+from regulars.web.api.responses import error_response
 from regulars.web.questions import Question, parameters
-from regulars.web.refusals import refusal
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 fuzz = settings(
@@ -260,7 +260,7 @@ def test_the_query_of_the_api(pairs, rest):
     try:
         question = Question.model_validate(parameters(urlencode(pairs).encode() + rest))
     except ValidationError as error:
-        assert refusal(error).status_code == 422
+        assert error_response(error).status_code == 422
     else:
         assert question.n >= 1 and not (question.product and question.basket)
 

@@ -15,10 +15,10 @@ from regulars.web.state import ServerState
 @dataclass
 class Served:
     url: str
-    site: ServerState
+    state: ServerState
 
     def client(self, kind="secret", **headers):
-        token = self.site.shop.create_key(kind).token
+        token = self.state.shop.create_key(kind).token
         return httpx.Client(
             base_url=self.url, headers={"Authorization": f"Bearer {token}", **headers}, timeout=60
         )
@@ -46,14 +46,14 @@ def serve(monkeypatch):
     running = []
 
     def serve(path):
-        site, listener = ServerState(path), listen("127.0.0.1", 0)
-        server, url = make_server(site), address_of(listener)
+        state, listener = ServerState(path), listen("127.0.0.1", 0)
+        server, url = make_server(state), address_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         running.append((server, thread))
         while thread.is_alive() and not server.started:
             time.sleep(0.005)
-        return Served(url, site)
+        return Served(url, state)
 
     yield serve
     for server, thread in running:

@@ -136,7 +136,7 @@ def test_a_mistake_in_the_settings_turns_no_order_away(serve, live_shop):
 
 def test_a_rebuild_after_forgetting_fails_no_request_and_shows_nothing_of_them(serve, live_shop):
     served = serve(live_shop)
-    client, before = served.client(), served.site.storefront.service
+    client, before = served.client(), served.state.storefront.service
     email = Shop(live_shop).customer("C1")["basic"]["email"]
     assert listed(client, customer=email, goal="again")
     Shop(live_shop).forget("C1")  # deletes the build that is being served
@@ -146,7 +146,7 @@ def test_a_rebuild_after_forgetting_fails_no_request_and_shows_nothing_of_them(s
             listed(client, customer="C1", goal="again") == listed(client, customer=email, goal="again") == []
         )
         assert listed(client, customer="C2", goal="again")
-        return served.site.storefront.service is not before
+        return served.state.storefront.service is not before
 
     soon(has_moved_on)
     assert client.post("/v1/orders", json=order("N1", "C1", "P")).json()["dropped"] == 1

@@ -15,7 +15,7 @@ from support import orders
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.store.uploads import KEPT_SECONDS, Uploads
-from regulars.web.dashboard.bodies import MOST_FORM_BYTES
+from regulars.web.dashboard.form_parsing import MAX_FORM_BYTES
 from regulars.web.dashboard.pages import ROUTES
 from regulars.web.jobs import Jobs
 
@@ -35,7 +35,7 @@ class Marketer:
     """A signed-in browser without scripts."""
 
     def __init__(self, served):
-        self.site, self.shop = served.site, served.site.shop
+        self.state, self.shop = served.state, served.state.shop
         self.http = httpx.Client(base_url=served.url, follow_redirects=True, timeout=60)
         self.http.get("/login", params={"token": self.shop.create_key("login").token})
         self.csrf = re.search(r'name="csrf" value="(\w+)"', self.http.get("/data").text)[1]
@@ -190,12 +190,12 @@ def test_nothing_is_stored_of_a_refused_upload(open_shop, monkeypatch):
     whole = marketer.http.build_request("POST", "/data/upload", data={"csrf": marketer.csrf}, files=files)
     headers = {"Content-Type": whole.headers["content-type"]}
     assert "cut short" in marketer.http.post("/data/upload", content=whole.read()[:-99], headers=headers).text
-    monkeypatch.setattr("regulars.web.dashboard.bodies.MOST_UPLOAD_BYTES", 1000)
+    monkeypatch.setattr("regulars.web.dashboard.form_parsing.MAX_UPLOAD_BYTES", 1000)
     assert (
         marketer.http.post("/data/upload", content=iter([whole.read()]), headers=headers).status_code == 413
     )
     assert marketer.post("/data/upload", files=files).status_code == 413
-    assert marketer.post("/data/demo", filler="x" * MOST_FORM_BYTES).status_code == 413
+    assert marketer.post("/data/demo", filler="x" * MAX_FORM_BYTES).status_code == 413
     assert list((marketer.shop.path / "uploads").iterdir()) == []
 
 
@@ -203,7 +203,7 @@ def test_an_upload_asks_what_is_ambiguous_and_can_be_undone(open_shop):
     marketer = open_shop()
     text = "Customer,Order,Date,Product,Amount\na,1,01/02/2024,mug,3\nb,2,02/01/2024,cup,4\n"
     page, id = marketer.upload(text, "../../<b>my orders.csv")
-    [stored] = Uploads(marketer.site.folder).get(id).files()
+    [stored] = Uploads(marketer.state.folder).get(id).files()
     assert (stored.name, stored.stat().st_mode & 0o777) == ("_b_my orders.csv", 0o600)
     assert "mug · cup" in words(page)
     assert "“Amount” is the line total" in words(page)
@@ -220,7 +220,7 @@ def test_an_upload_asks_what_is_ambiguous_and_can_be_undone(open_shop):
 
 def test_abandoned_uploads_are_deleted(open_shop):
     marketer = open_shop()
-    uploads = Uploads(marketer.site.folder)
+    uploads = Uploads(marketer.state.folder)
     (page, discarded), (_, old), (_, fresh) = (marketer.upload(" ") for _ in range(3))
     assert "orders.csv is empty" in words(page)
     marketer.post("/data/discard", id=discarded)
@@ -327,11 +327,11 @@ def test_a_key_is_shown_once_and_origins_keep_the_other_settings(open_shop):
         1
     ]
     assert token not in marketer.get("/storefront").text
-    marketer.post("/storefront/revoke", id=marketer.site.keys.find(token).id)
-    assert marketer.site.keys.find(token) is None
+    marketer.post("/storefront/revoke", id=marketer.state.keys.find(token).id)
+    assert marketer.state.keys.find(token) is None
     marketer.post("/storefront/origins", origins="HTTPS://Shop.example/\nhttp://localhost:3000")
     assert marketer.shop.settings().serve.origins == ["https://shop.example", "http://localhost:3000"]
-    assert marketer.site.folder.settings_path.read_text().startswith(f"# mine\n{QUICK}")
+    assert marketer.state.folder.settings_path.read_text().startswith(f"# mine\n{QUICK}")
 
 
 def test_each_move_since_the_last_import_leads_to_its_customers(open_shop):

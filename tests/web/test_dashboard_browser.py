@@ -33,7 +33,7 @@ def test_from_a_file_to_an_exported_audience(serve, tmp_path):
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error))
 
-        page.goto(f"{served.url}/login?token={served.site.shop.create_key('login').token}")
+        page.goto(f"{served.url}/login?token={served.state.shop.create_key('login').token}")
         page.get_by_label("Choose or drop your files").set_input_files(tmp_path / "orders.csv")
         page.get_by_role("button", name="Upload and check").click()
         who = page.get_by_label("Who", exact=True)

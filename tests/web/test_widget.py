@@ -61,7 +61,7 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def state(tmp_path_factory):
     """The shop's own site: its folder and its origin."""
     folder = tmp_path_factory.mktemp("site")
     (folder / "tent.html").write_text("<h1>The tent</h1>")
@@ -75,10 +75,10 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory, site):
+def built(tmp_path_factory, state):
     """Products sell in the catalogue's order, and Ann has bought only the rope."""
     path = tmp_path_factory.mktemp("widget")
-    (path / "regulars.toml").write_text(SETTINGS.format(origin=site[1]))
+    (path / "regulars.toml").write_text(SETTINGS.format(origin=state[1]))
     ids = CATALOGUE["product_id"].to_list()
     lines = [(f"c{n}", f"o{n}", n, product, 1, 5) for n in range(9) for product in ids[: 1 + n // 3]]
     shop = Shop(path)
@@ -90,10 +90,10 @@ def built(tmp_path_factory, site):
 class Visit:
     """A shopper's tab, and the server behind the widget."""
 
-    def __init__(self, page, served, site):
+    def __init__(self, page, served, state):
         self.page, self.served = page, served
-        self.folder, self.origin = site
-        self.key = served.site.shop.create_key("public")
+        self.folder, self.origin = state
+        self.key = served.state.shop.create_key("public")
         self.names = page.locator("regulars-list .name")
         self.warnings = []
         page.on("console", lambda said: said.type == "warning" and self.warnings.append(said.text))
@@ -120,16 +120,16 @@ class Visit:
             self.page.wait_for_timeout(20)
 
     def events(self, at_least=0):
-        stored = partial(Journal(self.served.site.folder.manifest).events, ["impression", "click"])
+        stored = partial(Journal(self.served.state.folder.manifest).events, ["impression", "click"])
         self.until(lambda: stored().height >= at_least)
         return stored().select("event", "customer_id", "product_id").sort("event", descending=True).rows()
 
 
 @pytest.fixture
-def visit(browser, serve, built, site, tmp_path):
+def visit(browser, serve, built, state, tmp_path):
     served = serve(shutil.copytree(built, tmp_path / "shop"))
     with browser.new_context(viewport={"width": 360, "height": 700}) as context:
-        yield Visit(context.new_page(), served, site)
+        yield Visit(context.new_page(), served, state)
 
 
 def test_a_list_takes_the_shops_look_and_counts_once_when_it_is_seen(visit):

@@ -30,15 +30,15 @@ def serve(
     from regulars.web.state import ServerState
 
     listener, secret_key = listen(host, port), os.environ.get("REGULARS_SECRET_KEY", "").strip()
-    site, address = ServerState(shop, secret_key or None), address_of(listener)
+    state, address = ServerState(shop, secret_key or None), address_of(listener)
     if 0 < len(secret_key) < _SHORTEST_SAFE_KEY:
         log.warning(
             "REGULARS_SECRET_KEY is short enough to guess. `regulars keys create secret` makes a safe key."
         )
-    if "session" in site.keys.table()["kind"]:
+    if "session" in state.keys.table()["kind"]:
         print(f"The dashboard: {address}/   (`regulars keys link` lets another browser in)")
     else:
-        print(f"Log in to the dashboard, once, with this link: {login_link(site.shop.path, address)}")
+        print(f"Log in to the dashboard, once, with this link: {login_link(state.shop.path, address)}")
     print(f"The API's reference: {address}/docs", flush=True)
     with suppress(KeyboardInterrupt):
-        make_server(site).run([listener])
+        make_server(state).run([listener])

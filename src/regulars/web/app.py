@@ -14,11 +14,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from regulars.errors import RegularsError
 from regulars.web import dashboard
 from regulars.web.api import customers, posting, recommending
-from regulars.web.gate import Gate
+from regulars.web.api.auth import AuthMiddleware
+from regulars.web.api.openapi import add_docs
+from regulars.web.api.responses import ErrorBody, Health, JsonResponse, error_response
 from regulars.web.metrics import Metrics
-from regulars.web.reference import add_reference
-from regulars.web.refusals import refusal
-from regulars.web.replies import Health, Refusal, Reply
 from regulars.web.state import ServerState
 
 _API_PATHS = ("/v1/", "/health", "/metrics", "/docs", "/openapi.json", "/widget.js")
@@ -27,28 +26,28 @@ _API_PATHS = ("/v1/", "/health", "/metrics", "/docs", "/openapi.json", "/widget.
 class Application:
     """The API and the dashboard share nothing but the site: not their checks, and not their errors."""
 
-    def __init__(self, site: ServerState) -> None:
-        metrics = Metrics(site)
-        self.api = _api(site, metrics)
+    def __init__(self, state: ServerState) -> None:
+        metrics = Metrics(state)
+        self.api = _api(state, metrics)
         self.dashboard = FastAPI(openapi_url=None)
-        dashboard.install(self.dashboard, site)
-        self._gate = Gate(recommending.with_short_cut(self.api, site), site, metrics)
+        dashboard.install(self.dashboard, state)
+        self._authenticated_api = AuthMiddleware(recommending.with_short_cut(self.api, state), state, metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_api = scope["type"] == "lifespan" or scope["path"].startswith(_API_PATHS)
-        app: ASGIApp = self._gate if is_api else self.dashboard
+        app: ASGIApp = self._authenticated_api if is_api else self.dashboard
         await app(scope, receive, send)
 
 
-def _api(site: ServerState, metrics: Metrics) -> FastAPI:
+def _api(state: ServerState, metrics: Metrics) -> FastAPI:
     @asynccontextmanager
     async def running(app: FastAPI) -> AsyncIterator[None]:
-        site.start()
+        state.start()
         yield
-        site.stop()
+        state.stop()
 
-    async def refuse(request: Request, error: Exception) -> Response:
-        return refusal(error)
+    async def handle_error(request: Request, error: Exception) -> Response:
+        return error_response(error)
 
     api = FastAPI(
         title="Regulars",
@@ -58,16 +57,16 @@ def _api(site: ServerState, metrics: Metrics) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         lifespan=running,
-        responses={status: {"model": Refusal} for status in (422, "4XX", 503)},
-        exception_handlers=dict.fromkeys((RegularsError, RequestValidationError), refuse),
+        responses={status: {"model": ErrorBody} for status in (422, "4XX", 503)},
+        exception_handlers=dict.fromkeys((RegularsError, RequestValidationError), handle_error),
     )
     for routes in (recommending, posting, customers):
-        routes.add_routes(api.router, site)
+        routes.add_routes(api.router, state)
 
     @api.get("/health", tags=["running"], response_model=Health, openapi_extra={"security": []})
-    async def health() -> Reply:
+    async def health() -> JsonResponse:
         """Needs no key. `recommending` is false until the shop has a build."""
-        return Reply({"status": "ok", "recommending": site.storefront.service is not None})
+        return JsonResponse({"status": "ok", "recommending": state.storefront.service is not None})
 
     @api.get("/metrics", tags=["running"], response_class=PlainTextResponse)
     def prometheus_metrics() -> Response:
@@ -80,5 +79,5 @@ def _api(site: ServerState, metrics: Metrics) -> FastAPI:
             Path(__file__).parent / "static" / "widget.js", media_type="text/javascript", headers=headers
         )
 
-    add_reference(api)
+    add_docs(api)
     return api

@@ -12,8 +12,8 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2.5)
 
 
 class Metrics:
-    def __init__(self, site: ServerState) -> None:
-        self._site = site
+    def __init__(self, state: ServerState) -> None:
+        self._state = state
         registry = self._registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         requests = Histogram(
@@ -40,12 +40,12 @@ class Metrics:
         self._requests(route, status).observe(seconds)
 
     def text(self) -> bytes:
-        service, job = self._site.storefront.service, self._site.jobs.latest()
+        service, job = self._state.storefront.service, self._state.jobs.latest()
         entry = service.build.entry if service else None
         self._built.set(
             datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp() if entry else 0
         )
         position = entry.details["posted"]["position"] if entry else 0
-        self._behind.set(Journal(self._site.folder.manifest).latest(TELLING) > position)
+        self._behind.set(Journal(self._state.folder.manifest).latest(TELLING) > position)
         self._failed.set(job is not None and job.state == "failed")
         return generate_latest(self._registry)

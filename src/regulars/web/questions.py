@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from regulars.web.limits import LONGEST_LIST, LONGEST_PUBLIC_LIST
+from regulars.web.api.limits import LONGEST_LIST, LONGEST_PUBLIC_LIST
 
 _SEVERAL = "Repeat it, or separate ids by commas."
 

@@ -27,9 +27,9 @@ def address_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def make_server(site: ServerState) -> uvicorn.Server:
+def make_server(state: ServerState) -> uvicorn.Server:
     config = uvicorn.Config(
-        Application(site),
+        Application(state),
         access_log=False,  # addresses hold customers' ids and login tokens
         log_level="warning",
         server_header=False,

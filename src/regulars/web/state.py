@@ -15,7 +15,7 @@ from regulars.web.jobs import Jobs
 
 log = logging.getLogger("regulars")
 
-_LOOK_EVERY = 0.2
+_REFRESH_SECONDS = 0.2
 _RETRY_BUILD_AFTER = 600
 
 
@@ -31,10 +31,10 @@ class ServerState:
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
         self._build_tried: tuple[object, float] = (None, 0)
-        self._complaint = ""
+        self._last_error = ""
 
     def start(self) -> None:
-        self._look()
+        self._refresh()
         self._watcher.start()
 
     def stop(self) -> None:
@@ -44,10 +44,10 @@ class ServerState:
         self.storefront.write_exposures()
 
     def _watch(self) -> None:
-        while not self._stopping.wait(_LOOK_EVERY):
-            self._look()
+        while not self._stopping.wait(_REFRESH_SECONDS):
+            self._refresh()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         """Whatever goes wrong here, the server goes on with what it has."""
         complaint, front = "", self.storefront
         for step in (
@@ -61,10 +61,10 @@ class ServerState:
             except NotReadyError:
                 pass
             except Exception as error:
-                if not complaint and str(error) != self._complaint:
+                if not complaint and str(error) != self._last_error:
                     log.error("%s", error, exc_info=not isinstance(error, RegularsError | OSError))
                 complaint = complaint or str(error)
-        self._complaint = complaint
+        self._last_error = complaint
 
     def _read_settings(self) -> None:
         self.settings = self.shop.settings().serve

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from regulars.ingest.postings import Posted
-from regulars.web.replies import Listing, Reply
+from regulars.web.api.responses import JsonResponse, Listing
 from regulars.web.state import ServerState
 
 _LONGEST_PAGE = 1_000
@@ -20,13 +20,13 @@ class Export(Posted):
     skip_recent: int = Field(0, le=36_500, description="Leaves out who was exported in this many days.")
 
 
-def add_routes(router: APIRouter, site: ServerState) -> None:
-    shop = site.shop
+def add_routes(router: APIRouter, state: ServerState) -> None:
+    shop = state.shop
     listing: dict[str, Any] = {"tags": ["customers"], "response_model": Listing}
 
-    def listed(table: pl.DataFrame, total: int | None = None) -> Reply:
+    def listed(table: pl.DataFrame, total: int | None = None) -> JsonResponse:
         total = table.height if total is None else total
-        return Reply({"items": table.to_dicts(), "total": total, "as_of": shop.status()["as_of"]})
+        return JsonResponse({"items": table.to_dicts(), "total": total, "as_of": shop.status()["as_of"]})
 
     @router.get("/v1/customers", **listing)
     def customers(
@@ -35,26 +35,26 @@ def add_routes(router: APIRouter, site: ServerState) -> None:
         audience: str | None = None,
         limit: Annotated[int, Query(ge=1, le=_LONGEST_PAGE)] = 100,
         offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
-    ) -> Reply:
+    ) -> JsonResponse:
         """Portraits in order of id. For a mailing use an export: this includes who declined marketing."""
         found = shop.customers(segment=segment, where=where, audience=audience)
         return listed(found.slice(offset, limit), found.height)
 
     @router.get("/v1/customers/{customer:path}", tags=["customers"], response_model=dict[str, Any])
-    def customer(customer: str) -> Reply:
+    def customer(customer: str) -> JsonResponse:
         """One portrait, by id or email."""
-        return Reply(shop.customer(customer))
+        return JsonResponse(shop.customer(customer))
 
     @router.get("/v1/segments", **listing)
-    def segments() -> Reply:
+    def segments() -> JsonResponse:
         return listed(shop.segments())
 
     @router.get("/v1/audiences", **listing)
-    def audiences() -> Reply:
+    def audiences() -> JsonResponse:
         return listed(shop.audiences())
 
     @router.post("/v1/audiences/{name}/exports", **listing)
-    def export_audience(name: str, body: Export | None = None) -> Reply:
+    def export_audience(name: str, body: Export | None = None) -> JsonResponse:
         """A list for a mailing, without who declined and without the hold-out. It is recorded as sent."""
         return listed(
             shop.export_audience(name, None, **(body or Export.model_validate({})).model_dump()).table

@@ -9,15 +9,15 @@ from pydantic import Field, model_validator
 
 from regulars.ingest.postings import Event, Order, Posted, Stock
 from regulars.store.database.keys import PUBLIC, Key
-from regulars.web.limits import MOST_POSTED, MOST_POSTED_PUBLIC
-from regulars.web.replies import Counts, Reply
-from regulars.web.signatures import require_signature
+from regulars.web.api.auth import require_signature
+from regulars.web.api.limits import MAX_POSTED, MAX_PUBLIC_POSTED
+from regulars.web.api.responses import Counts, JsonResponse
 from regulars.web.state import ServerState
 
-_SOME = Field(min_length=1, max_length=MOST_POSTED)
+_SOME = Field(min_length=1, max_length=MAX_POSTED)
 
 
-class _Several(Posted):
+class _Batch(Posted):
     @model_validator(mode="before")
     @classmethod
     def _or_just_one(cls, body: Any) -> Any:
@@ -29,13 +29,13 @@ class _Several(Posted):
         )
 
 
-class Orders(_Several):
+class Orders(_Batch):
     """One order alone, or a bare list, will do too."""
 
     orders: Annotated[list[Order], _SOME]
 
 
-class Events(_Several):
+class Events(_Batch):
     """With a public key, events that name a customer need that customer's signature."""
 
     events: Annotated[list[Event], _SOME]
@@ -43,44 +43,44 @@ class Events(_Several):
     signature: str | None = None
 
 
-class Products(_Several):
+class Products(_Batch):
     products: Annotated[list[Stock], _SOME]
 
 
-def add_routes(router: APIRouter, site: ServerState) -> None:
-    turn = threading.Lock()  # SQLite's own waiting sleeps, and is far slower
+def add_routes(router: APIRouter, state: ServerState) -> None:
+    write_lock = threading.Lock()  # SQLite's own waiting sleeps, and is far slower
     posting: dict[str, Any] = {"tags": ["storefront"], "response_model": Counts}
 
     @router.post("/v1/orders", **posting)
-    def post_orders(body: Orders) -> Reply:
+    def post_orders(body: Orders) -> JsonResponse:
         """Orders change their customers' lists at once. The same `order_id` again replaces its order."""
-        with turn:
-            return Reply(site.shop.post_orders(body.orders))
+        with write_lock:
+            return JsonResponse(state.shop.post_orders(body.orders))
 
     @router.post("/v1/events", **posting)
-    async def post_events(body: Events, request: Request) -> Reply:
+    async def post_events(body: Events, request: Request) -> JsonResponse:
         """Views, carts, favourites, impressions and clicks."""
         key = request.scope["key"]
         if key.kind == PUBLIC:
             _check_public(body, await request.json(), key)
-        return Reply(await run_in_threadpool(store_events, body.events))
+        return JsonResponse(await run_in_threadpool(store_events, body.events))
 
     def store_events(events: list[Event]) -> dict[str, int]:
-        with turn:
-            return site.shop.post_events(events)
+        with write_lock:
+            return state.shop.post_events(events)
 
     @router.post("/v1/availability", **posting)
-    def post_availability(body: Products) -> Reply:
+    def post_availability(body: Products) -> JsonResponse:
         """Takes products out of every list at once, or puts them back."""
-        with turn:
-            return Reply(
-                site.shop.set_available({change.product_id: change.available for change in body.products})
+        with write_lock:
+            return JsonResponse(
+                state.shop.set_available({change.product_id: change.available for change in body.products})
             )
 
 
 def _check_public(body: Events, written: Any, key: Key) -> None:
-    if len(body.events) > MOST_POSTED_PUBLIC:
-        raise HTTPException(413, f"A public key posts at most {MOST_POSTED_PUBLIC} events at a time.")
+    if len(body.events) > MAX_PUBLIC_POSTED:
+        raise HTTPException(413, f"A public key posts at most {MAX_PUBLIC_POSTED} events at a time.")
     for position, event in enumerate(body.events):
         if event.customer_id:
             # The shop signed the id as it wrote it, not as it is stored.

@@ -6,32 +6,31 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regulars.errors import RegularsError
 from regulars.store.database.keys import PUBLIC
-from regulars.web.limits import LONGEST_PUBLIC_LIST
+from regulars.web.api.auth import require_signature
+from regulars.web.api.limits import LONGEST_PUBLIC_LIST
+from regulars.web.api.responses import JsonResponse, Recommendations, error_response
 from regulars.web.questions import Question, described_parameters
-from regulars.web.refusals import refusal
-from regulars.web.replies import Recommendations, Reply
-from regulars.web.signatures import require_signature
 from regulars.web.state import ServerState
 
 PATH = "/v1/recommendations"
 
 
-def add_routes(router: APIRouter, site: ServerState) -> None:
+def add_routes(router: APIRouter, state: ServerState) -> None:
     @router.get(
         PATH,
         tags=["storefront"],
         response_model=Recommendations,
         openapi_extra={"parameters": described_parameters()},
     )
-    async def recommendations(request: Request) -> Reply:
+    async def recommendations(request: Request) -> JsonResponse:
         """Products for a customer, a cart, a product or a new visitor. Unknown products are ignored.
 
         A customer in an experiment's hold-out gets no items.
         """
-        return await _reply(site, request.scope)
+        return await _reply(state, request.scope)
 
 
-def with_short_cut(api: FastAPI, site: ServerState) -> ASGIApp:
+def with_short_cut(api: FastAPI, state: ServerState) -> ASGIApp:
     """FastAPI's layers take nearly as long as scoring does, so this one route goes around them."""
     route = next(route for route in api.routes if getattr(route, "path", None) == PATH)
 
@@ -39,13 +38,13 @@ def with_short_cut(api: FastAPI, site: ServerState) -> ASGIApp:
         if scope.get("path") != PATH or scope["method"] != "GET":
             return await api(scope, receive, send)
         scope["route"] = route
-        reply = await _reply(site, scope)
+        reply = await _reply(state, scope)
         return await reply(scope, receive, send)
 
     return app
 
 
-async def _reply(site: ServerState, scope: Scope) -> Reply:
+async def _reply(state: ServerState, scope: Scope) -> JsonResponse:
     try:
         question, key = Question.model_validate(scope["parameters"]), scope["key"]
         if key.kind == PUBLIC:
@@ -56,6 +55,6 @@ async def _reply(site: ServerState, scope: Scope) -> Reply:
             if question.customer:
                 require_signature(key, question.customer, question.expires, question.signature)
         # Reasons give away how much the shop sells.
-        return Reply(await site.storefront.recommend(question, explain=key.kind != PUBLIC))
+        return JsonResponse(await state.storefront.recommend(question, explain=key.kind != PUBLIC))
     except (HTTPException, RegularsError, ValidationError) as error:
-        return refusal(error)
+        return error_response(error)

@@ -8,8 +8,8 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.report.wording import country_name
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.labels import SHARES, title_of
-from regulars.web.dashboard.visit import Visit
 
 _MOST_CHOICES = 300
 _NUMBERS = {
@@ -99,20 +99,20 @@ def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def countries_of(visit: Visit) -> dict[str, str]:
+def countries_of(context: RequestContext) -> dict[str, str]:
     """The customers' countries, by code, in order of name."""
-    codes = visit.shop.contents(wait=False).portraits["country"].drop_nulls().unique().to_list()
+    codes = context.shop.contents(wait=False).portraits["country"].drop_nulls().unique().to_list()
     return {code: country_name(code) for code in sorted(codes, key=country_name)}
 
 
-def condition_of(visit: Visit, saved: str = "", *, purchases: bool = True) -> Condition:
+def condition_of(context: RequestContext, saved: str = "", *, purchases: bool = True) -> Condition:
     """What the form holds or, before it has been sent, the `saved` expression."""
-    subjects = _subjects(visit, purchases=purchases)
-    if "joiner" not in visit.fields:
+    subjects = _subjects(context, purchases=purchases)
+    if "joiner" not in context.fields:
         return _taken_apart(saved, subjects) if saved else Condition(subjects, [Row("segment")])
-    columns = (map(str.strip, visit.fields.getlist(name)) for name in Row._fields)
+    columns = (map(str.strip, context.fields.getlist(name)) for name in Row._fields)
     rows = [Row(*cells) for cells in zip(*columns, strict=False)]
-    return Condition(subjects, rows, "OR" if visit.text("joiner") == "OR" else "AND", visit.text("free"))
+    return Condition(subjects, rows, "OR" if context.text("joiner") == "OR" else "AND", context.text("free"))
 
 
 def _taken_apart(expression: str, subjects: dict[str, Subject]) -> Condition:
@@ -146,22 +146,22 @@ def _scaled(number: str, factor: float) -> str:
     return f"{float(number) * factor:.8f}".rstrip("0").rstrip(".")
 
 
-def _subjects(visit: Visit, *, purchases: bool) -> dict[str, Subject]:
+def _subjects(context: RequestContext, *, purchases: bool) -> dict[str, Subject]:
     """Those for which the shop has data."""
-    contents = visit.shop.contents(wait=False)
+    contents = context.shop.contents(wait=False)
     portraits, who = contents.portraits, "Who they are"
     segments = {segment.name: title_of(segment.name) for segment in contents.segmentation.segments}
     subjects = {"segment": Subject(who, "Segment", "choice", segments)}
-    if countries := countries_of(visit):
+    if countries := countries_of(context):
         subjects["country"] = Subject(who, "Country", "choice", countries)
-    tags = visit.shop.tags().filter(pl.col("problem").is_null(), state="active")["tag"]
+    tags = context.shop.tags().filter(pl.col("problem").is_null(), state="active")["tag"]
     subjects["tag"] = Subject(who, "Tag", "tag", {tag: title_of(tag) for tag in tags})
     for group, names in _NUMBERS.items():
         for name in (name for name in names.split() if name in portraits):
             subjects[name] = Subject(group, title_of(name) + (" (%)" if name in SHARES else ""), "number")
     if purchases and contents.status["products"]:
         subjects["bought"] = Subject("What they bought", "Products bought", "purchase")
-        products = visit.shop.search_products(n=contents.status["products"])
+        products = context.shop.search_products(n=contents.status["products"])
         for column, label in (("category", "Categories bought"), ("brand", "Brands bought")):
             if values := products[column].drop_nulls().unique().sort().to_list():
                 choices = {value: value for value in values} if len(values) <= _MOST_CHOICES else {}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from regulars.web.dashboard.visit import Visit
+from regulars.web.dashboard.context import RequestContext
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[RequestContext], Response]
 
 
 @dataclass(frozen=True)

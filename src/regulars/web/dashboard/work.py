@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from starlette.responses import Response
 
 from regulars.store.uploads import Uploads
-from regulars.web.dashboard.visit import redirect
+from regulars.web.dashboard.context import redirect
 from regulars.web.jobs import Call
 
 if TYPE_CHECKING:
@@ -27,11 +27,11 @@ class Errand:
 
 
 class Work:
-    def __init__(self, site: "ServerState") -> None:
-        self._site = site
+    def __init__(self, state: "ServerState") -> None:
+        self._state = state
         self._lock = threading.Lock()
         self.errands: dict[str, Errand] = {}  # by job
-        self.uploads = Uploads(site.folder)
+        self.uploads = Uploads(state.folder)
         self._sweep()
 
     def start(
@@ -47,10 +47,10 @@ class Work:
         subject = subject or repr(calls)
         with self._lock:
             for id, errand in self.errands.items():
-                job = self._site.jobs.get(id) if errand.subject == subject else None
+                job = self._state.jobs.get(id) if errand.subject == subject else None
                 if job and job.state in ("waiting", "running"):
                     return redirect("/job", id=id)
-            job = self._site.jobs.start(title, list(calls))
+            job = self._state.jobs.start(title, list(calls))
             self.errands[job.id] = Errand(subject, then, back, back_explains)
             if len(self.errands) > _REMEMBERED:
                 del self.errands[next(iter(self.errands))]

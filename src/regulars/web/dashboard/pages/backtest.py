@@ -2,17 +2,19 @@
 
 from starlette.responses import Response
 
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
-from regulars.web.dashboard.visit import Visit
 
 routes = Routes()
 
 
 @routes.get("/backtest")
-def backtest(visit: Visit) -> Response:
-    return visit.results("backtest")
+def backtest(context: RequestContext) -> Response:
+    return context.results("backtest")
 
 
 @routes.post("/backtest")
-def run(visit: Visit) -> Response:
-    return visit.work.start("Running the backtest", ("_replay", ["backtest"], {}), then="/backtest", back="/")
+def run(context: RequestContext) -> Response:
+    return context.work.start(
+        "Running the backtest", ("_replay", ["backtest"], {}), then="/backtest", back="/"
+    )

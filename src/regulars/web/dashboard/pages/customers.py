@@ -4,8 +4,8 @@ from starlette.responses import Response
 
 from regulars.errors import RegularsError
 from regulars.shop.privacy import as_json
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
-from regulars.web.dashboard.visit import Visit
 
 routes = Routes()
 _PAGE = 50
@@ -19,58 +19,58 @@ _ORDERS = {
 
 
 @routes.get("/customers")
-def search(visit: Visit) -> Response:
+def search(context: RequestContext) -> Response:
     found, total, page = [], 0, 1
-    with visit.trying():
-        page = visit.whole("page", "The page", 1, 1, 10_000_000)
-        table, total = visit.shop.search_customers(
-            visit.text("q"),
-            segment=visit.text("segment") or None,
-            audience=visit.text("audience") or None,
-            where=visit.text("where") or None,
-            by=visit.text("by", "monetary"),
+    with context.showing_errors():
+        page = context.integer("page", "The page", 1, 1, 10_000_000)
+        table, total = context.shop.search_customers(
+            context.text("q"),
+            segment=context.text("segment") or None,
+            audience=context.text("audience") or None,
+            where=context.text("where") or None,
+            by=context.text("by", "monetary"),
             skip=(page - 1) * _PAGE,
             n=_PAGE,
         )
         found = table.to_dicts()
-    columns = visit.shop.contents(wait=False).portraits.columns
+    columns = context.shop.contents(wait=False).portraits.columns
     orders = {column: label for column, label in _ORDERS.items() if column in columns}
-    return visit.results(
+    return context.results(
         "customers", found=found, total=total, page=page, pages=-(-total // _PAGE), orders=orders
     )
 
 
 @routes.get("/customer")
-def portrait(visit: Visit) -> Response:
-    shop = visit.shop
+def portrait(context: RequestContext) -> Response:
+    shop = context.shop
     recommends = shop.contents(wait=False).recommends
     try:
-        found = shop.customer(visit.text("id"))
+        found = shop.customer(context.text("id"))
     except RegularsError as error:
-        return visit.notice(404, "No such customer", str(error))
+        return context.notice(404, "No such customer", str(error))
     id = found["basic"]["customer_id"]
     offers = shop.recommend(id, n=6).to_dicts() if recommends else []
-    return visit.results("customer", id=id, portrait=found, offers=offers, purchases=shop.purchases(id))
+    return context.results("customer", id=id, portrait=found, offers=offers, purchases=shop.purchases(id))
 
 
 @routes.get("/customer/data")
-def data(visit: Visit) -> Response:
-    held = as_json(visit.shop.customer_data(visit.text("id")))
+def data(context: RequestContext) -> Response:
+    held = as_json(context.shop.customer_data(context.text("id")))
     headers = {"Content-Disposition": 'attachment; filename="customer-data.json"'}
     return Response(held, headers=headers, media_type="application/json")
 
 
 @routes.get("/customer/forget")
-def confirmation(visit: Visit) -> Response:
-    return visit.page("forget")
+def confirmation(context: RequestContext) -> Response:
+    return context.page("forget")
 
 
 @routes.post("/customer/forget", form=confirmation)
-def forget(visit: Visit) -> Response:
-    if not visit.text("id"):
+def forget(context: RequestContext) -> Response:
+    if not context.text("id"):
         raise RegularsError("Give the ID or email of the customer to forget.")
-    if not visit.text("sure"):
+    if not context.text("sure"):
         raise RegularsError("Tick the box to confirm. Nothing has been removed.")
-    return visit.work.start(
-        "Forgetting a customer", ("forget", [visit.text("id")], {}), then=None, back="/customers"
+    return context.work.start(
+        "Forgetting a customer", ("forget", [context.text("id")], {}), then=None, back="/customers"
     )

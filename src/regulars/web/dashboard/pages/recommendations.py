@@ -4,50 +4,50 @@ from starlette.responses import JSONResponse, Response
 
 from regulars.errors import RegularsError
 from regulars.recommend.methods import NAMES
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
-from regulars.web.dashboard.visit import Visit
 
 routes = Routes()
 _MOST_IN_A_CART = 20
 
 
 @routes.get("/recommendations")
-def recommendations(visit: Visit) -> Response:
-    shop, offers, cart, customer = visit.shop, None, [], None
+def recommendations(context: RequestContext) -> Response:
+    shop, offers, cart, customer = context.shop, None, [], None
     if shop.contents(wait=False).recommends:
-        with visit.trying():
-            typed = [text.strip() for text in visit.fields.getlist("product") if text.strip()]
-            cart = [_product(visit, text) for text in typed[:_MOST_IN_A_CART]]
-            customer = _customer(visit) if visit.text("customer") else None
+        with context.showing_errors():
+            typed = [text.strip() for text in context.fields.getlist("product") if text.strip()]
+            cart = [_product(context, text) for text in typed[:_MOST_IN_A_CART]]
+            customer = _customer(context) if context.text("customer") else None
             offers = shop.recommend(
                 customer["customer_id"] if customer else None,
                 basket=[product["product_id"] for product in cart] or None,
-                n=visit.whole("n", "The length of the list", 10, 1, 100),
-                goal=visit.text("goal", "any"),
-                country=visit.text("country") or None,
-                method=visit.text("method") or None,
+                n=context.integer("n", "The length of the list", 10, 1, 100),
+                goal=context.text("goal", "any"),
+                country=context.text("country") or None,
+                method=context.text("method") or None,
             ).to_dicts()
     examples = shop.search_customers(by="frequency", n=3)[0].to_dicts()
-    return visit.results(
+    return context.results(
         "recommendations", offers=offers, cart=cart, customer=customer, examples=examples, methods=NAMES
     )
 
 
 @routes.get("/products.json")
-def suggestions(visit: Visit) -> Response:
+def suggestions(context: RequestContext) -> Response:
     return JSONResponse(
-        visit.shop.search_products(visit.text("q")).select("product_id", "product_name").rows()
+        context.shop.search_products(context.text("q")).select("product_id", "product_name").rows()
     )
 
 
-def _product(visit: Visit, text: str) -> dict[str, str]:
-    found = visit.shop.search_products(text, 1)
+def _product(context: RequestContext, text: str) -> dict[str, str]:
+    found = context.shop.search_products(text, 1)
     if found.is_empty():
         raise RegularsError(f"No product has {text!r} in its name or ID.")
     return found.row(0, named=True)
 
 
-def _customer(visit: Visit) -> dict[str, str]:
+def _customer(context: RequestContext) -> dict[str, str]:
     """The storefront gives a stranger the visitor's list. Here that would hide a typing mistake."""
-    basic: dict[str, str] = visit.shop.customer(visit.text("customer"))["basic"]
+    basic: dict[str, str] = context.shop.customer(context.text("customer"))["basic"]
     return basic

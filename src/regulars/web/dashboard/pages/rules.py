@@ -2,25 +2,25 @@
 
 from starlette.responses import Response
 
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
-from regulars.web.dashboard.visit import Visit
 
 routes = Routes()
 _SHOWN = 50
 
 
 @routes.get("/rules")
-def rules(visit: Visit) -> Response:
-    contents, found = visit.shop.contents(wait=False), []
+def rules(context: RequestContext) -> Response:
+    contents, found = context.shop.contents(wait=False), []
     if contents.recommends:
-        with visit.trying():
-            found = visit.shop.rules(
-                visit.text("layer", "product"),
-                segment=visit.text("segment") or None,
-                country=visit.text("country") or None,
-                per=visit.text("per", "order"),
-                crisp=not visit.text("fuzzy"),
-                confidence=visit.number("confidence", "The least confidence", 10, 0, 100) / 100,
+        with context.showing_errors():
+            found = context.shop.rules(
+                context.text("layer", "product"),
+                segment=context.text("segment") or None,
+                country=context.text("country") or None,
+                per=context.text("per", "order"),
+                crisp=not context.text("fuzzy"),
+                confidence=context.number("confidence", "The least confidence", 10, 0, 100) / 100,
                 n=_SHOWN,
             ).to_dicts()
-    return visit.results("rules", rules=found, most=_SHOWN)
+    return context.results("rules", rules=found, most=_SHOWN)

@@ -5,8 +5,8 @@ from starlette.responses import Response
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.segments import CLUSTERINGS
 from regulars.web.dashboard.conditions import quoted
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
-from regulars.web.dashboard.visit import Visit
 
 routes = Routes()
 _METHODS = {
@@ -21,32 +21,32 @@ _METHODS = {
 
 
 @routes.get("/segments")
-def segments(visit: Visit) -> Response:
+def segments(context: RequestContext) -> Response:
     other = None
-    with visit.trying():
-        if method := visit.text("method"):
-            k = visit.whole("k", "The number of segments", 2, 2, 12) if visit.text("k") else None
-            other = visit.shop.segmentation(method, k=k if method in CLUSTERINGS else None)
-    return visit.results("segments", other=other, methods=_METHODS)
+    with context.showing_errors():
+        if method := context.text("method"):
+            k = context.integer("k", "The number of segments", 2, 2, 12) if context.text("k") else None
+            other = context.shop.segmentation(method, k=k if method in CLUSTERINGS else None)
+    return context.results("segments", other=other, methods=_METHODS)
 
 
 @routes.get("/segments/movement")
-def movement(visit: Visit) -> Response:
-    if visit.shop.contents(wait=False).movement is None:
+def movement(context: RequestContext) -> Response:
+    if context.shop.contents(wait=False).movement is None:
         replay = "Working out who moved"
-        return visit.work.start(
+        return context.work.start(
             replay, ("_replay", ["movement"], {}), then="/segments/movement", back="/segments"
         )
-    since, moves = visit.text("since") or str(visit.shop.day_before_last_import() or ""), None
-    with visit.trying():
+    since, moves = context.text("since") or str(context.shop.day_before_last_import() or ""), None
+    with context.showing_errors():
         if since:
-            since = str(visit.shop.movement_days(since)[0])
+            since = str(context.shop.movement_days(since)[0])
             moves = [
                 {**row, "where": _moved(since, row["from_segment"], row["to_segment"])}
-                for row in visit.shop.movement(since).to_dicts()
+                for row in context.shop.movement(since).to_dicts()
                 if row["from_segment"] != row["to_segment"]
             ]
-    return visit.results("movement", since=since, moves=moves)
+    return context.results("movement", since=since, moves=moves)
 
 
 def _moved(since: str, then: str, now: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Stands before the API: who is calling, from where, how often, and with how much."""
+"""Checks each call to the API: its key, origin, rate and size, and a customer's signature."""
 
 import hmac
 import time
@@ -10,35 +10,41 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from regulars.errors import RegularsError
 from regulars.store.database.keys import PUBLIC, SECRET, Key, digest
-from regulars.web.limits import MAX_BODY_BYTES, MAX_PUBLIC_BODY_BYTES, MAX_QUERY_BYTES, MOST_VALUES, RateLimit
+from regulars.web.api.limits import (
+    MAX_BODY_BYTES,
+    MAX_PUBLIC_BODY_BYTES,
+    MAX_QUERY_BYTES,
+    MAX_QUERY_VALUES,
+    RateLimit,
+)
+from regulars.web.api.responses import error_response
 from regulars.web.metrics import Metrics
 from regulars.web.questions import parameters
-from regulars.web.refusals import refusal
 from regulars.web.state import ServerState
 
 # Every other route under the gate needs the secret key.
 OPEN_TO_PUBLIC_KEYS = {"/v1/recommendations": "GET", "/v1/events": "POST"}
 
-_ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_COMMON_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _PREFLIGHT = [
     (b"access-control-allow-headers", b"authorization, content-type"),
     (b"access-control-max-age", b"600"),
 ]
-_GIVEN_KEY = Key("environment", SECRET)
+_ENVIRONMENT_KEY = Key("environment", SECRET)
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, site: ServerState, metrics: Metrics) -> None:
-        self._app, self._site, self._metrics = app, site, metrics
+class AuthMiddleware:
+    def __init__(self, app: ASGIApp, state: ServerState, metrics: Metrics) -> None:
+        self._app, self._state, self._metrics = app, state, metrics
         self._rate_limit = RateLimit()
-        self._given_digest = digest(site.secret_key) if site.secret_key else None
+        self._environment_digest = digest(state.secret_key) if state.secret_key else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(("/v1/", "/metrics")):
             return await self._app(scope, receive, send)
-        started, headers, extra = time.perf_counter(), dict(scope["headers"]), _ALWAYS
+        started, headers, extra = time.perf_counter(), dict(scope["headers"]), _COMMON_HEADERS
         origin = headers.get(b"origin", b"").decode("latin-1")
-        if origin in self._site.settings.origins and scope["path"] in OPEN_TO_PUBLIC_KEYS:
+        if origin in self._state.settings.origins and scope["path"] in OPEN_TO_PUBLIC_KEYS:
             extra = [*extra, (b"access-control-allow-origin", origin.encode("latin-1"))]
             if scope["method"] == "OPTIONS":
                 await send({"type": "http.response.start", "status": 204, "headers": extra + _PREFLIGHT})
@@ -52,18 +58,21 @@ class Gate:
             await send(message)
 
         try:
-            key = scope["key"] = self._admit(scope, headers, origin)
+            key = scope["key"] = self._authenticate(scope, headers, origin)
             if scope["method"] != "GET":
-                receive = await _whole_body(scope, headers, receive, key)
+                receive = await _buffer_body(scope, headers, receive, key)
         except (HTTPException, RegularsError) as error:
-            return await refusal(error)(scope, receive, send_with_headers)
+            return await error_response(error)(scope, receive, send_with_headers)
         return await self._app(scope, receive, send_with_headers)
 
-    def _admit(self, scope: Scope, headers: dict[bytes, bytes], origin: str) -> Key:
+    def _authenticate(self, scope: Scope, headers: dict[bytes, bytes], origin: str) -> Key:
         query = scope["query_string"]
-        if len(query) > MAX_QUERY_BYTES or sum(map(query.upper().count, (b"&", b",", b"%2C"))) >= MOST_VALUES:
+        if (
+            len(query) > MAX_QUERY_BYTES
+            or sum(map(query.upper().count, (b"&", b",", b"%2C"))) >= MAX_QUERY_VALUES
+        ):
             raise HTTPException(
-                414, f"A query has at most {MAX_QUERY_BYTES:,} bytes and {MOST_VALUES} values."
+                414, f"A query has at most {MAX_QUERY_BYTES:,} bytes and {MAX_QUERY_VALUES} values."
             )
         asked = scope["parameters"] = parameters(query)
         scheme, _, bearer = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
@@ -76,7 +85,7 @@ class Gate:
                     403, "The secret key is for servers, in the Authorization header. Pages use a public key."
                 )
             return key
-        if not self._rate_limit.allows((scope["client"] or ("",))[0], self._site.settings.rate):
+        if not self._rate_limit.allows((scope["client"] or ("",))[0], self._state.settings.rate):
             raise HTTPException(429, "Too many requests from this address.", {"Retry-After": "1"})
         if key is None or key.kind != PUBLIC:
             advice = (
@@ -85,17 +94,17 @@ class Gate:
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
         if OPEN_TO_PUBLIC_KEYS.get(scope["path"]) != scope["method"]:
             raise HTTPException(403, "This needs the secret key.")
-        if is_foreign and origin not in self._site.settings.origins:
+        if is_foreign and origin not in self._state.settings.origins:
             raise HTTPException(403, "This site is not among the `origins` under [serve] in regulars.toml.")
         return key
 
     def _key_of(self, token: str) -> Key | None:
-        if self._given_digest and hmac.compare_digest(digest(token), self._given_digest):
-            return _GIVEN_KEY
-        return self._site.keys.find(token) if token else None
+        if self._environment_digest and hmac.compare_digest(digest(token), self._environment_digest):
+            return _ENVIRONMENT_KEY
+        return self._state.keys.find(token) if token else None
 
 
-async def _whole_body(scope: Scope, headers: dict[bytes, bytes], receive: Receive, key: Key) -> Receive:
+async def _buffer_body(scope: Scope, headers: dict[bytes, bytes], receive: Receive, key: Key) -> Receive:
     limit = MAX_BODY_BYTES if key.kind == SECRET else MAX_PUBLIC_BODY_BYTES
     body, more = bytearray(), True
     while more:
@@ -116,3 +125,26 @@ async def _whole_body(scope: Scope, headers: dict[bytes, bytes], receive: Receiv
         return waiting.pop() if waiting else await receive()
 
     return again
+
+
+LONGEST_VALIDITY = 7 * 86_400
+_CLOCK_SLACK = 3_600
+
+
+def sign(signing_secret: str, customer: str, expires: int) -> str:
+    return hmac.digest(
+        signing_secret.encode(), f"{expires}.{customer}".encode(errors="replace"), "sha256"
+    ).hex()
+
+
+def require_signature(key: Key, customer: str, expires: int | None, signature: str | None) -> None:
+    if expires is None or signature is None:
+        raise HTTPException(403, "With a public key, a customer needs `expires` and the shop's `signature`.")
+    if not time.time() < expires <= time.time() + LONGEST_VALIDITY + _CLOCK_SLACK:
+        raise HTTPException(403, "The signature has expired, or `expires` is more than 7 days ahead.")
+    assert key.signing_secret
+    expected = sign(key.signing_secret, customer, expires)
+    if not hmac.compare_digest(expected.encode(), signature.lower().encode(errors="replace")):
+        raise HTTPException(
+            403, "The signature is not that of this customer under this key's signing secret."
+        )

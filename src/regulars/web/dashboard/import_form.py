@@ -7,14 +7,14 @@ from regulars.errors import RegularsError
 from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.preview import Preview, TablePreview
+from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.labels import title_of
 from regulars.web.dashboard.messages import question_in
-from regulars.web.dashboard.visit import Visit
 
 _PLAIN_OPTIONS = ("kind", "date_order", "decimal", "currency", "shop_currency", "encoding", "sheet", "source")
 
 
-def gaps_in(table: TablePreview) -> list[str]:
+def missing_columns(table: TablePreview) -> list[str]:
     """What an order file lacks. The importer accepts most such files, but a newcomer has likelier missed a column."""
     found = {column.field for column in table.columns}
     needs = (
@@ -31,16 +31,16 @@ def lacks_currency(preview: Preview) -> bool:
     return any(all(column.field != "currency" for column in table.columns) for table in orders)
 
 
-def options_from(visit: Visit, preview: Preview, earlier: dict[str, Any]) -> dict[str, Any]:
-    options: dict[str, Any] = {name: visit.text(name) for name in _PLAIN_OPTIONS if visit.text(name)}
-    options["tax_included"] = {"included": True, "added": False}.get(visit.text("tax"))
-    options["rates"] = _rates(visit.text("rate"))
-    options["map"] = _map(visit, preview, _still_fitting(earlier.get("map", {}), preview))
+def options_from(context: RequestContext, preview: Preview, earlier: dict[str, Any]) -> dict[str, Any]:
+    options: dict[str, Any] = {name: context.text(name) for name in _PLAIN_OPTIONS if context.text(name)}
+    options["tax_included"] = {"included": True, "added": False}.get(context.text("tax"))
+    options["rates"] = _rates(context.text("rate"))
+    options["map"] = _map(context, preview, _still_fitting(earlier.get("map", {}), preview))
     ImportOptions(**options)
     return options
 
 
-def typed(options: dict[str, Any]) -> dict[str, str]:
+def form_values(options: dict[str, Any]) -> dict[str, str]:
     """The options as their controls show them."""
     return {
         **{name: options.get(name, "") for name in _PLAIN_OPTIONS},
@@ -49,13 +49,13 @@ def typed(options: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _map(visit: Visit, preview: Preview, earlier: dict[str, str]) -> dict[str, str]:
+def _map(context: RequestContext, preview: Preview, earlier: dict[str, str]) -> dict[str, str]:
     """Only what was changed, so that the importer still checks what it guessed."""
     changes = [
         (column, chosen)
         for t, table in enumerate(preview.tables)
         for c, column in enumerate(table.columns)
-        if (chosen := visit.fields.get(f"column-{t}-{c}")) not in (None, column.field or "")
+        if (chosen := context.fields.get(f"column-{t}-{c}")) not in (None, column.field or "")
     ]
     given: dict[str, str] = {}
     for column, chosen in changes:
@@ -63,7 +63,7 @@ def _map(visit: Visit, preview: Preview, earlier: dict[str, str]) -> dict[str, s
             raise RegularsError(f"Two columns were chosen as “{title_of(chosen)}”. Choose one.")
     dropped = {column.field: "" for column, _ in changes if column.field}
     for name, header in question_in(preview.problem).meanings:
-        if name == visit.text("meaning"):
+        if name == context.text("meaning"):
             given[name] = header
     return (
         {name: header for name, header in earlier.items() if header not in given.values()} | dropped | given

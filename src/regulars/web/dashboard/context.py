@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from regulars.web.state import ServerState
 
 
-class Visit:
-    def __init__(self, request: Request, site: "ServerState", work: "Work") -> None:
-        self.request, self.site, self.shop, self.work = request, site, site.shop, work
+class RequestContext:
+    def __init__(self, request: Request, state: "ServerState", work: "Work") -> None:
+        self.request, self.state, self.shop, self.work = request, state, state.shop, work
         self.fields: ImmutableMultiDict[str, str] = request.query_params  # of a POST, its form
         self.session: str | None = None  # its token, once that has been checked
         self.upload: Upload | None = None
@@ -55,14 +55,14 @@ class Visit:
             raise RegularsError(f"{label} must be a number from {least:,} to {most:,}.")
         return value
 
-    def whole(self, name: str, label: str, default: int, least: int, most: int) -> int:
+    def integer(self, name: str, label: str, default: int, least: int, most: int) -> int:
         value = self.number(name, label, default, least, most)
         if value % 1:
             raise RegularsError(f"{label} must be a whole number.")
         return int(value)
 
     @contextmanager
-    def trying(self) -> Iterator[None]:
+    def showing_errors(self) -> Iterator[None]:
         """A refusal inside the block is shown on the page, beside what was typed."""
         try:
             yield
@@ -72,7 +72,7 @@ class Visit:
             self.problem = str(error)
 
     def page(self, template: str, code: int | None = None, /, **values: Any) -> Response:
-        page = templates().get_template(f"{template}.html").render(visit=self, **values)
+        page = templates().get_template(f"{template}.html").render(context=self, **values)
         return HTMLResponse(page, code or (400 if self.problem else 200))
 
     def results(self, template: str, /, **values: Any) -> Response:

@@ -11,13 +11,13 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
 
-from regulars.web.dashboard.visit import Visit
+from regulars.web.dashboard.context import RequestContext
 
-MOST_FORM_BYTES = 2**20
-MOST_FIELDS = 10_000
-MOST_UPLOAD_BYTES = 2**30
-MOST_FILES = 50
-_LONGEST_HEADING = 4096
+MAX_FORM_BYTES = 2**20
+MAX_FIELDS = 10_000
+MAX_UPLOAD_BYTES = 2**30
+MAX_FILES = 50
+_MAX_HEADER_BYTES = 4096
 
 
 class RefusalError(Exception):
@@ -26,72 +26,72 @@ class RefusalError(Exception):
         self.code = code
 
 
-async def read_form(visit: Visit) -> None:
-    chunks = _within(visit, MOST_FORM_BYTES, "A form holds at most 1 MB.")
+async def read_form(context: RequestContext) -> None:
+    chunks = _stream_limited(context, MAX_FORM_BYTES, "A form holds at most 1 MB.")
     body = b"".join([chunk async for chunk in chunks]).decode(errors="replace")
     try:
-        fields = parse_qsl(body, keep_blank_values=True, max_num_fields=MOST_FIELDS)
+        fields = parse_qsl(body, keep_blank_values=True, max_num_fields=MAX_FIELDS)
     except ValueError:
-        raise RefusalError(413, f"A form has at most {MOST_FIELDS:,} fields.") from None
-    visit.fields = ImmutableMultiDict(fields)
-    _check_token(visit, visit.text("csrf").encode())
+        raise RefusalError(413, f"A form has at most {MAX_FIELDS:,} fields.") from None
+    context.fields = ImmutableMultiDict(fields)
+    _check_csrf(context, context.text("csrf").encode())
 
 
-async def read_files(visit: Visit) -> None:
+async def read_files(context: RequestContext) -> None:
     """Straight into the shop's private folder, since the system's temporary one is outside `forget`'s reach."""
-    boundary = parse_options_header(visit.request.headers.get("content-type"))[1].get(b"boundary")
+    boundary = parse_options_header(context.request.headers.get("content-type"))[1].get(b"boundary")
     too_large = "An upload holds at most 1 GB. Zip the files, or export shorter periods."
     with ExitStack() as on_failure:
-        parts = _Parts(visit)
+        parts = _MultipartUpload(context)
         on_failure.callback(parts.discard)
         try:
             if boundary:
                 parser = parts.parser(boundary)
-                async for chunk in _within(visit, MOST_UPLOAD_BYTES, too_large):
+                async for chunk in _stream_limited(context, MAX_UPLOAD_BYTES, too_large):
                     await run_in_threadpool(parser.write, chunk)
         except FormParserError:
             parts.is_complete = False
-        _check_token(visit, parts.token)
+        _check_csrf(context, parts.token)
         if not parts.is_complete:
             raise RefusalError(400, "The upload was cut short. Send it again.")
         on_failure.pop_all()
 
 
-async def _within(visit: Visit, most: int, message: str) -> AsyncIterator[bytes]:
-    declared, seen = visit.request.headers.get("content-length", ""), 0
+async def _stream_limited(context: RequestContext, most: int, message: str) -> AsyncIterator[bytes]:
+    declared, seen = context.request.headers.get("content-length", ""), 0
     if declared.isdecimal() and int(declared) > most:
         raise RefusalError(413, message)
-    async for chunk in visit.request.stream():
+    async for chunk in context.request.stream():
         seen += len(chunk)
         if seen > most:
             raise RefusalError(413, message)
         yield chunk
 
 
-def _check_token(visit: Visit, token: bytes) -> None:
-    if not (visit.session and hmac.compare_digest(token, visit.csrf.encode())):
+def _check_csrf(context: RequestContext, token: bytes) -> None:
+    if not (context.session and hmac.compare_digest(token, context.csrf.encode())):
         raise RefusalError(
             403, "The form is out of date, or came from another site. Reload it and try again."
         )
 
 
-class _Parts:
+class _MultipartUpload:
     """A multipart form whose first part is the CSRF token, so that no file is stored before that is checked."""
 
-    def __init__(self, visit: Visit) -> None:
+    def __init__(self, context: RequestContext) -> None:
         self.token = b""
         self.is_complete = False
-        self._visit = visit
+        self._visit = context
         self._count = 0
-        self._heading = b""
+        self._header = b""
         self._file: BinaryIO | None = None
 
     def parser(self, boundary: bytes) -> MultipartParser:
         return MultipartParser(
             boundary,
             {
-                "on_header_value": self._read_heading,
-                "on_header_end": lambda: self._read_heading(b";", 0, 1),
+                "on_header_value": self._read_header,
+                "on_header_end": lambda: self._read_header(b";", 0, 1),
                 "on_headers_finished": self._begin,
                 "on_part_data": self._write,
                 "on_part_end": self._close,
@@ -104,19 +104,19 @@ class _Parts:
         if self._visit.upload:
             self._visit.upload.delete()
 
-    def _read_heading(self, data: bytes, start: int, end: int) -> None:
-        self._heading += data[start:end]
-        if len(self._heading) > _LONGEST_HEADING:
+    def _read_header(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+        if len(self._header) > _MAX_HEADER_BYTES:
             raise RefusalError(400, "A file's name is too long.")
 
     def _begin(self) -> None:
-        name = parse_options_header(self._heading)[1].get(b"filename")
-        self._heading, self._count = b"", self._count + 1
+        name = parse_options_header(self._header)[1].get(b"filename")
+        self._header, self._count = b"", self._count + 1
         if self._count == 1 and name is None:
             return
-        _check_token(self._visit, self.token)
-        if self._count > MOST_FILES + 1:
-            raise RefusalError(413, f"An upload has at most {MOST_FILES} files. Zip them into one.")
+        _check_csrf(self._visit, self.token)
+        if self._count > MAX_FILES + 1:
+            raise RefusalError(413, f"An upload has at most {MAX_FILES} files. Zip them into one.")
         if name:
             upload = self._visit.upload = self._visit.upload or self._visit.work.uploads.create()
             self._file = upload.new_file(name.decode(errors="replace")).open("wb")
@@ -125,7 +125,7 @@ class _Parts:
         if self._file:
             self._file.write(data[start:end])
         elif self._count == 1:
-            self.token = (self.token + data[start:end])[:_LONGEST_HEADING]
+            self.token = (self.token + data[start:end])[:_MAX_HEADER_BYTES]
 
     def _close(self) -> None:
         if self._file:

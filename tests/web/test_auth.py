@@ -7,8 +7,8 @@ import time
 import httpx
 import pytest
 
+from regulars.web.api.limits import MAX_BODY_BYTES, MAX_PUBLIC_BODY_BYTES
 from regulars.web.app import Application
-from regulars.web.limits import MAX_BODY_BYTES, MAX_PUBLIC_BODY_BYTES
 
 SHOP_PAGE = "https://shop.example"
 OPEN = {"/health", "/widget.js", "/docs", "/docs/{name}", "/openapi.json"}
@@ -33,10 +33,10 @@ def signed(key, customer, ahead=60):
 
 
 def test_every_route_refuses_whom_it_should(served):
-    shop, app = served.site.shop, Application(served.site)
+    shop, app = served.state.shop, Application(served.state)
     revoked, login = shop.create_key("secret"), shop.create_key("login")
     shop.revoke_key(revoked.id)
-    session = served.site.keys.redeem(shop.create_key("login").token)
+    session = served.state.keys.redeem(shop.create_key("login").token)
     with httpx.Client(base_url=served.url) as browser:
         browser.get("/login", params={"token": shop.create_key("login").token})
         cookie = "; ".join(f"{name}={value}" for name, value in browser.cookies.items())
@@ -74,7 +74,7 @@ def test_every_route_refuses_whom_it_should(served):
 
 
 def test_a_public_key_sees_only_the_signed_customer_and_no_reasons(served):
-    key, other = served.site.shop.create_key("public"), served.site.shop.create_key("public")
+    key, other = served.state.shop.create_key("public"), served.state.shop.create_key("public")
 
     def ask(**asked):
         return httpx.get(f"{served.url}/v1/recommendations", params={"key": key.token, **asked})
@@ -105,7 +105,7 @@ def test_a_public_key_sees_only_the_signed_customer_and_no_reasons(served):
     assert [
         post(**proof).status_code for proof in ({}, signed(key, "C1"), signed(key, "Ann@example.com"))
     ] == [403, 403, 200]
-    served.site.shop.revoke_key(key.id)
+    served.state.shop.revoke_key(key.id)
     assert ask().status_code == 401
 
 
@@ -117,10 +117,10 @@ def test_only_listed_sites_may_call_and_never_with_the_secret_key(served):
     assert ask("public", SHOP_PAGE) == (200, SHOP_PAGE)
     assert ask("public", f"{SHOP_PAGE}.other.example") == ask("public", "null") == (403, None)
     assert ask("secret", SHOP_PAGE)[0] == 403
-    secret = served.site.shop.create_key("secret").token
+    secret = served.state.shop.create_key("secret").token
     assert httpx.get(f"{served.url}/v1/recommendations", params={"key": secret}).status_code == 403
     assert secret.encode() not in b"".join(
-        path.read_bytes() for path in served.site.folder.path.glob("*.db-wal")
+        path.read_bytes() for path in served.state.folder.path.glob("*.db-wal")
     )
 
 
@@ -131,8 +131,8 @@ def test_limits(served):
     assert public.get("/v1/recommendations", params={"basket": "a," * 500}).status_code == 414
     assert secret.post("/v1/orders", content=b"[" * 100_000).status_code in (400, 422)
 
-    served.site.folder.settings_path.write_text("[serve]\nrate = 0.5")
-    while served.site.settings.rate != 0.5:
+    served.state.folder.settings_path.write_text("[serve]\nrate = 0.5")
+    while served.state.settings.rate != 0.5:
         time.sleep(0.02)
     statuses = [public.get("/v1/recommendations").status_code for _ in range(8)]
     assert (statuses[0], statuses[-1], secret.get("/v1/recommendations").status_code) == (200, 429, 200)

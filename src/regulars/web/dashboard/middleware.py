@@ -12,9 +12,9 @@ from starlette.responses import PlainTextResponse, Response
 
 from regulars.errors import NotFoundError, NotReadyError, RegularsError, StorageError
 from regulars.store.database.keys import SESSION
-from regulars.web.dashboard.bodies import RefusalError, read_files, read_form
+from regulars.web.dashboard.context import RequestContext, redirect
+from regulars.web.dashboard.form_parsing import RefusalError, read_files, read_form
 from regulars.web.dashboard.routes import Route
-from regulars.web.dashboard.visit import Visit, redirect
 from regulars.web.dashboard.work import Work
 
 if TYPE_CHECKING:
@@ -34,24 +34,26 @@ _HEADERS = {
 }
 
 
-def guarded(route: Route, site: "ServerState", work: Work) -> Callable[[Request], Awaitable[Response]]:
+def protected_endpoint(
+    route: Route, state: "ServerState", work: Work
+) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        visit = Visit(request, site, work)
+        context = RequestContext(request, state, work)
         try:
-            response = await run_in_threadpool(_turn_away, route, visit)
+            response = await run_in_threadpool(_check_host_and_session, route, context)
             if response is None:
                 if route.method == "POST":
-                    await (read_files if route.takes_files else read_form)(visit)
-                response = await run_in_threadpool(_answer, route, visit)
+                    await (read_files if route.takes_files else read_form)(context)
+                response = await run_in_threadpool(_call_handler, route, context)
         except RefusalError as refusal:
-            response = visit.notice(refusal.code, "That was not accepted", str(refusal))
+            response = context.notice(refusal.code, "That was not accepted", str(refusal))
         except RegularsError as error:
-            response = visit.notice(_status_of(error), "That cannot be done", str(error))
+            response = context.notice(_status_of(error), "That cannot be done", str(error))
         except ClientDisconnect:
             response = Response(status_code=400)
         except Exception:
             log.exception("%s %s failed.", route.method, route.path)
-            response = visit.notice(500, "Something went wrong", "The server's log has the details.")
+            response = context.notice(500, "Something went wrong", "The server's log has the details.")
         for name, value in _HEADERS.items():
             response.headers.setdefault(name, value)
         return response
@@ -63,20 +65,20 @@ def _status_of(error: RegularsError) -> int:
     return 404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StorageError) else 400
 
 
-def _turn_away(route: Route, visit: Visit) -> Response | None:
-    if not _is_ours(visit.request.headers.get("host", ""), visit.site):
+def _check_host_and_session(route: Route, context: RequestContext) -> Response | None:
+    if not _is_allowed_host(context.request.headers.get("host", ""), context.state):
         return PlainTextResponse(
             "The dashboard does not answer to this name. Add it to `hosts` under [serve] in regulars.toml.",
             400,
         )
-    token = visit.request.cookies.get(visit.cookie_name)
-    key = visit.site.keys.find(token) if token else None
+    token = context.request.cookies.get(context.cookie_name)
+    key = context.state.keys.find(token) if token else None
     if key and key.kind == SESSION:
-        visit.session = token
-    return None if visit.session or route.public else visit.page("login", 401)
+        context.session = token
+    return None if context.session or route.public else context.page("login", 401)
 
 
-def _is_ours(host: str, site: "ServerState") -> bool:
+def _is_allowed_host(host: str, state: "ServerState") -> bool:
     """Another site can point its own name at this address, but cannot make a browser send ours."""
     found = _HOST.fullmatch(host.lower())
     if not found:
@@ -85,20 +87,20 @@ def _is_ours(host: str, site: "ServerState") -> bool:
     try:
         ipaddress.ip_address(name)
     except ValueError:
-        return name == "localhost" or name in site.settings.hosts
+        return name == "localhost" or name in state.settings.hosts
     return True
 
 
-def _answer(route: Route, visit: Visit) -> Response:
+def _call_handler(route: Route, context: RequestContext) -> Response:
     try:
         if route.form is None:
-            return route.handler(visit)
-        with visit.trying():
-            return route.handler(visit)
-        return route.form(visit)
+            return route.handler(context)
+        with context.showing_errors():
+            return route.handler(context)
+        return route.form(context)
     except RegularsError as error:
-        if not visit.shop.accounts() and not route.path.startswith(("/data", "/storefront")):
+        if not context.shop.accounts() and not route.path.startswith(("/data", "/storefront")):
             return redirect("/data")
         if isinstance(error, NotReadyError):
-            return visit.page("preparing", job=visit.site.jobs.latest())
+            return context.page("preparing", job=context.state.jobs.latest())
         raise

@@ -15,7 +15,7 @@ _START = 'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: n
 _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
 
-def add_reference(app: FastAPI) -> None:
+def add_docs(app: FastAPI) -> None:
     @app.get("/docs", include_in_schema=False)
     def page() -> HTMLResponse:
         return HTMLResponse(_PAGE, headers={"Content-Security-Policy": _POLICY})

@@ -1,0 +1,82 @@
+"""The API's JSON responses, and their schemas for OpenAPI."""
+
+import logging
+from typing import Any
+
+import orjson
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from regulars.errors import NotFoundError, NotReadyError, StorageError, first_problem
+
+
+class JsonResponse(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return orjson.dumps(content)
+
+
+class ErrorBody(BaseModel):
+    detail: str
+
+
+class Item(BaseModel):
+    rank: int
+    product_id: str
+    product_name: str
+    price: float | None = Field(description="The catalogue's, or else the mean that was paid.")
+    url: str | None
+    image_url: str | None
+    score: float | None = Field(None, description="Only with the secret key.")
+    reason: str | None = Field(None, description="Only with the secret key.")
+
+
+class Assignment(BaseModel):
+    name: str
+    arm: str
+
+
+class Recommendations(BaseModel):
+    items: list[Item]
+    currency: str | None
+    as_of: str = Field(description="The latest order of the build in use, on the shop's clock.")
+    customer_id: str | None = Field(None, description="Only with the secret key; null for a stranger.")
+    experiment: Assignment | None = Field(None, description="Only with the secret key.")
+
+
+class Counts(BaseModel):
+    added: int
+    replaced: int
+    unchanged: int
+    dropped: int = Field(description="Those of forgotten customers, which are not stored.")
+
+
+class Listing(BaseModel):
+    items: list[dict[str, Any]]
+    total: int
+    as_of: str
+
+
+class Health(BaseModel):
+    status: str
+    recommending: bool
+
+
+log = logging.getLogger("regulars")
+
+
+def error_response(error: Exception) -> JsonResponse:
+    if isinstance(error, HTTPException):
+        return JsonResponse({"detail": error.detail}, error.status_code, error.headers)
+    if isinstance(error, NotReadyError | StorageError):
+        # What is wrong with the folder is for the log: it names paths, and anybody may hold a public key.
+        if isinstance(error, StorageError):
+            log.error("%s", error)
+        detail = str(error) if isinstance(error, NotReadyError) else "The shop's storage failed. Try again."
+        return JsonResponse({"detail": detail}, 503, {"Retry-After": "5"})
+    is_invalid = isinstance(error, RequestValidationError | ValidationError)
+    detail = f"{first_problem(error.errors())}." if is_invalid else str(error)  # type: ignore[attr-defined]
+    return JsonResponse(
+        {"detail": detail.encode(errors="replace").decode()}, 404 if isinstance(error, NotFoundError) else 422
+    )
