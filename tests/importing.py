@@ -55,13 +55,29 @@ def counts(account):
     return dict(found.agg(pl.sum("rows")).rows())
 
 
-def refusal(shop: Shop, content, name="export.csv", **options):
-    """The message, after checking that nothing was stored."""
+def import_error(shop: Shop, content, name="export.csv", **options):
+    """The error, after checking that nothing was stored."""
     before = len(shop.accounts())
     with pytest.raises(RegularsError) as refused:
         imported(shop, content, name, **options)
     assert len(shop.accounts()) == before
-    return str(refused.value)
+    return refused.value
+
+
+def refusal(shop: Shop, content, name="export.csv", **options):
+    return str(import_error(shop, content, name, **options))
+
+
+def question(shop: Shop, content, name="export.csv", **options):
+    """The option that the import asks for, and its choices."""
+    error = import_error(shop, content, name, **options)
+    assert error.kind == "question"
+    return error.option, error.choices
+
+
+def noted_options(account):
+    """The options that the notes on the first file offer, with their choices."""
+    return {option.name: option.choices for note in account.files[0].notes for option in note.options}
 
 
 def contents(shop: Shop):

@@ -12,8 +12,8 @@ from importing import HEADER, batches, contents, imported, lines, refusal, saved
 
 from regulars import Shop
 from regulars.demo import generate_shop
-from regulars.ingest.readers import limits
 from regulars.ingest.large import cutting, heads, importing, planning
+from regulars.ingest.readers import limits
 
 
 @pytest.fixture

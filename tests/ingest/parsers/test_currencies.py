@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 from currency_converter import CurrencyConverter
-from importing import CLEAN, HEADER, imported, lines, refusal
+from importing import CLEAN, HEADER, import_error, imported, lines, question, refusal
 from support import revenue
 
 from regulars import Shop
@@ -39,7 +39,8 @@ def test_orders_past_the_end_of_the_table_use_its_last_rate(shop, ecb):
 
 
 def test_a_currency_without_a_rate_asks_for_one_and_remembers_it(shop):
-    assert "--rate AED=" in refusal(shop, paid_in("EUR", "EUR", "AED"))
+    error = import_error(shop, paid_in("EUR", "EUR", "AED"))
+    assert (error.option, list(error.choices[0])) == ("rates", ["AED"])
     imported(shop, paid_in("EUR", "EUR", "AED"), rates={"aed": 0.25})
     assert imported(shop, paid_in("AED", day="2024-02-01")).table()["amount"].sum() == 25
 
@@ -58,11 +59,11 @@ def test_the_currency_in_a_header_or_beside_the_sign(shop):
 
 
 def test_doubtful_currencies_are_never_added_up(shop):
-    message = refusal(shop, HEADER + "1,2024-02-01,C1,Mug,1,€5\n2,2024-02-01,C1,Mug,1,$5\n")
-    assert "row 3, column 'Price'" in message
-    assert "--currency USD" in message
+    error = import_error(shop, HEADER + "1,2024-02-01,C1,Mug,1,€5\n2,2024-02-01,C1,Mug,1,$5\n")
+    assert "row 3, column 'Price'" in error.message
+    assert (error.kind, error.option, error.choices) == ("question", "currency", ("USD",))
     assert "row 3, column 'Currency': 'XYZ' is not a currency" in refusal(shop, paid_in("EUR", "XYZ"))
     imported(shop, CLEAN)
-    assert "--shop-currency" in refusal(shop, paid_in("USD"))
+    assert question(shop, paid_in("USD")) == ("shop_currency", ("USD",))
     imported(shop, paid_in("USD"), shop_currency="EUR")
     assert "The shop's currency is EUR" in refusal(shop, paid_in("USD"), shop_currency="GBP")

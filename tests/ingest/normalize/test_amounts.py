@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from importing import noted_options
 from support import monetary, revenue
 
 from regulars import RegularsError
@@ -98,7 +99,7 @@ def test_an_orders_refund_is_not_added_to_the_returns_that_it_paid_for(shop, loa
 
 def test_the_assumption_on_tax_is_told_and_can_be_overruled(shop, load):
     file = ("SKU,Quantity,Price,Tax", "1,M,2,12,4")
-    assert any("--tax-included" in note for note in load(*file).files[0].notes)
+    assert noted_options(load(*file)) == {"tax_included": (True,)}
     load(*file, tax_included=True)
     assert revenue(shop) == 20
 
@@ -177,8 +178,9 @@ def test_an_ambiguous_column_is_asked_about(shop, load, header, rows, answers):
     column = header.rpartition(",")[2]
     with pytest.raises(RegularsError) as question:
         load(header, *rows)
+    assert (question.value.kind, question.value.option) == ("question", "map")
+    assert question.value.choices == tuple({field: column} for field in answers)
     for field, expected in answers.items():
-        assert f'--map "{field}={column}"' in str(question.value)
         load(header, *rows, map={field: column})
         assert revenue(shop) == expected
 

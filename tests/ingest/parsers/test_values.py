@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 import pytest
-from importing import HEADER, counts, imported, lines, refusal
+from importing import HEADER, counts, imported, lines, question, refusal
 
 from regulars import Shop
 
@@ -51,7 +51,6 @@ def test_the_whole_column_decides_day_and_month(shop, dates, options, first):
 @pytest.mark.parametrize(
     ("dates", "message"),
     [
-        (["01/02/2024", "03/04/2024"], "--date-order dmy or --date-order mdy"),
         (["24/01/05", "24/01/06"], "could begin with the year"),
         (["13/02/2024", "02/13/2024"], "row 3, column 'Date': '02/13/2024' has the month first"),
         (["2024-05-01", "2024-05-02", "2/13/2024"], "with day and month swapped"),
@@ -63,6 +62,10 @@ def test_the_whole_column_decides_day_and_month(shop, dates, options, first):
 )
 def test_doubtful_dates_are_refused(shop, dates, message):
     assert message in refusal(shop, file_with(Date=dates))
+
+
+def test_the_order_of_day_and_month_is_asked_for(shop):
+    assert question(shop, file_with(Date=["01/02/2024", "03/04/2024"])) == ("date_order", ("dmy", "mdy"))
 
 
 def test_placeholder_and_future_dates_are_set_aside(shop):
@@ -107,7 +110,7 @@ def test_quantities_with_their_unit(shop):
 
 
 def test_a_doubtful_decimal_mark_is_asked_for_and_remembered(shop):
-    assert "--decimal" in refusal(shop, file_with(Price=["1.234"]))
+    assert question(shop, file_with(Price=["1.234"])) == ("decimal", (".", ","))
     assert "Write both alike" in refusal(shop, file_with(Price=["1.5", "2,5"]))
     imported(shop, file_with(Price=["1.234"]), decimal=",")
     assert "decimal comma" in str(imported(shop, file_with(Order=["2"], Price=["2.345"])))
@@ -153,6 +156,6 @@ def test_countries(shop):
 
 def test_amount_may_be_money_or_units(shop):
     content = HEADER.replace("Qty,Price", "Amount") + "1,2024-01-05,C1,Mug,3\n"
-    assert '--map "line_total=Amount" or --map "quantity=Amount"' in refusal(shop, content)
+    assert question(shop, content) == ("map", ({"line_total": "Amount"}, {"quantity": "Amount"}))
     imported(shop, content, map={"quantity": "Amount"})
     assert lines(shop, "quantity", "amount") == [(3, None)]

@@ -1,7 +1,20 @@
 import json
 
 import pytest
-from importing import CLEAN, CLEAN_LINES, HEADER, ROWS, counts, imported, lines, refusal, table
+from importing import (
+    CLEAN,
+    CLEAN_LINES,
+    HEADER,
+    ROWS,
+    counts,
+    import_error,
+    imported,
+    lines,
+    noted_options,
+    question,
+    refusal,
+    table,
+)
 
 SEMICOLONS = CLEAN.replace(",", ";")
 SAME_AS_CLEAN = {
@@ -41,7 +54,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(shop, content):
 def test_one_word_is_enough_to_tell_the_encoding(shop, encoding, name):
     account = imported(shop, CLEAN.replace("Café mug", name).encode(encoding))
     assert lines(shop, "product_id")[0] == name
-    assert "--encoding" in str(account)
+    assert "encoding" in noted_options(account)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +72,7 @@ def test_one_word_is_found_below_many_plain_rows(shop, encoding, name):
 
 
 def test_an_unusual_encoding_can_be_named(shop):
-    assert "--encoding" in refusal(shop, CLEAN.encode("mac_roman"), encoding="utf-8")
+    assert import_error(shop, CLEAN.encode("mac_roman"), encoding="utf-8").option == "encoding"
     assert "unknown encoding" in refusal(shop, CLEAN, encoding="klingon")
     imported(shop, CLEAN.encode("mac_roman"), encoding="mac_roman")
     assert lines(shop) == CLEAN_LINES
@@ -158,8 +171,8 @@ def test_a_first_quoted_field_far_down(shop):
         ("", "export.csv is empty"),
         (" \n\n", "export.csv is empty"),
         (HEADER, "export.csv has a header but no rows"),
-        (ROWS, "--map ordered_at=COLUMN"),
-        (CLEAN.replace("Date", "When"), "--map ordered_at=COLUMN. The columns are: Order, When,"),
+        (ROWS, "no column was recognised as the order's date"),
+        (CLEAN.replace("Date", "When"), "The columns are: Order, When,"),
         (CLEAN + "3,soon,C1,Mug,2,7.50\n", "export.csv, row 4, column 'Date': 'soon' is not a date"),
         (
             CLEAN + "\n3,2024-02-01,C1,Mug,two,7.50\n",
@@ -178,6 +191,13 @@ def test_a_first_quoted_field_far_down(shop):
 def test_bad_input_is_named_and_nothing_is_stored(shop, content, message):
     assert message in refusal(shop, content)
     assert not shop.path.exists()
+
+
+@pytest.mark.parametrize(
+    "content", [ROWS, CLEAN.replace("Date", "When")], ids=["no header", "unknown header"]
+)
+def test_the_column_of_dates_is_asked_for(shop, content):
+    assert question(shop, content) == ("map", ({"ordered_at": "COLUMN"},))
 
 
 @pytest.mark.parametrize("join", ["\n".join, "\r".join, lambda rows: f"[{','.join(rows)}]"])

@@ -90,11 +90,17 @@ def test_sqlite_may_mix_types_in_a_column(shop, sqlite):
 
 @pytest.mark.parametrize(
     ("query", "message"),
-    [(None, "--query"), ("SELECT * FROM absent", "no such table"), ("DROP TABLE items", "readonly")],
+    [("SELECT * FROM absent", "no such table"), ("DROP TABLE items", "readonly")],
 )
 def test_mistakes_in_a_query(shop, sqlite, query, message):
     with pytest.raises(RegularsError, match=message):
         shop.import_(sqlite, query=query)
+
+
+def test_a_database_needs_a_query(shop, sqlite):
+    with pytest.raises(RegularsError) as refused:
+        shop.import_(sqlite)
+    assert refused.value.option == "query"
 
 
 def test_postgresql_and_its_password_is_neither_printed_nor_stored(run, shop, postgres):

@@ -1,7 +1,19 @@
 """What a file is taken to hold, and which column to hold which field."""
 
 import pytest
-from importing import CLEAN, CLEAN_LINES, HEADER, ROWS, counts, imported, lines, refusal, saved, table
+from importing import (
+    CLEAN,
+    CLEAN_LINES,
+    HEADER,
+    ROWS,
+    counts,
+    imported,
+    lines,
+    question,
+    refusal,
+    saved,
+    table,
+)
 from support import monetary
 
 from regulars.errors import RegularsError
@@ -87,7 +99,7 @@ def test_the_mapping_is_shown_and_remembered_until_undone(shop):
     shop.undo()
     assert lines(shop) == CLEAN_LINES[:1]
     shop.undo()
-    assert "--map ordered_at" in refusal(shop, second)
+    assert question(shop, second) == ("map", ({"ordered_at": "COLUMN"},))
 
 
 def test_mistakes_in_a_mapping(shop):
