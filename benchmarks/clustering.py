@@ -15,7 +15,7 @@ from multiprocessing import get_context
 import numpy as np
 from common import DATA, show, side_by_side
 
-from regulars.cluster.agreement import adjusted_rand, alignment
+from regulars.cluster.agreement import adjusted_rand, match_labels
 from regulars.cluster.arrays import as_points, to_columns
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.ensemble import selective_ensemble
@@ -23,7 +23,7 @@ from regulars.cluster.fuzzy import fuzzy_cmeans, memberships
 from regulars.cluster.genetic import genetic_kmeans
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import lloyd, nearest_centre
-from regulars.cluster.scaling import Scaler
+from regulars.cluster.preprocessing import Scaler
 
 # The peers are imported where they are used, so that they do not count towards the memory in `scale`.
 
@@ -53,7 +53,7 @@ def labelled_sets():
     }
     for name, (points, classes) in sets.items():
         kinds, classes = np.unique(classes, return_inverse=True)
-        yield name, Scaler.fit(points, "minmax").apply(points), classes, len(kinds)
+        yield name, Scaler.fit(points, "minmax").transform(points), classes, len(kinds)
 
 
 def cloud(n, features):
@@ -74,7 +74,7 @@ def measure(method, points, classes, k):
     start = time.perf_counter()
     result = method(points, k)
     elapsed = time.perf_counter() - start
-    accuracy = np.mean(alignment(result.labels, classes)[result.labels] == classes)
+    accuracy = np.mean(match_labels(result.labels, classes)[result.labels] == classes)
     return accuracy, np.square(points - result.centres[result.labels]).sum(), 1000 * elapsed
 
 

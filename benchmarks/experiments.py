@@ -12,9 +12,9 @@ from math import sqrt
 import numpy as np
 from common import show
 
-from regulars.evaluate.experiments import compare
-from regulars.evaluate.trials import is_uneven
-from regulars.metrics.sequential import Sample, mean, rate
+from regulars.evaluate.experiments import compare_arms
+from regulars.evaluate.trials import has_sample_ratio_mismatch
+from regulars.metrics.sequential import SampleStats, mean, rate
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def looks(scenario, rng):
         spend = rng.lognormal(-(scenario.tail**2) / 2, scenario.tail, len(buyers))  # a mean of 1
         columns = ((joined, None), (ordered, None), (ordered, spend), (ordered, spend**2))
         sums = [np.bincount(day, weight, days)[:days].cumsum().tolist() for day, weight in columns]
-        arms.append(map(Sample, *sums))
+        arms.append(map(SampleStats, *sums))
     return [dict(enumerate(samples)) for samples in zip(*arms, strict=True)]
 
 
@@ -84,18 +84,20 @@ def z_test(one, other):
 
 def same_run(scenario, rng):
     daily = looks(scenario, rng)
-    changes = [change for samples in daily for change in compare(samples).values()]
+    changes = [change for samples in daily for change in compare_arms(samples).values()]
     return {
         "false verdict": any(change.conversion.sign for change in changes),
         "revenue excludes 0": any(change.revenue.sign for change in changes),
-        "called uneven": any(is_uneven([arm.size for arm in day.values()], scenario.shares) for day in daily),
+        "called uneven": any(
+            has_sample_ratio_mismatch([arm.size for arm in day.values()], scenario.shares) for day in daily
+        ),
         "daily z-test": any(z_test(day[0], day[arm]) for day in daily for arm in day if arm),
     }
 
 
 def rise_run(scenario, rng):
     daily = looks(scenario, rng)
-    changes = [compare(samples)[1] for samples in daily]
+    changes = [compare_arms(samples)[1] for samples in daily]
     found = {
         "found on some day": any(change.conversion.sign > 0 for change in changes),
         "found on the last": changes[-1].conversion.sign > 0,
@@ -115,7 +117,7 @@ def rise_run(scenario, rng):
 def lost_run(scenario, rng):
     return {
         "called uneven": any(
-            is_uneven([day[0].size, day[1].size], (0.5, 0.5)) for day in looks(scenario, rng)
+            has_sample_ratio_mismatch([day[0].size, day[1].size], (0.5, 0.5)) for day in looks(scenario, rng)
         )
     }
 

@@ -17,7 +17,7 @@ from splits import online_retail
 from regulars.rules.association import find_rules
 from regulars.rules.memberships import TERMS, fuzzify
 from regulars.rules.mining import mine
-from regulars.rules.partition import LONGEST, mine_shards
+from regulars.rules.partition import MAX_LENGTH, mine_shards
 from regulars.rules.transactions import Transactions
 
 PYFIM = {"eclat": fim.eclat, "fpgrowth": fim.fpgrowth}
@@ -108,7 +108,7 @@ def in_shards(name, matrix, shards):
     """With the automatic support, of which a shard's share may be less than one transaction."""
     parts = [crisp(matrix[first::shards]) for first in range(shards)]
     jobs = {
-        "whole": partial(mine, crisp(matrix), max_length=LONGEST),
+        "whole": partial(mine, crisp(matrix), max_length=MAX_LENGTH),
         "shards": partial(mine_shards, lambda work: map(work, parts), np.arange(matrix.shape[1])),
     }
     times = side_by_side(jobs, runs=3)

@@ -10,11 +10,11 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
 
-from regulars.customers.clustering import _explored
+from regulars.customers.clustering.fit import _cached_sweep
 
 
 def with_regulars():
-    _explored.cache_clear()  # or later rounds would find the sweep done
+    _cached_sweep.cache_clear()  # or later rounds would find the sweep done
     with temporary_shop(
         segments={"method": "kmeans", "scale": "zscore"},
         recommend={"method": "none"},

@@ -71,7 +71,5 @@ def test_rejects_bad_options(options):
 
 
 def test_the_functions_do_not_load_scikit_learn():
-    code = (
-        "import sys; from regulars.cluster import choice, ensemble, fuzzy; sys.exit('sklearn' in sys.modules)"
-    )
+    code = "import sys; from regulars.cluster import ensemble, fuzzy, k_selection; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -54,7 +54,7 @@ def test_threads_do_not_change_the_result(monkeypatch):
         return [lloyd(to_columns(points), points[:5]).centres, fuzzy_cmeans(points, 5, rounds=9).centres]
 
     whole = fit()
-    monkeypatch.setattr("regulars.cluster.lloyd._SPAN", 2000)
+    monkeypatch.setattr("regulars.cluster.lloyd._VALUES_PER_TASK", 2000)
     monkeypatch.setattr("regulars.threads.CORES", 1)
     alone = fit()
     monkeypatch.setattr("regulars.threads.CORES", 4)

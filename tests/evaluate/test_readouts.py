@@ -5,9 +5,9 @@ import pytest
 
 from regulars.errors import RegularsError
 from regulars.evaluate.arms import shares_of
-from regulars.evaluate.experiments import compare, read_out
+from regulars.evaluate.experiments import compare_arms, read_out
 from regulars.evaluate.trials import audience_trial, storefront_trial
-from regulars.metrics.sequential import Sample
+from regulars.metrics.sequential import SampleStats
 from regulars.schema import TIME
 from regulars.store.database.experiments import EXPOSURES, Experiment
 
@@ -91,9 +91,9 @@ def test_a_small_difference_could_be_chance():
 
 
 def test_more_arms_need_more_evidence():
-    two = {"a": Sample(20_000, 1000), "b": Sample(20_000, 1150)}
-    assert compare(two)["b"].conversion.sign == 1
-    assert compare({**two, "c": two["a"], "d": two["a"]})["b"].conversion.sign == 0
+    two = {"a": SampleStats(20_000, 1000), "b": SampleStats(20_000, 1150)}
+    assert compare_arms(two)["b"].conversion.sign == 1
+    assert compare_arms({**two, "c": two["a"], "d": two["a"]})["b"].conversion.sign == 0
 
 
 def test_uneven_assignment_withholds_the_verdict():
@@ -139,8 +139,12 @@ def test_an_audience_counts_from_each_customers_first_export_with_a_hold_out():
 def test_an_audience_says_what_blurs_it():
     [warning] = audience((0, "a", "b"), (5, "ab", "")).warnings
     assert "1 of the customers changed sides" in warning
-    assert audience((0, range(900), range(900, 1000)), (9, range(1000, 1500), range(1500, 2000))).uneven
-    assert not audience((0, range(900), range(900, 1000)), (9, range(1000, 1890), range(1890, 2000))).uneven
+    assert audience(
+        (0, range(900), range(900, 1000)), (9, range(1000, 1500), range(1500, 2000))
+    ).ratio_mismatch
+    assert not audience(
+        (0, range(900), range(900, 1000)), (9, range(1000, 1890), range(1890, 2000))
+    ).ratio_mismatch
     trial = audience((0, "a", "b"), (9, "c", "d"))
     assert "no orders since this began" in read(trial, [("a", -3, 5)]).verdict
     assert "2 of the customers joined after the shop's latest order" in read(trial, [("a", 3, 5)]).warnings[0]

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import ndcg_score
 
-from regulars.metrics.ranking import ranking_measures
+from regulars.metrics.ranking import ranking_metrics
 
 
 def test_worked_example():
@@ -17,7 +17,7 @@ def test_worked_example():
         "map": [(1 + 2 / 3) / 3, 1, 1, 0],
         "hit_rate": [1, 1, 1, 0],
     }
-    measures = ranking_measures(hits, [4, 9, 1, 2], 3)
+    measures = ranking_metrics(hits, [4, 9, 1, 2], 3)
     assert list(measures) == list(expected)
     for name, values in expected.items():
         assert_allclose(measures[name], values, err_msg=name)
@@ -27,11 +27,11 @@ def test_worked_example():
 def test_ndcg_agrees_with_scikit_learn(k):
     hits = np.random.default_rng(0).random((40, 30)) < 0.3
     expected = [ndcg_score([row], [-np.arange(30)], k=k) for row in hits]
-    assert_allclose(ranking_measures(hits, hits.sum(axis=1), k)["ndcg"], expected)
+    assert_allclose(ranking_metrics(hits, hits.sum(axis=1), k)["ndcg"], expected)
 
 
 def test_no_customers():
-    measures = ranking_measures(np.empty((0, 5), dtype=bool), np.empty(0, dtype=np.uint32), 5)
+    measures = ranking_metrics(np.empty((0, 5), dtype=bool), np.empty(0, dtype=np.uint32), 5)
     assert {values.shape for values in measures.values()} == {(0,)}
 
 
@@ -49,4 +49,4 @@ def test_no_customers():
 )
 def test_rejects_bad_arguments(hits, sizes, k):
     with pytest.raises(ValueError, match="must"):
-        ranking_measures(hits, sizes, k)
+        ranking_metrics(hits, sizes, k)

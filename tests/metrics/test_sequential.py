@@ -7,32 +7,32 @@ from scipy import integrate, stats
 from regulars.metrics import sequential
 from regulars.metrics.sequential import (
     Estimate,
-    Sample,
-    boundary,
-    evidence_against_shares,
+    SampleStats,
+    critical_value,
     mean,
     mean_difference,
     rate,
     rate_difference,
+    srm_log_bayes_factor,
 )
 
 
 def sample_of(values):
     values = np.asarray(values, dtype=float)
-    return Sample(len(values), int((values > 0).sum()), values.sum(), (values**2).sum())
+    return SampleStats(len(values), int((values > 0).sum()), values.sum(), (values**2).sum())
 
 
 @pytest.mark.parametrize(("information", "alpha"), [(3, 0.05), (600, 0.05), (600, 0.01)])
 def test_the_mixture_reaches_one_over_alpha_at_the_boundary(information, alpha):
-    score = boundary(information, alpha) * sqrt(information)
+    score = critical_value(information, alpha) * sqrt(information)
     lifts = np.linspace(-4, 4, 20_001)
     ratios = np.exp(lifts * score - lifts**2 * information / 2)
     assert integrate.trapezoid(ratios * stats.norm.pdf(lifts, scale=0.25), lifts) == pytest.approx(1 / alpha)
 
 
 def test_at_the_usual_width_the_intervals_are_wilsons_and_newcombes(monkeypatch):
-    monkeypatch.setattr(sequential, "boundary", lambda *_: stats.norm.ppf(0.975))
-    samples = Sample(70, 56), Sample(80, 48)
+    monkeypatch.setattr(sequential, "critical_value", lambda *_: stats.norm.ppf(0.975))
+    samples = SampleStats(70, 56), SampleStats(80, 48)
     one, other = (stats.binomtest(s.hits, s.size).proportion_ci(method="wilson") for s in samples)
     assert (rate(samples[0]).low, rate(samples[0]).high) == pytest.approx(one)
     change = rate_difference(*samples)
@@ -50,15 +50,15 @@ def test_the_exact_chance_of_ever_a_false_sign_is_small(chance, every):
             after[axis], before[axis] = (0, 1), (1, 0)
             alive = np.pad(alive, after) * (1 - chance) + np.pad(alive, before) * chance
         for hits, others in np.argwhere(alive > 1e-9).tolist():
-            if rate_difference(Sample(size, hits), Sample(size * every, others)).sign:
+            if rate_difference(SampleStats(size, hits), SampleStats(size * every, others)).sign:
                 alive[hits, others] = 0
     assert 0.95 < alive.sum() < 1 + 1e-9
 
 
 def test_tiny_samples_claim_nothing():
-    assert rate(Sample(0, 0)) == rate_difference(Sample(0, 0), Sample(5, 1)) == Estimate()
-    assert rate_difference(Sample(3, 3), Sample(3, 0)).sign == 0
-    assert rate(Sample(10, 0)).high > 0.5
+    assert rate(SampleStats(0, 0)) == rate_difference(SampleStats(0, 0), SampleStats(5, 1)) == Estimate()
+    assert rate_difference(SampleStats(3, 3), SampleStats(3, 0)).sign == 0
+    assert rate(SampleStats(10, 0)).high > 0.5
     few, many = sample_of([0, 0, 30]), sample_of([5] * 50)
     assert mean(few, few + many) == Estimate(10)
     assert mean_difference(few, many) == Estimate(5)
@@ -68,7 +68,7 @@ def test_a_mean_has_the_usual_standard_error():
     values = np.random.default_rng(0).exponential(size=500) * (np.arange(500) < 99)
     estimate = mean(sample_of(values), sample_of(values))
     assert estimate.value == pytest.approx(values.mean())
-    assert estimate.value - estimate.low == pytest.approx(boundary(500 * 100 / 402) * stats.sem(values))
+    assert estimate.value - estimate.low == pytest.approx(critical_value(500 * 100 / 402) * stats.sem(values))
     assert estimate.high - estimate.value > estimate.value - estimate.low
 
 
@@ -84,12 +84,12 @@ def test_one_huge_order_wins_nothing(own, other):
 def test_the_evidence_against_shares_is_a_likelihood_ratio():
     counts, shares = [530, 370, 100], np.array([0.5, 0.4, 0.1])
     mixed = stats.dirichlet_multinomial.logpmf(counts, 200 * shares, 1000)
-    assert evidence_against_shares(counts, shares) == pytest.approx(
+    assert srm_log_bayes_factor(counts, shares) == pytest.approx(
         mixed - stats.multinomial.logpmf(counts, 1000, shares)
     )
-    ratios = [exp(evidence_against_shares([k, 30 - k], [0.1, 0.9])) for k in range(31)]
+    ratios = [exp(srm_log_bayes_factor([k, 30 - k], [0.1, 0.9])) for k in range(31)]
     assert stats.binom.pmf(range(31), 30, 0.1) @ ratios == pytest.approx(1)
-    assert evidence_against_shares([5300, 4700], [0.5, 0.5]) > log(100)
+    assert srm_log_bayes_factor([5300, 4700], [0.5, 0.5]) > log(100)
 
 
 def signs(rng, chances, sizes, delay, runs=400, days=28):
@@ -102,7 +102,7 @@ def signs(rng, chances, sizes, delay, runs=400, days=28):
             late = rng.multinomial(size // days, [*chance * chance_by_day, 0], runs)
             hits[:, day : day + days] += late[:, :-1]
         joined = [size // days * (day + 1) for day in range(days)]
-        arms.append([list(map(Sample, joined, run)) for run in hits.cumsum(axis=1).tolist()])
+        arms.append([list(map(SampleStats, joined, run)) for run in hits.cumsum(axis=1).tolist()])
     return [{change.sign for change in map(rate_difference, *run)} for run in zip(*arms, strict=True)]
 
 

@@ -5,7 +5,7 @@ import pytest
 from support import orders
 
 from regulars import Shop
-from regulars.report.verdicts import judge
+from regulars.report.backtest import results_by_goal
 
 # Day 400 is 4 February 2025. Few customers repeat, so a normal pause is 90 days.
 LINES = [
@@ -71,7 +71,7 @@ def test_a_missing_export_is_not_a_fall_in_revenue(shop, text_of):
 
 
 @pytest.mark.parametrize(
-    ("goal", "cases", "rival", "standing"),
+    ("goal", "cases", "best_other", "standing"),
     [
         ("any", 100, 0.1, "ahead"),
         ("any", 100, 0.45, "level"),
@@ -80,12 +80,14 @@ def test_a_missing_export_is_not_a_fall_in_revenue(shop, text_of):
         ("basket", 100, 0.1, "behind"),
     ],
 )
-def test_a_method_is_ahead_only_beyond_chance(goal, cases, rival, standing):
-    table = pl.DataFrame({"goal": goal, "cases": cases, "method": ["own", "rival"], "ndcg": [0.5, rival]})
+def test_a_method_is_ahead_only_beyond_chance(goal, cases, best_other, standing):
+    table = pl.DataFrame(
+        {"goal": goal, "cases": cases, "method": ["own", "best_other"], "ndcg": [0.5, best_other]}
+    )
     table = table.with_columns(hit_rate=1 - pl.col("ndcg"))
     measures = pl.col("ndcg", "hit_rate")
     table = table.with_columns((measures - 0.05).name.suffix("_low"), (measures + 0.05).name.suffix("_high"))
-    assert judge(table, "own")[0].standing == standing
+    assert results_by_goal(table, "own")[0].standing == standing
 
 
 def test_a_backtest_of_a_few_customers_claims_nothing(text):

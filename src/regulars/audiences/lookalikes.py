@@ -5,7 +5,7 @@ import polars as pl
 
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import nearest_centre
-from regulars.cluster.scaling import Scaler
+from regulars.cluster.preprocessing import Scaler
 from regulars.errors import RegularsError
 
 _NUMBERS = (
@@ -28,7 +28,7 @@ def look_alikes(portraits: pl.DataFrame, members: pl.Series, others: pl.Series, 
         raise RegularsError("Look-alikes need an audience that has members, and a number of at least 1.")
     numbers = portraits.select(pl.col(name).cast(pl.Float64) for name in _NUMBERS if name in portraits)
     values = numbers.fill_null(strategy="mean").to_numpy()
-    points = Scaler.fit(values, "log").apply(values)
+    points = Scaler.fit(values, "log").transform(values)
     own = points[members.to_numpy()]
     types = min(_MOST_TYPES, 1 + len(own) // _MEMBERS_PER_TYPE)
     centres = kmeans(own[:: 1 + len(own) // _MEMBERS_FITTED], types, starts=3).centres

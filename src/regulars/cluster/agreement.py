@@ -20,7 +20,7 @@ def adjusted_rand(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
     return (pairs_both - expected) / ((pairs_a + pairs_b) / 2 - expected)
 
 
-def mutual_information(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
+def normalized_mutual_information(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
     """The information that two labelings (n,) share, over the mean of their entropies: from 0 to 1.
 
     Strehl and Ghosh (2002), "Cluster ensembles", who divide by the geometric mean instead.
@@ -31,7 +31,7 @@ def mutual_information(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
     return min(max(2 - 2 * joint / (entropy_a + entropy_b), 0.0), 1.0)
 
 
-def alignment(labels: ArrayLike, reference: ArrayLike) -> Labels:
+def match_labels(labels: ArrayLike, reference: ArrayLike) -> Labels:
     """The new number of each cluster, such that `alignment(...)[labels]` matches `reference` most often.
 
     Both labelings (n,) number their clusters from zero. Clusters without a partner get unused numbers.

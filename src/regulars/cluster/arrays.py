@@ -31,11 +31,11 @@ def check_count(name: str, count: int) -> None:
         raise ValueError(f"{name} must be at least 1, not {count}")
 
 
-def generator(seed: int) -> np.random.Generator:
+def sampling_rng(seed: int) -> np.random.Generator:
     """A stream of its own, or points generated from the same seed would be sampled by their values."""
     return np.random.default_rng(seed).spawn(1)[0]
 
 
-def sample(points: Floats, size: int, rng: np.random.Generator) -> Floats:
+def sample_rows(points: Floats, size: int, rng: np.random.Generator) -> Floats:
     """At most `size` of the rows, drawn without replacement."""
     return points if len(points) <= size else points[rng.choice(len(points), size, replace=False)]

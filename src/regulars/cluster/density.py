@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regulars.cluster.arrays import Floats, as_points, check_count, to_columns
-from regulars.cluster.lloyd import Clustering, finish, squared_distances
+from regulars.cluster.lloyd import Clustering, lloyd_from_seeds, squared_distances
 
 TieBreak = Literal["density", "distance"]
 
-_SAMPLE = 2_000
-_SHRINK = 0.8
+_SAMPLE_SIZE = 2_000
+_RADIUS_DECAY = 0.8
 
 
 def density_kmeans(points: ArrayLike, k: int, *, tie_break: TieBreak = "density") -> Clustering:
@@ -29,9 +29,9 @@ def density_kmeans(points: ArrayLike, k: int, *, tie_break: TieBreak = "density"
     if tie_break not in get_args(TieBreak):
         raise ValueError(f"tie_break must be one of {', '.join(get_args(TieBreak))}, not {tie_break!r}")
     points = as_points(points)
-    size = min(len(points), _SAMPLE)
+    size = min(len(points), _SAMPLE_SIZE)
     rows = np.lexsort(points.T)[(2 * np.arange(size) + 1) * len(points) // (2 * size)]
-    return finish(points, _seeds(points[rows], k, tie_break), k)
+    return lloyd_from_seeds(points, _seeds(points[rows], k, tie_break), k)
 
 
 def _seeds(points: Floats, k: int, tie_break: TieBreak) -> Floats:
@@ -44,7 +44,7 @@ def _seeds(points: Floats, k: int, tie_break: TieBreak) -> Floats:
     radius = distances.sum() / max(n * (n - 1), 1) / 2
     closest = distances.min(where=distances > 0, initial=np.inf)
     while len(chosen := _densest(distances, radius, k, tie_break)) < k and radius >= closest:
-        radius *= _SHRINK
+        radius *= _RADIUS_DECAY
     return points[chosen]
 
 

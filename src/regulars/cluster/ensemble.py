@@ -9,14 +9,22 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.agreement import alignment, mutual_information
-from regulars.cluster.arrays import Floats, Labels, as_points, check_count, generator, sample, to_columns
+from regulars.cluster.agreement import match_labels, normalized_mutual_information
+from regulars.cluster.arrays import (
+    Floats,
+    Labels,
+    as_points,
+    check_count,
+    sample_rows,
+    sampling_rng,
+    to_columns,
+)
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.lloyd import assign
 
-_SHARE = 0.8
+_SUBSAMPLE_SHARE = 0.8
 _SUBSAMPLE = 1_000
-_COMPARED = 5_000
+_COMPARISON_SIZE = 5_000
 _ABSTAINS = -1
 
 
@@ -53,10 +61,10 @@ def selective_ensemble(points: ArrayLike, k: int, *, seed: int = 0, members: int
     """
     check_count("k", k)
     check_count("members", members)
-    points, rng = as_points(points), generator(seed)
-    size = max(k, min(round(_SHARE * len(points)), _SUBSAMPLE))
-    candidates = [density_kmeans(sample(points, size, rng), k).centres for _ in range(members)]
-    voters = _select(candidates, sample(points, _COMPARED, rng))
+    points, rng = as_points(points), sampling_rng(seed)
+    size = max(k, min(round(_SUBSAMPLE_SHARE * len(points)), _SUBSAMPLE))
+    candidates = [density_kmeans(sample_rows(points, size, rng), k).centres for _ in range(members)]
+    voters = _select(candidates, sample_rows(points, _COMPARISON_SIZE, rng))
     columns = to_columns(points)
     labels, confidence = _vote(columns, voters)
     # A cluster that wins no point is dropped, with the votes for it.
@@ -75,11 +83,11 @@ def _select(candidates: list[Floats], points: Floats) -> tuple[Member, ...]:
     labelings = [assign(columns, centres) for centres in candidates]
     scores = np.zeros(len(candidates))
     for a, b in combinations(range(len(candidates)), 2):
-        scores[[a, b]] += mutual_information(labelings[a], labelings[b])
+        scores[[a, b]] += normalized_mutual_information(labelings[a], labelings[b])
     # Rounding can lift the mean of equal scores above them all.
     kept = np.flatnonzero((scores >= scores.mean()) | np.isclose(scores, scores.mean()))
     reference = labelings[scores.argmax()]
-    return tuple(Member(candidates[i], alignment(labelings[i], reference)) for i in kept)
+    return tuple(Member(candidates[i], match_labels(labelings[i], reference)) for i in kept)
 
 
 def _vote(columns: Floats, members: tuple[Member, ...]) -> tuple[Labels, Floats]:

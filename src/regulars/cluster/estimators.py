@@ -16,20 +16,20 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
-from regulars.cluster.choice import Rule, choose_k
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.ensemble import selective_ensemble
 from regulars.cluster.fuzzy import fuzzy_cmeans, memberships
 from regulars.cluster.genetic import genetic_kmeans
+from regulars.cluster.k_selection import Criterion, choose_k
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import Clustering, lloyd, nearest_centre
-from regulars.cluster.preparation import fill_missing, inliers, medians
+from regulars.cluster.preprocessing import fill_missing, inliers, medians
 
 RandomState = int | np.random.RandomState | None
 
 
 class _Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    n_clusters: int | Rule
+    n_clusters: int | Criterion
     random_state: RandomState
     cluster_centers_: Floats
 
@@ -78,7 +78,7 @@ class KMeans(_Clusterer):
 
     def __init__(
         self,
-        n_clusters: int | Rule = 8,
+        n_clusters: int | Criterion = 8,
         *,
         init: Literal["k-means++", "density", "genetic"] | ArrayLike = "k-means++",
         n_init: int = 10,
@@ -127,7 +127,7 @@ class SelectiveEnsemble(_Clusterer):
     """
 
     def __init__(
-        self, n_clusters: int | Rule = 8, *, n_members: int = 30, random_state: RandomState = 0
+        self, n_clusters: int | Criterion = 8, *, n_members: int = 30, random_state: RandomState = 0
     ) -> None:
         self.n_clusters = n_clusters
         self.n_members = n_members
@@ -155,7 +155,7 @@ class FuzzyCMeans(_Clusterer):
 
     def __init__(
         self,
-        n_clusters: int | Rule = 8,
+        n_clusters: int | Criterion = 8,
         *,
         density_weighted: bool = False,
         tol: float = 1e-4,

@@ -8,20 +8,20 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import Floats, as_points, check_count, generator, sample, to_columns
+from regulars.cluster.arrays import Floats, as_points, check_count, sample_rows, sampling_rng, to_columns
 from regulars.cluster.kmeans import kmeans
-from regulars.cluster.lloyd import Clustering, lloyd, spans, squared_distances
+from regulars.cluster.lloyd import Clustering, lloyd, squared_distances, task_ranges
 from regulars.jit import kernel
 from regulars.threads import in_threads
 
-_BLOCK = 512
-_SAMPLE = 10_000
+_BLOCK_SIZE = 512
+_SAMPLE_SIZE = 10_000
 # Keeps a point that lies on a centre from dividing by zero.
-_TINY = 1e-200
+_EPSILON = 1e-200
 _RADIUS_NEIGHBOUR = 10
 _NEIGHBOURS = 40
 # As a share of the radius.
-_LEAST_DISTANCE = 0.1
+_MIN_DISTANCE = 0.1
 # No point weighs more than this many times the median, or less than its inverse.
 _WEIGHT_BOUND = 3.0
 
@@ -45,7 +45,7 @@ def fuzzy_cmeans(
     check_count("k", k)
     check_count("rounds", rounds)
     points = as_points(points)
-    sampled = sample(points, _SAMPLE, generator(seed))
+    sampled = sample_rows(points, _SAMPLE_SIZE, sampling_rng(seed))
     if centres is None:
         centres = kmeans(sampled, k, seed=seed).centres
     else:
@@ -93,7 +93,7 @@ def density_weights(points: ArrayLike) -> Floats:
     if not len(reaches):
         return np.full(n, 1 / n)
     radius = np.median(reaches)
-    densities = ((distances <= radius) / np.maximum(distances, _LEAST_DISTANCE * radius)).sum(axis=1)
+    densities = ((distances <= radius) / np.maximum(distances, _MIN_DISTANCE * radius)).sum(axis=1)
     weights: Floats = np.clip(densities / np.median(densities), 1 / _WEIGHT_BOUND, _WEIGHT_BOUND)
     weights /= weights.sum()
     return weights
@@ -104,13 +104,15 @@ def _step(
 ) -> tuple[Floats, int]:
     """Update the memberships `shares` (k, n). Returns the next centres, and how many memberships moved."""
     k, features = centres.shape
-    parts = spans(columns)
+    parts = task_ranges(columns)
     sums, masses = np.zeros((len(parts), k, features)), np.zeros((len(parts), k))
 
     def work(part: int) -> int:
         outputs = shares, sums[part], masses[part]
-        scratch = np.empty((k, _BLOCK)), np.empty(_BLOCK)
-        return _share_out(columns, *parts[part], weights, centres, float(tolerance), *outputs, *scratch)
+        scratch = np.empty((k, _BLOCK_SIZE)), np.empty(_BLOCK_SIZE)
+        return _update_memberships(
+            columns, *parts[part], weights, centres, float(tolerance), *outputs, *scratch
+        )
 
     moved = sum(in_threads(work, range(len(parts))))
     mass = masses.sum(axis=0)[:, None]
@@ -118,7 +120,7 @@ def _step(
 
 
 @kernel
-def _share_out(
+def _update_memberships(
     columns: Floats,
     first: int,
     last: int,
@@ -132,8 +134,8 @@ def _share_out(
     scales: Floats,
 ) -> int:
     moved = 0
-    for start in range(first, last, _BLOCK):
-        stop = min(start + _BLOCK, last)
+    for start in range(first, last, _BLOCK_SIZE):
+        stop = min(start + _BLOCK_SIZE, last)
         size, own_weights = stop - start, weights[start:stop]
         for i in range(size):
             scales[i] = 0.0
@@ -141,7 +143,7 @@ def _share_out(
             row = closeness[cluster, :size]
             squared_distances(columns, start, centres[cluster], row)
             for i in range(size):
-                row[i] = 1 / (row[i] + _TINY)
+                row[i] = 1 / (row[i] + _EPSILON)
                 scales[i] += row[i]
         for i in range(size):
             scales[i] = 1 / scales[i]

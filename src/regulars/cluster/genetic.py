@@ -6,8 +6,8 @@ Chen and Wang (2024), doi:10.31449/inf.v48i11.5996.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regulars.cluster.arrays import Floats, as_points, check_count, generator, sample, to_columns
-from regulars.cluster.lloyd import Clustering, finish, lloyd, squared_distances
+from regulars.cluster.arrays import Floats, as_points, check_count, sample_rows, sampling_rng, to_columns
+from regulars.cluster.lloyd import Clustering, lloyd, lloyd_from_seeds, squared_distances
 from regulars.jit import kernel
 
 # A row per chromosome, and a byte per coordinate of its centres.
@@ -18,14 +18,14 @@ _GENERATIONS = 300
 _CROSSOVER = 0.7
 _MUTATION = 0.05
 _BITS = 8
-_SAMPLE = 2_000
+_SAMPLE_SIZE = 2_000
 
 
 def genetic_kmeans(points: ArrayLike, k: int, *, seed: int = 0) -> Clustering:
     """K-means of points (n, d) from the best centres that 300 generations find on at most 2,000 of them."""
     check_count("k", k)
-    points, rng = as_points(points), generator(seed)
-    columns = to_columns(sample(points, _SAMPLE, rng))
+    points, rng = as_points(points), sampling_rng(seed)
+    columns = to_columns(sample_rows(points, _SAMPLE_SIZE, rng))
     features, n = columns.shape
     low, step = columns.min(axis=1), np.ptp(columns, axis=1) / (2**_BITS - 1)
 
@@ -40,7 +40,7 @@ def genetic_kmeans(points: ArrayLike, k: int, *, seed: int = 0) -> Clustering:
         genes = _breed(genes, sses, rng)
     # The paper finishes the fittest alone, but a population can settle around the wrong local optimum.
     runs = (lloyd(columns, centres) for generation in (genes, first) for centres in decode(generation))
-    return finish(points, min(runs, key=lambda run: run.sse).centres, k)
+    return lloyd_from_seeds(points, min(runs, key=lambda run: run.sse).centres, k)
 
 
 def _breed(genes: Genes, sses: Floats, rng: np.random.Generator) -> Genes:

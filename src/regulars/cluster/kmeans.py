@@ -22,12 +22,12 @@ def kmeans(points: ArrayLike, k: int, *, seed: int = 0, starts: int = 10) -> Clu
     columns = to_columns(as_points(points))
     rng = np.random.default_rng(seed)
     tolerance = _TOLERANCE * float(columns.var(axis=1).mean())
-    runs = (lloyd(columns, _plus_plus(columns, k, rng), tolerance=tolerance) for _ in range(starts))
+    runs = (lloyd(columns, _kmeans_plus_plus(columns, k, rng), tolerance=tolerance) for _ in range(starts))
     # The last few points take many rounds to settle, which only the winner is worth.
     return lloyd(columns, min(runs, key=lambda run: run.sse).centres)
 
 
-def _plus_plus(columns: Floats, k: int, rng: np.random.Generator) -> Floats:
+def _kmeans_plus_plus(columns: Floats, k: int, rng: np.random.Generator) -> Floats:
     """Up to k distinct points, each the best of a few drawn by squared distance from those before."""
     n = columns.shape[1]
     chosen = [rng.integers(n)]

@@ -15,9 +15,9 @@ from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
 from regulars.jit import fused_subkernel, kernel
 from regulars.threads import in_threads
 
-_BLOCK = 512
+_BLOCK_SIZE = 512
 # Coordinates in one thread's task: enough to be worth starting it for.
-_SPAN = 2**19
+_VALUES_PER_TASK = 2**19
 _MAX_ROUNDS = 300
 _UNASSIGNED = -1
 
@@ -73,7 +73,7 @@ def lloyd(
     return Clustering(centres[filled], labels, float(partition.errors.sum()))
 
 
-def finish(points: Floats, seeds: Floats, k: int) -> Clustering:
+def lloyd_from_seeds(points: Floats, seeds: Floats, k: int) -> Clustering:
     """Lloyd's algorithm on points (n, d), from up to k seeds found on a sample of them."""
     columns = to_columns(points)
     missing = min(k, len(points)) - len(seeds)
@@ -81,9 +81,9 @@ def finish(points: Floats, seeds: Floats, k: int) -> Clustering:
     return lloyd(columns, np.vstack([seeds, np.repeat(seeds[:1], missing, axis=0)]))
 
 
-def spans(columns: Floats) -> list[tuple[int, int]]:
+def task_ranges(columns: Floats) -> list[tuple[int, int]]:
     """The ranges of points that threads share out. They depend on the data alone, and so do sums over them."""
-    parts, n = max(columns.size // _SPAN, 1), columns.shape[1]
+    parts, n = max(columns.size // _VALUES_PER_TASK, 1), columns.shape[1]
     return [(n * part // parts, n * (part + 1) // parts) for part in range(parts)]
 
 
@@ -96,25 +96,25 @@ class _Partition:
         self.labels = np.full(n, _UNASSIGNED, dtype=np.int64)
         self.errors = np.empty(n)
         self.sizes = np.zeros(k)
-        self.spans = spans(columns)
-        self.span_sums = np.zeros((len(self.spans), k, features))
-        self.span_sizes = np.zeros((len(self.spans), k))
+        self.task_ranges = task_ranges(columns)
+        self.task_sums = np.zeros((len(self.task_ranges), k, features))
+        self.task_sizes = np.zeros((len(self.task_ranges), k))
 
     def assign(self, centres: Floats) -> int:
         """Send each point to its nearest centre, and count those that moved."""
 
         def work(part: int) -> int:
-            outputs = self.labels, self.errors, self.span_sums[part], self.span_sizes[part]
-            scratch = np.empty((2, _BLOCK)), np.empty(_BLOCK, dtype=np.int64)
-            first, last = self.spans[part]
+            outputs = self.labels, self.errors, self.task_sums[part], self.task_sizes[part]
+            scratch = np.empty((2, _BLOCK_SIZE)), np.empty(_BLOCK_SIZE, dtype=np.int64)
+            first, last = self.task_ranges[part]
             return _assign(self.columns, first, last, centres, *outputs, *scratch)
 
-        moved = sum(in_threads(work, range(len(self.spans))))
-        self.sizes = self.span_sizes.sum(axis=0)
+        moved = sum(in_threads(work, range(len(self.task_ranges))))
+        self.sizes = self.task_sizes.sum(axis=0)
         return moved
 
     def next_centres(self) -> Floats:
-        centres: Floats = self.span_sums.sum(axis=0) / np.maximum(self.sizes, 1)[:, None]
+        centres: Floats = self.task_sums.sum(axis=0) / np.maximum(self.sizes, 1)[:, None]
         if self.sizes.all():
             return centres
         errors, distances = self.errors.copy(), np.empty_like(self.errors)
@@ -190,8 +190,8 @@ def _assign(
 ) -> int:
     # The caller lends `distances` and `nearest`, because allocating here is slow to compile.
     moved = 0
-    for start in range(first, last, _BLOCK):
-        best = errors[start : min(start + _BLOCK, last)]
+    for start in range(first, last, _BLOCK_SIZE):
+        best = errors[start : min(start + _BLOCK_SIZE, last)]
         size = len(best)
         to_a, to_b = distances[0, :size], distances[1, :size]
         for i in range(size):
@@ -207,7 +207,7 @@ def _assign(
                 nearest[i] = b if from_b < least else label
                 best[i] = from_b if from_b < least else least
         # Few points move after the first rounds, so correcting the sums beats adding them up afresh.
-        current = labels[start : start + _BLOCK]
+        current = labels[start : start + _BLOCK_SIZE]
         for i in range(size):
             old, new = current[i], nearest[i]
             if old == new:

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regulars.cluster.arrays import Floats, Labels, as_points, generator, to_columns
+from regulars.cluster.arrays import Floats, Labels, as_points, sampling_rng, to_columns
 from regulars.jit import kernel
 
-_BLOCK = 256
-_SAMPLE = 5_000
+_BLOCK_SIZE = 256
+_SAMPLE_SIZE = 5_000
 _SAMPLE_PER_CLUSTER = 50
 
 
@@ -35,8 +35,8 @@ def mean_silhouettes(points: Floats, labelings: list[Labels], seed: int) -> list
     bounds = np.cumsum([0, *map(len, sizes)])
     clusters = np.column_stack(labelings) + bounds[:-1]
     totals = np.zeros(len(labelings))
-    for start in range(0, len(rows), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for start in range(0, len(rows), _BLOCK_SIZE):
+        block = slice(start, start + _BLOCK_SIZE)
         own_weights = weights[block]
         sums = np.zeros((bounds[-1], len(own_weights)))
         _sum_distances(columns, start, clusters, weights, sums, np.empty(len(own_weights)))
@@ -51,12 +51,12 @@ def _sample(labelings: list[Labels], seed: int) -> tuple[NDArray[np.intp], Float
     Small clusters are oversampled: a few big spenders would be missed, yet they shape everyone's score.
     """
     n = len(labelings[0])
-    chances = np.full(n, _SAMPLE / n)
+    chances = np.full(n, _SAMPLE_SIZE / n)
     for labels in labelings:
         sizes = np.bincount(labels)
-        quota = min(_SAMPLE_PER_CLUSTER, _SAMPLE / (len(labelings) * len(sizes)))
+        quota = min(_SAMPLE_PER_CLUSTER, _SAMPLE_SIZE / (len(labelings) * len(sizes)))
         np.maximum(chances, quota / sizes[labels], out=chances)
-    rows = np.flatnonzero(generator(seed).random(n) < chances)
+    rows = np.flatnonzero(sampling_rng(seed).random(n) < chances)
     return rows, 1 / np.minimum(chances[rows], 1)
 
 
@@ -70,13 +70,13 @@ def _silhouettes(sums: Floats, sizes: Floats, labels: Labels, weights: Floats) -
     if len(sizes) == 1:
         return scores
     own = labels, np.arange(len(labels))
-    company = sizes[labels] - weights
-    within = sums[own] / np.maximum(company, 1)
+    neighbours = sizes[labels] - weights
+    within = sums[own] / np.maximum(neighbours, 1)
     means = sums / sizes[:, None]
     means[own] = np.inf
     between = means.min(axis=0)
     larger = np.maximum(within, between)
-    np.divide(between - within, larger, out=scores, where=(company > 0) & (larger > 0))
+    np.divide(between - within, larger, out=scores, where=(neighbours > 0) & (larger > 0))
     return scores
 
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 import polars as pl
 
 from regulars.customers.rfmq import rfmq_sample
-from regulars.customers.segmentation import Segment, Segmentation, by_rules
+from regulars.customers.segmentation import Segment, Segmentation, segment_by_rules
 from regulars.store.settings import SegmentSettings
 
 _DEFAULT_ACTIVE_DAYS = 90
-_LEAST_REPEAT_CUSTOMERS = 20
+_MIN_REPEAT_CUSTOMERS = 20
 
 
 def active_days(customers: pl.DataFrame) -> int:
     """How long a pause is still normal: seven in ten repeat customers order at least this often."""
     span = (pl.col("last_order_at") - pl.col("first_order_at")).dt.total_days()
     gaps = customers.filter(span > 0).select(span / (pl.col("frequency") - 1).clip(1)).to_series()
-    if len(gaps) < _LEAST_REPEAT_CUSTOMERS:
+    if len(gaps) < _MIN_REPEAT_CUSTOMERS:
         return _DEFAULT_ACTIVE_DAYS
     return min(max(round(gaps.quantile(0.7) or 0), 30), 365)
 
@@ -88,5 +88,5 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
             pl.lit(True),
         ),
     ]
-    segmentation = by_rules(customers, [(Segment(*texts), rule) for *texts, rule in rules])
+    segmentation = segment_by_rules(customers, [(Segment(*texts), rule) for *texts, rule in rules])
     return replace(segmentation, notes=[f"In this shop a pause of up to {active} days counts as normal."])

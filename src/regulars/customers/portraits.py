@@ -46,7 +46,7 @@ def dimension_of(column: str) -> str:
     return DIMENSION_OF.get(column) or (SOCIAL if _SOCIAL_WORDS.search(column) else BASIC)
 
 
-def trait_maker(history: History) -> Callable[[Shard], pl.DataFrame]:
+def trait_builder(history: History) -> Callable[[Shard], pl.DataFrame]:
     """`customer_id` and what the portrait adds to RFMQ, for a shard's customers with a purchase that stands."""
     products = history.products.table.select(
         pl.int_range(pl.len(), dtype=pl.Int32).alias("product"),
@@ -67,7 +67,7 @@ def trait_maker(history: History) -> Callable[[Shard], pl.DataFrame]:
     return traits_of
 
 
-def without_unknown_traits(traits: pl.DataFrame) -> pl.DataFrame:
+def drop_empty_traits(traits: pl.DataFrame) -> pl.DataFrame:
     blank = [
         name
         for name in traits.columns
@@ -78,7 +78,7 @@ def without_unknown_traits(traits: pl.DataFrame) -> pl.DataFrame:
 
 def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFrame:
     purchases = shard.purchases.drop_nulls("customer_id").join(products, on="product", how="left")
-    traits = _power(purchases, history)
+    traits = _purchasing_power(purchases, history)
     returns = shard.sales.group_by("customer_id").agg(
         return_rate=(1 - _NET.sum() / pl.sum("amount")).clip(0, 1).fill_nan(None)
     )
@@ -88,7 +88,7 @@ def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFr
     return traits
 
 
-def _power(purchases: pl.DataFrame, history: History) -> pl.DataFrame:
+def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame:
     now, middle = history.now, history.first + (history.now - history.first) / 2
     is_later = middle <= _TIME
     month = _TIME.dt.year() * 12 + _TIME.dt.month()

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from regulars.customers.portraits import DIMENSION_OF, FORECAST, trait_maker, without_unknown_traits
+from regulars.customers.portraits import DIMENSION_OF, FORECAST, drop_empty_traits, trait_builder
 from regulars.customers.quartile import with_scores
-from regulars.customers.rfmq import INDICATORS, customer_table, latest_countries, rfmq_of
+from regulars.customers.rfmq import INDICATORS, customer_table, latest_countries, shard_rfmq
 from regulars.history.history import History, Shard
 
 if TYPE_CHECKING:
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 def profile_maker(history: History, forecasts: "Forecasts | None") -> Callable[[Shard], pl.DataFrame]:
     """A shard's portraits, as far as they do not depend on other customers."""
-    traits_of, now = trait_maker(history), history.now
+    traits_of, now = trait_builder(history), history.now
 
     def profiles_of(shard: Shard) -> pl.DataFrame:
-        profiles = rfmq_of(shard, now)
+        profiles = shard_rfmq(shard, now)
         details = latest_countries(shard), shard.people.drop("country"), traits_of(shard)
         for part in [*details, *([forecasts.of(shard)] if forecasts else [])]:
             profiles = profiles.join(part.cast({"customer_id": pl.String}), on="customer_id", how="left")
@@ -32,7 +32,7 @@ def completed(profiles: pl.DataFrame) -> pl.DataFrame:
     """Everybody's portraits, but for the segment: with scores, and without the traits that nobody has."""
     first_trait = profiles.columns.index("tenure_days")
     rfmq, rest = profiles[:, :first_trait], profiles[:, first_trait:]
-    return pl.DataFrame([*with_scores(rfmq), *without_unknown_traits(rest)])
+    return pl.DataFrame([*with_scores(rfmq), *drop_empty_traits(rest)])
 
 
 def profiles_with(history: History, columns: Sequence[str]) -> pl.DataFrame:

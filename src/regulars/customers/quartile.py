@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.customers.rfmq import INDICATORS, rfmq_sample
-from regulars.customers.segmentation import Segment, Segmentation, by_rules
+from regulars.customers.segmentation import Segment, Segmentation, segment_by_rules
 from regulars.store.settings import SegmentSettings
 
 _QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
@@ -44,7 +44,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         "Try one win-back offer, then mail them less.",
     )
     rest = Segment("low-frequency", "Everyone else.", "Give them a reason to order again soon.")
-    return by_rules(
+    return segment_by_rules(
         with_scores(customers),
         [
             (high_value, pl.all_horizontal(scores == 4)),

@@ -14,7 +14,7 @@ INDICATORS = ["recency", "frequency", "monetary", "quantity"]
 SAMPLE_SIZE = 100_000
 
 
-def indicators(now: datetime) -> list[pl.Expr]:
+def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
     """Aggregations over purchases: of a customer, or of a customer and a product."""
     return [
         (pl.lit(now) - pl.max("ordered_at")).dt.total_days().alias("recency"),
@@ -26,7 +26,7 @@ def indicators(now: datetime) -> list[pl.Expr]:
 
 def customer_table(history: History) -> pl.DataFrame:
     """One row for each customer who has a purchase that stands, in order of id."""
-    return pl.concat(history.map(lambda shard: rfmq_of(shard, history.now))).sort("customer_id")
+    return pl.concat(history.map(lambda shard: shard_rfmq(shard, history.now))).sort("customer_id")
 
 
 def latest_countries(shard: Shard) -> pl.DataFrame:
@@ -39,10 +39,10 @@ def latest_countries(shard: Shard) -> pl.DataFrame:
     )
 
 
-def rfmq_of(shard: Shard, now: datetime) -> pl.DataFrame:
+def shard_rfmq(shard: Shard, now: datetime) -> pl.DataFrame:
     customers = shard.purchases.drop_nulls("customer_id").group_by("customer_id")
     return customers.agg(
-        *indicators(now),
+        *rfmq_aggregations(now),
         first_order_at=pl.min("ordered_at"),
         last_order_at=pl.max("ordered_at"),
         shard_hash=pl.first("shard_hash"),

@@ -66,7 +66,7 @@ class Segmentation:
         return figures
 
 
-def by_rules(customers: pl.DataFrame, rules: list[tuple[Segment, pl.Expr]]) -> Segmentation:
+def segment_by_rules(customers: pl.DataFrame, rules: list[tuple[Segment, pl.Expr]]) -> Segmentation:
     """Each customer goes to the first segment whose rule holds."""
     name = pl.coalesce(pl.when(rule).then(pl.lit(segment.name)) for segment, rule in rules)
     return Segmentation([segment for segment, _ in rules], customers.with_columns(segment=name))

@@ -10,7 +10,7 @@ from regulars.store.settings import SegmentSettings
 
 CLUSTERINGS = ("kmeans", "density", "genetic", "ensemble", "fuzzy", "fuzzy-plain")
 # Each module has a function `segment`. They are imported on use, since clustering loads Numba.
-METHODS = {"lifecycle": "lifecycle", "quartile": "quartile", **dict.fromkeys(CLUSTERINGS, "clustering")}
+METHODS = {"lifecycle": "lifecycle", "quartile": "quartile"} | dict.fromkeys(CLUSTERINGS, "clustering.fit")
 
 
 def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:

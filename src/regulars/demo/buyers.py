@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from regulars.demo.arrays import Flags, Floats, Ints, WeightedGroups, draw_weighted
 from regulars.demo.assortment import ACTIVITIES, BRANDS
 from regulars.demo.markets import COUNTRIES, COUNTRY_SHARES, HEMISPHERE_OF_COUNTRY, Calendar
+from regulars.demo.sampling import Flags, Floats, Ints, WeightedGroups, draw_weighted
 
 GUESTS_PER_CUSTOMER = 0.25
 YEARLY_GROWTH_IN_NEWCOMERS = 1.2
-PRICE_LEANINGS = np.array([-2.5, 0, 2.5])
+PRICE_PREFERENCES = np.array([-2.5, 0, 2.5])
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Buyers:
     main_activity: Ints
     second_activity: Ints
     favourite_brand: Ints
-    price_leaning: Ints  # a position in PRICE_LEANINGS
+    price_preference: Ints  # a position in PRICE_LEANINGS
     joined_on: Ints
     days_stayed: Ints  # after the day of joining, until they leave or the data ends
     visits_a_day: Floats
@@ -46,9 +46,9 @@ def make_buyers(rng: np.random.Generator, customers: int, calendar: Calendar) ->
     )
     joined_on = arrivals.draw(rng, hemisphere * len(ACTIVITIES) + main_activity) % calendar.days
 
-    keenness = rng.lognormal(0, 0.95, size).clip(max=15)
+    activity_level = rng.lognormal(0, 0.95, size).clip(max=15)
     comes_back = is_customer & (rng.random(size) < 0.75)
-    lifetime = rng.exponential(520 * np.sqrt(keenness)) * comes_back
+    lifetime = rng.exponential(520 * np.sqrt(activity_level)) * comes_back
     return Buyers(
         customers=customers,
         country=country,
@@ -56,10 +56,10 @@ def make_buyers(rng: np.random.Generator, customers: int, calendar: Calendar) ->
         main_activity=main_activity,
         second_activity=draw_weighted(rng, activity_shares, size),
         favourite_brand=rng.integers(len(BRANDS), size=size, dtype=np.int32),
-        price_leaning=rng.integers(len(PRICE_LEANINGS), size=size, dtype=np.int32),
+        price_preference=rng.integers(len(PRICE_PREFERENCES), size=size, dtype=np.int32),
         joined_on=joined_on,
         days_stayed=np.minimum(lifetime, calendar.days - 1 - joined_on).astype(np.int32),
-        visits_a_day=keenness / 170,
+        visits_a_day=activity_level / 170,
         refill_pace=rng.lognormal(0.1, 0.35, size),
         accepts_marketing=is_customer & (rng.random(size) < 0.65),
     )

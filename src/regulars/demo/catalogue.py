@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from regulars.demo.arrays import Flags, Floats, Ints, WeightedGroups, count_within_runs, repeat_positions
 from regulars.demo.assortment import BRANDS, CATEGORIES, MODELS
 from regulars.demo.markets import COUNTRIES
+from regulars.demo.sampling import Flags, Floats, Ints, WeightedGroups, count_within_runs, repeat_positions
 
 NO_COMPLEMENT = -1
 SHIPPABLE = np.array(
@@ -52,11 +52,11 @@ def make_catalogue(rng: np.random.Generator, size: int, days: int) -> Catalogue:
     popularity = rng.lognormal(0, 1.4, size)
 
     # The first product of a category is always on sale, so that no shelf is ever empty.
-    fate = np.where(count_within_runs(counts) == 0, 1, rng.random(size))
+    draw = np.where(count_within_runs(counts) == 0, 1, rng.random(size))
     late, discontinued, never_sold = (
-        fate < 0.15,
-        (fate >= 0.15) & (fate < 0.25),
-        (fate >= 0.25) & (fate < 0.27),
+        draw < 0.15,
+        (draw >= 0.15) & (draw < 0.25),
+        (draw >= 0.25) & (draw < 0.27),
     )
     turning_day = (rng.uniform(0.15, 0.95, size) * days).astype(np.int32)
     always_on_sale = ~(late | discontinued | never_sold)

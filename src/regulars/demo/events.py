@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from regulars.demo.arrays import Ints, repeat_positions
 from regulars.demo.buyers import Buyers
 from regulars.demo.catalogue import Catalogue
-from regulars.demo.markets import SECONDS_A_DAY, Calendar, draw_moments
-from regulars.demo.orders import Ledger
-from regulars.demo.tastes import Tastes
+from regulars.demo.choice_model import ChoiceModel
+from regulars.demo.markets import SECONDS_A_DAY, Calendar, draw_times
+from regulars.demo.orders import OrderTables
+from regulars.demo.sampling import Ints, repeat_positions
 
 EVENTS = ("view", "favourite", "cart")
 # Not every purchase leaves a trail: people decline tracking, or sign in only to pay.
@@ -23,20 +23,20 @@ NO_EVENTS = pl.DataFrame(
 
 
 def make_events(
-    rng: np.random.Generator, ledger: Ledger, catalogue: Catalogue, buyers: Buyers, tastes: Tastes
+    rng: np.random.Generator, tables: OrderTables, catalogue: Catalogue, buyers: Buyers, choices: ChoiceModel
 ) -> pl.DataFrame:
     """buyer, product, event (a position in EVENTS) and second, sorted by time. Guests leave none."""
-    events = pl.concat([_before_purchases(rng, ledger, catalogue, buyers), _browsing(rng, buyers, tastes)])
+    events = pl.concat([_before_purchases(rng, tables, catalogue, buyers), _browsing(rng, buyers, choices)])
     return events[np.argsort(events["second"].to_numpy(), kind="stable")]
 
 
 def _before_purchases(
-    rng: np.random.Generator, ledger: Ledger, catalogue: Catalogue, buyers: Buyers
+    rng: np.random.Generator, tables: OrderTables, catalogue: Catalogue, buyers: Buyers
 ) -> pl.DataFrame:
-    lines = ledger.lines.filter(rng.random(len(ledger.lines)) < TRACKED_CHANCE).filter(
+    lines = tables.lines.filter(rng.random(len(tables.lines)) < TRACKED_CHANCE).filter(
         pl.col("quantity") > 0, pl.col("product") < len(catalogue.price)
     )
-    orders = ledger.orders.select("buyer", "second")[lines["order"]].with_columns(lines["product"])
+    orders = tables.orders.select("buyer", "second")[lines["order"]].with_columns(lines["product"])
     buyer, bought_at, product = (
         each.to_numpy() for each in orders.filter(pl.col("buyer") < buyers.customers)
     )
@@ -49,13 +49,13 @@ def _before_purchases(
     )
 
 
-def _browsing(rng: np.random.Generator, buyers: Buyers, tastes: Tastes) -> pl.DataFrame:
+def _browsing(rng: np.random.Generator, buyers: Buyers, choices: ChoiceModel) -> pl.DataFrame:
     visits = (1 + buyers.visits_a_day * buyers.days_stayed)[: buyers.customers]
     buyer = repeat_positions(rng.poisson(BROWSES_PER_VISIT * visits))
     day = buyers.joined_on[buyer] + rng.integers(buyers.days_stayed[buyer] + 1)
-    viewed_at = draw_moments(rng, day)
+    viewed_at = draw_times(rng, day)
     left_at = np.minimum(viewed_at + 900, (day + 1) * SECONDS_A_DAY)
-    return _funnel(rng, buyer, tastes.choose(rng, buyer, day), viewed_at, left_at, CART_CHANCE_WHEN_BROWSING)
+    return _funnel(rng, buyer, choices.choose(rng, buyer, day), viewed_at, left_at, CART_CHANCE_WHEN_BROWSING)
 
 
 def _funnel(

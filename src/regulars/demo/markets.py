@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from regulars.demo.arrays import Floats, Ints, draw_weighted
 from regulars.demo.assortment import ACTIVITIES
+from regulars.demo.sampling import Floats, Ints, draw_weighted
 
 LAST_DAY = date(2025, 10, 15)
 SECONDS_A_DAY = 86_400
@@ -60,7 +60,7 @@ def make_calendar(days: int) -> Calendar:
     )
 
 
-def draw_moments(rng: np.random.Generator, day: Ints) -> Ints:
+def draw_times(rng: np.random.Generator, day: Ints) -> Ints:
     """A plausible time on each day, in seconds since the start of day 0."""
     hour = draw_weighted(rng, HOURLY_TRAFFIC, len(day))
     return day.astype(np.int64) * SECONDS_A_DAY + hour * 3600 + rng.integers(3600, size=len(day))

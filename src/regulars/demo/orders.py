@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from regulars.demo.arrays import Flags, draw_weighted
 from regulars.demo.assortment import REFILL_DAYS, RETURN_RATES
 from regulars.demo.catalogue import Catalogue
-from regulars.demo.markets import Calendar, draw_moments
+from regulars.demo.markets import Calendar, draw_times
 from regulars.demo.purchases import Purchases
+from regulars.demo.sampling import Flags, draw_weighted
 
 CHANNEL_SHARES = {"web": 0.62, "app": 0.26, "marketplace": 0.12}
 CANCEL_CHANCE = 0.015
@@ -25,23 +25,23 @@ CHARGES = {
 
 
 @dataclass(frozen=True)
-class Ledger:
+class OrderTables:
     """The export as small numbers, before the text that takes most of the memory is looked up."""
 
     orders: pl.DataFrame  # buyer, second, cancelled, channel; sorted by time
     lines: pl.DataFrame  # order (a row of `orders`), product, quantity, percent_off; sorted by order
 
 
-def make_ledger(
+def make_orders(
     rng: np.random.Generator, purchases: Purchases, catalogue: Catalogue, calendar: Calendar
-) -> Ledger:
+) -> OrderTables:
     opens_order = (np.diff(purchases.buyer, prepend=-1) != 0) | (np.diff(purchases.day, prepend=-1) != 0)
     order = np.cumsum(opens_order, dtype=np.int32) - 1
     day = purchases.day[opens_order]
     orders = pl.DataFrame(
         {
             "buyer": purchases.buyer[opens_order],
-            "second": draw_moments(rng, day),
+            "second": draw_times(rng, day),
             "cancelled": rng.random(len(day)) < CANCEL_CHANCE,
             "channel": draw_weighted(rng, np.array(list(CHANNEL_SHARES.values())), len(day)),
         }
@@ -67,7 +67,7 @@ def make_ledger(
     returnable = ~orders["cancelled"].to_numpy() & (return_day < calendar.days)
     unwanted = sales.filter(returnable[order] & (rng.random(len(order)) < RETURN_RATES[category]))
     undone, return_order = np.unique(unwanted["order"].to_numpy(), return_inverse=True)
-    return_orders = orders[undone].with_columns(second=draw_moments(rng, return_day[undone]))
+    return_orders = orders[undone].with_columns(second=draw_times(rng, return_day[undone]))
     returns = unwanted.with_columns(-pl.col("quantity"), order=(len(day) + return_order).astype(np.int32))
     return _in_time_order(
         pl.concat([orders, return_orders]), pl.concat([sales, shipping, gift_cards, returns])
@@ -80,14 +80,18 @@ def _charge(charged: Flags, product: int) -> pl.DataFrame:
     )
 
 
-def _in_time_order(orders: pl.DataFrame, lines: pl.DataFrame) -> Ledger:
+def _in_time_order(orders: pl.DataFrame, lines: pl.DataFrame) -> OrderTables:
     by_time = np.argsort(orders["second"].to_numpy(), kind="stable")
     order = np.argsort(by_time).astype(np.int32)[lines["order"].to_numpy()]
-    return Ledger(orders[by_time], lines.with_columns(order=order)[np.argsort(order, kind="stable")])
+    return OrderTables(orders[by_time], lines.with_columns(order=order)[np.argsort(order, kind="stable")])
 
 
 def orders_frame(
-    ledger: Ledger, products: pl.DataFrame, buyers: pl.DataFrame, catalogue: Catalogue, calendar: Calendar
+    tables: OrderTables,
+    products: pl.DataFrame,
+    buyers: pl.DataFrame,
+    catalogue: Catalogue,
+    calendar: Calendar,
 ) -> pl.DataFrame:
     goods = products.select(
         "product_id",
@@ -97,20 +101,20 @@ def orders_frame(
         unit_price="price",
         unit_cost=pl.Series(catalogue.cost),
     )
-    item = pl.concat([goods, pl.DataFrame(CHARGES)], how="diagonal").rechunk()[ledger.lines["product"]]
-    order = ledger.lines["order"]
-    buyer = buyers[ledger.orders["buyer"].gather(order)]
-    quantity = ledger.lines["quantity"].cast(pl.Int32)
+    item = pl.concat([goods, pl.DataFrame(CHARGES)], how="diagonal").rechunk()[tables.lines["product"]]
+    order = tables.lines["order"]
+    buyer = buyers[tables.orders["buyer"].gather(order)]
+    quantity = tables.lines["quantity"].cast(pl.Int32)
     statuses = pl.Series(["completed", "cancelled"], dtype=pl.Categorical)
     channels = pl.Series(list(CHANNEL_SHARES), dtype=pl.Categorical)
     # Rounded by the unit, so that a return gives back exactly what was paid.
-    cents_off = (item["unit_price"] * ledger.lines["percent_off"]).round().cast(pl.Int32) * quantity
+    cents_off = (item["unit_price"] * tables.lines["percent_off"]).round().cast(pl.Int32) * quantity
     return pl.select(
-        order_id=pl.int_range(100_001, 100_001 + len(ledger.orders), eager=True)
+        order_id=pl.int_range(100_001, 100_001 + len(tables.orders), eager=True)
         .cast(pl.String)
         .gather(order),
         customer_id=buyer["customer_id"],
-        ordered_at=calendar.timestamps(ledger.orders["second"].to_numpy()).gather(order),
+        ordered_at=calendar.timestamps(tables.orders["second"].to_numpy()).gather(order),
         product_id=item["product_id"],
         product_name=item["product_name"],
         category=item["category"],
@@ -121,8 +125,8 @@ def orders_frame(
         unit_cost=item["unit_cost"],
         country=buyer["country"],
         currency=pl.lit("EUR", pl.Categorical),
-        status=statuses.gather(ledger.orders["cancelled"].cast(pl.UInt8)).gather(order),
-        channel=channels.gather(ledger.orders["channel"]).gather(order),
+        status=statuses.gather(tables.orders["cancelled"].cast(pl.UInt8)).gather(order),
+        channel=channels.gather(tables.orders["channel"]).gather(order),
         email=buyer["email"],
         customer_name=buyer["customer_name"],
         accepts_marketing=buyer["accepts_marketing"],

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regulars.demo.arrays import Flags, Ints, count_within_runs, repeat_positions
 from regulars.demo.assortment import ACTIVITY_OF_CATEGORY, REFILL_DAYS
 from regulars.demo.buyers import Buyers
 from regulars.demo.catalogue import NO_COMPLEMENT, Catalogue
+from regulars.demo.choice_model import ChoiceModel
 from regulars.demo.markets import Calendar
-from regulars.demo.tastes import Tastes
+from regulars.demo.sampling import Flags, Ints, count_within_runs, repeat_positions
 
 EXTRA_PICKS_A_VISIT = 1.1
 SAME_CATEGORY_AGAIN_CHANCE = 0.5
 SAME_PRODUCT_AGAIN_CHANCE = 0.1
 COMPLEMENT_CHANCE = 0.5
-REFILL_HABIT_CHANCE = 0.55
+REFILL_CHANCE = 0.55
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class Purchases:
 
 
 def make_purchases(
-    rng: np.random.Generator, catalogue: Catalogue, buyers: Buyers, calendar: Calendar, tastes: Tastes
+    rng: np.random.Generator, catalogue: Catalogue, buyers: Buyers, calendar: Calendar, choices: ChoiceModel
 ) -> Purchases:
     """Distinct lines, sorted by buyer and day. Every buyer has at least one."""
     buyer, day = _visits(rng, buyers, calendar)
     visit = repeat_positions(1 + rng.poisson(EXTRA_PICKS_A_VISIT, len(buyer)))
-    lines = Purchases(buyer[visit], day[visit], tastes.choose(rng, buyer[visit], day[visit]))
+    lines = Purchases(buyer[visit], day[visit], choices.choose(rng, buyer[visit], day[visit]))
     lines = _thin_repeats(rng, lines, catalogue)
     lines += _complements(rng, lines, catalogue)
     lines += _refills(rng, lines, catalogue, buyers, calendar)
@@ -98,15 +98,15 @@ def _refills(
     """Some first purchases of a consumable start a habit, kept until the buyer leaves."""
     category = catalogue.category[lines.product]
     may_start = (REFILL_DAYS[category] > 0) & _is_first(lines, category)
-    habits = lines[may_start & (rng.random(len(lines)) < REFILL_HABIT_CHANCE)]
-    period = REFILL_DAYS[catalogue.category[habits.product]] * buyers.refill_pace[habits.buyer]
-    last_day = (buyers.joined_on + buyers.days_stayed)[habits.buyer]
+    starts = lines[may_start & (rng.random(len(lines)) < REFILL_CHANCE)]
+    period = REFILL_DAYS[catalogue.category[starts.product]] * buyers.refill_pace[starts.buyer]
+    last_day = (buyers.joined_on + buyers.days_stayed)[starts.buyer]
     # One more than fits, since a refill that comes early may still fall before the last day.
-    counts = ((last_day - habits.day) / period).astype(np.int32) + 1
-    habit = repeat_positions(counts)
-    periods_passed = count_within_runs(counts) + rng.uniform(0.85, 1.15, len(habit))
-    day = habits.day[habit] + (periods_passed * period[habit]).astype(np.int32)
-    refills = Purchases(habits.buyer[habit], day, habits.product[habit])[day <= last_day[habit]]
+    counts = ((last_day - starts.day) / period).astype(np.int32) + 1
+    start = repeat_positions(counts)
+    periods_passed = count_within_runs(counts) + rng.uniform(0.85, 1.15, len(start))
+    day = starts.day[start] + (periods_passed * period[start]).astype(np.int32)
+    refills = Purchases(starts.buyer[start], day, starts.product[start])[day <= last_day[start]]
 
     # Nobody waxes skis in summer.
     activity = ACTIVITY_OF_CATEGORY[catalogue.category[refills.product]]

@@ -9,14 +9,14 @@ import polars as pl
 from regulars.demo.assortment import CATEGORIES
 from regulars.demo.buyers import buyers_frame, make_buyers
 from regulars.demo.catalogue import complements_frame, make_catalogue, products_frame
+from regulars.demo.choice_model import ChoiceModel
 from regulars.demo.events import NO_EVENTS, events_frame, make_events
 from regulars.demo.markets import make_calendar
-from regulars.demo.orders import make_ledger, orders_frame
+from regulars.demo.orders import make_orders, orders_frame
 from regulars.demo.purchases import make_purchases
-from regulars.demo.tastes import Tastes
 from regulars.errors import RegularsError
 
-MOST_DAYS = 7300
+MAX_DAYS = 7300
 
 
 @dataclass(frozen=True)
@@ -49,25 +49,25 @@ def generate_shop(
     _require_whole("number of products", products, least=len(CATEGORIES))
     _require_whole("number of days", days, least=1)
     _require_whole("seed", seed, least=0)
-    if days > MOST_DAYS:
-        raise RegularsError(f"The demo shop's number of days must be at most {MOST_DAYS}, not {days}.")
+    if days > MAX_DAYS:
+        raise RegularsError(f"The demo shop's number of days must be at most {MAX_DAYS}, not {days}.")
 
     rng = np.random.default_rng(seed)
     calendar = make_calendar(int(days))
     catalogue = make_catalogue(rng, products, days)
     buyers = make_buyers(rng, customers, calendar)
-    tastes = Tastes(catalogue, buyers, calendar)
-    ledger = make_ledger(rng, make_purchases(rng, catalogue, buyers, calendar, tastes), catalogue, calendar)
+    choices = ChoiceModel(catalogue, buyers, calendar)
+    tables = make_orders(rng, make_purchases(rng, catalogue, buyers, calendar, choices), catalogue, calendar)
     product_table, buyer_table = products_frame(catalogue, days), buyers_frame(buyers)
     # Events are drawn last, so that leaving them out changes nothing else.
     event_table = events_frame(
-        make_events(rng, ledger, catalogue, buyers, tastes) if events else NO_EVENTS,
+        make_events(rng, tables, catalogue, buyers, choices) if events else NO_EVENTS,
         product_table,
         buyer_table,
         calendar,
     )
     return DemoShop(
-        orders=orders_frame(ledger, product_table, buyer_table, catalogue, calendar),
+        orders=orders_frame(tables, product_table, buyer_table, catalogue, calendar),
         products=product_table,
         events=event_table,
         complements=complements_frame(catalogue, product_table["product_id"]),

@@ -7,7 +7,7 @@ from regulars.errors import RegularsError, require_choice
 from regulars.recommend.methods import NAMES
 from regulars.store.database.experiments import HOLD_OUT
 
-SMALLEST_SHARE = 0.01
+MIN_SHARE = 0.01
 _ROUNDING = 0.0101  # three arms of 0.33
 
 
@@ -32,9 +32,9 @@ def shares_of(arms: Sequence[str] | Mapping[str, float | None]) -> dict[str, flo
         {arm: share for arm, share in arms.items() if share is not None} if isinstance(arms, Mapping) else {}
     )
     for name, share in given.items():
-        if not (isinstance(share, int | float) and SMALLEST_SHARE <= share < 1):
+        if not (isinstance(share, int | float) and MIN_SHARE <= share < 1):
             raise RegularsError(
-                f"The share of {name} is {share!r}. Give one from {SMALLEST_SHARE} to below 1: 0.1 is 10%."
+                f"The share of {name} is {share!r}. Give one from {MIN_SHARE} to below 1: 0.1 is 10%."
             )
     taken, others = sum(given.values()), len(names) - len(given)
     if not others:
@@ -42,7 +42,7 @@ def shares_of(arms: Sequence[str] | Mapping[str, float | None]) -> dict[str, flo
             raise RegularsError(f"The shares add up to {taken:g}. Make them add up to 1.")
         return {name: given[name] / taken for name in names}
     rest = round((1 - taken) / others, 12)
-    if rest < SMALLEST_SHARE:
+    if rest < MIN_SHARE:
         raise RegularsError(f"The shares add up to {taken:g}. Lower them, to leave some for the other arms.")
     return {name: given.get(name, rest) for name in names}
 

@@ -6,13 +6,13 @@ from datetime import datetime
 
 import polars as pl
 
-from regulars.evaluate import verdicts
+from regulars.evaluate.readout_text import describe_arm, describe_result
 from regulars.evaluate.trials import Trial
 from regulars.metrics.sequential import (
     ALPHA,
-    FEWEST_FOR_MEAN,
+    MIN_HITS_FOR_MEAN,
     Estimate,
-    Sample,
+    SampleStats,
     mean,
     mean_difference,
     rate,
@@ -20,7 +20,7 @@ from regulars.metrics.sequential import (
 )
 
 _ESTIMATES = ("conversion", "conversion_difference", "revenue_per_customer", "revenue_difference")
-TABLE = pl.Schema(
+TABLE_SCHEMA = pl.Schema(
     {
         "arm": pl.String(),
         "share": pl.Float64(),
@@ -31,8 +31,8 @@ TABLE = pl.Schema(
         **{f"{name}{end}": pl.Float64() for name in _ESTIMATES for end in ("", "_low", "_high")},
     }
 )
-_LARGE_PART = 0.25  # of an arm's revenue
-_UNOBSERVED = 0.2  # of the members; in a live shop a few always came after the latest order
+_MAX_CUSTOMER_SHARE = 0.25  # of an arm's revenue
+_MAX_UNOBSERVED_SHARE = 0.2  # of the members; in a live shop a few always came after the latest order
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Readout:
         span = f"since {self.started_at:%Y-%m-%d}"
         if self.stopped_at:
             span = f"from {self.started_at:%Y-%m-%d} to {self.stopped_at:%Y-%m-%d}"
-        arms = (verdicts.describe_arm(row) for row in self.table.iter_rows(named=True))
+        arms = (describe_arm(row) for row in self.table.iter_rows(named=True))
         ending = "\n".join([self.verdict, *self.warnings])
         return "\n\n".join([f"{self.name}: {self.state}, {span}", *arms, ending])
 
@@ -64,7 +64,7 @@ class Comparison:
     revenue: Estimate
 
 
-def compare(samples: Mapping[str, Sample]) -> dict[str, Comparison]:
+def compare_arms(samples: Mapping[str, SampleStats]) -> dict[str, Comparison]:
     """Each arm against the first. The comparisons share one allowance for error."""
     (_, control), *others = samples.items()
     alpha = ALPHA / len(others)
@@ -78,8 +78,8 @@ def read_out(trial: Trial, orders: pl.DataFrame, clicks: pl.DataFrame, now: date
     """`orders` has `customer_id, ordered_at, revenue`, and `clicks` has `customer_id, occurred_at`."""
     outcomes = _outcomes(trial, orders, clicks)
     arms = {arm: outcomes.filter(arm=arm) for arm in trial.shares}
-    samples = {arm: _sample(members) for arm, members in arms.items()}
-    compared, everyone = compare(samples), _sample(outcomes)
+    samples = {arm: _sample_stats(members) for arm, members in arms.items()}
+    compared, everyone = compare_arms(samples), _sample_stats(outcomes)
     rows = []
     for arm, sample in samples.items():
         clicked = arms[arm]["clicks"]
@@ -98,9 +98,9 @@ def read_out(trial: Trial, orders: pl.DataFrame, clicks: pl.DataFrame, now: date
         "stopped" if stopped_at else "running",
         trial.started_at,
         stopped_at,
-        pl.DataFrame(rows, schema=TABLE, orient="row"),
-        verdicts.verdict(trial, samples, changes, stopped=bool(stopped_at), no_orders=no_orders),
-        any(change.sign for change in changes.values()) and not trial.uneven,
+        pl.DataFrame(rows, schema=TABLE_SCHEMA, orient="row"),
+        describe_result(trial, samples, changes, stopped=bool(stopped_at), no_orders=no_orders),
+        any(change.sign for change in changes.values()) and not trial.ratio_mismatch,
         [*trial.warnings, *_missing_orders(trial, orders), *_revenue_warnings(arms, compared)],
     )
 
@@ -116,10 +116,10 @@ def _outcomes(trial: Trial, orders: pl.DataFrame, clicks: pl.DataFrame) -> pl.Da
     return members.join(clicked, on="customer_id", how="left", maintain_order="left").fill_null(0)
 
 
-def _sample(members: pl.DataFrame) -> Sample:
+def _sample_stats(members: pl.DataFrame) -> SampleStats:
     revenue = pl.col("revenue")
     sums = members.select(pl.len(), (pl.col("orders") > 0).sum(), revenue.sum(), squares=(revenue**2).sum())
-    return Sample(*sums.row(0))
+    return SampleStats(*sums.row(0))
 
 
 def _missing_orders(trial: Trial, orders: pl.DataFrame) -> list[str]:
@@ -130,7 +130,7 @@ def _missing_orders(trial: Trial, orders: pl.DataFrame) -> list[str]:
             "Import a newer export, or post orders to the API."
         ]
     later = int((trial.members["at"] > latest).sum())
-    if later <= _UNOBSERVED * trial.members.height:
+    if later <= _MAX_UNOBSERVED_SHARE * trial.members.height:
         return []
     return [
         f"{later:,} of the customers joined after the shop's latest order, on {latest:%Y-%m-%d}, "
@@ -147,6 +147,6 @@ def _revenue_warnings(arms: Mapping[str, pl.DataFrame], compared: Mapping[str, C
     ]
     for arm, members in arms.items():
         spent = members.filter(pl.col("revenue") > 0)["revenue"].to_numpy()
-        if len(spent) >= FEWEST_FOR_MEAN and (part := spent.max() / spent.sum()) > _LARGE_PART:
+        if len(spent) >= MIN_HITS_FOR_MEAN and (part := spent.max() / spent.sum()) > _MAX_CUSTOMER_SHARE:
             warnings.append(f"One customer brought {part:.0%} of the revenue of {arm}, so it says little.")
     return warnings

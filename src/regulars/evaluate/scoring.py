@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.metrics.intervals import bootstrap_interval
-from regulars.metrics.ranking import ranking_measures
+from regulars.metrics.bootstrap import bootstrap_interval
+from regulars.metrics.ranking import ranking_metrics
 from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.histories import Ints
 from regulars.recommend.interface import Training
@@ -61,7 +61,7 @@ class Tally:
 
     def measures(self, k: int) -> pl.DataFrame:
         """For each row, in order of `key`."""
-        measures = ranking_measures(np.concatenate(self.hits), np.concatenate(self.truth_sizes), k)
+        measures = ranking_metrics(np.concatenate(self.hits), np.concatenate(self.truth_sizes), k)
         table = pl.DataFrame({"key": np.concatenate(self.keys), **measures})
         return table.sort(table.columns)
 

@@ -8,12 +8,12 @@ from typing import Literal
 
 import polars as pl
 
-from regulars.metrics.sequential import evidence_against_shares
+from regulars.metrics.sequential import srm_log_bayes_factor
 from regulars.store.database.experiments import HOLD_OUT, Experiment
 
 MAILED = "mailed"
 MAILING_DAYS = 90  # sooner or later most customers order anyway, which would wash out any effect
-_FALSE_ALARMS = 0.01
+_SRM_ALPHA = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,20 +26,20 @@ class Trial:
     members: pl.DataFrame
     started_at: datetime
     ends_at: datetime | None
-    uneven: bool
+    ratio_mismatch: bool
     warnings: list[str]
 
 
-def is_uneven(counts: Sequence[int], shares: Sequence[float]) -> bool:
-    return evidence_against_shares(counts, shares) >= -log(_FALSE_ALARMS)
+def has_sample_ratio_mismatch(counts: Sequence[int], shares: Sequence[float]) -> bool:
+    return srm_log_bayes_factor(counts, shares) >= -log(_SRM_ALPHA)
 
 
 def storefront_trial(experiment: Experiment, exposures: pl.DataFrame) -> Trial:
     if experiment.stopped_at:  # a server learns of the stop a moment late
         exposures = exposures.filter(pl.col("at") <= experiment.stopped_at)
-    members, shares = _firsts(exposures), dict(experiment.arms)
-    counts, warnings = _counts(members, list(shares)), []
-    if uneven := is_uneven(counts, list(shares.values())):
+    members, shares = _first_exposures(exposures), dict(experiment.arms)
+    counts, warnings = _arm_sizes(members, list(shares)), []
+    if ratio_mismatch := has_sample_ratio_mismatch(counts, list(shares.values())):
         found = ", ".join(
             f"{arm} has {count / members.height:.1%} instead of {share:.1%}"
             for (arm, share), count in zip(shares.items(), counts, strict=True)
@@ -48,12 +48,12 @@ def storefront_trial(experiment: Experiment, exposures: pl.DataFrame) -> Trial:
             f"The assignment is uneven, beyond chance: {found}. Look for a cache or an error that keeps "
             "one arm's requests from Regulars, and then start a new experiment."
         )
-    if crossed := _crossed(exposures, members):
+    if crossed := _count_crossovers(exposures, members):
         warnings.append(
             f"{crossed:,} of the customers met more than one arm, under different ids. They count in their first."
         )
     span = experiment.started_at, experiment.stopped_at
-    return Trial(experiment.name, "storefront", shares, members, *span, uneven, warnings)
+    return Trial(experiment.name, "storefront", shares, members, *span, ratio_mismatch, warnings)
 
 
 def audience_trial(name: str, recipients: pl.DataFrame) -> Trial:
@@ -62,19 +62,20 @@ def audience_trial(name: str, recipients: pl.DataFrame) -> Trial:
     recipients = recipients.with_columns(arm=pl.when(held).then(pl.lit(HOLD_OUT)).otherwise(pl.lit(MAILED)))
     # Those who came in by an export without a hold-out have nobody to be compared with.
     drawn = recipients.filter(held.any().over("export"))
-    members = _firsts(drawn)
-    counts, warnings = _counts(members, arms), []
+    members = _first_exposures(drawn)
+    counts, warnings = _arm_sizes(members, arms), []
     shares = [count / members.height for count in counts]
     # No planned share is on record. What misleads is a change of it: one arm has then had longer to order.
-    uneven = all(counts) and any(
-        is_uneven(_counts(joined, arms), shares) for joined in members.partition_by("export")
+    ratio_mismatch = all(counts) and any(
+        has_sample_ratio_mismatch(_arm_sizes(joined, arms), shares)
+        for joined in members.partition_by("export")
     )
-    if uneven:
+    if ratio_mismatch:
         warnings.append(
             "The assignment is uneven: the share held out changed between exports, so one side has had longer "
             "to order. Save the audience under a new name to test it afresh."
         )
-    if crossed := _crossed(recipients, members):
+    if crossed := _count_crossovers(recipients, members):
         warnings.append(
             f"{crossed:,} of the customers changed sides in a later export. They count on their first side, "
             "which makes the mailing's effect look smaller."
@@ -87,20 +88,20 @@ def audience_trial(name: str, recipients: pl.DataFrame) -> Trial:
         members.select("customer_id", "arm", "at"),
         first,
         last + timedelta(days=MAILING_DAYS),
-        uneven,
+        ratio_mismatch,
         warnings,
     )
 
 
-def _firsts(exposures: pl.DataFrame) -> pl.DataFrame:
+def _first_exposures(exposures: pl.DataFrame) -> pl.DataFrame:
     return exposures.sort("at", maintain_order=True).filter(pl.col("customer_id").is_first_distinct())
 
 
-def _counts(members: pl.DataFrame, arms: list[str]) -> list[int]:
+def _arm_sizes(members: pl.DataFrame, arms: list[str]) -> list[int]:
     return [int((members["arm"] == arm).sum()) for arm in arms]
 
 
-def _crossed(exposures: pl.DataFrame, members: pl.DataFrame) -> int:
+def _count_crossovers(exposures: pl.DataFrame, members: pl.DataFrame) -> int:
     both = exposures.join(members, on="customer_id", suffix="_first")
     other = both.filter(pl.col("arm") != pl.col("arm_first"), pl.col("at") >= pl.col("at_first"))
     return other["customer_id"].n_unique()

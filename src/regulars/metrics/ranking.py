@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 
-def ranking_measures(hits: ArrayLike, truth_sizes: ArrayLike, k: int) -> dict[str, NDArray[np.float64]]:
+def ranking_metrics(hits: ArrayLike, truth_sizes: ArrayLike, k: int) -> dict[str, NDArray[np.float64]]:
     """The "ndcg", "precision", "recall", "f1", "map" and "hit_rate" at k, each of shape (customers,).
 
     `hits` (customers, k or more) says by rank whether the item is in the customer's truth; a short list is

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from math import hypot, lgamma, log, log1p, sqrt
 
 ALPHA = 0.05
-FEWEST_FOR_MEAN = 10  # non-zero values; with fewer, their spread is anybody's guess
+MIN_HITS_FOR_MEAN = 10  # non-zero values; with fewer, their spread is anybody's guess
 _LIKELY_LIFT = 0.25  # the relative change that is found soonest; any value keeps the guarantee
 _CONCENTRATION = 200  # likewise for shares: a slip of a few points
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleStats:
     """`size` values of zero or more. `hits` of them count as a success, and the others are zero."""
 
     size: int
@@ -23,8 +23,8 @@ class Sample:
     total: float = 0.0
     squares: float = 0.0
 
-    def __add__(self, other: "Sample") -> "Sample":
-        return Sample(
+    def __add__(self, other: "SampleStats") -> "SampleStats":
+        return SampleStats(
             self.size + other.size,
             self.hits + other.hits,
             self.total + other.total,
@@ -52,7 +52,7 @@ class Estimate:
         return int(self.low > 0) - int(self.high < 0)
 
 
-def boundary(information: float, alpha: float = ALPHA) -> float:
+def critical_value(information: float, alpha: float = ALPHA) -> float:
     """The standard errors at which a normal mixture of likelihood ratios reaches 1 / alpha.
 
     It takes the place of 1.96. `information` is one over the variance of the estimated relative change.
@@ -63,18 +63,18 @@ def boundary(information: float, alpha: float = ALPHA) -> float:
     return sqrt((1 + 1 / ratio) * (log1p(ratio) - 2 * log(alpha)))
 
 
-def rate(sample: Sample, alpha: float = ALPHA) -> Estimate:
+def rate(sample: SampleStats, alpha: float = ALPHA) -> Estimate:
     """The share of hits, with Wilson's interval at the boundary."""
     if not sample.size:
         return Estimate()
-    return Estimate(*_wilson(sample, _width(alpha, sample)))
+    return Estimate(*_wilson(sample, _z_value(alpha, sample)))
 
 
-def rate_difference(sample: Sample, control: Sample, alpha: float = ALPHA) -> Estimate:
+def rate_difference(sample: SampleStats, control: SampleStats, alpha: float = ALPHA) -> Estimate:
     """Newcombe's interval at the boundary. Unlike Wald's, it holds with few hits or none."""
     if not (sample.size and control.size):
         return Estimate()
-    width = _width(alpha, sample, control)
+    width = _z_value(alpha, sample, control)
     (own, low, high), (other, other_low, other_high) = _wilson(sample, width), _wilson(control, width)
     change = own - other
     return Estimate(
@@ -82,31 +82,33 @@ def rate_difference(sample: Sample, control: Sample, alpha: float = ALPHA) -> Es
     )
 
 
-def mean(sample: Sample, everyone: Sample, alpha: float = ALPHA) -> Estimate:
+def mean(sample: SampleStats, pooled: SampleStats, alpha: float = ALPHA) -> Estimate:
     """The mean value. `everyone` is the sum of this sample and those that it is compared with."""
     if not sample.size:
         return Estimate()
     value = sample.total / sample.size
-    if sample.hits < FEWEST_FOR_MEAN:
+    if sample.hits < MIN_HITS_FOR_MEAN:
         return Estimate(value)
-    margin = _width(alpha, sample) * _error(sample, everyone)
+    margin = _z_value(alpha, sample) * _standard_error(sample, pooled)
     # A mean that is too low comes with an error that is too low, so the interval reaches further upwards.
     stretch = 1 + (margin / value if margin < value else 1)
     return Estimate(value, max(value - margin, 0.0), value + margin * stretch)
 
 
-def mean_difference(sample: Sample, control: Sample, alpha: float = ALPHA) -> Estimate:
+def mean_difference(sample: SampleStats, control: SampleStats, alpha: float = ALPHA) -> Estimate:
     if not (sample.size and control.size):
         return Estimate()
     change = sample.total / sample.size - control.total / control.size
-    if min(sample.hits, control.hits) < FEWEST_FOR_MEAN:
+    if min(sample.hits, control.hits) < MIN_HITS_FOR_MEAN:
         return Estimate(change)
     both = sample + control
-    margin = _width(alpha, sample, control) * hypot(_error(sample, both), _error(control, both))
+    margin = _z_value(alpha, sample, control) * hypot(
+        _standard_error(sample, both), _standard_error(control, both)
+    )
     return Estimate(change, change - margin, change + margin)
 
 
-def evidence_against_shares(counts: Sequence[int], shares: Sequence[float]) -> float:
+def srm_log_bayes_factor(counts: Sequence[int], shares: Sequence[float]) -> float:
     """The log of a Dirichlet mixture's likelihood over that of the shares.
 
     If the shares are true, the chance that it ever reaches log(1 / alpha) is at most alpha, at any size.
@@ -118,21 +120,21 @@ def evidence_against_shares(counts: Sequence[int], shares: Sequence[float]) -> f
     return evidence
 
 
-def _width(alpha: float, *samples: Sample) -> float:
+def _z_value(alpha: float, *samples: SampleStats) -> float:
     # Information is counted in odds. It then grows at the right pace both when members join and when
     # earlier ones turn into hits, so hits may come late.
     pooled = sum(samples[1:], samples[0])
     odds = (pooled.hits + 1) / (pooled.size - pooled.hits + 1)
-    return boundary(odds / sum(1 / sample.size for sample in samples), alpha)
+    return critical_value(odds / sum(1 / sample.size for sample in samples), alpha)
 
 
-def _wilson(sample: Sample, width: float) -> tuple[float, float, float]:
+def _wilson(sample: SampleStats, width: float) -> tuple[float, float, float]:
     share, pull = sample.hits / sample.size, width**2 / sample.size
     centre, margin = share + pull / 2, sqrt(pull * share * (1 - share) + pull**2 / 4)
     return share, max((centre - margin) / (1 + pull), 0.0), min((centre + margin) / (1 + pull), 1.0)
 
 
-def _error(sample: Sample, everyone: Sample) -> float:
+def _standard_error(sample: SampleStats, pooled: SampleStats) -> float:
     # With heavy tails, a sample that has met no large value yet looks both low and steady. One that has is
     # described by its own variance.
-    return sqrt(max(sample.variance, everyone.variance) / sample.size)
+    return sqrt(max(sample.variance, pooled.variance) / sample.size)

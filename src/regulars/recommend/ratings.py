@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from regulars.cluster.scaling import Scaler, Scaling
-from regulars.cluster.weights import entropy_weights
-from regulars.customers.rfmq import INDICATORS, as_points, indicators
+from regulars.cluster.feature_weights import entropy_weights
+from regulars.cluster.preprocessing import Scaler, Scaling
+from regulars.customers.rfmq import INDICATORS, as_points, rfmq_aggregations
 from regulars.history.history import History
 from regulars.recommend.histories import Days
 
@@ -16,7 +16,7 @@ PAIR = ["customer_id", "product"]
 
 
 def pair_indicators(purchases: pl.DataFrame, now: datetime) -> pl.DataFrame:
-    return purchases.drop_nulls(PAIR).group_by(PAIR).agg(indicators(now))
+    return purchases.drop_nulls(PAIR).group_by(PAIR).agg(rfmq_aggregations(now))
 
 
 def customer_products(history: History) -> pl.DataFrame:
@@ -36,7 +36,7 @@ class RatingScale:
 
     def rate(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Adds `rating`."""
-        ratings = self.scaler.apply(_points(pairs)) @ self.weights if pairs.height else np.zeros(0)
+        ratings = self.scaler.transform(_points(pairs)) @ self.weights if pairs.height else np.zeros(0)
         return pairs.with_columns(rating=pl.Series(ratings, dtype=pl.Float64))
 
 

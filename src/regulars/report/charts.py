@@ -10,13 +10,13 @@ import polars as pl
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.rfmq import rfmq_sample
 from regulars.customers.segmentation import Segmentation
-from regulars.report.wording import Money, month_name
+from regulars.report.formatting import Money, month_name
 
 Figure = dict[str, Any]
 
 _TEAL, _AMBER, _GREY = "#14746f", "#e09f3e", "#a9b4b8"
-_MOST_TICKS = 6
-_MOST_DOTS = 1_500
+_MAX_TICKS = 6
+_MAX_POINTS = 1_500
 _FONT = {"family": "system-ui, sans-serif", "size": 12, "color": "#56666b"}
 _SEGMENT_COLOURS = (
     "20,116,111",
@@ -65,7 +65,7 @@ def buyer_count_chart(months: pl.DataFrame) -> Figure:
     return _monthly(months, traces, _count_axis(months["customers"]), showlegend=True)
 
 
-def trials_chart(trials: pl.DataFrame, measure: str) -> Figure:
+def k_selection_chart(trials: pl.DataFrame, measure: str) -> Figure:
     """`sse` or `silhouette` for each k, with the chosen k marked."""
     trace = {
         "name": measure,
@@ -85,7 +85,7 @@ def segment_scatter(segmentation: Segmentation, money: Money | None) -> Figure:
     """Recency against spend or, without prices, orders. Spend is rounded, since reports travel."""
     size = pl.col("monetary").round_sig_figs(2) if money else pl.col("frequency")
     customers = (
-        rfmq_sample(segmentation.customers, _MOST_DOTS)
+        rfmq_sample(segmentation.customers, _MAX_POINTS)
         .select("segment", "recency", size=size)
         .filter(pl.col("size") > 0)
     )
@@ -200,9 +200,9 @@ def _monthly(
     names = [month_name(month) for month in months["month"]]
     labels = [f"{n} (partial)" if partial else n for n, partial in zip(names, months["partial"], strict=True)]
     step = next(
-        (s for s in (1, 2, 3, 6) if len(names) <= s * _MOST_TICKS), -(-len(names) // (12 * _MOST_TICKS)) * 12
+        (s for s in (1, 2, 3, 6) if len(names) <= s * _MAX_TICKS), -(-len(names) // (12 * _MAX_TICKS)) * 12
     )
-    margin = 0.5 + max(0, _MOST_TICKS - len(names)) / 2  # or a lone month would fill the chart
+    margin = 0.5 + max(0, _MAX_TICKS - len(names)) / 2  # or a lone month would fill the chart
     xaxis = {
         "type": "category",
         "range": [-margin, len(names) - 1 + margin],

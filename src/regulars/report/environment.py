@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import BaseLoader, Environment, StrictUndefined
 
-from regulars.report import charts, wording
+from regulars.report import charts, formatting
 
 
 def make_environment(loader: BaseLoader) -> Environment:
@@ -18,14 +18,14 @@ def make_environment(loader: BaseLoader) -> Environment:
     )
     templates.globals["charts"] = charts
     templates.filters.update(
-        number=wording.number,
-        roughly=wording.roughly,
-        counted=wording.counted,
-        percent=wording.percent,
-        day=wording.day_name,
-        month=wording.month_name,
-        country=wording.country_name,
-        without_emails=wording.without_emails,
+        number=formatting.number,
+        roughly=formatting.roughly,
+        counted=formatting.counted,
+        percent=formatting.percent,
+        day=formatting.day_name,
+        month=formatting.month_name,
+        country=formatting.country_name,
+        without_emails=formatting.without_emails,
     )
     return templates
 

@@ -5,17 +5,16 @@ from typing import Any, Literal
 
 import polars as pl
 
+from regulars.report.backtest import is_clearly_ahead, results_by_goal
 from regulars.report.contents import Contents
-from regulars.report.outlook import outlook
-from regulars.report.totals import Totals
-from regulars.report.verdicts import is_clearly_ahead, judge
-from regulars.report.wording import Money, counted, country_name, month_name, percent, roughly
+from regulars.report.formatting import Money, counted, country_name, month_name, percent, roughly
+from regulars.report.summaries import Totals, summarize_forecast
 
-_LEAST_FOR_A_SHARE = 20  # customers or orders
-_LEAST_DAYS_TO_COME_BACK = 90
+_MIN_COUNT = 20  # customers or orders
+_MIN_DAYS_TO_REPEAT = 90
 _NOTABLE_SHARE = 0.05
 _NOTABLE_RETURN_RATE = 0.02
-_TELLING_AUC = 0.7
+_MIN_AUC = 0.7
 
 
 @dataclass(frozen=True)
@@ -31,13 +30,13 @@ def findings(contents: Contents) -> list[Finding]:
     """The most pressing first."""
     shop = _Facts(contents)
     finders = (
-        _slipping,
+        _at_risk,
         _lapsed,
         _champions,
-        _ahead,
+        _forecast,
         _one_time,
         _trend,
-        _advice,
+        _recommendations,
         _returns,
         _guests,
         _markets,
@@ -53,33 +52,33 @@ class _Facts:
         self.stages: dict[str, dict[str, Any]] = {
             stage["segment"]: stage for stage in contents.lifecycle.summary().to_dicts()
         }
-        self.shows_money = self.totals.net_revenue > 0 and self.totals.orders >= _LEAST_FOR_A_SHARE
+        self.shows_money = self.totals.net_revenue > 0 and self.totals.orders >= _MIN_COUNT
 
 
-def _slipping(shop: _Facts) -> Finding | None:
-    return _going_quiet(shop, "at risk", "Slipping away", "is slipping away", "are slipping away")
+def _at_risk(shop: _Facts) -> Finding | None:
+    return _inactive_stage(shop, "at risk", "Slipping away", "is slipping away", "are slipping away")
 
 
 def _lapsed(shop: _Facts) -> Finding | None:
-    return _going_quiet(shop, "lapsed", "To win back", "has long been silent", "have long been silent")
+    return _inactive_stage(shop, "lapsed", "To win back", "has long been silent", "have long been silent")
 
 
-def _going_quiet(shop: _Facts, stage_name: str, topic: str, of_one: str, of_many: str) -> Finding | None:
+def _inactive_stage(shop: _Facts, stage_name: str, topic: str, of_one: str, of_many: str) -> Finding | None:
     if not (stage := shop.stages.get(stage_name)):
         return None
     headline = counted(stage["customers"], f"good customer {of_one}", f"good customers {of_many}")
     if stage["revenue"] > 0:
         headline += f"; they spent {shop.money(stage['revenue'])}"
-    habits = (
+    detail = (
         f"Typically they placed {counted(round(stage['median_frequency']), 'order')}, and last bought "
         f"{counted(round(stage['median_recency']), 'day')} ago. Their lifecycle stage is “{stage_name}”."
     )
-    return Finding(topic, "warning", headline, habits, stage["action"])
+    return Finding(topic, "warning", headline, detail, stage["action"])
 
 
 def _champions(shop: _Facts) -> Finding | None:
     stage = shop.stages.get("champions")
-    if not stage or shop.totals.customers < _LEAST_FOR_A_SHARE or stage["revenue_share"] < _NOTABLE_SHARE:
+    if not stage or shop.totals.customers < _MIN_COUNT or stage["revenue_share"] < _NOTABLE_SHARE:
         return None
     return Finding(
         "Best customers",
@@ -91,23 +90,23 @@ def _champions(shop: _Facts) -> Finding | None:
     )
 
 
-def _ahead(shop: _Facts) -> Finding | None:
+def _forecast(shop: _Facts) -> Finding | None:
     """Only where the backtest shows that the forecast can tell customers apart."""
-    portraits, tested, ahead = (
+    portraits, tested, forecast = (
         shop.contents.portraits,
         shop.contents.forecast_backtest,
-        outlook(shop.contents),
+        summarize_forecast(shop.contents),
     )
-    if not (tested and ahead and ahead.is_tested and ahead.spend) or (tested["auc"] or 0) < _TELLING_AUC:
+    if not (tested and forecast and forecast.is_tested and forecast.spend) or (tested["auc"] or 0) < _MIN_AUC:
         return None
     top = portraits["expected_spend_90d"].top_k(portraits.height // 10)
     return Finding(
         "Forecast",
         "neutral",
-        f"{counted(len(top), 'customer')} should bring {percent(float(top.sum()) / ahead.spend)} "
+        f"{counted(len(top), 'customer')} should bring {percent(float(top.sum()) / forecast.spend)} "
         "of the next 90 days' repeat revenue",
         f"They are the tenth of your customers with the highest forecast. All of today's customers "
-        f"are expected to spend about {shop.money(roughly(ahead.spend), 0)}.",
+        f"are expected to spend about {shop.money(roughly(forecast.spend), 0)}.",
         "Serve them first, and keep what they buy in stock. Spend your discounts on those less sure to order.",
     )
 
@@ -116,14 +115,14 @@ def _one_time(shop: _Facts) -> Finding | None:
     """Only customers who have had time to come back count, or a growing shop would look bad."""
     age = (pl.lit(shop.contents.status["as_of"]) - pl.col("first_order_at")).dt.total_days()
     settled = shop.contents.lifecycle.customers.select("first_order_at", "frequency", "monetary").filter(
-        age >= _LEAST_DAYS_TO_COME_BACK
+        age >= _MIN_DAYS_TO_REPEAT
     )
     once = settled.filter(pl.col("frequency") == 1)
-    if settled.height < _LEAST_FOR_A_SHARE or once.height < _NOTABLE_SHARE * settled.height:
+    if settled.height < _MIN_COUNT or once.height < _NOTABLE_SHARE * settled.height:
         return None
     detail = (
         f"That is {percent(once.height / settled.height)} of the {settled.height:,} whose first order "
-        f"is at least {_LEAST_DAYS_TO_COME_BACK} days old."
+        f"is at least {_MIN_DAYS_TO_REPEAT} days old."
     )
     if (spent := float(once["monetary"].sum())) > 0:
         detail += f" Those single orders came to {shop.money(spent)}."
@@ -157,11 +156,11 @@ def _trend(shop: _Facts) -> Finding | None:
         + ("a year earlier" if back == 12 else "the three months before"),
         f"{span} brought {shop.money(now)}, against {shop.money(before)} in {earlier}."
         + ("" if back == 12 else " The season may explain it: there is no earlier year to compare with."),
-        _behind_the_change(*periods, rising=change > 0),
+        _trend_action(*periods, rising=change > 0),
     )
 
 
-def _behind_the_change(now: pl.DataFrame, before: pl.DataFrame, *, rising: bool) -> str:
+def _trend_action(now: pl.DataFrame, before: pl.DataFrame, *, rising: bool) -> str:
     buyers = {
         "new_revenue": "new customers",
         "returning_revenue": "returning customers",
@@ -183,18 +182,18 @@ def _is_comparable(period: pl.DataFrame, contents: Contents) -> bool:
     gaps = (gap for account in contents.accounts for gap in account.gaps)
     return (
         bool((period["net_revenue"] > 0).all())
-        and period["orders"].sum() >= _LEAST_FOR_A_SHARE
+        and period["orders"].sum() >= _MIN_COUNT
         and not any(f"{start:%Y-%m}" <= last and f"{end:%Y-%m}" >= first for start, end in gaps)
     )
 
 
-def _advice(shop: _Facts) -> Finding | None:
+def _recommendations(shop: _Facts) -> Finding | None:
     contents = shop.contents
-    verdicts = judge(contents.backtest, contents.status["recommender"])
-    if not (verdict := next((verdict for verdict in verdicts if verdict.goal == "any"), None)):
+    results = results_by_goal(contents.backtest, contents.status["recommender"])
+    if not (result := next((result for result in results if result.goal == "any"), None)):
         return None
-    own, plain = verdict.own, next(row for row in verdict.rows if row["method"] == "best-sellers")
-    if verdict.standing == "behind" or not is_clearly_ahead(own, plain, "hit_rate"):
+    own, plain = result.own, next(row for row in result.rows if row["method"] == "best-sellers")
+    if result.standing == "behind" or not is_clearly_ahead(own, plain, "hit_rate"):
         return None
     return Finding(
         "Recommendations",
@@ -213,7 +212,7 @@ def _returns(shop: _Facts) -> Finding | None:
     detail = f"That is {percent(rate)} of sales."
     action = "Ask for a reason with every return, and fix the most common one."
     products = shop.contents.products
-    unusual = products.filter(pl.col("orders") >= _LEAST_FOR_A_SHARE, pl.col("return_rate") >= 2 * rate)
+    unusual = products.filter(pl.col("orders") >= _MIN_COUNT, pl.col("return_rate") >= 2 * rate)
     if unusual.height:
         worst = unusual.sort("returns", descending=True, maintain_order=True).row(0, named=True)
         detail += (

@@ -9,16 +9,18 @@ from jinja2 import Environment, PackageLoader, meta
 from markupsafe import Markup
 
 from regulars.audiences.definitions import ready_made_audiences
+from regulars.report.backtest import results_by_goal
 from regulars.report.contents import Contents
 from regulars.report.environment import make_environment
 from regulars.report.findings import findings
-from regulars.report.moves import moves
-from regulars.report.outlook import outlook
-from regulars.report.retention import retention_grid
-from regulars.report.samples import distinct_lists
-from regulars.report.totals import Totals
-from regulars.report.verdicts import judge
-from regulars.report.wording import Money
+from regulars.report.formatting import Money
+from regulars.report.summaries import (
+    Totals,
+    distinct_lists,
+    retention_grid,
+    summarize_forecast,
+    summarize_movement,
+)
 
 
 def _ready_audiences(contents: Contents) -> list[dict[str, Any]]:
@@ -32,12 +34,12 @@ _DERIVED: dict[str, Callable[[Contents], Any]] = {
     "money": lambda contents: Money(contents.status["currency"]),
     "decimals": lambda contents: 0 if contents.months["sales"].sum() >= 10_000 else 2,
     "findings": findings,
-    "outlook": outlook,
-    "moves": lambda contents: moves(contents.movement),
+    "forecast": summarize_forecast,
+    "movement_summary": lambda contents: summarize_movement(contents.movement),
     "ready_audiences": _ready_audiences,
     "retention": lambda contents: retention_grid(contents.cohorts),
     "sample_lists": lambda contents: distinct_lists(contents.samples),
-    "verdicts": lambda contents: judge(contents.backtest, contents.status["recommender"]),
+    "goal_results": lambda contents: results_by_goal(contents.backtest, contents.status["recommender"]),
 }
 
 
@@ -47,7 +49,7 @@ class Sections:
         self._values: dict[str, Any] = {"section": self, "in_dashboard": in_dashboard}
 
     def __call__(self, name: str, /, **given: Any) -> Markup:
-        values = {wanted: self.value(wanted) for wanted in _names_in(name) - given.keys()}
+        values = {wanted: self.value(wanted) for wanted in _variables_of(name) - given.keys()}
         return Markup(_templates().get_template(f"{name}.html").render(values | given))
 
     def value(self, name: str) -> Any:
@@ -63,7 +65,7 @@ def _templates() -> Environment:
 
 
 @cache
-def _names_in(template: str) -> set[str]:
+def _variables_of(template: str) -> set[str]:
     templates = _templates()
     assert templates.loader is not None
     source = templates.loader.get_source(templates, f"{template}.html")[0]

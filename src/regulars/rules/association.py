@@ -17,7 +17,7 @@ from regulars.rules.transactions import Floats, Items, Longs, as_items, as_start
 _ROUNDING = 1e-12
 _ABSENT = -1
 _EMPTY_SET = -2
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Rules(NamedTuple):
@@ -54,7 +54,9 @@ def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: flo
     rests, improves = np.empty(len(items), np.int32), np.zeros(len(items), np.bool_)
     table = np.full((1 << (2 * len(lengths)).bit_length(), 2), _ABSENT)
     shortest_first = np.argsort(lengths, kind="stable")
-    if not _compare(starts, items, supports, shortest_first, table, np.empty(len(items)), rests, improves):
+    if not _find_improvements(
+        starts, items, supports, shortest_first, table, np.empty(len(items)), rests, improves
+    ):
         raise ValueError("itemsets must list their items in rising order, and include all their subsets")
     entries = np.flatnonzero(improves)
     wholes = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)[entries]
@@ -67,8 +69,8 @@ def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: flo
     single_of[items[starts[singles]]] = singles
     consequents = single_of[items[entries]]
     tables = counts[wholes], counts[rests[entries]], counts[consequents]
-    chances = p_values(*tables, lengths[wholes], total=int(itemsets.transactions), items=len(singles))
-    kept = chances <= significance
+    corrected = p_values(*tables, lengths[wholes], total=int(itemsets.transactions), items=len(singles))
+    kept = corrected <= significance
     entries, wholes, confidences = entries[kept], wholes[kept], confidences[kept]
     return Rules(
         *_gather(starts, items, rests[entries]),
@@ -76,7 +78,7 @@ def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: flo
         supports[wholes],
         confidences,
         confidences / supports[consequents[kept]],
-        chances[kept],
+        corrected[kept],
     )
 
 
@@ -90,7 +92,7 @@ def _gather(starts: Longs, items: Items, rows: Items) -> tuple[Longs, Items]:
 def _slot(table: Longs, prefix: Index, item: Index) -> Index:
     """The row of the hash table of (key, itemset) for the itemset `prefix` followed by `item`."""
     key, mask = (prefix << 32) + item, len(table) - 1
-    slot = np.int64((np.uint64(key) * _SCRAMBLE) >> np.uint64(32)) & mask
+    slot = np.int64((np.uint64(key) * _HASH_MULTIPLIER) >> np.uint64(32)) & mask
     while table[slot, 1] != _ABSENT and table[slot, 0] != key:
         slot = (slot + 1) & mask
     table[slot, 0] = key
@@ -98,7 +100,7 @@ def _slot(table: Longs, prefix: Index, item: Index) -> Index:
 
 
 @kernel
-def _compare(
+def _find_improvements(
     starts: Longs,
     items: Items,
     supports: Floats,

@@ -20,9 +20,9 @@ _ROUNDS = 200
 # On the log scale, so a share of the amount.
 _TOLERANCE = 1e-4
 # Keeps an amount that lies on a centre from dividing by zero.
-_TINY = 1e-100
+_EPSILON = 1e-100
 # Degrees are multiples of this, so that up to 2**29 of them have the same sum in any order.
-_GRAIN = np.float32(2**-24)
+_DEGREE_STEP = np.float32(2**-24)
 
 
 class Fuzzified(NamedTuple):
@@ -32,7 +32,7 @@ class Fuzzified(NamedTuple):
     peaks: Floats
 
 
-class Amounts(NamedTuple):
+class AmountCounts(NamedTuple):
     """How often each product has each amount. A key is the product, above the 32 bits of the amount."""
 
     keys: Longs
@@ -54,7 +54,7 @@ def fuzzify(
     held = np.flatnonzero(degrees > 0)
     lines = held // TERMS
     items = (TERMS * (products[lines] - lines) + held).astype(np.int32)
-    degrees = np.ceil(degrees[held] / _GRAIN) * _GRAIN
+    degrees = np.ceil(degrees[held] / _DEGREE_STEP) * _DEGREE_STEP
     return Fuzzified(Transactions(np.searchsorted(lines, starts), items, degrees), peaks)
 
 
@@ -76,13 +76,15 @@ def _as_lines(products: ArrayLike, amounts: ArrayLike) -> tuple[Items, NDArray[n
     return products, amounts
 
 
-def count_amounts(products: ArrayLike, amounts: ArrayLike) -> Amounts:
+def count_amounts(products: ArrayLike, amounts: ArrayLike) -> AmountCounts:
     products, amounts = _as_lines(products, amounts)
     # Positive floats sort as their bits do, so one sort of integers finds each product's distinct amounts.
-    return Amounts(*np.unique(products.astype(np.int64) << 32 | amounts.view(np.int32), return_counts=True))
+    return AmountCounts(
+        *np.unique(products.astype(np.int64) << 32 | amounts.view(np.int32), return_counts=True)
+    )
 
 
-def learn_peaks(parts: Iterable[Amounts]) -> Floats:
+def learn_peaks(parts: Iterable[AmountCounts]) -> Floats:
     """Peaks (products, 3) from the amounts of all the parts of the data."""
     keys, counts = np.empty((2, 0), np.int64)
     for part in parts:
@@ -104,15 +106,15 @@ def _degrees(peaks: Floats, products: Items, amounts: NDArray[np.float32]) -> De
     low, medium, high = np.log(peaks).T
     position = np.log(amounts, dtype=np.float64)
 
-    def climbed(foot: Floats, top: Floats) -> Floats:
+    def ramp(foot: Floats, top: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             share: Floats = (position - foot[products]) / (top - foot)[products]
         # Unlike clip, these turn the NaN of an unused term into zero.
         return np.fmin(np.fmax(share, 0), 1)
 
     degrees = np.empty((len(products), TERMS), np.float32)
-    degrees[:, LOW] = lows = climbed(np.fmin(medium, high), low)
-    degrees[:, HIGH] = highs = climbed(np.fmax(medium, low), high)
+    degrees[:, LOW] = lows = ramp(np.fmin(medium, high), low)
+    degrees[:, HIGH] = highs = ramp(np.fmax(medium, low), high)
     degrees[:, MEDIUM] = (1 - lows - highs) * ~np.isnan(medium)[products]
     return degrees
 
@@ -134,7 +136,7 @@ def _fit_centres(starts: Longs, values: Floats, counts: Longs, centres: Floats, 
                 total = 0.0
                 for term in range(TERMS):
                     gap = values[at] - own[term]
-                    closeness[term] = 1 / (gap * gap + _TINY)
+                    closeness[term] = 1 / (gap * gap + _EPSILON)
                     total += closeness[term]
                 scale = counts[at] / (total * total)
                 for term in range(TERMS):

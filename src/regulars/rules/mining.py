@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.rules.layout import lay_out
-from regulars.rules.limits import BUDGET, Limits, check_limits
-from regulars.rules.search import Found, search
+from regulars.rules.eclat import RawItemsets, eclat
+from regulars.rules.limits import BUDGET, MiningLimits, check_limits
+from regulars.rules.transaction_index import build_index
 from regulars.rules.transactions import Floats, Items, Longs, Transactions, as_items, as_transactions
 
 
@@ -54,11 +54,11 @@ def mine(
     if groups is not None:
         check_groups(groups, transactions)
     total, entries = len(transactions.starts) - 1, len(transactions.items)
-    limits = Limits(total, entries, support, int(max_length or entries + 1), budget)
-    layout = lay_out(transactions, groups, limits.least)
-    while (found := search(layout, limits.least, limits.length, limits.room, limits.steps)) is None:
+    limits = MiningLimits(total, entries, support, int(max_length or entries + 1), budget)
+    index = build_index(transactions, groups, limits.min_count)
+    while (found := eclat(index, limits.min_count, limits.length, limits.capacity, limits.steps)) is None:
         limits.tighten()
-    return itemsets_of(found, limits)
+    return to_itemsets(found, limits)
 
 
 def check_groups(groups: Items, transactions: Transactions) -> None:
@@ -66,7 +66,7 @@ def check_groups(groups: Items, transactions: Transactions) -> None:
         raise ValueError("exclusive must give a group for every item, indexed by item")
 
 
-def itemsets_of(found: Found, limits: Limits) -> Itemsets:
+def to_itemsets(found: RawItemsets, limits: MiningLimits) -> Itemsets:
     starts = np.concatenate([[0], np.cumsum(found.lengths, dtype=np.int64)])
     supports = found.weights / limits.total
     return Itemsets(starts, found.items, supports, found.counts, limits.total, limits.support, limits.note())

@@ -13,65 +13,72 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.rules.counting import Cells, count_pairs, count_triples, earlier_siblings, propose_pairs, reach
-from regulars.rules.layout import Layout, by_item, in_ranks, rank_items
-from regulars.rules.limits import BUDGET, Limits, check_limits
-from regulars.rules.mining import Itemsets, check_groups, itemsets_of
-from regulars.rules.search import PARTS, Found
+from regulars.rules.eclat import PARTS, RawItemsets
+from regulars.rules.limits import BUDGET, MiningLimits, check_limits
+from regulars.rules.mining import Itemsets, check_groups, to_itemsets
+from regulars.rules.shard_counts import (
+    SparseCounts,
+    count_pairs,
+    count_triples,
+    earlier_siblings,
+    pairs_per_root,
+    propose_pairs,
+)
+from regulars.rules.transaction_index import TransactionIndex, index_by_rank, item_matrix, rank_items
 from regulars.rules.transactions import Floats, Items, Longs, Transactions, as_items, as_transactions
 
 Result = TypeVar("Result")
 
-LONGEST = 3
+MAX_LENGTH = 3
 _CANDIDATES_PER_ROUND = 2_000_000
 # The shards' thresholds must not sum to more than the whole by rounding.
-_SLACK = 1 - 1e-9
+_ROUNDING_MARGIN = 1 - 1e-9
 
 
-class OverShards(Protocol):
+class MapShards(Protocol):
     """Runs `work` on each shard's transactions, perhaps in another process."""
 
     def __call__(self, work: Callable[[Transactions], Result], /) -> Iterable[Result]: ...
 
 
-class _Counted(NamedTuple):
+class _Candidates(NamedTuple):
     ranks: Longs  # (itemsets, length), falling
     weights: Floats
     counts: Longs
     # The smaller weight of the two pairs that a triple joins; otherwise the same as `weights`.
     parents: Floats
 
-    def reaching(self, least: float) -> "_Counted":
+    def frequent(self, min_count: float) -> "_Candidates":
         """Those whose weight the search would add up. A triple among them may still weigh too little."""
-        kept = (self.parents >= least) & (self.counts >= least)
-        return _Counted._make(column[kept] for column in self)
+        kept = (self.parents >= min_count) & (self.counts >= min_count)
+        return _Candidates._make(column[kept] for column in self)
 
-    def joined(self, more: "_Counted") -> "_Counted":
-        return _Counted._make(map(np.concatenate, zip(self, more, strict=True)))
+    def joined(self, more: "_Candidates") -> "_Candidates":
+        return _Candidates._make(map(np.concatenate, zip(self, more, strict=True)))
 
     def keys(self) -> Longs:
         return self.ranks[:, 0] << 32 | self.ranks[:, 1]
 
 
 def mine_shards(
-    over: OverShards, exclusive: ArrayLike, *, support: float | None = None, budget: int = BUDGET
+    map_shards: MapShards, exclusive: ArrayLike, *, support: float | None = None, budget: int = BUDGET
 ) -> Itemsets:
     """The result of `mine` with a `max_length` of 3, in its order. No transaction leaves its shard."""
-    check_limits(support, LONGEST, budget)
-    miner = _Miner(over, as_items(exclusive, "exclusive"), support, budget)
+    check_limits(support, MAX_LENGTH, budget)
+    miner = _Miner(map_shards, as_items(exclusive, "exclusive"), support, budget)
     miner.find_pairs()
     miner.find_triples()
-    return itemsets_of(miner.found(), miner.limits)
+    return to_itemsets(miner.found(), miner.limits)
 
 
 class _Miner:
     """Work that is sent to the shards never refers to this object, which would be pickled with it."""
 
-    def __init__(self, over: OverShards, groups: Items, support: float | None, budget: int) -> None:
+    def __init__(self, map_shards: MapShards, groups: Items, support: float | None, budget: int) -> None:
         def tally(shard: Transactions) -> tuple[Longs, Floats, Longs]:
             shard = as_transactions(shard)
             check_groups(groups, shard)
-            _, counts, weights = by_item(shard, len(groups))
+            _, counts, weights = item_matrix(shard, len(groups))
             return (
                 counts,
                 weights,
@@ -79,35 +86,35 @@ class _Miner:
             )
 
         counts, weights, sizes = np.zeros(len(groups), np.int64), np.zeros(len(groups)), np.zeros(4, np.int64)
-        for part in over(tally):
+        for part in map_shards(tally):
             counts, weights, sizes = counts + part[0], weights + part[1], sizes + part[2]
         self._shards, total, entries, self._fuzzy = sizes.tolist()
-        self.limits = Limits(total, entries, support, LONGEST, budget)
-        self._over, self._groups = over, groups
-        self._items = items = rank_items(counts, weights, self.limits.least)
-        self._singles = _Counted(
+        self.limits = MiningLimits(total, entries, support, MAX_LENGTH, budget)
+        self._map_shards, self._groups = map_shards, groups
+        self._items = items = rank_items(counts, weights, self.limits.min_count)
+        self._singles = _Candidates(
             np.arange(len(items))[:, None], weights[items], counts[items], weights[items]
         )
         self._pairs, self._triples = (
-            _Counted(np.empty((0, length), np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
+            _Candidates(np.empty((0, length), np.int64), np.empty(0), np.empty(0, np.int64), np.empty(0))
             for length in (2, 3)
         )
-        self._reach = sum(self._ask(reach), np.zeros(len(items)))
+        self._pairs_per_root = sum(self._map_indexes(pairs_per_root), np.zeros(len(items)))
         self._meet_budget()
 
     def find_pairs(self) -> None:
         first = 0
-        while self.limits.length >= 2 and (self._singles.weights[first:] >= self.limits.least).any():
-            keys, first = self._candidates(first)
-            weights, counts = self._add_up(count_pairs, keys, len(keys))
-            counted = _Counted(np.column_stack([keys >> 32, keys % 2**32]), weights, counts, weights)
-            self._pairs = self._pairs.joined(counted.reaching(self.limits.least))
+        while self.limits.length >= 2 and (self._singles.weights[first:] >= self.limits.min_count).any():
+            keys, first = self._candidate_pairs(first)
+            weights, counts = self._sum_counts(count_pairs, keys, len(keys))
+            counted = _Candidates(np.column_stack([keys >> 32, keys % 2**32]), weights, counts, weights)
+            self._pairs = self._pairs.joined(counted.frequent(self.limits.min_count))
             self._meet_budget()
 
     def find_triples(self) -> None:
         first = 0
         while self.limits.length >= 3:
-            pairs = _Counted._make(column[self._pairs.ranks[:, 0] >= first] for column in self._pairs)
+            pairs = _Candidates._make(column[self._pairs.ranks[:, 0] >= first] for column in self._pairs)
             keys, roots = pairs.keys(), pairs.ranks[:, 0]
             earlier = earlier_siblings(keys)
             if not earlier.any():
@@ -115,90 +122,92 @@ class _Miner:
             ends = earlier.cumsum()
             first = int(roots[min(int(ends.searchsorted(_CANDIDATES_PER_ROUND)), len(roots) - 1)]) + 1
             taken = roots.searchsorted(first)
-            weights, counts = self._add_up(count_triples, keys[:taken], int(ends[taken - 1]))
-            cells = np.flatnonzero(counts >= self.limits.least)
+            weights, counts = self._sum_counts(count_triples, keys[:taken], int(ends[taken - 1]))
+            cells = np.flatnonzero(counts >= self.limits.min_count)
             second = ends.searchsorted(cells, side="right")
             third = second - (ends[second] - cells)
             ranks = np.column_stack([pairs.ranks[second], pairs.ranks[third, 1]])
             groups = self._groups[self._items[ranks]]
             parents = np.minimum(pairs.weights[second], pairs.weights[third]) * (groups[:, 1] != groups[:, 2])
-            self._triples = self._triples.joined(_Counted(ranks, weights[cells], counts[cells], parents))
+            self._triples = self._triples.joined(_Candidates(ranks, weights[cells], counts[cells], parents))
             self._meet_budget()
 
-    def found(self) -> Found:
+    def found(self) -> RawItemsets:
         """In the order of the search: by part and root, then pairs, then triples from the last pair back."""
-        least = self.limits.least
+        min_count = self.limits.min_count
         levels = [self._singles, self._pairs, self._triples][: self.limits.length]
         padded = [
-            np.pad(level.ranks, ((0, 0), (0, LONGEST - level.ranks.shape[1])), constant_values=-1)
+            np.pad(level.ranks, ((0, 0), (0, MAX_LENGTH - level.ranks.shape[1])), constant_values=-1)
             for level in levels
         ]
         weights = np.concatenate([level.weights for level in levels])
-        counts = np.concatenate([level.counts for level in levels])[weights >= least]
-        ranks, weights = np.concatenate(padded)[weights >= least], weights[weights >= least]
+        counts = np.concatenate([level.counts for level in levels])[weights >= min_count]
+        ranks, weights = np.concatenate(padded)[weights >= min_count], weights[weights >= min_count]
         lengths, (root, second, third) = (ranks >= 0).sum(axis=1, dtype=np.int32), ranks.T
-        part = (np.cumsum(self._singles.weights >= least) - 1)[root] % PARTS
+        part = (np.cumsum(self._singles.weights >= min_count) - 1)[root] % PARTS
         order = np.lexsort((third, np.where(third < 0, second, -second), lengths, root, part))
         items = np.sort(np.append(self._items, np.int32(-1))[ranks[order]], axis=1)
-        return Found(lengths[order], items[items >= 0], weights[order], counts[order].astype(np.int32))
+        return RawItemsets(lengths[order], items[items >= 0], weights[order], counts[order].astype(np.int32))
 
-    def _ask(self, work: Callable[[Layout], Result]) -> Iterable[Result]:
+    def _map_indexes(self, work: Callable[[TransactionIndex], Result]) -> Iterable[Result]:
         items, groups = self._items, self._groups
 
         def on_shard(shard: Transactions) -> Result:
-            matrix, _, weights = by_item(as_transactions(shard), len(groups))
-            return work(in_ranks(matrix, items, groups, weights))
+            matrix, _, weights = item_matrix(as_transactions(shard), len(groups))
+            return work(index_by_rank(matrix, items, groups, weights))
 
-        return self._over(on_shard)
+        return self._map_shards(on_shard)
 
-    def _candidates(self, first: int) -> tuple[Longs, int]:
+    def _candidate_pairs(self, first: int) -> tuple[Longs, int]:
         """Sorted keys for the roots from `first`, and the root at which the next round begins."""
-        least, shards, most = self.limits.least, self._shards, _CANDIDATES_PER_ROUND
-        whole, is_root = np.maximum(self._reach, 1), self._singles.weights >= least
+        min_count, shards, max_pairs = self.limits.min_count, self._shards, _CANDIDATES_PER_ROUND
+        whole, is_root = np.maximum(self._pairs_per_root, 1), self._singles.weights >= min_count
 
-        def propose(layout: Layout) -> tuple[Longs, int]:
+        def propose(index: TransactionIndex) -> tuple[Longs, int]:
             # Any shares that sum to one will do. Half goes by the root's pairs in the shard, so that a shard
             # with one huge transaction asks for more than that alone can give.
-            share = (1 / shards + reach(layout) / whole) / 2
-            return propose_pairs(layout, first, np.where(is_root, least * share * _SLACK, np.inf), most)
+            share = (1 / shards + pairs_per_root(index) / whole) / 2
+            return propose_pairs(
+                index, first, np.where(is_root, min_count * share * _ROUNDING_MARGIN, np.inf), max_pairs
+            )
 
         keys, stop = np.empty(0, np.int64), len(is_root)
-        for proposed, reached in self._ask(propose):
+        for proposed, reached in self._map_indexes(propose):
             keys = np.sort(np.concatenate([keys, proposed]))
             keys = keys[np.diff(keys, prepend=-1) != 0]
-            stop = min(stop, reached, int(keys[most] >> 32) + 1 if len(keys) > most else stop)
+            stop = min(stop, reached, int(keys[max_pairs] >> 32) + 1 if len(keys) > max_pairs else stop)
             keys = keys[: keys.searchsorted(stop << 32)]
         return keys[is_root[keys % 2**32]], stop
 
-    def _add_up(
-        self, count: Callable[[Layout, Longs], Cells], keys: Longs, size: int
+    def _sum_counts(
+        self, count: Callable[[TransactionIndex, Longs], SparseCounts], keys: Longs, size: int
     ) -> tuple[Floats, Longs]:
         weights, counts = np.zeros(size), np.zeros(size, np.int64)
-        for cells in self._ask(lambda layout: count(layout, keys)) if size else ():
-            counts[cells.places] += cells.counts
-            weights[cells.places] += cells.counts if cells.weights is None else cells.weights
+        for cells in self._map_indexes(lambda index: count(index, keys)) if size else ():
+            counts[cells.indices] += cells.counts
+            weights[cells.indices] += cells.counts if cells.weights is None else cells.weights
         return weights, counts
 
     def _meet_budget(self) -> None:
         """What is not counted yet can only add to the cost, so the support never rises too far."""
         limits = self.limits
         while limits.length > 1:
-            self._pairs = self._pairs.reaching(limits.least)
-            self._triples = self._triples.reaching(limits.least if limits.length > 2 else np.inf)
-            itemsets = len(self._pairs.counts) + np.count_nonzero(self._triples.weights >= limits.least)
-            if itemsets <= limits.room and self._steps() <= limits.steps:
+            self._pairs = self._pairs.frequent(limits.min_count)
+            self._triples = self._triples.frequent(limits.min_count if limits.length > 2 else np.inf)
+            itemsets = len(self._pairs.counts) + np.count_nonzero(self._triples.weights >= limits.min_count)
+            if itemsets <= limits.capacity and self._steps() <= limits.steps:
                 return
             limits.tighten()
 
     def _steps(self) -> int:
         """Those that `search` would take over all the transactions, for the itemsets known so far."""
-        roots = np.flatnonzero(self._singles.weights >= self.limits.least)
-        holders = self._singles.counts[roots]
+        roots = np.flatnonzero(self._singles.weights >= self.limits.min_count)
+        tids = self._singles.counts[roots]
         partners = np.bincount(self._pairs.ranks[:, 0], minlength=len(self._items))[roots]
-        words, is_deep = (holders + 63) // 64, self.limits.length > 2
+        words, is_deep = (tids + 63) // 64, self.limits.length > 2
         tried = partners * (partners + 1) // 2 if is_deep else partners
-        steps = roots + 2 * (self._reach[roots] + holders) + partners * words + tried * (words + 1)
+        steps = roots + 2 * (self._pairs_per_root[roots] + tids) + partners * words + tried * (words + 1)
         if not self._fuzzy:
             return int(steps.sum())
         extended = partners if is_deep else partners > 0
-        return int((steps + extended * holders).sum() + self._pairs.counts.sum() + self._triples.counts.sum())
+        return int((steps + extended * tids).sum() + self._pairs.counts.sum() + self._triples.counts.sum())

@@ -17,7 +17,7 @@ FOUR_CLASSES = [
     ("low value", "Spend little on them: one seasonal offer."),
 ]
 _DEMOGRAPHIC = ("country", "favourite_category", "favourite_brand", "price_band", "main_channel")
-_FEWEST_WITH_A_TRAIT = 10
+_MIN_TRAIT_CUSTOMERS = 10
 _LESS_AND_MORE = {
     "recency": ("more recent", "less recent"),
     "frequency": ("fewer orders", "more orders"),
@@ -42,12 +42,12 @@ def describe_clusters(
     centres = centres.sort(
         "monetary", "frequency", "recency", "cluster", descending=[True, True, False, False]
     )
-    order, segments = centres["cluster"].to_list(), _named(centres.drop("cluster"), some)
+    order, segments = centres["cluster"].to_list(), _name_by_rfmq(centres.drop("cluster"), some)
     chosen = [name for name in columns if name not in INDICATORS]
     attributes = [
         name for name in some.columns if name not in DIMENSION_OF and name not in ("cluster", "shard_hash")
     ]
-    telling = [
+    descriptive = [
         name for name in dict.fromkeys([*_DEMOGRAPHIC, *attributes]) if name in some and name not in chosen
     ]
     names: list[str] = []
@@ -55,13 +55,13 @@ def describe_clusters(
         defining = _traits(some, cluster, columns, 1)[:2] if chosen else []
         name = ", ".join(defining) or segments[at].name
         names.append(name if name not in names else f"{name} {at + 1}")
-        others = _traits(some, cluster, telling, _FEWEST_WITH_A_TRAIT)[:3]
+        others = _traits(some, cluster, descriptive, _MIN_TRAIT_CUSTOMERS)[:3]
         traits = f" More often than others: {'; '.join(others)}." if others else ""
         segments[at] = replace(segments[at], name=names[-1], description=segments[at].description + traits)
     return order, segments
 
 
-def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], fewest: int) -> list[str]:
+def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], min_customers: int) -> list[str]:
     """What sets a cluster apart, the clearest first. Strength is a difference of shares or of mean ranks."""
     inside, found = pl.col("cluster") == cluster, []
     for name in columns:
@@ -73,7 +73,7 @@ def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], fewest: i
             excess = pl.col("members") / pl.sum("members") - pl.col("everyone") / pl.sum("everyone")
             best = (
                 shares.with_columns(excess=excess)
-                .filter(pl.col("members") >= fewest)
+                .filter(pl.col("members") >= min_customers)
                 .sort("excess", "value")
                 .tail(1)
             )
@@ -89,12 +89,12 @@ def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], fewest: i
             shift, known = customers.select(
                 shift=rank.filter(inside).mean() - 0.5, known=column.filter(inside).count()
             ).row(0)
-            if known >= fewest:
+            if known >= min_customers:
                 found.append((abs(shift), f"{'high' if shift > 0 else 'low'} {name}"))
     return [trait for strength, trait in sorted(found, reverse=True) if strength >= 0.15]
 
 
-def _named(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segment]:
+def _name_by_rfmq(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segment]:
     active, priced = active_days(customers), customers["monetary"].sum() > 0
     # The share of customers below each centre. Equal ones count half, so a shop of equals is in the middle.
     ranks = pl.concat(
@@ -117,11 +117,11 @@ def _named(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segment]:
         )
         names.append(f"{state}, {tier} value")
         texts.append((description, _ACTIONS[state, rank >= 0.65]))
-    distinct = _told_apart(ranks.with_columns(name=pl.Series(names)).with_row_index(), INDICATORS)
+    distinct = _disambiguate(ranks.with_columns(name=pl.Series(names)).with_row_index(), INDICATORS)
     return [Segment(name, *text) for name, text in zip(distinct.sort("index")["name"], texts, strict=True)]
 
 
-def _told_apart(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:
+def _disambiguate(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:
     """Clusters of one name are parted where their ranks are furthest apart, and named after that indicator."""
     name, parts = pl.col("name"), []
     for alike in clusters.partition_by("name"):
@@ -135,7 +135,7 @@ def _told_apart(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:
             alike = alike.with_columns(
                 name + pl.when(above).then(pl.lit(f", {more}")).otherwise(pl.lit(f", {less}"))
             )
-            alike = _told_apart(alike, [other for other in indicators if other != widest])
+            alike = _disambiguate(alike, [other for other in indicators if other != widest])
         elif alike.height > 1:
             alike = alike.with_columns(name + " " + pl.int_range(1, pl.len() + 1).cast(pl.String))
         parts.append(alike)

@@ -7,20 +7,20 @@ from typing import Any
 import polars as pl
 
 from regulars.customers.forecasts.backtest import backtest
-from regulars.customers.forecasts.habits import habits
-from regulars.customers.forecasts.model import FEWEST_CUSTOMERS, FEWEST_DAYS, Model, fit
-from regulars.customers.forecasts.purchase_days import sample_ledger, shard_ledger
-from regulars.customers.forecasts.rates import QUARTER, YEAR
+from regulars.customers.forecasts.features import customer_features
+from regulars.customers.forecasts.model import MIN_CUSTOMERS, MIN_DAYS, ForecastModel, fit
+from regulars.customers.forecasts.pareto_nbd import QUARTER, YEAR
+from regulars.customers.forecasts.purchase_days import sample_purchase_days, shard_purchase_days
 from regulars.history.history import History, Shard
 from regulars.threads import in_threads
 
 SAMPLE_SIZE = 20_000
-_FEWEST_DAYS_BEFORE_A_YEAR = 180
+_MIN_TRAINING_DAYS = 180
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    model: Model | None
+    model: ForecastModel | None
     today: date
     notes: list[str]
     backtest: dict[str, Any] | None  # plain values only, since the build's details hold it as JSON
@@ -29,11 +29,11 @@ class Forecasts:
         """`customer_id` and the forecasts that the history allows."""
         if self.model is None:
             return pl.DataFrame(schema={"customer_id": pl.String})
-        ledger = shard_ledger(shard, self.today)
-        known = habits(ledger.visits(0), 0)
+        purchases = shard_purchase_days(shard, self.today)
+        known = customer_features(purchases.transactions(0), 0)
         wait = pl.duration(days=pl.col("wait").fill_nan(None).cast(pl.Int64))
         return self.model.predict(known).select(
-            ledger.ids.gather(known.customer),
+            purchases.ids.gather(known.customer),
             pl.col("p_order_next_90d").round(4),
             pl.col("^expected_spend_.*$").round(2),
             next_order_on=pl.lit(self.today) + wait,
@@ -42,13 +42,13 @@ class Forecasts:
 
 
 def forecast(history: History) -> Forecasts:
-    sample = sample_ledger(history, SAMPLE_SIZE)
-    has_long_history = (history.now - history.first).days >= YEAR + _FEWEST_DAYS_BEFORE_A_YEAR
+    sample = sample_purchase_days(history, SAMPLE_SIZE)
+    has_long_history = (history.now - history.first).days >= YEAR + _MIN_TRAINING_DAYS
     model = fit(sample, 0)
     if model is None:
         note = (
-            f"There is not enough history for forecasts: they need {FEWEST_CUSTOMERS} known customers "
-            f"and {FEWEST_DAYS} days of their orders."
+            f"There is not enough history for forecasts: they need {MIN_CUSTOMERS} known customers "
+            f"and {MIN_DAYS} days of their orders."
         )
         return Forecasts(None, history.now.date(), [note], None)
     quarter, *years = in_threads(lambda days: backtest(sample, days), (QUARTER, YEAR)[: 1 + has_long_history])
@@ -60,7 +60,7 @@ def forecast(history: History) -> Forecasts:
     return Forecasts(model, history.now.date(), _notes(model, tested), tested)
 
 
-def _notes(model: Model, tested: dict[str, Any] | None) -> list[str]:
+def _notes(model: ForecastModel, tested: dict[str, Any] | None) -> list[str]:
     notes = []
     if model.odds.trees is None and model.spend.trees is None:
         notes.append(

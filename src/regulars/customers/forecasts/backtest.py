@@ -4,23 +4,23 @@ from typing import Any
 
 import polars as pl
 
-from regulars.customers.forecasts.habits import habits
+from regulars.customers.forecasts.features import customer_features
 from regulars.customers.forecasts.model import fit
+from regulars.customers.forecasts.pareto_nbd import QUARTER
 from regulars.customers.forecasts.purchase_days import PurchaseDays
-from regulars.customers.forecasts.rates import QUARTER
 
-_MOST_BINS = 10
+_MAX_BINS = 10
 _CUSTOMERS_PER_BIN = 30
-_CHANCE, _ORDERED, _FORECAST, _SPENT = map(pl.col, ("chance", "ordered", "forecast", "spent"))
+_PROBABILITY, _ORDERED, _FORECAST, _SPENT = map(pl.col, ("chance", "ordered", "forecast", "spent"))
 
 
-def backtest(ledger: PurchaseDays, days: int) -> dict[str, Any] | None:
+def backtest(purchases: PurchaseDays, days: int) -> dict[str, Any] | None:
     """Of the last quarter or year. A measure that the data leaves undefined is None."""
-    model = fit(ledger, -days)
+    model = fit(purchases, -days)
     if model is None:
         return None
-    known = habits(ledger.visits(-days), -days)
-    later = ledger.visits(0, "net_amount").between(-days, 0)
+    known = customer_features(purchases.transactions(-days), -days)
+    later = purchases.transactions(0, "net_amount").between(-days, 0)
     predicted = model.predict(known)
     cases = pl.DataFrame(
         {
@@ -34,27 +34,27 @@ def backtest(ledger: PurchaseDays, days: int) -> dict[str, Any] | None:
     buyers, others = _ORDERED.sum().cast(pl.Float64), (~_ORDERED).sum()
     measures = cases.select(
         customers=pl.len(),
-        expected_buyers=_CHANCE.sum(),
+        expected_buyers=_PROBABILITY.sum(),
         buyers=_ORDERED.sum(),
-        auc=(_CHANCE.rank().filter(_ORDERED).sum() - buyers * (buyers + 1) / 2) / (buyers * others),
+        auc=(_PROBABILITY.rank().filter(_ORDERED).sum() - buyers * (buyers + 1) / 2) / (buyers * others),
         forecast_total=pl.when(model.typical_value > 0).then(_FORECAST.sum()),
         actual_total=pl.when(model.typical_value > 0).then(_SPENT.sum()),
         mae=(_FORECAST - _SPENT).abs().mean(),
         rank_correlation=pl.corr(_FORECAST, _SPENT, method="spearman"),
     )
-    return {"days": days, **_plain(measures)[0], "calibration": _plain(_calibration(cases))}
+    return {"days": days, **_to_records(measures)[0], "calibration": _to_records(_calibration(cases))}
 
 
 def _calibration(cases: pl.DataFrame) -> pl.DataFrame:
     """Groups of about equal size, from the least likely to order to the most."""
-    bins = min(_MOST_BINS, cases.height // _CUSTOMERS_PER_BIN)
-    groups = cases.group_by(bin=(_CHANCE.rank("min") - 1) * bins // pl.len())
+    bins = min(_MAX_BINS, cases.height // _CUSTOMERS_PER_BIN)
+    groups = cases.group_by(bin=(_PROBABILITY.rank("min") - 1) * bins // pl.len())
     return (
-        groups.agg(customers=pl.len(), forecast=_CHANCE.mean(), actual=_ORDERED.mean())
+        groups.agg(customers=pl.len(), forecast=_PROBABILITY.mean(), actual=_ORDERED.mean())
         .sort("bin")
         .drop("bin")
     )
 
 
-def _plain(table: pl.DataFrame) -> list[dict[str, Any]]:
+def _to_records(table: pl.DataFrame) -> list[dict[str, Any]]:
     return table.with_columns(pl.col(pl.Float64).round(4).fill_nan(None)).to_dicts()

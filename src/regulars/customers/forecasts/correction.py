@@ -10,8 +10,8 @@ from regulars.customers.forecasts.purchase_days import Floats, Ints
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_FEWEST_FOR_TREES = 50  # customers with the rarer outcome
-_IMAGINED_CASES = 10  # that were forecast exactly, so that a few real ones shift little
+_MIN_FOR_TREES = 50  # customers with the rarer outcome
+_PRIOR_CASES = 10  # that were forecast exactly, so that a few real ones shift little
 _TREES = 30
 _PARAMETERS = {
     "num_leaves": 8,
@@ -31,7 +31,7 @@ _PARAMETERS = {
 
 
 @dataclass(frozen=True)
-class Cases:
+class TrainingSet:
     """A row for each customer at each training cut."""
 
     customer: Ints
@@ -55,54 +55,54 @@ class Correction:
         return scores
 
 
-def chance(log_odds: Floats) -> Floats:
+def sigmoid(log_odds: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-log_odds)), np.float64)
 
 
-def correct_odds(cases: Cases, log_odds: Floats, ordered: Floats) -> Correction:
-    if not (_are_many(cases.customer[ordered > 0]) and _are_many(cases.customer[ordered == 0])):
-        return _regression(cases, 0, log_odds, ordered)
-    line = _regression(cases, cases.trends, log_odds, ordered)
-    return replace(line, trees=_grow("binary", cases, log_odds + line(cases.features), ordered))
+def fit_odds(cases: TrainingSet, log_odds: Floats, ordered: Floats) -> Correction:
+    if not (
+        _enough_for_trees(cases.customer[ordered > 0]) and _enough_for_trees(cases.customer[ordered == 0])
+    ):
+        return _fit_logistic(cases, 0, log_odds, ordered)
+    line = _fit_logistic(cases, cases.trends, log_odds, ordered)
+    return replace(line, trees=_fit_trees("binary", cases, log_odds + line(cases.features), ordered))
 
 
-def _regression(cases: Cases, columns: int, log_odds: Floats, ordered: Floats) -> Correction:
+def _fit_logistic(cases: TrainingSet, columns: int, log_odds: Floats, ordered: Floats) -> Correction:
     """Logistic, with a ridge penalty, by Newton's method."""
     centre = cases.features[:, :columns].mean(axis=0)
     design = np.vstack([np.ones(len(ordered)), (cases.features[:, :columns] - centre).T])
-    found, penalty = np.zeros(columns + 1), _IMAGINED_CASES * np.eye(columns + 1)
+    found, penalty = np.zeros(columns + 1), _PRIOR_CASES * np.eye(columns + 1)
     for _ in range(10):
-        expected = chance(log_odds + np.einsum("fc,f->c", design, found))
-        slope = np.einsum("fc,c->f", design, cases.weights * (ordered - expected)) - _IMAGINED_CASES * found
+        expected = sigmoid(log_odds + np.einsum("fc,f->c", design, found))
+        slope = np.einsum("fc,c->f", design, cases.weights * (ordered - expected)) - _PRIOR_CASES * found
         curvature = np.einsum("fc,gc->fg", design * (cases.weights * expected * (1 - expected)), design)
         step = np.linalg.solve(curvature + penalty, slope)
         found += step / max(1, np.abs(step).max())
     return Correction(float(found[0] - found[1:] @ centre), slopes=found[1:])
 
 
-def correct_spend(cases: Cases, log_spend: Floats, spent: Floats) -> Correction:
+def fit_spend(cases: TrainingSet, log_spend: Floats, spent: Floats) -> Correction:
     if not spent.any():
         return Correction()
     typical = spent[spent > 0].mean()  # as the unit, so that the currency does not matter
     spent, log_spend = spent / typical, log_spend - np.log(typical)
 
     def shift(scores: Floats) -> float:
-        actual, expected = (
-            (cases.weights * sums).sum() + _IMAGINED_CASES for sums in (spent, np.exp(scores))
-        )
+        actual, expected = ((cases.weights * sums).sum() + _PRIOR_CASES for sums in (spent, np.exp(scores)))
         return float(np.log(actual / expected))
 
     trees = None
-    if _are_many(cases.customer[spent > 0]):
-        trees = _grow("tweedie", cases, log_spend + shift(log_spend), spent)
+    if _enough_for_trees(cases.customer[spent > 0]):
+        trees = _fit_trees("tweedie", cases, log_spend + shift(log_spend), spent)
     return Correction(shift(log_spend + Correction(0, trees)(cases.features)), trees)
 
 
-def _are_many(customers: Ints) -> bool:
-    return len(np.unique(customers)) >= _FEWEST_FOR_TREES
+def _enough_for_trees(customers: Ints) -> bool:
+    return len(np.unique(customers)) >= _MIN_FOR_TREES
 
 
-def _grow(objective: str, cases: Cases, base: Floats, labels: Floats) -> "Booster":
+def _fit_trees(objective: str, cases: TrainingSet, base: Floats, labels: Floats) -> "Booster":
     import lightgbm
 
     data = lightgbm.Dataset(cases.features, labels, weight=cases.weights, init_score=base)

@@ -18,7 +18,7 @@ _NEVER = 2**30
 
 
 @dataclass(frozen=True)
-class Visits:
+class Transactions:
     """One entry for each day on which a customer bought, in order of customer and day. Today is day 0."""
 
     customer: Ints
@@ -26,9 +26,9 @@ class Visits:
     amount: Floats
     lines: Floats
 
-    def between(self, after: int, until: int) -> "Visits":
+    def between(self, after: int, until: int) -> "Transactions":
         keep = (self.day > after) & (self.day <= until)
-        return Visits(self.customer[keep], self.day[keep], self.amount[keep], self.lines[keep])
+        return Transactions(self.customer[keep], self.day[keep], self.amount[keep], self.lines[keep])
 
     def total(self, values: Floats | None, customers: Ints) -> Floats:
         """The sum of `values`, or the number of visits, for each of `customers`."""
@@ -44,20 +44,20 @@ class PurchaseDays:
         self._entries = entries.with_columns(customer=pl.col("customer_id").rle_id().cast(pl.Int64))
         self.ids = self._entries.filter(pl.col("customer").is_first_distinct())["customer_id"]
 
-    def visits(self, as_of: int, amount: str = "amount") -> Visits:
+    def transactions(self, as_of: int, amount: str = "amount") -> Transactions:
         """What stood at the end of a day. Only `amount` is safe before today: `net_amount` knows later returns."""
         standing = self._entries.filter(pl.col("day") <= as_of, pl.col("undone") > as_of)
         customer, day = standing["customer"].to_numpy(), standing["day"].to_numpy()
         starts = np.flatnonzero(np.diff(customer, prepend=-1) | np.diff(day, prepend=0))
         money, lines = (np.add.reduceat(standing[name].to_numpy(), starts) for name in (amount, "lines"))
-        return Visits(customer[starts], day[starts], np.maximum(money / MONEY_UNIT, 0), lines * 1.0)
+        return Transactions(customer[starts], day[starts], np.maximum(money / MONEY_UNIT, 0), lines * 1.0)
 
 
-def shard_ledger(shard: Shard, today: date) -> PurchaseDays:
+def shard_purchase_days(shard: Shard, today: date) -> PurchaseDays:
     return PurchaseDays(_entries(shard.sales.drop_nulls("customer_id"), today))
 
 
-def sample_ledger(history: History, size: int) -> PurchaseDays:
+def sample_purchase_days(history: History, size: int) -> PurchaseDays:
     """Of the customers with the lowest hashes."""
 
     def lowest(rows: pl.DataFrame) -> pl.DataFrame:

@@ -12,9 +12,9 @@ from regulars.recommend.histories import Floats, Histories, Ints, Products, find
 from regulars.recommend.interface import Training
 from regulars.recommend.market import OverShards
 from regulars.rules.association import Rules, find_rules
-from regulars.rules.memberships import MEDIUM, TERMS, Amounts, count_amounts, fuzzify, learn_peaks
+from regulars.rules.memberships import MEDIUM, TERMS, AmountCounts, count_amounts, fuzzify, learn_peaks
 from regulars.rules.mining import Itemsets, mine
-from regulars.rules.partition import LONGEST, mine_shards
+from regulars.rules.partition import MAX_LENGTH, mine_shards
 from regulars.rules.transactions import Transactions
 
 _WORDS = ("a few ", "some ", "many ")
@@ -54,7 +54,7 @@ class Baskets(NamedTuple):
     things: Products
     units: Floats
 
-    def amounts(self) -> Amounts:
+    def amounts(self) -> AmountCounts:
         return count_amounts(self.things, self.units)
 
     def transactions(self, peaks: NDArray[np.float64] | None) -> Transactions:
@@ -118,7 +118,7 @@ def mine_layer(
     def mine_whole(histories: Histories) -> Layer:
         whole = baskets(histories)
         peaks = None if crisp else learn_peaks([whole.amounts()])
-        found = mine(whole.transactions(peaks), support=support, max_length=LONGEST, exclusive=exclusive)
+        found = mine(whole.transactions(peaks), support=support, max_length=MAX_LENGTH, exclusive=exclusive)
         return layer(found, peaks)
 
     if buyers.shards == 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regulars.metrics.ranking import ranking_measures
+from regulars.metrics.ranking import ranking_metrics
 from regulars.recommend.associations.groups import product_groups
 from regulars.recommend.associations.layers import Buyers
 from regulars.recommend.associations.model import fit_model, parts_of
@@ -39,5 +39,5 @@ def choose_weight(histories: Histories, market: Market) -> float:
         for at, weight in enumerate(WEIGHTS):
             best = np.argsort(is_old - parts.scores(weight), axis=1, kind="stable")[:, :10]
             hits = np.pad(np.take_along_axis(is_hit, best, axis=1), ((0, 0), (0, 10)))
-            totals[at] += ranking_measures(hits, sizes[first : first + _AT_ONCE], 10)["ndcg"].sum()
+            totals[at] += ranking_metrics(hits, sizes[first : first + _AT_ONCE], 10)["ndcg"].sum()
     return WEIGHTS[int(totals.argmax())]

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.cluster.arrays import generator, sample
-from regulars.cluster.choice import choose_k
+from regulars.cluster.arrays import sample_rows, sampling_rng
+from regulars.cluster.feature_weights import variation_weights
 from regulars.cluster.genetic import genetic_kmeans
+from regulars.cluster.k_selection import choose_k
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import nearest_centre
-from regulars.cluster.weights import variation_weights
 from regulars.recommend.factors.tastes import Tastes
 from regulars.recommend.histories import Ints
 from regulars.recommend.interface import CsrRows
@@ -76,7 +76,7 @@ def pooled(circles: Circles, tastes: Tastes, rows: Ints, *, with_rated: bool) ->
 
 
 def _clusters(points: NDArray[np.floating], genetic: bool) -> Ints:
-    some = sample(points.astype(np.float64), _SAMPLE, generator(0))
+    some = sample_rows(points.astype(np.float64), _SAMPLE, sampling_rng(0))
     clustering = (genetic_kmeans if genetic else kmeans)(some, choose_k(some, "elbow"))
     return nearest_centre(points, clustering.centres)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.metrics.ranking import ranking_measures
+from regulars.metrics.ranking import ranking_metrics
 from regulars.recommend.interface import AGAIN, ANY, GOALS, NEW
 from regulars.recommend.ranker.model import BLEND, MIX, POLICIES, RANKER, Forests, corrections, log_shares
 from regulars.recommend.ranker.training_data import Cases
@@ -49,7 +49,7 @@ def _ndcg(cases: Cases, order: NDArray[np.intp], task: int) -> NDArray[np.float6
     rank = np.arange(len(row)) - row.searchsorted(np.arange(len(sizes)))[row]
     hits = np.zeros((len(sizes), _K), bool)
     hits[row[rank < _K], rank[rank < _K]] = cases.bought[order[rank < _K]]
-    return ranking_measures(hits[sizes > 0], sizes[sizes > 0], _K)["ndcg"] if sizes.any() else np.zeros(0)
+    return ranking_metrics(hits[sizes > 0], sizes[sizes > 0], _K)["ndcg"] if sizes.any() else np.zeros(0)
 
 
 def _verdict(ndcg: NDArray[np.float64], has_trees: bool) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.report.wording import country_name
+from regulars.report.formatting import country_name
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.labels import SHARES, title_of
 

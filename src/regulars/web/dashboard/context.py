@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from regulars.errors import NotReadyError, RegularsError
+from regulars.report.formatting import Money
 from regulars.report.sections import Sections
-from regulars.report.wording import Money
 from regulars.store.uploads import Upload
 from regulars.web.dashboard.rendering import link, templates
 

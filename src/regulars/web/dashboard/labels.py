@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from regulars.report.wording import Money, country_name, day_name, number, percent
+from regulars.report.formatting import Money, country_name, day_name, number, percent
 
 _TITLES = {
     "recency": "Days since last order",

@@ -7,7 +7,7 @@ from regulars.ingest.mapping.fields import FIELDS
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.preview import Preview
 from regulars.ingest.summary.account import SET_ASIDE
-from regulars.report.wording import Money
+from regulars.report.formatting import Money
 from regulars.store.listings import encoded
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.form_parsing import MAX_FILES, MAX_UPLOAD_BYTES

@@ -7,14 +7,14 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import Floats, Labels, as_points, check_count, generator, sample
+from regulars.cluster.arrays import Floats, Labels, as_points, check_count, sample_rows, sampling_rng
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import Clustering
 from regulars.cluster.silhouette import mean_silhouettes
 
-Rule = Literal["elbow", "silhouette", "hartigan"]
+Criterion = Literal["elbow", "silhouette", "hartigan"]
 
-_SAMPLE = 5_000
+_SAMPLE_SIZE = 5_000
 _HARTIGAN_THRESHOLD = 10
 _GAP_SAMPLE = 1_000
 _GAP_REFERENCES = 10
@@ -25,7 +25,7 @@ _GAP_MARGIN = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class KMeansFit:
     """K-means at one k. The clustering has fewer clusters if there are fewer distinct points."""
 
     k: int
@@ -33,14 +33,14 @@ class Trial:
     silhouette: float
 
 
-def sweep(points: ArrayLike, ks: Iterable[int], *, seed: int = 0) -> list[Trial]:
+def sweep_k(points: ArrayLike, ks: Iterable[int], *, seed: int = 0) -> list[KMeansFit]:
     """K-means of points (n, d) and its mean silhouette, for each k in the order given."""
     points, ks = as_points(points), list(ks)
     if not ks:
         raise ValueError("ks must hold at least one k")
     clusterings = [kmeans(points, k, seed=seed) for k in ks]
     silhouettes = mean_silhouettes(points, [clustering.labels for clustering in clusterings], seed)
-    return [Trial(*fields) for fields in zip(ks, clusterings, silhouettes, strict=True)]
+    return [KMeansFit(*fields) for fields in zip(ks, clusterings, silhouettes, strict=True)]
 
 
 def elbow(ks: ArrayLike, sses: ArrayLike) -> int:
@@ -94,20 +94,20 @@ def silhouette_k(ks: ArrayLike, silhouettes: ArrayLike, *, patience: int = 3) ->
     return int(ks[silhouettes[:seen].argmax()])
 
 
-def choose_k(points: ArrayLike, rule: Rule, *, max_k: int = 10, seed: int = 0) -> int:
+def choose_k(points: ArrayLike, rule: Criterion, *, max_k: int = 10, seed: int = 0) -> int:
     """The number of clusters in points (n, d) by one rule, judged on at most 5,000 of them."""
-    if rule not in get_args(Rule):
-        raise ValueError(f"rule must be one of {', '.join(get_args(Rule))}, not {rule!r}")
+    if rule not in get_args(Criterion):
+        raise ValueError(f"rule must be one of {', '.join(get_args(Criterion))}, not {rule!r}")
     check_count("max_k", max_k)
-    points = sample(as_points(points), _SAMPLE, generator(seed))
+    points = sample_rows(as_points(points), _SAMPLE_SIZE, sampling_rng(seed))
     ks = range(1, min(max_k, len(np.unique(points, axis=0))) + 1)
     if rule == "silhouette":
-        return silhouette_k(ks, [trial.silhouette for trial in sweep(points, ks, seed=seed)])
+        return silhouette_k(ks, [fit.silhouette for fit in sweep_k(points, ks, seed=seed)])
     sses = [kmeans(points, k, seed=seed).sse for k in ks]
     return elbow(ks, sses) if rule == "elbow" else hartigan_k(ks, sses, len(points))
 
 
-def has_structure(points: ArrayLike, *, seed: int = 0) -> bool:
+def has_clusters(points: ArrayLike, *, seed: int = 0) -> bool:
     """Whether points (n, d) fall into groups, rather than one cloud, judged on at most 1,000 of them.
 
     True if some k from 2 to 8 has a clearly greater gap statistic than k = 1. The reference is uniform in
@@ -115,8 +115,8 @@ def has_structure(points: ArrayLike, *, seed: int = 0) -> bool:
 
     Tibshirani, Walther and Hastie (2001), doi:10.1111/1467-9868.00293.
     """
-    rng = generator(seed)
-    points = sample(as_points(points), _GAP_SAMPLE, rng)
+    rng = sampling_rng(seed)
+    points = sample_rows(as_points(points), _GAP_SAMPLE, rng)
     # With under three points to a cluster, the SSE says nothing.
     ks = range(2, min(_GAP_MAX_K, len(points) // 3) + 1)
     if not ks or not np.ptp(points, axis=0).any():
@@ -124,13 +124,13 @@ def has_structure(points: ArrayLike, *, seed: int = 0) -> bool:
     centred = points - points.mean(axis=0)
     sides = np.ptp(centred @ np.linalg.svd(centred, full_matrices=False).Vh.T, axis=0)
     boxes = (rng.random((len(points), len(sides))) * sides for _ in range(_GAP_REFERENCES))
-    references = np.array([_log_unexplained(box, ks, seed) for box in boxes])
+    references = np.array([_log_sse_ratios(box, ks, seed) for box in boxes])
     errors = references.std(axis=0) * np.sqrt(1 + 1 / _GAP_REFERENCES)
-    gains = references.mean(axis=0) - _log_unexplained(points, ks, seed)
+    gains = references.mean(axis=0) - _log_sse_ratios(points, ks, seed)
     return bool((gains > _GAP_MARGIN * errors).any())
 
 
-def _log_unexplained(points: Floats, ks: range, seed: int) -> Floats:
+def _log_sse_ratios(points: Floats, ks: range, seed: int) -> Floats:
     """For each k, log(SSE_k / SSE_1)."""
     sses = np.array([kmeans(points, k, seed=seed, starts=_GAP_STARTS).sse for k in ks])
     shares = sses / (len(points) * points.var(axis=0).sum())

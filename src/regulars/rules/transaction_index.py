@@ -8,29 +8,29 @@ from scipy.sparse import csc_array, csr_array
 from regulars.rules.transactions import Degrees, Floats, Items, Longs, Transactions
 
 
-class Layout(NamedTuple):
+class TransactionIndex(NamedTuple):
     """Items are known by rank: the one in the most transactions is 0."""
 
     # By rank: the item, its group, the sum of its degrees, the transactions that hold it, and its degree in each.
     items: Items
     groups: Items
     weights: Floats
-    holder_starts: Longs
-    holders: Items
-    holder_degrees: Degrees
+    tid_starts: Longs
+    tids: Items
+    tid_degrees: Degrees
     # By transaction: rising ranks, and their degrees, which are empty if crisp.
     starts: Longs
     ranks: Items
     degrees: Degrees
 
 
-def lay_out(transactions: Transactions, groups: Items | None, least: float) -> Layout:
+def build_index(transactions: Transactions, groups: Items | None, min_count: float) -> TransactionIndex:
     """Keeps the items whose degrees sum to `least` or more."""
-    matrix, counts, weights = by_item(transactions, int(transactions.items.max(initial=0)) + 1)
-    return in_ranks(matrix, rank_items(counts, weights, least), groups, weights)
+    matrix, counts, weights = item_matrix(transactions, int(transactions.items.max(initial=0)) + 1)
+    return index_by_rank(matrix, rank_items(counts, weights, min_count), groups, weights)
 
 
-def by_item(transactions: Transactions, width: int) -> tuple[csc_array, Longs, Floats]:
+def item_matrix(transactions: Transactions, width: int) -> tuple[csc_array, Longs, Floats]:
     """The matrix (transactions, width), boolean if crisp, and each item's count and sum of degrees."""
     starts, items, degrees = transactions
     values = np.ones(len(items), np.bool_) if degrees is None else degrees
@@ -46,15 +46,17 @@ def by_item(transactions: Transactions, width: int) -> tuple[csc_array, Longs, F
     return matrix, counts, weights.astype(np.float64)
 
 
-def rank_items(counts: Longs, weights: Floats, least: float) -> Items:
-    frequent = np.flatnonzero(weights >= least)
+def rank_items(counts: Longs, weights: Floats, min_count: float) -> Items:
+    frequent = np.flatnonzero(weights >= min_count)
     return frequent[np.argsort(-counts[frequent], kind="stable")].astype(np.int32)
 
 
-def in_ranks(matrix: csc_array, ranked: Items, groups: Items | None, weights: Floats) -> Layout:
+def index_by_rank(
+    matrix: csc_array, ranked: Items, groups: Items | None, weights: Floats
+) -> TransactionIndex:
     by_rank = matrix[:, ranked]
     rows, is_crisp, none = by_rank.tocsr(), matrix.dtype == np.bool_, np.empty(0, np.float32)
-    return Layout(
+    return TransactionIndex(
         ranked,
         ranked if groups is None else groups[ranked],
         weights[ranked],

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from regulars.demo.arrays import Flags, Ints, WeightedGroups
 from regulars.demo.assortment import ACTIVITIES, ACTIVITY_OF_CATEGORY, BRANDS, CATEGORIES
-from regulars.demo.buyers import PRICE_LEANINGS, Buyers
+from regulars.demo.buyers import PRICE_PREFERENCES, Buyers
 from regulars.demo.catalogue import Catalogue
 from regulars.demo.markets import Calendar
+from regulars.demo.sampling import Flags, Ints, WeightedGroups
 
 MAIN_ACTIVITY_CHANCE = 0.65
 SECOND_ACTIVITY_CHANCE = 0.25
@@ -14,7 +14,7 @@ FAVOURITE_BRAND_BOOST = 15
 BATCH = 1_000_000  # bounds the memory of the temporary arrays
 
 
-class Tastes:
+class ChoiceModel:
     """Chooses an activity, then one of its categories, then a product by popularity, brand and price."""
 
     def __init__(self, catalogue: Catalogue, buyers: Buyers, calendar: Calendar) -> None:
@@ -26,9 +26,9 @@ class Tastes:
 
         # A style is a favourite brand and a price leaning; each has its own weights over all products.
         brand_pull = np.where(catalogue.brand == np.arange(len(BRANDS))[:, None], FAVOURITE_BRAND_BOOST, 1)
-        price_pull = np.exp(PRICE_LEANINGS[:, None] * catalogue.premium)
+        price_pull = np.exp(PRICE_PREFERENCES[:, None] * catalogue.premium)
         weights = brand_pull[:, None] * price_pull * catalogue.popularity
-        styles = np.arange(len(BRANDS) * len(PRICE_LEANINGS))[:, None]
+        styles = np.arange(len(BRANDS) * len(PRICE_PREFERENCES))[:, None]
         self._products = WeightedGroups(
             weights.ravel(), (styles * len(CATEGORIES) + catalogue.category).ravel()
         )
@@ -44,15 +44,18 @@ class Tastes:
         return chosen
 
     def _propose(self, rng: np.random.Generator, buyer: Ints) -> Ints:
-        mood = rng.random(len(buyer))
+        draw = rng.random(len(buyer))
         activity = np.select(
-            [mood < MAIN_ACTIVITY_CHANCE, mood < MAIN_ACTIVITY_CHANCE + SECOND_ACTIVITY_CHANCE],
+            [draw < MAIN_ACTIVITY_CHANCE, draw < MAIN_ACTIVITY_CHANCE + SECOND_ACTIVITY_CHANCE],
             [self._buyers.main_activity[buyer], self._buyers.second_activity[buyer]],
             rng.integers(len(ACTIVITIES), size=len(buyer)),
         )
-        style = self._buyers.favourite_brand[buyer] * len(PRICE_LEANINGS) + self._buyers.price_leaning[buyer]
-        shelf = style * len(CATEGORIES) + self._categories.draw(rng, activity)
-        return self._products.draw(rng, shelf) % len(self._catalogue.price)
+        style = (
+            self._buyers.favourite_brand[buyer] * len(PRICE_PREFERENCES)
+            + self._buyers.price_preference[buyer]
+        )
+        group = style * len(CATEGORIES) + self._categories.draw(rng, activity)
+        return self._products.draw(rng, group) % len(self._catalogue.price)
 
     def _accept(self, rng: np.random.Generator, product: Ints, buyer: Ints, day: Ints) -> Flags:
         activity = ACTIVITY_OF_CATEGORY[self._catalogue.category[product]]

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from regulars.jit import Index, kernel, subkernel
-from regulars.rules.layout import Layout
+from regulars.rules.transaction_index import TransactionIndex
 from regulars.rules.transactions import Degrees, Floats, Items, Longs
 from regulars.threads import in_threads
 
@@ -24,7 +24,7 @@ PARTS = 8
 _ONE = np.uint64(1)
 
 
-class Found(NamedTuple):
+class RawItemsets(NamedTuple):
     """Itemsets end to end, with the sum of each one's degrees and the number of transactions that hold it."""
 
     lengths: Items
@@ -59,35 +59,39 @@ class _Scratch(NamedTuple):
     untried: Longs
 
 
-def search(layout: Layout, least: float, max_length: int, room: int, steps: int) -> Found | None:
+def eclat(
+    index: TransactionIndex, min_count: float, max_length: int, capacity: int, steps: int
+) -> RawItemsets | None:
     """Itemsets that weigh `least` or more; None if that takes over `steps` or `room` itemsets of 2 or more."""
-    roots = np.flatnonzero(layout.weights >= least)
+    roots = np.flatnonzero(index.weights >= min_count)
     # An itemset this long has more subsets than there is room for, so the search need go no deeper.
-    max_length = min(max_length, room.bit_length() + 2)
+    max_length = min(max_length, capacity.bit_length() + 2)
     spent: list[tuple[int, int]] = []
 
     def left() -> tuple[int, int]:
-        return room - sum(used for used, _ in spent), steps - sum(taken for _, taken in spent)
+        return capacity - sum(used for used, _ in spent), steps - sum(taken for _, taken in spent)
 
-    def work(part: int) -> Found | None:
+    def work(part: int) -> RawItemsets | None:
         # What other parts have spent only ends a lost search sooner; the outcome depends on the totals.
-        room_left, steps_left = left()
-        if min(room_left, steps_left) < 0:
+        capacity_left, steps_left = left()
+        if min(capacity_left, steps_left) < 0:
             return None
         own = roots[part::PARTS].copy()
-        tree = _empty_tree(len(own) + room_left + len(layout.items))
-        scratch = _empty_scratch(layout, own, max_length)
-        size, used, taken = _grow(layout, own, least, max_length, room_left, steps_left, scratch, tree)
+        tree = _empty_tree(len(own) + capacity_left + len(index.items))
+        scratch = _empty_scratch(index, own, max_length)
+        size, used, taken = _depth_first_search(
+            index, own, min_count, max_length, capacity_left, steps_left, scratch, tree
+        )
         spent.append((used, taken))
         if min(left()) < 0:
             return None
         lengths = tree.lengths[:size].copy()
         items = np.empty(lengths.sum(), np.int32)
-        _spell_out(tree.parents, tree.items, lengths, items)
-        return Found(lengths, items, tree.weights[:size].copy(), tree.counts[:size].copy())
+        _write_itemsets(tree.parents, tree.items, lengths, items)
+        return RawItemsets(lengths, items, tree.weights[:size].copy(), tree.counts[:size].copy())
 
     parts = [found for found in in_threads(work, range(PARTS)) if found is not None]
-    return Found(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) == PARTS else None
+    return RawItemsets(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) == PARTS else None
 
 
 def _empty_tree(size: int) -> _Tree:
@@ -95,9 +99,9 @@ def _empty_tree(size: int) -> _Tree:
     return _Tree(parents, items, lengths, np.empty(size), counts)
 
 
-def _empty_scratch(layout: Layout, roots: Longs, depth: int) -> _Scratch:
-    ranks, fuzzy = len(layout.items), len(layout.degrees) > 0
-    words = (np.diff(layout.holder_starts)[roots] + 63) // 64
+def _empty_scratch(index: TransactionIndex, roots: Longs, depth: int) -> _Scratch:
+    ranks, fuzzy = len(index.items), len(index.degrees) > 0
+    words = (np.diff(index.tid_starts)[roots] + 63) // 64
     widest, table = words.max(initial=0), (words * (roots + 1)).max(initial=0)
     return _Scratch(
         np.empty(ranks),
@@ -120,25 +124,25 @@ def _count_bits(_typing: Any, word: Any) -> Any:
 
 
 @subkernel
-def _project(layout: Layout, root: Index, least: float, scratch: _Scratch) -> tuple[int, int]:
+def _project(index: TransactionIndex, root: Index, min_count: float, scratch: _Scratch) -> tuple[int, int]:
     """Fill the table with the root's frequent partners, then itself. Returns the partners and the steps."""
-    holders = layout.holders[layout.holder_starts[root] : layout.holder_starts[root + 1]]
-    starts, ranks, degrees = layout.starts, layout.ranks, layout.degrees
+    tids = index.tids[index.tid_starts[root] : index.tid_starts[root + 1]]
+    starts, ranks, degrees = index.starts, index.ranks, index.degrees
     sums, rows, bits, table = scratch.sums, scratch.rows, scratch.bits, scratch.degrees
-    fuzzy, words, steps = len(degrees) > 0, (len(holders) + 63) // 64, int(root)
+    fuzzy, words, steps = len(degrees) > 0, (len(tids) + 63) // 64, int(root)
     for rank in range(root):
         sums[rank] = 0.0
     # Unsigned indices spare the hot loops Numba's check for negative ones.
-    for column, holder in enumerate(holders):
-        at = np.uint64(starts[holder])
-        own = layout.holder_degrees[layout.holder_starts[root] + column] if fuzzy else np.float32(1)
+    for column, tid in enumerate(tids):
+        at = np.uint64(starts[tid])
+        own = index.tid_degrees[index.tid_starts[root] + column] if fuzzy else np.float32(1)
         while ranks[at] != root:
             sums[np.uint32(ranks[at])] += min(degrees[at], own) if fuzzy else 1.0
             at += _ONE
-        steps += 2 * (np.int64(at) - starts[holder] + 1)
+        steps += 2 * (np.int64(at) - starts[tid] + 1)
     partners = 0
     for rank in range(root):
-        if sums[rank] >= least and layout.groups[rank] != layout.groups[root]:
+        if sums[rank] >= min_count and index.groups[rank] != index.groups[root]:
             scratch.partners[partners] = rank
             partners += 1
     if not partners:
@@ -150,8 +154,8 @@ def _project(layout: Layout, root: Index, least: float, scratch: _Scratch) -> tu
         rows[scratch.partners[row]] = row
     for word in range((partners + 1) * words):
         bits[word] = 0
-    for column in range(len(holders)):
-        at, bit = np.uint64(starts[holders[column]]), _ONE << np.uint64(column & 63)
+    for column in range(len(tids)):
+        at, bit = np.uint64(starts[tids[column]]), _ONE << np.uint64(column & 63)
         while True:
             offset = rows[np.uint32(ranks[at])] * words
             bits[np.uint64(offset + (column >> 6))] |= bit
@@ -164,12 +168,12 @@ def _project(layout: Layout, root: Index, least: float, scratch: _Scratch) -> tu
 
 
 @kernel
-def _grow(
-    layout: Layout,
+def _depth_first_search(
+    index: TransactionIndex,
     roots: Longs,
-    least: float,
+    min_count: float,
     max_length: int,
-    room: int,
+    capacity: int,
     allowed: int,
     scratch: _Scratch,
     tree: _Tree,
@@ -180,40 +184,40 @@ def _grow(
     """
     _, _, partners, bits, degrees, firsts, path_bits, path_degrees, extensions, untried = scratch
     parents, items, lengths, weights, counts = tree
-    fuzzy, size, used, steps = len(layout.degrees) > 0, 0, 0, 0
+    fuzzy, size, used, steps = len(index.degrees) > 0, 0, 0, 0
     for root in roots:
-        holders = layout.holder_starts[root + 1] - layout.holder_starts[root]
-        parents[size], items[size], lengths[size] = -1, layout.items[root], 1
-        weights[size], counts[size] = layout.weights[root], holders
+        tids = index.tid_starts[root + 1] - index.tid_starts[root]
+        parents[size], items[size], lengths[size] = -1, index.items[root], 1
+        weights[size], counts[size] = index.weights[root], tids
         node, size = size, size + 1
         if max_length == 1:
             continue
-        choices, taken = _project(layout, root, least, scratch)
+        choices, taken = _project(index, root, min_count, scratch)
         steps += taken
-        words, depth, row = (holders + 63) // 64, 0, choices
+        words, depth, row = (tids + 63) // 64, 0, choices
         partners[row] = root
         for choice in range(choices):
             extensions[0, choice] = choice
-        while choices and used <= room and steps <= allowed:
+        while choices and used <= capacity and steps <= allowed:
             # The itemset `node` ends in `row`, and is tried with the first `choices` extensions of its parent.
             above = depth - 1 if depth else 0
             for word in range(words):
                 own = bits[row * words + word]
                 path_bits[depth, word] = own & path_bits[above, word] if depth else own
             if fuzzy:
-                for column in range(holders):
+                for column in range(tids):
                     degree = degrees[64 * row * words + column]
                     path_degrees[depth, column] = (
                         min(degree, path_degrees[above, column]) if depth else degree
                     )
-                steps += holders
-            firsts[depth], kept, group = size, 0, layout.groups[partners[row]]
+                steps += tids
+            firsts[depth], kept, group = size, 0, index.groups[partners[row]]
             for choice in range(choices):
                 other = extensions[above, choice]
                 offset, count = other * words, np.int64(0)
                 for word in range(words):
                     count += np.int64(_count_bits(path_bits[depth, word] & bits[np.uint64(offset + word)]))
-                if count < least or layout.groups[partners[other]] == group:
+                if count < min_count or index.groups[partners[other]] == group:
                     continue
                 weight = 0.0 if fuzzy else 1.0 * count
                 if fuzzy:
@@ -224,8 +228,8 @@ def _grow(
                             weight += min(path_degrees[depth, at], degrees[np.uint64(64 * offset) + at])
                             both &= both - _ONE
                     steps += int(count)
-                if weight >= least:
-                    parents[size], items[size], lengths[size] = node, layout.items[partners[other]], depth + 2
+                if weight >= min_count:
+                    parents[size], items[size], lengths[size] = node, index.items[partners[other]], depth + 2
                     weights[size], counts[size] = weight, count
                     extensions[depth, kept] = other
                     size, kept = size + 1, kept + 1
@@ -239,13 +243,13 @@ def _grow(
             untried[depth] -= 1
             choices = untried[depth]
             node, row, depth = firsts[depth] + choices, extensions[depth, choices], depth + 1
-        if used > room or steps > allowed:
+        if used > capacity or steps > allowed:
             break
     return size, used, steps
 
 
 @kernel
-def _spell_out(parents: Items, last_items: Items, lengths: Items, items: Items) -> None:
+def _write_itemsets(parents: Items, last_items: Items, lengths: Items, items: Items) -> None:
     """Write each node's items in rising order. A parent comes before its children."""
     starts = np.empty(len(lengths), np.int64)
     at = 0

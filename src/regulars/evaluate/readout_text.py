@@ -4,26 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from regulars.evaluate.trials import MAILED, Trial
-from regulars.metrics.sequential import Estimate, Sample
+from regulars.metrics.sequential import Estimate, SampleStats
 from regulars.store.database.experiments import HOLD_OUT
 
-_FEWEST_BUYERS = 20  # below this, the range that is still open is too wide to be worth quoting
+_MIN_BUYERS = 20  # below this, the range that is still open is too wide to be worth quoting
 
 
-def verdict(
+def describe_result(
     trial: Trial,
-    samples: Mapping[str, Sample],
+    samples: Mapping[str, SampleStats],
     changes: Mapping[str, Estimate],
     *,
     stopped: bool,
     no_orders: bool,
 ) -> str:
     """Conversion alone decides: a second measure would be a second chance of a false verdict."""
-    control, everyone = next(iter(samples)), sum(samples.values(), Sample(0, 0))
+    control, everyone = next(iter(samples)), sum(samples.values(), SampleStats(0, 0))
     undecided = "No verdict" if stopped else "No verdict yet"
     if not everyone.size:
         return f"{undecided}: no named customer has taken part."
-    if trial.uneven:
+    if trial.ratio_mismatch:
         return "No verdict: the assignment is uneven, so the arms cannot be compared fairly."
     if no_orders:
         return f"{undecided}: the shop has no orders since this began."
@@ -34,7 +34,7 @@ def verdict(
             least, most = sorted((abs(change.low), abs(change.high)))
             rates = (samples[side].hits / samples[side].size for side in (better, worse))
             findings.append(
-                f"More customers order {_with(better, trial)} than {_with(worse, trial)}: "
+                f"More customers order {_arm_phrase(better, trial)} than {_arm_phrase(worse, trial)}: "
                 + "{:.1%} against {:.1%}. ".format(*rates)
                 + f"The true gain lies between {least * 100:.1f} and {most * 100:.1f} points."
             )
@@ -43,12 +43,12 @@ def verdict(
             findings.append(f"{undecided} on {', '.join(open_arms)}.")
         return " ".join(findings)
     ranges = [
-        f"Conversion {_with(arm, trial)} may be from {-change.low * 100:.1f} points lower to "
-        f"{change.high * 100:.1f} points higher than {_with(control, trial)}."
+        f"Conversion {_arm_phrase(arm, trial)} may be from {-change.low * 100:.1f} points lower to "
+        f"{change.high * 100:.1f} points higher than {_arm_phrase(control, trial)}."
         for arm, change in changes.items()
         if change.low is not None and change.high is not None
     ]
-    if everyone.hits < _FEWEST_BUYERS or not ranges:
+    if everyone.hits < _MIN_BUYERS or not ranges:
         return f"{undecided}: too few to compare, with {everyone.hits:,} of {everyone.size:,} having ordered."
     return f"{undecided}: the difference could be chance. {' '.join(ranges)}"
 
@@ -71,7 +71,7 @@ def describe_arm(row: Mapping[str, Any]) -> str:
     return "\n".join([row["arm"], *(f"  {label:<27}{text}" for label, text in lines.items())])
 
 
-def _with(arm: str, trial: Trial) -> str:
+def _arm_phrase(arm: str, trial: Trial) -> str:
     if trial.kind == "audience":
         return "when mailed" if arm == MAILED else "when held out"
     return "without recommendations" if arm == HOLD_OUT else f"with {arm}"

@@ -8,80 +8,90 @@ from typing import NamedTuple
 import numpy as np
 
 from regulars.jit import kernel
-from regulars.rules.layout import Layout
+from regulars.rules.transaction_index import TransactionIndex
 from regulars.rules.transactions import Floats, Items, Longs
 
 
-class Cells(NamedTuple):
+class SparseCounts(NamedTuple):
     """The cells of a table that are not zero. `weights` is None if crisp."""
 
-    places: Items
+    indices: Items
     counts: Items
     weights: Floats | None
 
 
-def reach(layout: Layout) -> Floats:
+def pairs_per_root(index: TransactionIndex) -> Floats:
     """For each root, how many pairs its transactions hold."""
-    before = np.arange(len(layout.ranks)) - np.repeat(layout.starts[:-1], np.diff(layout.starts))
-    return np.bincount(layout.ranks, before, len(layout.items)).astype(np.float64)
+    before = np.arange(len(index.ranks)) - np.repeat(index.starts[:-1], np.diff(index.starts))
+    return np.bincount(index.ranks, before, len(index.items)).astype(np.float64)
 
 
-def propose_pairs(layout: Layout, first: int, thresholds: Floats, most: int) -> tuple[Longs, int]:
+def propose_pairs(
+    index: TransactionIndex, first: int, thresholds: Floats, max_pairs: int
+) -> tuple[Longs, int]:
     """Keys of the pairs that reach their root's threshold, for roots from `first` until there are `most`.
 
     Also returns the first root that was not looked at.
     """
-    ranks = len(layout.items)
-    keys = np.empty(most + ranks, np.int64)
-    size, stop = _propose(layout, first, thresholds, most, np.full(ranks, -1), np.empty(ranks), keys)
+    ranks = len(index.items)
+    keys = np.empty(max_pairs + ranks, np.int64)
+    size, stop = _propose(index, first, thresholds, max_pairs, np.full(ranks, -1), np.empty(ranks), keys)
     return keys[:size].copy(), stop
 
 
-def count_pairs(layout: Layout, pairs: Longs) -> Cells:
+def count_pairs(index: TransactionIndex, pairs: Longs) -> SparseCounts:
     """A cell for each of the sorted keys."""
-    return _cells(layout, pairs, np.empty(0, np.int64), len(pairs))
+    return _sparse_counts(index, pairs, np.empty(0, np.int64), len(pairs))
 
 
-def count_triples(layout: Layout, pairs: Longs) -> Cells:
+def count_triples(index: TransactionIndex, pairs: Longs) -> SparseCounts:
     """For each of the sorted keys in turn, a cell for each earlier pair of its root: the two joined."""
     earlier = earlier_siblings(pairs)
-    return _cells(layout, pairs, earlier.cumsum() - earlier, int(earlier.sum()))
+    return _sparse_counts(index, pairs, earlier.cumsum() - earlier, int(earlier.sum()))
 
 
 def earlier_siblings(pairs: Longs) -> Longs:
     return np.arange(len(pairs)) - pairs.searchsorted(pairs >> 32 << 32)
 
 
-def _cells(layout: Layout, pairs: Longs, offsets: Longs, size: int) -> Cells:
-    ranks = len(layout.items)
+def _sparse_counts(index: TransactionIndex, pairs: Longs, offsets: Longs, size: int) -> SparseCounts:
+    ranks = len(index.items)
     counts, weights = np.zeros(size, np.int32), np.zeros(size)
     firsts = pairs.searchsorted(np.arange(ranks + 1) << 32)
     scratch = np.full(ranks, -1), np.empty(ranks, np.int64), np.empty(ranks)
-    _count(layout, firsts, pairs % 2**32, offsets, *scratch, counts, weights)
-    places = np.flatnonzero(counts)
-    return Cells(places.astype(np.int32), counts[places], weights[places] if len(layout.degrees) else None)
+    _count(index, firsts, pairs % 2**32, offsets, *scratch, counts, weights)
+    indices = np.flatnonzero(counts)
+    return SparseCounts(
+        indices.astype(np.int32), counts[indices], weights[indices] if len(index.degrees) else None
+    )
 
 
 @kernel
 def _propose(
-    layout: Layout, first: int, thresholds: Floats, most: int, met_by: Longs, sums: Floats, keys: Longs
+    index: TransactionIndex,
+    first: int,
+    thresholds: Floats,
+    max_pairs: int,
+    met_by: Longs,
+    sums: Floats,
+    keys: Longs,
 ) -> tuple[int, int]:
-    starts, ranks, degrees = layout.starts, layout.ranks, layout.degrees
+    starts, ranks, degrees = index.starts, index.ranks, index.degrees
     fuzzy, size = len(degrees) > 0, 0
     for root in range(first, len(thresholds)):
-        if size >= most:
+        if size >= max_pairs:
             return size, root
         threshold = thresholds[root]
         if threshold == np.inf:
             continue
-        for entry in range(layout.holder_starts[root], layout.holder_starts[root + 1]):
-            at = starts[layout.holders[entry]]
+        for entry in range(index.tid_starts[root], index.tid_starts[root + 1]):
+            at = starts[index.tids[entry]]
             while ranks[at] != root:
                 partner = ranks[at]
                 before = sums[partner] if met_by[partner] == root else 0.0
                 met_by[partner] = root
-                sums[partner] = before + (min(degrees[at], layout.holder_degrees[entry]) if fuzzy else 1.0)
-                if before < threshold <= sums[partner] and layout.groups[partner] != layout.groups[root]:
+                sums[partner] = before + (min(degrees[at], index.tid_degrees[entry]) if fuzzy else 1.0)
+                if before < threshold <= sums[partner] and index.groups[partner] != index.groups[root]:
                     keys[size] = root << 32 | partner
                     size += 1
                 at += 1
@@ -90,7 +100,7 @@ def _propose(
 
 @kernel
 def _count(
-    layout: Layout,
+    index: TransactionIndex,
     firsts: Longs,
     partners: Longs,
     offsets: Longs,
@@ -101,7 +111,7 @@ def _count(
     weights: Floats,
 ) -> None:
     """Counts triples if there are `offsets`, and otherwise pairs."""
-    starts, ranks, degrees = layout.starts, layout.ranks, layout.degrees
+    starts, ranks, degrees = index.starts, index.ranks, index.degrees
     fuzzy = len(degrees) > 0
     for root in range(len(firsts) - 1):
         first = firsts[root]
@@ -109,8 +119,8 @@ def _count(
             continue
         for pair in range(first, firsts[root + 1]):
             pair_of[partners[pair]] = pair
-        for holder in layout.holders[layout.holder_starts[root] : layout.holder_starts[root + 1]]:
-            at, size = starts[holder], 0
+        for tid in index.tids[index.tid_starts[root] : index.tid_starts[root + 1]]:
+            at, size = starts[tid], 0
             while ranks[at] != root:
                 # What earlier roots left in `pair_of` is below `first`.
                 if pair_of[ranks[at]] >= first:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regulars.metrics.intervals import bootstrap_interval
+from regulars.metrics.bootstrap import bootstrap_interval
 
 
 def test_agrees_with_scipy_on_skewed_values():

@@ -4,32 +4,32 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.cluster.scaling import Scaler
-from regulars.cluster.weights import entropy_weights, variation_weights
+from regulars.cluster.feature_weights import entropy_weights, variation_weights
+from regulars.cluster.preprocessing import Scaler
 from regulars.errors import RegularsError, did_you_mean
 from regulars.store.settings import SegmentSettings
 
 Points = NDArray[np.float64]
 
-_MOST_VALUES = 8  # of a text column; rarer ones count as one
-_MOST_COLUMNS = 30
+_MAX_CATEGORIES = 8  # of a text column; rarer ones count as one
+_MAX_COLUMNS = 30
 _PERSONAL = ("customer_id", "email", "customer_name", "shard_hash")
 
 
-class Space:
+class FeatureEncoder:
     """Fitted on some customers, and applied to any."""
 
     def __init__(self, customers: pl.DataFrame, settings: SegmentSettings) -> None:
-        if len(settings.columns) > _MOST_COLUMNS:
-            raise RegularsError(f"Cluster on at most {_MOST_COLUMNS} columns.")
-        encoded = [_encoded(customers, name) for name in dict.fromkeys(settings.columns)]
+        if len(settings.columns) > _MAX_COLUMNS:
+            raise RegularsError(f"Cluster on at most {_MAX_COLUMNS} columns.")
+        encoded = [_encode_column(customers, name) for name in dict.fromkeys(settings.columns)]
         self._expressions = [
             part.alias(f"{at} {n}") for at, parts in enumerate(encoded) for n, part in enumerate(parts)
         ]
         values = self._values(customers)
         self._scaler = Scaler.fit(values, settings.scale)
         self._factors = np.ones(values.shape[1])
-        spreads, first = self._scaler.apply(values).std(axis=0), 0
+        spreads, first = self._scaler.transform(values).std(axis=0), 0
         for parts in encoded:
             if len(parts) > 1 and settings.scale != "minmax":
                 # All values of a text column weigh as much as one number, and a rare one no more than a common one.
@@ -39,18 +39,18 @@ class Space:
             first += len(parts)
         if settings.weights != "equal":
             weights = (entropy_weights if settings.weights == "entropy" else variation_weights)(
-                self._scaler.apply(values)
+                self._scaler.transform(values)
             )
             self._factors *= np.sqrt(weights * len(weights))
 
-    def points(self, customers: pl.DataFrame) -> Points:
-        return self._scaler.apply(self._values(customers)) * self._factors
+    def transform(self, customers: pl.DataFrame) -> Points:
+        return self._scaler.transform(self._values(customers)) * self._factors
 
     def _values(self, customers: pl.DataFrame) -> Points:
         return customers.select(self._expressions).to_numpy().astype(np.float64)
 
 
-def _encoded(customers: pl.DataFrame, name: str) -> list[pl.Expr]:
+def _encode_column(customers: pl.DataFrame, name: str) -> list[pl.Expr]:
     """A blank number takes the median, and text becomes one flag for each value."""
     usable = [
         known for known, dtype in customers.schema.items() if known not in _PERSONAL and not dtype.is_nested()
@@ -68,7 +68,7 @@ def _encoded(customers: pl.DataFrame, name: str) -> list[pl.Expr]:
             .value_counts()
             .sort("count", "value", descending=[True, False])
         )
-        common = counts["value"].head(_MOST_VALUES).to_list()
+        common = counts["value"].head(_MAX_CATEGORIES).to_list()
         flags = [*(column.eq_missing(value) for value in common), ~column.is_in(common).fill_null(False)]
         varying = [flag for flag in flags if customers.select(flag.n_unique()).item() > 1]
         return [flag.cast(pl.Float64) for flag in varying or flags[:1]]

@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import entropy, variation
 from sklearn.preprocessing import minmax_scale
 
-from regulars.cluster.weights import entropy_weights, variation_weights
+from regulars.cluster.feature_weights import entropy_weights, variation_weights
 
 
 def test_worked_example():

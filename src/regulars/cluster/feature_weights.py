@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regulars.cluster.arrays import Floats
-from regulars.cluster.scaling import Scaler
+from regulars.cluster.preprocessing import Scaler
 
 
 def entropy_weights(points: ArrayLike) -> Floats:
@@ -15,7 +15,7 @@ def entropy_weights(points: ArrayLike) -> Floats:
 
     Chen et al. (2025), doi:10.3389/fdata.2025.1680669.
     """
-    scaled = Scaler.fit(points, "minmax").apply(points)
+    scaled = Scaler.fit(points, "minmax").transform(points)
     rows, features = scaled.shape
     totals = scaled.sum(axis=0)
     varies = totals > 0
@@ -37,7 +37,7 @@ def variation_weights(points: ArrayLike) -> Floats:
 
     Chen and Wang (2024), doi:10.31449/inf.v48i11.5996.
     """
-    scaled = Scaler.fit(points, "minmax").apply(points)
+    scaled = Scaler.fit(points, "minmax").transform(points)
     means = scaled.mean(axis=0)
     if not means.any():
         return np.full(len(means), 1 / len(means))

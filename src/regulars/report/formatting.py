@@ -6,7 +6,7 @@ from datetime import date
 
 import pycountry
 
-NOTHING = "–"
+MISSING = "–"
 _SIGNS = {"EUR": "€", "GBP": "£", "USD": "$"}
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(\.[\w-]+)+")
 
@@ -22,7 +22,7 @@ class Money:
     def __call__(self, amount: float | None, decimals: int | None = None) -> str:
         """Without `decimals`, large amounts lose their cents."""
         if amount is None:
-            return NOTHING
+            return MISSING
         if decimals is None:
             decimals = 0 if abs(amount) >= 1000 else 2
         return f"{'−' if round(amount, decimals) < 0 else ''}{self.sign}{abs(amount):,.{decimals}f}"
@@ -44,7 +44,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 def percent(share: float | None) -> str:
     """Keeps a decimal near both ends, so that nearly all does not read as all."""
     if share is None:
-        return NOTHING
+        return MISSING
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"

@@ -3,14 +3,14 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
 
-from regulars.cluster.choice import (
+from regulars.cluster.k_selection import (
     choose_k,
     elbow,
     hartigan,
     hartigan_k,
-    has_structure,
+    has_clusters,
     silhouette_k,
-    sweep,
+    sweep_k,
 )
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.silhouette import mean_silhouette
@@ -45,7 +45,7 @@ def test_sampled_silhouette_sees_a_tiny_cluster():
 
 def test_sweep_agrees_with_each_k_alone_and_finds_the_blobs():
     points, _ = make_blobs(600, centers=10 * np.eye(4), random_state=0)
-    trials = sweep(points, range(2, 9), seed=3)
+    trials = sweep_k(points, range(2, 9), seed=3)
     for trial in trials:
         assert trial.clustering.sse == kmeans(points, trial.k, seed=3).sse
         assert trial.silhouette == pytest.approx(silhouette_score(points, trial.clustering.labels))
@@ -54,7 +54,7 @@ def test_sweep_agrees_with_each_k_alone_and_finds_the_blobs():
 
 
 def test_sweep_of_three_points():
-    trials = sweep([[0], [1], [10]], [1, 2, 3, 4])
+    trials = sweep_k([[0], [1], [10]], [1, 2, 3, 4])
     assert [trial.silhouette for trial in trials] == pytest.approx([0, (9 / 10 + 8 / 9) / 3, 0, 0])
 
 
@@ -77,7 +77,7 @@ def test_elbow(ks, sses, expected):
     ("function", "first", "second"),
     [
         (mean_silhouette, [[0], [1]], [0]),
-        (sweep, [[0], [1]], []),
+        (sweep_k, [[0], [1]], []),
         (elbow, [], []),
         (elbow, [1, 2], [1]),
         (elbow, [2, 1], [1, 2]),
@@ -111,16 +111,16 @@ def test_identical_points_make_one_cluster(rule):
 @pytest.mark.parametrize("features", [1, 2, 6])
 def test_one_cloud_has_no_structure(features):
     rng = np.random.default_rng(0)
-    assert not has_structure(rng.normal(size=(50_000, features)) @ rng.normal(size=(features, features)))
-    assert not has_structure(rng.random((300, features)))
+    assert not has_clusters(rng.normal(size=(50_000, features)) @ rng.normal(size=(features, features)))
+    assert not has_clusters(rng.random((300, features)))
 
 
 @pytest.mark.parametrize("centres", [[[0], [6]], 8 * np.eye(5), [[0, 0], [0, 9], [9, 0], [9, 9]]])
 def test_blobs_have_structure(centres):
-    assert has_structure(make_blobs(600, centers=centres, random_state=0)[0])
+    assert has_clusters(make_blobs(600, centers=centres, random_state=0)[0])
 
 
 def test_structure_of_few_distinct_points():
-    assert not has_structure([[0], [1]])
-    assert not has_structure([[0.1]] * 50)
-    assert has_structure([[0], [1]] * 50)
+    assert not has_clusters([[0], [1]])
+    assert not has_clusters([[0.1]] * 50)
+    assert has_clusters([[0], [1]] * 50)

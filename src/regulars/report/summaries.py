@@ -1,0 +1,126 @@
+"""Summaries of the shop's tables, one for each section of the report that needs one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from regulars.customers.movement import NO_CUSTOMER
+from regulars.report.contents import Contents
+
+_TRANSITIONS_SHOWN = 5
+_MONTHS_SHOWN = 12
+_MIN_BACKTEST_BUYERS = 30  # with fewer, a backtest's figures are mostly chance
+
+SampleList = tuple[tuple[str, str], ...]  # each product's name, and the reason for it
+
+
+@dataclass(frozen=True)
+class Totals:
+    net_revenue: float
+    sales: float
+    returns: float
+    guest_revenue: float
+    orders: int
+    customers: int
+    repeat_customers: int
+
+    @classmethod
+    def of(cls, contents: Contents) -> "Totals":
+        trading = contents.months.select("net_revenue", "sales", "returns", "guest_revenue", "orders")
+        frequency = contents.lifecycle.customers["frequency"]
+        return cls(
+            **trading.sum().row(0, named=True),
+            customers=len(frequency),
+            repeat_customers=int((frequency > 1).sum()),
+        )
+
+    @property
+    def has_prices(self) -> bool:
+        return bool(self.sales or self.returns)
+
+
+@dataclass(frozen=True)
+class MovementSummary:
+    changed: int
+    arrived: int
+    largest: list[dict[str, Any]]
+
+
+def summarize_movement(movement: pl.DataFrame | None) -> MovementSummary | None:
+    """None where nobody was a customer at the start."""
+    if movement is None:
+        return None
+    known = movement.filter(pl.col("from_segment") != NO_CUSTOMER)
+    if known.is_empty():
+        return None
+    changed = known.filter(pl.col("from_segment") != pl.col("to_segment"))
+    arrived = int(movement["customers"].sum()) - int(known["customers"].sum())
+    return MovementSummary(
+        int(changed["customers"].sum()), arrived, changed.head(_TRANSITIONS_SHOWN).to_dicts()
+    )
+
+
+@dataclass(frozen=True)
+class ForecastSummary:
+    buyers: float
+    spend: float | None
+    segments: list[dict[str, Any]]  # `segment, chance, buyers, spend`, the most valuable first
+    is_tested: bool
+
+
+def summarize_forecast(contents: Contents) -> ForecastSummary | None:
+    portraits, backtest = contents.portraits, contents.forecast_backtest
+    if "p_order_next_90d" not in portraits:
+        return None
+    priced = "expected_spend_90d" in portraits
+    sums = {
+        "buyers": pl.sum("p_order_next_90d"),
+        "spend": pl.sum("expected_spend_90d") if priced else pl.lit(None, pl.Float64),
+    }
+    segments = portraits.group_by("segment").agg(chance=pl.mean("p_order_next_90d"), **sums)
+    return ForecastSummary(
+        **portraits.select(**sums).row(0, named=True),
+        segments=segments.sort("spend", "buyers", "segment", descending=True).to_dicts(),
+        is_tested=backtest is not None and backtest["buyers"] >= _MIN_BACKTEST_BUYERS,
+    )
+
+
+@dataclass(frozen=True)
+class RetentionGrid:
+    cohorts: list[list[dict[str, Any]]]  # the latest cohorts, each from its month 0
+    earlier_cohorts: int
+    overall: list[float]  # every cohort together, for each whole month from month 1
+    months: int
+    darkest: float  # the retention that gets the full colour
+
+
+def retention_grid(cohorts: pl.DataFrame) -> RetentionGrid | None:
+    """None until some cohort has a later month."""
+    shown = cohorts.filter(pl.col("months_later") <= _MONTHS_SHOWN)
+    later = shown.filter(pl.col("months_later") > 0)
+    if later.is_empty():
+        return None
+    whole = later.filter(~pl.col("partial")).group_by("months_later").agg(pl.sum("customers", "cohort_size"))
+    rows = [cohort.to_dicts() for cohort in shown.partition_by("cohort")]
+    latest = rows[-_MONTHS_SHOWN - 1 :]
+    return RetentionGrid(
+        cohorts=latest,
+        earlier_cohorts=len(rows) - len(latest),
+        overall=[back / size for _, back, size in whole.sort("months_later").rows()],
+        months=len(rows[0]) - 1,
+        darkest=max([0.05, *(cell["retention"] for row in latest for cell in row[1:])]),
+    )
+
+
+def distinct_lists(samples: pl.DataFrame) -> dict[SampleList, list[str]]:
+    """Each list once, with the segments that get it."""
+    name = pl.coalesce("product_name", "product_id")
+    if "category" in samples:  # says what a product without a name is
+        with_category = pl.format("{} ({})", "product_id", "category")
+        name = pl.coalesce(pl.when(name == pl.col("product_id")).then(with_category), name)
+    lists: dict[SampleList, list[str]] = {}
+    for sample in samples.partition_by("segment") if samples.height else ():
+        offers = tuple(sample.select(name, "reason").rows())
+        lists.setdefault(offers, []).append(sample["segment"][0] or "a new visitor")
+    return lists
