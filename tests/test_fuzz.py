@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from regulars import RegularsError
-from regulars.audiences.expressions import Scope, holds
 from regulars.audiences.periods import period
+from regulars.conditions.evaluation import ConditionInputs, matches
 from regulars.ingest.large import cutting
 from regulars.ingest.large.files import File
 from regulars.ingest.large.pieces import pieces_of
@@ -97,7 +97,7 @@ CONDITIONS = st.recursive(
 @example("name = '\udcff'")
 def test_conditions(expression):
     with suppress(RegularsError):
-        found = holds(expression, Scope(CUSTOMERS, functions={"spent": spent}))
+        found = matches(expression, ConditionInputs(CUSTOMERS, functions={"spent": spent}))
         assert (found.dtype, len(found), found.null_count()) == (pl.Boolean, 3, 0)
 
 
@@ -114,12 +114,16 @@ def test_conditions(expression):
 )
 def test_a_condition_that_would_take_for_ever_is_refused(form, times):
     with pytest.raises(RegularsError, match="at most"):
-        holds(reduce(lambda inner, _: form.format(inner), range(times), "vip"), Scope(CUSTOMERS))
+        matches(reduce(lambda inner, _: form.format(inner), range(times), "vip"), ConditionInputs(CUSTOMERS))
 
 
 def test_long_plain_conditions_are_not():
     chain = " and ".join(["n between 1 and 2 and name in ('a', 'b')"] * 40)
-    assert holds(f"{chain} and n in (1{', -2' * 5000})", Scope(CUSTOMERS)).to_list() == [True, False, False]
+    assert matches(f"{chain} and n in (1{', -2' * 5000})", ConditionInputs(CUSTOMERS)).to_list() == [
+        True,
+        False,
+        False,
+    ]
 
 
 DAYS = " 2024-01-05 2024-02-30 9999-12-31 13/01/2024 1.2.24 5-Mar-2024 20240105 45000"

@@ -11,7 +11,7 @@ from typing import TypeVar
 import polars as pl
 
 from regulars.audiences.definitions import BUILT_IN_TAGS, STATES, Audience, Tag, ready_made_audiences
-from regulars.audiences.expressions import Lookup, Scope, holds, is_reserved, names_in
+from regulars.conditions.evaluation import ConditionInputs, SeriesSource, is_reserved, matches, names_in
 from regulars.customers.portraits import DIMENSION_OF, DIMENSIONS
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Action, Hint, NoInterface, Option
@@ -25,13 +25,13 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-class Library:
+class TagsAndAudiences:
     """It reads the definitions once. After a change, make a new one."""
 
     def __init__(
         self,
-        portraits: Scope,
-        functions: Mapping[str, Lookup],
+        portraits: ConditionInputs,
+        functions: Mapping[str, SeriesSource],
         audience_store: AudienceStore,
         active_days: int,
     ) -> None:
@@ -51,7 +51,7 @@ class Library:
         self._scope = replace(self._tag_scope, functions=functions)
 
     def where(self, expression: str) -> pl.Series:
-        return holds(expression, self._scope)
+        return matches(expression, self._scope)
 
     def audience(self, name: str) -> Audience:
         require_choice("audience", plain_name(name), self.audiences)
@@ -61,7 +61,7 @@ class Library:
         if name not in self._members:
             self._members[name] = None
             try:
-                self._members[name] = holds(self.tags[name].expression, self._tag_scope)
+                self._members[name] = matches(self.tags[name].expression, self._tag_scope)
             except RegularsError:
                 del self._members[name]
                 raise

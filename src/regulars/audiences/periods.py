@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 
-from regulars.audiences.expressions import Argument
+from regulars.conditions.evaluation import Argument
 from regulars.errors import RegularsError
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}

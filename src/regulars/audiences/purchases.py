@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 import numpy as np
 import polars as pl
 
-from regulars.audiences.expressions import Argument, Lookup
 from regulars.audiences.periods import period
+from regulars.conditions.evaluation import Argument, SeriesSource
 from regulars.errors import RegularsError, did_you_mean
 from regulars.history.history import History
 from regulars.schema import from_money
@@ -14,7 +14,7 @@ from regulars.schema import from_money
 _SHARDS_KEPT = 8  # in memory, at 24 bytes a line; the others are read for each question
 
 
-class Purchases:
+class PurchaseFunctions:
     """Each answer has one value for each of `customers`. Only purchases that stand count."""
 
     def __init__(self, history: History, customers: pl.Series) -> None:
@@ -22,7 +22,7 @@ class Purchases:
         self._customers = customers.cast(pl.Categorical).to_frame("customer_id")
         self._kept: dict[int, pl.DataFrame] = {}
         answer = lru_cache(16)(self._answer)
-        self.functions: dict[str, Lookup] = {
+        self.functions: dict[str, SeriesSource] = {
             name: partial(answer, name)
             for name in ("bought", "bought_category", "bought_brand", "spent", "orders")
         }

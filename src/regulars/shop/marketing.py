@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from regulars.audiences.library import Library, plain_name
+from regulars.audiences.library import TagsAndAudiences, plain_name
 from regulars.errors import RegularsError
 from regulars.shop.portraits import Portraits
 from regulars.store.database.audiences import AudienceStore
@@ -104,7 +104,7 @@ class Marketing(Portraits):
         self._imported()
         return AudienceStore(self._folder.manifest).exports()
 
-    def _changing(self) -> Library:
+    def _changing(self) -> TagsAndAudiences:
         library, self._libraries = self._library(), None
         return library
 

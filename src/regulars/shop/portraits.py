@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from regulars.audiences.expressions import Argument, Scope
-from regulars.audiences.library import Library
+from regulars.audiences.library import TagsAndAudiences
 from regulars.audiences.periods import end_of
-from regulars.audiences.purchases import Purchases
+from regulars.audiences.purchases import PurchaseFunctions
+from regulars.conditions.evaluation import Argument, ConditionInputs
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import DIMENSIONS, FORECAST, dimension_of
 from regulars.errors import NotFoundError, RegularsError, require_choice
@@ -21,8 +21,8 @@ from regulars.store.database.blocklist import read_blocklist
 
 
 class Portraits(Segmenting):
-    _libraries: tuple[object, Library] | None = None
-    _purchases: tuple[Snapshot, Purchases] | None = None
+    _libraries: tuple[object, TagsAndAudiences] | None = None
+    _purchases: tuple[Snapshot, PurchaseFunctions] | None = None
 
     def customer(self, customer: Id) -> dict[str, Any]:
         """One portrait, found by id or email: a dict for each dimension, and the customer's `tags`."""
@@ -93,17 +93,20 @@ class Portraits(Segmenting):
         others = ~(members if audience is None else self._members(None, audience))
         return look_alikes(self._current().portraits, members, others & self._members(among, None), count)
 
-    def _library(self) -> Library:
+    def _library(self) -> TagsAndAudiences:
         build = self._current()
         # Local names, since another thread may be on another build.
         state, kept, purchases = (build, self._folder.stamp()), self._libraries, self._purchases
         if kept and kept[0] == state:
             return kept[1]
         if purchases is None or purchases[0] is not build:
-            purchases = self._purchases = build, Purchases(build.history, build.portraits["customer_id"])
+            purchases = self._purchases = (
+                build,
+                PurchaseFunctions(build.history, build.portraits["customer_id"]),
+            )
         functions = {**purchases[1].functions, "segment_on": self._segment_on}
-        scope = Scope(build.portraits, choices=build.choices)
-        library = Library(
+        scope = ConditionInputs(build.portraits, choices=build.choices)
+        library = TagsAndAudiences(
             scope, functions, AudienceStore(self._folder.manifest), build.entry.details["active_days"]
         )
         self._libraries = state, library

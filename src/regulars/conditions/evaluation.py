@@ -19,7 +19,7 @@ DEEPEST = 20
 _MOST_COPYING = 2
 
 Argument = str | float
-Lookup = Callable[..., pl.Series]
+SeriesSource = Callable[..., pl.Series]
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<text>'(?:[^']|'')*')|(?P<quoted>"[^"]+")|(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?!\w)"""
@@ -49,13 +49,13 @@ class Token(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scope:
+class ConditionInputs:
     """All that a condition may read."""
 
     table: pl.DataFrame
     # Further columns, such as tags, and functions of literal arguments. They are worked out only when used.
-    columns: Mapping[str, Lookup] = field(default_factory=dict)
-    functions: Mapping[str, Lookup] = field(default_factory=dict)
+    columns: Mapping[str, SeriesSource] = field(default_factory=dict)
+    functions: Mapping[str, SeriesSource] = field(default_factory=dict)
     # Columns and functions with a closed set of values, where anything else is a typo.
     choices: Mapping[str, Collection[str]] = field(default_factory=dict)
 
@@ -68,7 +68,7 @@ def is_reserved(name: str) -> bool:
     return name in _KEYWORDS or name in _FUNCTIONS
 
 
-def holds(expression: str, scope: Scope) -> pl.Series:
+def matches(expression: str, scope: ConditionInputs) -> pl.Series:
     """Whether the condition is true of each row. Where it depends on something unknown, it is not."""
     tokens = _tokens(expression)
     _check_copying(tokens)
@@ -151,7 +151,7 @@ def _check_copying(tokens: list[Token]) -> None:
         )
 
 
-def _rebuilt(tokens: list[Token], scope: Scope, inputs: list[pl.Series]) -> Iterator[str]:
+def _rebuilt(tokens: list[Token], scope: ConditionInputs, inputs: list[pl.Series]) -> Iterator[str]:
     """Safe SQL. Every name becomes that of a column which is added to `inputs`."""
     has_dates = any(scope.table[t.name].dtype.is_temporal() for t in tokens if t.name in scope.table)
     at = 0
@@ -174,7 +174,7 @@ def _rebuilt(tokens: list[Token], scope: Scope, inputs: list[pl.Series]) -> Iter
             yield inputs[-1].name
 
 
-def _column(token: Token, scope: Scope) -> pl.Series:
+def _column(token: Token, scope: ConditionInputs) -> pl.Series:
     name = token.name
     if name in scope.table:
         values = scope.table[name]
@@ -192,7 +192,7 @@ def _column(token: Token, scope: Scope) -> pl.Series:
     raise RegularsError(f"There is no column or tag {token.text[:60]!r} in this shop.{hint}")
 
 
-def _called(name: str, inside: list[Token], scope: Scope) -> pl.Series:
+def _called(name: str, inside: list[Token], scope: ConditionInputs) -> pl.Series:
     if name not in scope.functions:
         known = sorted({*scope.functions, *_FUNCTIONS})
         raise RegularsError(
@@ -206,7 +206,7 @@ def _called(name: str, inside: list[Token], scope: Scope) -> pl.Series:
     return scope.functions[name](*(token.value for token in arguments))
 
 
-def _check_texts(tokens: list[Token], scope: Scope) -> None:
+def _check_texts(tokens: list[Token], scope: ConditionInputs) -> None:
     """Refuses a text that its subject can never equal: SQL would quietly match nobody, or everybody."""
     subject, in_call = "", False
     for at, token in enumerate(tokens):
@@ -219,7 +219,7 @@ def _check_texts(tokens: list[Token], scope: Scope) -> None:
             in_call = subject in scope.functions and tokens[at + 1 : at + 2] == [Token("sign", "(")]
 
 
-def _check_text(subject: str, token: Token, scope: Scope) -> None:
+def _check_text(subject: str, token: Token, scope: ConditionInputs) -> None:
     never = f"{subject} is never {token.text[:60]}."
     if subject in scope.columns or scope.table.schema.get(subject) == pl.Boolean:
         raise RegularsError(f"{never} It is true or false: write {subject} or NOT {subject}.")

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from regulars import RegularsError
-from regulars.audiences.expressions import Scope, holds
+from regulars.conditions.evaluation import ConditionInputs, matches
 
 TABLE = pl.DataFrame(
     {
@@ -18,11 +18,11 @@ TABLE = pl.DataFrame(
         "top": [["tent", "peg"], ["mug"], [], None, ["peg"]],
     }
 )
-SCOPE = Scope(TABLE, choices={"segment": ["new", "at risk"]})
+SCOPE = ConditionInputs(TABLE, choices={"segment": ["new", "at risk"]})
 
 
 def rows(expression):
-    return holds(expression, SCOPE).arg_true().to_list()
+    return matches(expression, SCOPE).arg_true().to_list()
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,9 @@ def test_any_jumble_of_tokens_gives_an_answer_or_a_message():
     answered = 0
     for _ in range(3000):
         try:
-            answered += len(holds(" ".join(draw.choices(pieces.split(), k=draw.randrange(1, 7))), SCOPE)) == 5
+            answered += (
+                len(matches(" ".join(draw.choices(pieces.split(), k=draw.randrange(1, 7))), SCOPE)) == 5
+            )
         except RegularsError:
             continue
     assert answered > 5
