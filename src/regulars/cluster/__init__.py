@@ -1,4 +1,4 @@
-"""Clustering of points held in arrays."""
+"""Clustering algorithms on NumPy arrays, and scikit-learn estimators that wrap them."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""How far two labelings of the same points agree, whatever names they give their clusters."""
+"""Measures of agreement between two labelings of the same points, invariant to renumbering clusters."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,7 +7,7 @@ from regulars.cluster.arrays import Labels
 
 
 def adjusted_rand(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
-    """Agreement of two labelings (n,) on pairs of points: 1 if they are alike, about 0 by chance.
+    """The adjusted Rand index of two labelings (n,): 1 if identical, about 0 if independent.
 
     Hubert and Arabie (1985), doi:10.1007/BF01908075.
     """
@@ -21,7 +21,7 @@ def adjusted_rand(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
 
 
 def normalized_mutual_information(labels_a: ArrayLike, labels_b: ArrayLike) -> float:
-    """The information that two labelings (n,) share, over the mean of their entropies: from 0 to 1.
+    """The mutual information of two labelings (n,) over the mean of their entropies, from 0 to 1.
 
     Strehl and Ghosh (2002), "Cluster ensembles", who divide by the geometric mean instead.
     """
@@ -32,11 +32,11 @@ def normalized_mutual_information(labels_a: ArrayLike, labels_b: ArrayLike) -> f
 
 
 def match_labels(labels: ArrayLike, reference: ArrayLike) -> Labels:
-    """The new number of each cluster, such that `alignment(...)[labels]` matches `reference` most often.
+    """A renumbering (k,) of clusters, such that `match_labels(...)[labels]` best agrees with `reference`.
 
     Both labelings (n,) number their clusters from zero. Clusters without a partner get unused numbers.
 
-    Kuhn (1955), doi:10.1002/nav.3800020109.
+    The Hungarian method: Kuhn (1955), doi:10.1002/nav.3800020109.
     """
     # Imported here because it takes longer to load than the rest of this package.
     from scipy.optimize import linear_sum_assignment

@@ -1,4 +1,6 @@
-"""The array types of this package, and the check that points pass on their way in."""
+"""Array types, input validation and sampling for the clustering algorithms."""
+
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,11 +9,16 @@ Floats = NDArray[np.float64]
 Labels = NDArray[np.int64]
 
 
-def as_points(points: ArrayLike, *, name: str = "points", features: int | None = None) -> Floats:
-    """Finite floats of shape (n, d). There may be no rows only if a fit has already fixed `features`."""
+def as_matrix(points: ArrayLike, name: str = "points") -> Floats:
     array = np.asarray(points, dtype=np.float64)
     if array.ndim != 2:
         raise ValueError(f"{name} must have shape (rows, features), not {array.shape}")
+    return array
+
+
+def as_points(points: ArrayLike, *, name: str = "points", features: int | None = None) -> Floats:
+    """Validate `points` as finite floats (n, d). Zero rows are allowed only if `features` gives d."""
+    array = as_matrix(points, name)
     if features is None and array.size == 0:
         raise ValueError(f"{name} must have at least one row and one feature")
     if features is not None and array.shape[1] != features:
@@ -22,7 +29,7 @@ def as_points(points: ArrayLike, *, name: str = "points", features: int | None =
 
 
 def to_columns(points: Floats) -> Floats:
-    """The kernels' layout, (d, n). Always a copy: a read-only array would compile them a second time."""
+    """Transpose to the kernels' layout (d, n). Copies, since a read-only array would recompile them."""
     return np.array(points.T, order="C")
 
 
@@ -31,8 +38,13 @@ def check_count(name: str, count: int) -> None:
         raise ValueError(f"{name} must be at least 1, not {count}")
 
 
+def check_choice(name: str, value: str, literal: object) -> None:
+    if value not in get_args(literal):
+        raise ValueError(f"{name} must be one of {', '.join(get_args(literal))}, not {value!r}")
+
+
 def sampling_rng(seed: int) -> np.random.Generator:
-    """A stream of its own, or points generated from the same seed would be sampled by their values."""
+    """A generator independent of `default_rng(seed)`, which may have generated the points themselves."""
     return np.random.default_rng(seed).spawn(1)[0]
 
 

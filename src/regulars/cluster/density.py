@@ -1,14 +1,14 @@
-"""K-means from the densest points, with no randomness.
+"""Deterministic k-means, seeded at the densest points.
 
 Yang and Hou (2022), "A Clustering Algorithm for Cross-border E-commerce Customer Segmentation".
 """
 
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import Floats, as_points, check_count, to_columns
+from regulars.cluster.arrays import Floats, as_points, check_choice, check_count, to_columns
 from regulars.cluster.lloyd import Clustering, lloyd_from_seeds, squared_distances
 
 TieBreak = Literal["density", "distance"]
@@ -26,8 +26,7 @@ def density_kmeans(points: ArrayLike, k: int, *, tie_break: TieBreak = "density"
     at most 2,000 points, evenly spaced in sorted order.
     """
     check_count("k", k)
-    if tie_break not in get_args(TieBreak):
-        raise ValueError(f"tie_break must be one of {', '.join(get_args(TieBreak))}, not {tie_break!r}")
+    check_choice("tie_break", tie_break, TieBreak)
     points = as_points(points)
     size = min(len(points), _SAMPLE_SIZE)
     rows = np.lexsort(points.T)[(2 * np.arange(size) + 1) * len(points) // (2 * size)]
@@ -35,7 +34,7 @@ def density_kmeans(points: ArrayLike, k: int, *, tie_break: TieBreak = "density"
 
 
 def _seeds(points: Floats, k: int, tie_break: TieBreak) -> Floats:
-    """K of the points, or every distinct one if there are fewer."""
+    """The initial centres (k, d): k of the points, or every distinct point if there are fewer."""
     n, columns = len(points), to_columns(points)
     distances = np.empty((n, n))
     for point, row in zip(np.ascontiguousarray(points), distances, strict=True):

@@ -1,4 +1,4 @@
-"""A vote among those clusterings of many subsamples that agree best with the rest.
+"""Selective cluster ensemble: k-means on subsamples, then a majority vote of the most consistent fits.
 
 Yang and Hou (2022), "A Clustering Algorithm for Cross-border E-commerce Customer Segmentation".
 """
@@ -30,7 +30,7 @@ _ABSTAINS = -1
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One voter: its centres (m, d), and the ensemble's cluster (m,) that each stands for, or -1 for none."""
+    """One base clustering: its centres (m, d), and the ensemble cluster (m,) of each, or -1 for none."""
 
     centres: Floats
     clusters: Labels

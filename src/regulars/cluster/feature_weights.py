@@ -1,4 +1,4 @@
-"""Weights for features, drawn from the data."""
+"""Objective feature weighting, by entropy or by the coefficient of variation."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,17 +16,13 @@ def entropy_weights(points: ArrayLike) -> Floats:
     Chen et al. (2025), doi:10.3389/fdata.2025.1680669.
     """
     scaled = Scaler.fit(points, "minmax").transform(points)
-    rows, features = scaled.shape
     totals = scaled.sum(axis=0)
     varies = totals > 0
-    if not varies.any():
-        return np.full(features, 1 / features)
     shares = scaled[:, varies] / totals[varies]
     logs = np.log(shares, out=np.zeros_like(shares), where=shares > 0)
-    weights = np.zeros(features)
-    weights[varies] = 1 + (shares * logs).sum(axis=0) / np.log(rows)
-    weights /= weights.sum()
-    return weights
+    weights = np.zeros(len(totals))
+    weights[varies] = 1 + (shares * logs).sum(axis=0) / np.log(len(scaled))
+    return _normalized(weights)
 
 
 def variation_weights(points: ArrayLike) -> Floats:
@@ -39,8 +35,8 @@ def variation_weights(points: ArrayLike) -> Floats:
     """
     scaled = Scaler.fit(points, "minmax").transform(points)
     means = scaled.mean(axis=0)
-    if not means.any():
-        return np.full(len(means), 1 / len(means))
-    weights: Floats = np.divide(scaled.std(axis=0), means, out=np.zeros_like(means), where=means > 0)
-    weights /= weights.sum()
-    return weights
+    return _normalized(np.divide(scaled.std(axis=0), means, out=np.zeros_like(means), where=means > 0))
+
+
+def _normalized(weights: Floats) -> Floats:
+    return weights / float(weights.sum()) if weights.any() else np.full(len(weights), 1 / len(weights))

@@ -67,7 +67,7 @@ def fuzzy_cmeans(
 
 
 def memberships(points: ArrayLike, centres: ArrayLike) -> Floats:
-    """How far each of points (n, d) belongs to each of centres (k, d). The rows of (n, k) sum to one."""
+    """The membership matrix (n, k) of points (n, d) in clusters with centres (k, d). Rows sum to one."""
     centres = as_points(centres, name="centres").copy()
     columns = to_columns(as_points(points, features=centres.shape[1]))
     shares = np.zeros((len(centres), columns.shape[1]))

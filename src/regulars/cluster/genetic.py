@@ -1,4 +1,4 @@
-"""K-means from centres bred by a genetic algorithm.
+"""K-means, seeded by a genetic algorithm.
 
 Chen and Wang (2024), doi:10.31449/inf.v48i11.5996.
 """

@@ -1,13 +1,21 @@
-"""Evidence for choosing the number of clusters: silhouettes, the elbow, Hartigan's index and the gap."""
+"""Criteria for the number of clusters: silhouette, elbow, Hartigan's index and the gap statistic."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import Floats, Labels, as_points, check_count, sample_rows, sampling_rng
+from regulars.cluster.arrays import (
+    Floats,
+    Labels,
+    as_points,
+    check_choice,
+    check_count,
+    sample_rows,
+    sampling_rng,
+)
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import Clustering
 from regulars.cluster.silhouette import mean_silhouettes
@@ -34,7 +42,7 @@ class KMeansFit:
 
 
 def sweep_k(points: ArrayLike, ks: Iterable[int], *, seed: int = 0) -> list[KMeansFit]:
-    """K-means of points (n, d) and its mean silhouette, for each k in the order given."""
+    """Fit k-means to points (n, d) for each k in the order given, with its mean silhouette."""
     points, ks = as_points(points), list(ks)
     if not ks:
         raise ValueError("ks must hold at least one k")
@@ -62,7 +70,7 @@ def hartigan(ks: ArrayLike, sses: ArrayLike, n: int) -> list[float | None]:
     """For each k, (SSE_k / SSE_k+1 - 1)(n - k - 1) on n points. Above 10, another cluster is worth adding.
 
     None where k + 1 was not tried, or leaves no error to divide by. The index grows with n, and passes on
-    one large Gaussian: ask `has_structure` whether there are clusters at all.
+    one large Gaussian: ask `has_clusters` whether there are clusters at all.
 
     Hartigan (1975), "Clustering Algorithms".
     """
@@ -72,7 +80,7 @@ def hartigan(ks: ArrayLike, sses: ArrayLike, n: int) -> list[float | None]:
 
 
 def hartigan_k(ks: ArrayLike, sses: ArrayLike, n: int) -> int:
-    """The first k whose Hartigan index is 10 or less, or that leaves no error. Failing that, the last k."""
+    """The first k with a Hartigan index of 10 or less, or with zero SSE; otherwise the last k."""
     ks, sses = _as_curve(ks, sses, "sses")
     for k, sse, index in zip(ks, sses, hartigan(ks, sses, n), strict=True):
         if sse == 0 or (index is not None and index <= _HARTIGAN_THRESHOLD):
@@ -95,9 +103,8 @@ def silhouette_k(ks: ArrayLike, silhouettes: ArrayLike, *, patience: int = 3) ->
 
 
 def choose_k(points: ArrayLike, rule: Criterion, *, max_k: int = 10, seed: int = 0) -> int:
-    """The number of clusters in points (n, d) by one rule, judged on at most 5,000 of them."""
-    if rule not in get_args(Criterion):
-        raise ValueError(f"rule must be one of {', '.join(get_args(Criterion))}, not {rule!r}")
+    """The number of clusters in points (n, d) by the criterion `rule`, from a sample of at most 5,000."""
+    check_choice("rule", rule, Criterion)
     check_count("max_k", max_k)
     points = sample_rows(as_points(points), _SAMPLE_SIZE, sampling_rng(seed))
     ks = range(1, min(max_k, len(np.unique(points, axis=0))) + 1)
@@ -108,7 +115,7 @@ def choose_k(points: ArrayLike, rule: Criterion, *, max_k: int = 10, seed: int =
 
 
 def has_clusters(points: ArrayLike, *, seed: int = 0) -> bool:
-    """Whether points (n, d) fall into groups, rather than one cloud, judged on at most 1,000 of them.
+    """Test by the gap statistic whether points (n, d) form clusters, on a sample of at most 1,000.
 
     True if some k from 2 to 8 has a clearly greater gap statistic than k = 1. The reference is uniform in
     the box of the principal components.

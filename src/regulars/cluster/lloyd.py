@@ -1,4 +1,4 @@
-"""Lloyd's algorithm, which finishes every k-means whatever its seeding.
+"""Lloyd's algorithm: the k-means iteration that follows every kind of seeding.
 
 The kernels take points as columns, shape (d, n), a cache-sized block at a time. Their inner loops then run
 along the points, and vectorise however few features there are.
@@ -82,7 +82,7 @@ def lloyd_from_seeds(points: Floats, seeds: Floats, k: int) -> Clustering:
 
 
 def task_ranges(columns: Floats) -> list[tuple[int, int]]:
-    """The ranges of points that threads share out. They depend on the data alone, and so do sums over them."""
+    """The range of points for each thread task. Independent of the core count, so sums are reproducible."""
     parts, n = max(columns.size // _VALUES_PER_TASK, 1), columns.shape[1]
     return [(n * part // parts, n * (part + 1) // parts) for part in range(parts)]
 

@@ -4,12 +4,12 @@ The last two follow Yang and Hou (2022), "A Clustering Algorithm for Cross-borde
 """
 
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regulars.cluster.arrays import Floats, as_points
+from regulars.cluster.arrays import Floats, as_matrix, as_points, check_choice
 
 Scaling = Literal["zscore", "minmax", "log"]
 
@@ -31,8 +31,7 @@ class Scaler:
         "zscore" divides by the population standard deviation, "minmax" maps to [0, 1], and "log" takes
         the z-score of sign(x) * log(1 + |x|), which tames long tails.
         """
-        if method not in get_args(Scaling):
-            raise ValueError(f"method must be one of {', '.join(get_args(Scaling))}, not {method!r}")
+        check_choice("method", method, Scaling)
         values = _log_if_asked(as_points(points), method)
         low, high = values.min(axis=0), values.max(axis=0)
         offset, spread = (
@@ -53,7 +52,7 @@ def _log_if_asked(points: Floats, method: Scaling) -> Floats:
 
 
 def inliers(points: ArrayLike, *, at_least: int = 1) -> NDArray[np.bool_]:
-    """Which of points (n, d) lie within two standard deviations of the mean in every feature.
+    """A mask (n,) of the points (n, d) within two standard deviations of the mean in every feature.
 
     With many features few would, so the limit widens until half the points, and `at_least`, are kept.
     """
@@ -64,21 +63,14 @@ def inliers(points: ArrayLike, *, at_least: int = 1) -> NDArray[np.bool_]:
 
 def medians(points: ArrayLike) -> Floats:
     """The median (d,) of each feature of points (n, d), ignoring NaN. Zero for one that is all NaN."""
-    known = (column[~np.isnan(column)] for column in _as_matrix(points).T)
+    known = (column[~np.isnan(column)] for column in as_matrix(points).T)
     return np.array([np.median(values) if len(values) else 0.0 for values in known])
 
 
 def fill_missing(points: ArrayLike, *, fills: ArrayLike | None = None) -> Floats:
     """Points (n, d) with each NaN replaced by its feature's entry in `fills` (d,), by default its median."""
-    points = _as_matrix(points)
+    points = as_matrix(points)
     fills = medians(points) if fills is None else np.asarray(fills, dtype=np.float64)
     if fills.shape != points.shape[1:]:
         raise ValueError(f"fills must have shape {points.shape[1:]}, not {fills.shape}")
     return as_points(np.where(np.isnan(points), fills, points), features=len(fills))
-
-
-def _as_matrix(points: ArrayLike) -> Floats:
-    array = np.asarray(points, dtype=np.float64)
-    if array.ndim != 2:
-        raise ValueError(f"points must have shape (rows, features), not {array.shape}")
-    return array

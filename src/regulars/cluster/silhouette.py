@@ -1,4 +1,4 @@
-"""How well a labeling separates its points."""
+"""The silhouette coefficient."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ _SAMPLE_PER_CLUSTER = 50
 
 
 def mean_silhouette(points: ArrayLike, labels: ArrayLike, *, seed: int = 0) -> float:
-    """How well labels (n,) separate points (n, d), from -1 to 1.
+    """The mean silhouette coefficient of points (n, d) with labels (n,), from -1 to 1.
 
     Exact up to 5,000 points, and estimated from a sample above that. A point alone in its cluster scores
     zero, and so does a single cluster.
@@ -46,7 +46,7 @@ def mean_silhouettes(points: Floats, labelings: list[Labels], seed: int) -> list
 
 
 def _sample(labelings: list[Labels], seed: int) -> tuple[NDArray[np.intp], Floats]:
-    """At most about twice `_SAMPLE` rows, and the number of points that each stands for.
+    """The indices (m,) of at most about twice `_SAMPLE_SIZE` points, and their sampling weights (m,).
 
     Small clusters are oversampled: a few big spenders would be missed, yet they shape everyone's score.
     """

@@ -1,1 +1,1 @@
-"""RFMQ, segments and cohorts."""
+"""Customer analytics: RFMQ, portraits, segments, cohorts and forecasts."""

@@ -1,4 +1,4 @@
-"""How many of each month's new customers come back."""
+"""Monthly cohort retention."""
 
 import polars as pl
 

@@ -1,4 +1,4 @@
-"""Eight stages of a customer's life, measured against the shop's own rhythm of orders."""
+"""Rule-based segmentation into eight lifecycle stages, with thresholds from the shop's own orders."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ _MIN_REPEAT_CUSTOMERS = 20
 
 
 def active_days(customers: pl.DataFrame) -> int:
-    """How long a pause is still normal: seven in ten repeat customers order at least this often."""
+    """The recency up to which a customer is active: the 70th percentile of mean gaps between orders."""
     span = (pl.col("last_order_at") - pl.col("first_order_at")).dt.total_days()
     gaps = customers.filter(span > 0).select(span / (pl.col("frequency") - 1).clip(1)).to_series()
     if len(gaps) < _MIN_REPEAT_CUSTOMERS:

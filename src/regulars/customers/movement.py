@@ -1,4 +1,4 @@
-"""Who changed segment between two dates."""
+"""Migration of customers between segments from one date to another."""
 
 import polars as pl
 

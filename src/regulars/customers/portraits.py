@@ -1,4 +1,4 @@
-"""A portrait of each customer in four dimensions (Cai and Li, 2022). What the data lacks is left out."""
+"""A customer's portrait: descriptive features in four dimensions (Cai and Li, 2022), where data allows."""
 
 import re
 from collections.abc import Callable
@@ -47,7 +47,7 @@ def dimension_of(column: str) -> str:
 
 
 def trait_builder(history: History) -> Callable[[Shard], pl.DataFrame]:
-    """`customer_id` and what the portrait adds to RFMQ, for a shard's customers with a purchase that stands."""
+    """A function from a shard to `customer_id` and the portrait's columns other than RFMQ and forecasts."""
     products = history.products.table.select(
         pl.int_range(pl.len(), dtype=pl.Int32).alias("product"),
         pl.col("category", "brand").cast(pl.Categorical),
@@ -143,7 +143,7 @@ def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame
 def _favourites(
     purchases: pl.DataFrame, of: str, best: str, top: str, count: str | None = None
 ) -> pl.DataFrame:
-    """By money, then by lines."""
+    """Each customer's top values of the column `of`, ranked by net spend and then by order lines."""
     known = purchases.select("customer_id", of, "net_amount").drop_nulls(of)
     sums = known.group_by("customer_id", of).agg(_NET.sum(), pl.len())
     # Only the leaders need the full order, which compares text.
@@ -166,7 +166,7 @@ def _engagement(events: pl.DataFrame, history: History) -> pl.DataFrame:
 
 
 def _attribute_columns(history: History) -> dict[str, pl.Expr]:
-    """For each attribute its column: named so that an expression can use it, and of numbers where all are."""
+    """An expression for each imported attribute, named as a valid identifier and cast to its inferred type."""
     value = pl.col("value")
     shapes = {
         # A postcode's leading zero, like a long id's last digits, would not survive as a number.

@@ -1,4 +1,4 @@
-"""The table that segments are made from."""
+"""Assembles the table of portraits from RFMQ, contact details, traits and forecasts."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def profile_maker(history: History, forecasts: "Forecasts | None") -> Callable[[Shard], pl.DataFrame]:
-    """A shard's portraits, as far as they do not depend on other customers."""
+    """A function from a shard to its customers' portraits, without the columns that need all customers."""
     traits_of, now = trait_builder(history), history.now
 
     def profiles_of(shard: Shard) -> pl.DataFrame:
@@ -29,14 +29,14 @@ def profile_maker(history: History, forecasts: "Forecasts | None") -> Callable[[
 
 
 def completed(profiles: pl.DataFrame) -> pl.DataFrame:
-    """Everybody's portraits, but for the segment: with scores, and without the traits that nobody has."""
+    """Add the quartile scores to all customers' portraits, and drop the traits that nobody has."""
     first_trait = profiles.columns.index("tenure_days")
     rfmq, rest = profiles[:, :first_trait], profiles[:, first_trait:]
     return pl.DataFrame([*with_scores(rfmq), *drop_empty_traits(rest)])
 
 
 def profiles_with(history: History, columns: Sequence[str]) -> pl.DataFrame:
-    """As much of the portraits as these columns need. One that this history has no data for is blank."""
+    """Portraits with at least `columns`, skipping needless work. A column without data is null."""
     from regulars.customers.forecasts import forecast
 
     if set(columns) <= set(INDICATORS):

@@ -1,4 +1,4 @@
-"""Recency, frequency, money and quantity (Chen et al., 2025, doi:10.3389/fdata.2025.1680669)."""
+"""Recency, frequency, monetary value and quantity (Chen et al., 2025, doi:10.3389/fdata.2025.1680669)."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ SAMPLE_SIZE = 100_000
 
 
 def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
-    """Aggregations over purchases: of a customer, or of a customer and a product."""
+    """The four indicators as aggregations, for purchases grouped by customer or by customer and product."""
     return [
         (pl.lit(now) - pl.max("ordered_at")).dt.total_days().alias("recency"),
         pl.n_unique("order_key").cast(pl.Int64).alias("frequency"),
@@ -25,12 +25,12 @@ def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
 
 
 def customer_table(history: History) -> pl.DataFrame:
-    """One row for each customer who has a purchase that stands, in order of id."""
+    """The RFMQ of each customer with a purchase that was not returned, sorted by id."""
     return pl.concat(history.map(lambda shard: shard_rfmq(shard, history.now))).sort("customer_id")
 
 
 def latest_countries(shard: Shard) -> pl.DataFrame:
-    """`customer_id, country`: where the latest order went, or else what the customer file says."""
+    """`customer_id, country`: the country of the latest order, or else that of the customer file."""
     sent = shard.sales.select("customer_id", "ordered_at", "country").drop_nulls()
     latest = sent.filter(pl.col("ordered_at") == pl.max("ordered_at").over("customer_id"))
     latest = latest.group_by("customer_id").agg(pl.col("country").last().cast(pl.String))
@@ -50,7 +50,7 @@ def shard_rfmq(shard: Shard, now: datetime) -> pl.DataFrame:
 
 
 def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
-    """Chosen by hash, so it is the same however the shop is sharded."""
+    """At most `size` customers, chosen by hash so that sharding does not change the sample."""
     if customers.height <= size:
         return customers
     hashes = customers["shard_hash"]
@@ -60,7 +60,7 @@ def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
 
 
 def rfmq_sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
-    """Without the rest of the portrait, which is then not read from disk."""
+    """A sample with only the id, RFMQ, order dates and segment, so other columns are not read from disk."""
     names = ("customer_id", "shard_hash", *INDICATORS, "first_order_at", "last_order_at", "segment")
     return sample(customers.select(name for name in names if name in customers), size)
 

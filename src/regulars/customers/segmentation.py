@@ -1,4 +1,4 @@
-"""What every way of segmenting gives."""
+"""The result of a segmentation, whatever its method."""
 
 from dataclasses import dataclass, field
 

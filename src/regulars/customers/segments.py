@@ -1,4 +1,4 @@
-"""The ways of segmenting, by name."""
+"""The segmentation methods, by name."""
 
 from importlib import import_module
 
@@ -14,7 +14,7 @@ METHODS = {"lifecycle": "lifecycle", "quartile": "quartile"} | dict.fromkeys(CLU
 
 
 def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
-    """`customers` may carry another segmentation's columns; they are replaced."""
+    """Segment `customers` by the method in `settings`, replacing any earlier segmentation's columns."""
     require_choice("way of segmenting", settings.method, METHODS)
     customers = customers.drop("segment", "confidence", r"^membership_\d+$", strict=False)
     if customers.is_empty():

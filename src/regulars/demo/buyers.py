@@ -16,7 +16,7 @@ PRICE_PREFERENCES = np.array([-2.5, 0, 2.5])
 
 @dataclass(frozen=True)
 class Buyers:
-    """One entry a person: the customers first, then the guests, who order once."""
+    """Arrays with one entry for each buyer: the customers first, then the guests, who order once."""
 
     customers: int
     country: Ints

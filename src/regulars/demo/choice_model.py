@@ -1,4 +1,4 @@
-"""Which product a person turns to on a given day."""
+"""The model of which product a buyer chooses on a given day."""
 
 import numpy as np
 

@@ -26,7 +26,7 @@ CHARGES = {
 
 @dataclass(frozen=True)
 class OrderTables:
-    """The export as small numbers, before the text that takes most of the memory is looked up."""
+    """Orders and their lines with integer codes, which take far less memory than the export's text."""
 
     orders: pl.DataFrame  # buyer, second, cancelled, channel; sorted by time
     lines: pl.DataFrame  # order (a row of `orders`), product, quantity, percent_off; sorted by order

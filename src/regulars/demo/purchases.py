@@ -20,7 +20,7 @@ REFILL_CHANCE = 0.55
 
 @dataclass(frozen=True)
 class Purchases:
-    """One entry a line. What one buyer takes on one day is an order."""
+    """Arrays with one entry for each order line. The lines of one buyer on one day form an order."""
 
     buyer: Ints
     day: Ints
@@ -77,7 +77,7 @@ def _is_first(lines: Purchases, item: Ints) -> Flags:
 
 
 def _thin_repeats(rng: np.random.Generator, lines: Purchases, catalogue: Catalogue) -> Purchases:
-    """Who owns a tent is less likely to want another, least of all the same one."""
+    """Drop at random some repeat purchases in a category, and most repeats of the same product."""
     chance = np.select(
         [_is_first(lines, catalogue.category[lines.product]), _is_first(lines, lines.product)],
         [1, SAME_CATEGORY_AGAIN_CHANCE],
@@ -95,7 +95,7 @@ def _complements(rng: np.random.Generator, lines: Purchases, catalogue: Catalogu
 def _refills(
     rng: np.random.Generator, lines: Purchases, catalogue: Catalogue, buyers: Buyers, calendar: Calendar
 ) -> Purchases:
-    """Some first purchases of a consumable start a habit, kept until the buyer leaves."""
+    """Periodic repurchases of consumables, which follow some first purchases until the buyer churns."""
     category = catalogue.category[lines.product]
     may_start = (REFILL_DAYS[category] > 0) & _is_first(lines, category)
     starts = lines[may_start & (rng.random(len(lines)) < REFILL_CHANCE)]

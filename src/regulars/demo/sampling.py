@@ -1,4 +1,4 @@
-"""Array types and the draws that stand in for loops."""
+"""Array types, and vectorised random sampling."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,4 @@
-"""Puts the made-up shop together."""
+"""Generates the demo shop's orders, products and events."""
 
 from dataclasses import dataclass
 from numbers import Integral

@@ -1,4 +1,4 @@
-"""Checks the name and the arms of a new experiment."""
+"""Validates the name and the arms of a new experiment."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ def checked_name(name: str) -> str:
 
 
 def shares_of(arms: Sequence[str] | Mapping[str, float | None]) -> dict[str, float]:
-    """Shares that add up to 1. Arms without one divide what the others leave."""
+    """Each arm's share of the traffic, summing to 1. Arms without a share split the remainder equally."""
     names = [arms] if isinstance(arms, str) else list(arms)
     for name in names:
         require_choice("arm", name, [*NAMES, HOLD_OUT])

@@ -1,4 +1,4 @@
-"""Reads out a trial: joins its members to their later clicks and orders, and compares the arms."""
+"""The readout of an experiment: each arm's clicks, conversion and revenue, compared with the control."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
@@ -37,7 +37,7 @@ _MAX_UNOBSERVED_SHARE = 0.2  # of the members; in a live shop a few always came 
 
 @dataclass(frozen=True)
 class Readout:
-    """`table` has a row for each arm, the control first. A figure that cannot be told yet is null."""
+    """An experiment's results. `table` has a row for each arm, the control first; unknown figures are null."""
 
     name: str
     kind: str
@@ -65,7 +65,7 @@ class Comparison:
 
 
 def compare_arms(samples: Mapping[str, SampleStats]) -> dict[str, Comparison]:
-    """Each arm against the first. The comparisons share one allowance for error."""
+    """Compare each arm with the first, with a Bonferroni correction for the number of comparisons."""
     (_, control), *others = samples.items()
     alpha = ALPHA / len(others)
     return {

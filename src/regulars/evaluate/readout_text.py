@@ -1,4 +1,4 @@
-"""Puts an experiment's figures into a marketer's words."""
+"""An experiment's readout as plain sentences."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ def describe_result(
     stopped: bool,
     no_orders: bool,
 ) -> str:
-    """Conversion alone decides: a second measure would be a second chance of a false verdict."""
+    """The conclusion, from conversion alone: testing a second metric would inflate false positives."""
     control, everyone = next(iter(samples)), sum(samples.values(), SampleStats(0, 0))
     undecided = "No verdict" if stopped else "No verdict yet"
     if not everyone.size:

@@ -1,4 +1,4 @@
-"""Compares the ways of segmenting on one shop."""
+"""Compares segmentation methods by silhouette, stability, balance and separation of later spend."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -71,7 +71,7 @@ def _labels(customers: pl.DataFrame, settings: SegmentSettings) -> np.ndarray:
 
 
 def _separation(earlier: pl.DataFrame, settings: SegmentSettings) -> float | None:
-    """The share of the variance in later spend that segments explain; of ranks, lest one whale decide it."""
+    """The share of variance in the ranks of later spend that segments explain. Ranks resist outliers."""
     ranks = earlier["next_spend"].rank().to_numpy()
     if not len(ranks) or not ranks.var():
         return None

@@ -1,4 +1,4 @@
-"""Brings a storefront experiment and an audience's hold-out into one form: who joined which arm, and when."""
+"""Who joined which arm and when, in one form for storefront experiments and audience hold-outs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Measures of how good predictions are, and how sure those measures are."""
+"""Ranking metrics, confidence intervals and sequential tests, on arrays."""

@@ -1,4 +1,4 @@
-"""How far a mean could be off by chance."""
+"""Bootstrap confidence intervals of a mean."""
 
 from functools import lru_cache
 from typing import Any

@@ -1,4 +1,4 @@
-"""How good each customer's ranked list is."""
+"""Top-k ranking metrics, for each customer."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray

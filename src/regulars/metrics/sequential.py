@@ -1,4 +1,4 @@
-"""Intervals and tests that hold however often they are looked at, and whenever one stops.
+"""Always-valid confidence intervals and tests, for experiments that are monitored continuously.
 
 An ordinary 95% interval, looked at daily, soon misses by chance. These are wider, so that the chance of
 ever missing is at most `alpha`.
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from math import hypot, lgamma, log, log1p, sqrt
 
 ALPHA = 0.05
-MIN_HITS_FOR_MEAN = 10  # non-zero values; with fewer, their spread is anybody's guess
+MIN_HITS_FOR_MEAN = 10  # non-zero values; with fewer, the variance cannot be estimated
 _LIKELY_LIFT = 0.25  # the relative change that is found soonest; any value keeps the guarantee
 _CONCENTRATION = 200  # likewise for shares: a slip of a few points
 
 
 @dataclass(frozen=True)
 class SampleStats:
-    """`size` values of zero or more. `hits` of them count as a success, and the others are zero."""
+    """Sufficient statistics of `size` non-negative values: `hits` are successes, and the rest are zero."""
 
     size: int
     hits: int
@@ -38,7 +38,7 @@ class SampleStats:
 
 @dataclass(frozen=True)
 class Estimate:
-    """None stands for what the sample is too small to tell."""
+    """A point estimate and its confidence interval. A field is None if the sample is too small for it."""
 
     value: float | None = None
     low: float | None = None
@@ -53,9 +53,9 @@ class Estimate:
 
 
 def critical_value(information: float, alpha: float = ALPHA) -> float:
-    """The standard errors at which a normal mixture of likelihood ratios reaches 1 / alpha.
+    """The z value at which the mixture sequential probability ratio test (mSPRT) rejects at `alpha`.
 
-    It takes the place of 1.96. `information` is one over the variance of the estimated relative change.
+    This replaces the fixed-sample 1.96. `information` is one over the variance of the estimated relative change.
 
     Robbins (1970), "Statistical methods related to the law of the iterated logarithm".
     """
@@ -64,14 +64,14 @@ def critical_value(information: float, alpha: float = ALPHA) -> float:
 
 
 def rate(sample: SampleStats, alpha: float = ALPHA) -> Estimate:
-    """The share of hits, with Wilson's interval at the boundary."""
+    """The proportion of hits, with Wilson's interval at the sequential critical value."""
     if not sample.size:
         return Estimate()
     return Estimate(*_wilson(sample, _z_value(alpha, sample)))
 
 
 def rate_difference(sample: SampleStats, control: SampleStats, alpha: float = ALPHA) -> Estimate:
-    """Newcombe's interval at the boundary. Unlike Wald's, it holds with few hits or none."""
+    """The difference of proportions, with Newcombe's interval, which holds even with few hits or none."""
     if not (sample.size and control.size):
         return Estimate()
     width = _z_value(alpha, sample, control)
@@ -83,7 +83,7 @@ def rate_difference(sample: SampleStats, control: SampleStats, alpha: float = AL
 
 
 def mean(sample: SampleStats, pooled: SampleStats, alpha: float = ALPHA) -> Estimate:
-    """The mean value. `everyone` is the sum of this sample and those that it is compared with."""
+    """The mean and its interval. `pooled` is the sum of this sample and those it is compared with."""
     if not sample.size:
         return Estimate()
     value = sample.total / sample.size
@@ -109,7 +109,7 @@ def mean_difference(sample: SampleStats, control: SampleStats, alpha: float = AL
 
 
 def srm_log_bayes_factor(counts: Sequence[int], shares: Sequence[float]) -> float:
-    """The log of a Dirichlet mixture's likelihood over that of the shares.
+    """The log Bayes factor for a sample ratio mismatch: a Dirichlet mixture against the planned `shares`.
 
     If the shares are true, the chance that it ever reaches log(1 / alpha) is at most alpha, at any size.
     """

@@ -1,4 +1,4 @@
-"""What the backtest says about the shop's recommender, goal by goal."""
+"""Compares the shop's recommender with the other methods of the backtest, for each goal."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

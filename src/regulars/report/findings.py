@@ -1,4 +1,4 @@
-"""What the owner should know first. A finding that the data cannot support is left out."""
+"""The report's headline findings, each with an action. A finding without enough data is left out."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -27,7 +27,7 @@ class Finding:
 
 
 def findings(contents: Contents) -> list[Finding]:
-    """The most pressing first."""
+    """The findings that apply to the shop, the most urgent first."""
     shop = _Facts(contents)
     finders = (
         _at_risk,
@@ -91,7 +91,7 @@ def _champions(shop: _Facts) -> Finding | None:
 
 
 def _forecast(shop: _Facts) -> Finding | None:
-    """Only where the backtest shows that the forecast can tell customers apart."""
+    """The top tenth of customers by expected spend, if the forecast's backtest has a high enough AUC."""
     portraits, tested, forecast = (
         shop.contents.portraits,
         shop.contents.forecast_backtest,
@@ -112,7 +112,7 @@ def _forecast(shop: _Facts) -> Finding | None:
 
 
 def _one_time(shop: _Facts) -> Finding | None:
-    """Only customers who have had time to come back count, or a growing shop would look bad."""
+    """One-time buyers, among customers old enough to have reordered; else a growing shop would look bad."""
     age = (pl.lit(shop.contents.status["as_of"]) - pl.col("first_order_at")).dt.total_days()
     settled = shop.contents.lifecycle.customers.select("first_order_at", "frequency", "monetary").filter(
         age >= _MIN_DAYS_TO_REPEAT
@@ -177,7 +177,7 @@ def _trend_action(now: pl.DataFrame, before: pl.DataFrame, *, rising: bool) -> s
 
 
 def _is_comparable(period: pl.DataFrame, contents: Contents) -> bool:
-    """A missing export must not pass for a change in trade."""
+    """Whether a period has enough orders and no gap in the imports, which would look like a drop in sales."""
     first, last = period["month"][0], period["month"][-1]
     gaps = (gap for account in contents.accounts for gap in account.gaps)
     return (

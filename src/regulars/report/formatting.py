@@ -1,4 +1,4 @@
-"""Figures, dates and countries as a reader expects them."""
+"""Formats numbers, money, dates and countries for display."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Money:
         return _SIGNS.get(self.currency, f"{self.currency}\u00a0") if self.currency else ""
 
     def __call__(self, amount: float | None, decimals: int | None = None) -> str:
-        """Without `decimals`, large amounts lose their cents."""
+        """Format an amount. Without `decimals`, amounts of 1,000 or more have no cents."""
         if amount is None:
             return MISSING
         if decimals is None:
@@ -33,7 +33,7 @@ def number(value: float) -> str:
 
 
 def roughly(value: float) -> float:
-    """Three digits, which is more than a forecast knows."""
+    """Round to three significant digits."""
     return float(f"{value:.3g}")
 
 
@@ -42,7 +42,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Keeps a decimal near both ends, so that nearly all does not read as all."""
+    """Format a share, with a decimal near 0% and 100% so that nearly all does not read as all."""
     if share is None:
         return MISSING
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
@@ -64,5 +64,5 @@ def country_name(code: str | None) -> str:
 
 
 def without_emails(text: str) -> str:
-    """An import's notes quote cells, and the report is made to be forwarded."""
+    """Redact email addresses: import notes may quote them, and reports get forwarded."""
     return _EMAIL.sub("(an email address)", text)

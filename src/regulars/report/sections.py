@@ -1,4 +1,4 @@
-"""Renders the report's templates one at a time. Each is given only what it names, so nothing else is computed."""
+"""Renders the report's templates one at a time, computing only the variables that each one uses."""
 
 from collections.abc import Callable
 from functools import cache

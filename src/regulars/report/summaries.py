@@ -48,7 +48,7 @@ class MovementSummary:
 
 
 def summarize_movement(movement: pl.DataFrame | None) -> MovementSummary | None:
-    """None where nobody was a customer at the start."""
+    """Totals and the largest changes of segment, or None if there were no customers at the start."""
     if movement is None:
         return None
     known = movement.filter(pl.col("from_segment") != NO_CUSTOMER)
@@ -96,7 +96,7 @@ class RetentionGrid:
 
 
 def retention_grid(cohorts: pl.DataFrame) -> RetentionGrid | None:
-    """None until some cohort has a later month."""
+    """The latest cohorts' first twelve months, or None until some cohort has a second month."""
     shown = cohorts.filter(pl.col("months_later") <= _MONTHS_SHOWN)
     later = shown.filter(pl.col("months_later") > 0)
     if later.is_empty():
@@ -114,7 +114,7 @@ def retention_grid(cohorts: pl.DataFrame) -> RetentionGrid | None:
 
 
 def distinct_lists(samples: pl.DataFrame) -> dict[SampleList, list[str]]:
-    """Each list once, with the segments that get it."""
+    """The distinct sample lists, each with the segments that get it. Ids are left out: many are emails."""
     name = pl.coalesce("product_name", "product_id")
     if "category" in samples:  # says what a product without a name is
         with_category = pl.format("{} ({})", "product_id", "category")

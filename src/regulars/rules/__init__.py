@@ -1,1 +1,1 @@
-"""Crisp and fuzzy itemsets and rules. Arrays only."""
+"""Mining of frequent itemsets and association rules, crisp or fuzzy, on NumPy arrays."""

@@ -73,7 +73,7 @@ def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: flo
     kept = corrected <= significance
     entries, wholes, confidences = entries[kept], wholes[kept], confidences[kept]
     return Rules(
-        *_gather(starts, items, rests[entries]),
+        *_take_rows(starts, items, rests[entries]),
         items[entries],
         supports[wholes],
         confidences,
@@ -82,7 +82,7 @@ def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: flo
     )
 
 
-def _gather(starts: Longs, items: Items, rows: Items) -> tuple[Longs, Items]:
+def _take_rows(starts: Longs, items: Items, rows: Items) -> tuple[Longs, Items]:
     lengths = np.diff(starts)[rows]
     gathered = np.concatenate([[0], np.cumsum(lengths)])
     return gathered, items[np.repeat(starts[rows] - gathered[:-1], lengths) + np.arange(gathered[-1])]

@@ -25,7 +25,7 @@ _ONE = np.uint64(1)
 
 
 class RawItemsets(NamedTuple):
-    """Itemsets end to end, with the sum of each one's degrees and the number of transactions that hold it."""
+    """Itemsets with their items concatenated, each with its sum of degrees and its transaction count."""
 
     lengths: Items
     items: Items
@@ -62,7 +62,7 @@ class _Scratch(NamedTuple):
 def eclat(
     index: TransactionIndex, min_count: float, max_length: int, capacity: int, steps: int
 ) -> RawItemsets | None:
-    """Itemsets that weigh `least` or more; None if that takes over `steps` or `room` itemsets of 2 or more."""
+    """The itemsets that reach `min_count`, or None if `steps` or `capacity` itemsets of length 2+ are exceeded."""
     roots = np.flatnonzero(index.weights >= min_count)
     # An itemset this long has more subsets than there is room for, so the search need go no deeper.
     max_length = min(max_length, capacity.bit_length() + 2)

@@ -1,4 +1,4 @@
-"""The support and the length that are mined for, and how they give way to a budget."""
+"""The minimum support and maximum length, and how they tighten when mining exceeds its budget."""
 
 import math
 
@@ -17,7 +17,7 @@ _ROUNDING_MARGIN = 1 - 1e-12
 
 
 class MiningLimits:
-    """For `total` transactions of `entries` in all. There is `room` for itemsets of two or more items."""
+    """Limits for `total` transactions with `entries` items. `capacity` bounds the itemsets of length 2+."""
 
     def __init__(self, total: int, entries: int, support: float | None, length: int, budget: int) -> None:
         self.total = total

@@ -1,4 +1,4 @@
-"""Turns amounts into degrees of low, medium and high, learned for each product.
+"""Fuzzifies amounts into degrees of the terms low, medium and high, learned for each product.
 
 Xiang and Zhang (2020), doi:10.1155/2020/8871126. The terms are triangles with shoulders, and their peaks are
 fuzzy c-means centres. Both are on the log scale, where one wholesale order does not take a term for itself.

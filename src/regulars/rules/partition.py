@@ -1,4 +1,4 @@
-"""Mines transactions that lie in shards, and finds what `mine` would find in them all together.
+"""The Partition algorithm: mines sharded transactions, with the same result as `mine` on their union.
 
 Pairs come from Savasere, Omiecinski and Navathe (1995), "An efficient algorithm for mining association rules in
 large databases": a frequent pair reaches its share of the support in some shard, so the shards propose
@@ -49,7 +49,7 @@ class _Candidates(NamedTuple):
     parents: Floats
 
     def frequent(self, min_count: float) -> "_Candidates":
-        """Those whose weight the search would add up. A triple among them may still weigh too little."""
+        """The itemsets that Eclat would weigh at `min_count`. A triple among them may still fall short."""
         kept = (self.parents >= min_count) & (self.counts >= min_count)
         return _Candidates._make(column[kept] for column in self)
 
@@ -133,7 +133,7 @@ class _Miner:
             self._meet_budget()
 
     def found(self) -> RawItemsets:
-        """In the order of the search: by part and root, then pairs, then triples from the last pair back."""
+        """The itemsets in Eclat's order: by part and root, then pairs, then triples from the last pair back."""
         min_count = self.limits.min_count
         levels = [self._singles, self._pairs, self._triples][: self.limits.length]
         padded = [
@@ -189,7 +189,7 @@ class _Miner:
         return weights, counts
 
     def _meet_budget(self) -> None:
-        """What is not counted yet can only add to the cost, so the support never rises too far."""
+        """Tighten the limits until the itemsets so far fit. Later ones only add cost, so this never overshoots."""
         limits = self.limits
         while limits.length > 1:
             self._pairs = self._pairs.frequent(limits.min_count)
@@ -200,7 +200,7 @@ class _Miner:
             limits.tighten()
 
     def _steps(self) -> int:
-        """Those that `search` would take over all the transactions, for the itemsets known so far."""
+        """The number of steps that `eclat` would take on the whole data to find the itemsets known so far."""
         roots = np.flatnonzero(self._singles.weights >= self.limits.min_count)
         tids = self._singles.counts[roots]
         partners = np.bincount(self._pairs.ranks[:, 0], minlength=len(self._items))[roots]

@@ -1,4 +1,4 @@
-"""What one shard says about pairs and triples. Items go by their ranks in all the shards together.
+"""Candidate pairs, and counts of pairs and triples, in one shard. Items are numbered by global rank.
 
 A pair is a root and a partner of lower rank, and its key is `root << 32 | partner`.
 """
@@ -13,7 +13,7 @@ from regulars.rules.transactions import Floats, Items, Longs
 
 
 class SparseCounts(NamedTuple):
-    """The cells of a table that are not zero. `weights` is None if crisp."""
+    """The non-zero entries of a vector of counts. `weights` are sums of degrees, or None if crisp."""
 
     indices: Items
     counts: Items
@@ -21,7 +21,7 @@ class SparseCounts(NamedTuple):
 
 
 def pairs_per_root(index: TransactionIndex) -> Floats:
-    """For each root, how many pairs its transactions hold."""
+    """The number (ranks,) of pair occurrences in which each item is the root."""
     before = np.arange(len(index.ranks)) - np.repeat(index.starts[:-1], np.diff(index.starts))
     return np.bincount(index.ranks, before, len(index.items)).astype(np.float64)
 
@@ -29,7 +29,7 @@ def pairs_per_root(index: TransactionIndex) -> Floats:
 def propose_pairs(
     index: TransactionIndex, first: int, thresholds: Floats, max_pairs: int
 ) -> tuple[Longs, int]:
-    """Keys of the pairs that reach their root's threshold, for roots from `first` until there are `most`.
+    """Keys of the pairs that reach their root's threshold, from root `first` until there are `max_pairs`.
 
     Also returns the first root that was not looked at.
     """
@@ -40,12 +40,12 @@ def propose_pairs(
 
 
 def count_pairs(index: TransactionIndex, pairs: Longs) -> SparseCounts:
-    """A cell for each of the sorted keys."""
+    """The count of each pair, given as sorted keys."""
     return _sparse_counts(index, pairs, np.empty(0, np.int64), len(pairs))
 
 
 def count_triples(index: TransactionIndex, pairs: Longs) -> SparseCounts:
-    """For each of the sorted keys in turn, a cell for each earlier pair of its root: the two joined."""
+    """The count of each triple that joins a pair with an earlier pair of the same root, in key order."""
     earlier = earlier_siblings(pairs)
     return _sparse_counts(index, pairs, earlier.cumsum() - earlier, int(earlier.sum()))
 

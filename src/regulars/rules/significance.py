@@ -1,4 +1,4 @@
-"""Whether a rule could be chance: Fisher's exact test, corrected for the size of the search.
+"""Significance of rules: Fisher's exact test, corrected for multiple comparisons.
 
 The correction is that of Webb (2008), "Layered critical values", doi:10.1007/s10994-008-5046-x.
 """

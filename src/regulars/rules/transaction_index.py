@@ -1,4 +1,4 @@
-"""Lays transactions out for the search: frequent items only, by item and by transaction."""
+"""The frequent items of the transactions, indexed vertically (tid-lists) and horizontally (CSR rows)."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from regulars.rules.transactions import Degrees, Floats, Items, Longs, Transacti
 
 
 class TransactionIndex(NamedTuple):
-    """Items are known by rank: the one in the most transactions is 0."""
+    """Items are numbered by rank of frequency, the commonest being 0. A tid is a transaction's number."""
 
     # By rank: the item, its group, the sum of its degrees, the transactions that hold it, and its degree in each.
     items: Items
@@ -25,7 +25,7 @@ class TransactionIndex(NamedTuple):
 
 
 def build_index(transactions: Transactions, groups: Items | None, min_count: float) -> TransactionIndex:
-    """Keeps the items whose degrees sum to `least` or more."""
+    """Index the items whose membership degrees sum to `min_count` or more."""
     matrix, counts, weights = item_matrix(transactions, int(transactions.items.max(initial=0)) + 1)
     return index_by_rank(matrix, rank_items(counts, weights, min_count), groups, weights)
 

@@ -1,4 +1,4 @@
-"""Transactions as the rows of a sparse matrix, and the checks on them."""
+"""Transactions as the rows of a CSR matrix, and their validation."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Portrait columns of any type as points to cluster."""
+"""Encodes portrait columns of any type as a numeric matrix for clustering."""
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ _PERSONAL = ("customer_id", "email", "customer_name", "shard_hash")
 
 
 class FeatureEncoder:
-    """Fitted on some customers, and applied to any."""
+    """One-hot encodes, imputes, scales and weights the chosen columns. `transform` returns shape (n, d)."""
 
     def __init__(self, customers: pl.DataFrame, settings: SegmentSettings) -> None:
         if len(settings.columns) > _MAX_COLUMNS:
@@ -51,7 +51,7 @@ class FeatureEncoder:
 
 
 def _encode_column(customers: pl.DataFrame, name: str) -> list[pl.Expr]:
-    """A blank number takes the median, and text becomes one flag for each value."""
+    """A column as numeric expressions: text is one-hot encoded, and missing numbers are imputed."""
     usable = [
         known for known, dtype in customers.schema.items() if known not in _PERSONAL and not dtype.is_nested()
     ]

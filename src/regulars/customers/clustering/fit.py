@@ -89,7 +89,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
 
 @lru_cache(8)  # a comparison tries every method on the same points
 def _cached_sweep(points: bytes, shape: tuple[int, ...], ks: tuple[int, ...]) -> tuple[list[KMeansFit], bool]:
-    """K-means for each k, and whether the points form groups at all."""
+    """The k-means fit for each k, and whether the points form clusters at all."""
     array = np.frombuffer(points).reshape(shape).copy()
     fits = sweep_k(array, ks)
     return fits, max(fit.silhouette for fit in fits) >= _STRONG_SILHOUETTE or has_clusters(array)
@@ -110,7 +110,7 @@ def _select_k(fits: list[KMeansFit], points: int) -> tuple[pl.DataFrame, dict[st
 def _assign_clusters(
     method: str, fitted: Points, fit: KMeansFit, everyone: Points
 ) -> tuple[NDArray[np.integer], Points | None]:
-    """Each customer's cluster and, where the method has them, scores whose largest is its confidence."""
+    """Each customer's cluster (n,), and the memberships (n, k) or vote share (n, 1) if the method has any."""
     if method == "ensemble":
         labels, confidence = selective_ensemble(fitted, fit.k).vote(everyone)
         return labels, confidence[:, None]

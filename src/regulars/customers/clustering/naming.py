@@ -1,4 +1,4 @@
-"""Gives clusters names, traits and actions, and an order that does not depend on how they were found."""
+"""Names and describes clusters, and orders them by value so that their numbering does not matter."""
 
 from dataclasses import replace
 
@@ -37,7 +37,7 @@ _ACTIONS = {
 def describe_clusters(
     some: pl.DataFrame, everyone: pl.DataFrame, columns: list[str]
 ) -> tuple[list[int], list[Segment]]:
-    """The numbers in the column `cluster`, the most valuable first, and a segment for each."""
+    """The labels in the column `cluster`, the most valuable first, and a `Segment` for each."""
     centres = everyone.group_by("cluster").agg(pl.col(INDICATORS).clip(0).log1p().mean().exp().round(6) - 1)
     centres = centres.sort(
         "monetary", "frequency", "recency", "cluster", descending=[True, True, False, False]
@@ -62,7 +62,7 @@ def describe_clusters(
 
 
 def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], min_customers: int) -> list[str]:
-    """What sets a cluster apart, the clearest first. Strength is a difference of shares or of mean ranks."""
+    """A cluster's distinguishing traits, the strongest first, by difference of shares or of mean ranks."""
     inside, found = pl.col("cluster") == cluster, []
     for name in columns:
         column, dtype = pl.col(name), customers.schema[name]
@@ -122,7 +122,7 @@ def _name_by_rfmq(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segmen
 
 
 def _disambiguate(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:
-    """Clusters of one name are parted where their ranks are furthest apart, and named after that indicator."""
+    """Make duplicate names unique with a suffix for the indicator on which the clusters differ most."""
     name, parts = pl.col("name"), []
     for alike in clusters.partition_by("name"):
         steps = {

@@ -1,4 +1,4 @@
-"""How a model that saw nothing of the latest days would have done on them."""
+"""Hold-out validation of the forecasts on the latest days of the history."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _PROBABILITY, _ORDERED, _FORECAST, _SPENT = map(pl.col, ("chance", "ordered", "f
 
 
 def backtest(purchases: PurchaseDays, days: int) -> dict[str, Any] | None:
-    """Of the last quarter or year. A measure that the data leaves undefined is None."""
+    """Accuracy on the last `days` of a model fitted before them. An undefined metric is None."""
     model = fit(purchases, -days)
     if model is None:
         return None
@@ -46,7 +46,7 @@ def backtest(purchases: PurchaseDays, days: int) -> dict[str, Any] | None:
 
 
 def _calibration(cases: pl.DataFrame) -> pl.DataFrame:
-    """Groups of about equal size, from the least likely to order to the most."""
+    """Predicted against actual order rates, in bins of about equal size by predicted probability."""
     bins = min(_MAX_BINS, cases.height // _CUSTOMERS_PER_BIN)
     groups = cases.group_by(bin=(_PROBABILITY.rank("min") - 1) * bins // pl.len())
     return (

@@ -1,4 +1,4 @@
-"""Learns from earlier cuts where the purchase-rate model errs: by a shift, and by more where cases suffice."""
+"""Corrects the Pareto/NBD forecasts by their past errors: an offset, plus boosted trees if data allows."""
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lightgbm import Booster
 
 _MIN_FOR_TREES = 50  # customers with the rarer outcome
-_PRIOR_CASES = 10  # that were forecast exactly, so that a few real ones shift little
+_PRIOR_CASES = 10  # pseudo-observations without error, which regularise small samples
 _TREES = 30
 _PARAMETERS = {
     "num_leaves": 8,
@@ -32,17 +32,17 @@ _PARAMETERS = {
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """A row for each customer at each training cut."""
+    """One row for each customer at each training cutoff. `features` has shape (rows, features)."""
 
     customer: Ints
     features: Floats
     weights: Floats
-    trends: int  # how many of the first features suit a straight line
+    linear: int  # how many of the first features enter the linear model
 
 
 @dataclass(frozen=True)
 class Correction:
-    """What to add to the log-odds of an order, or to the logarithm of spend."""
+    """An additive correction to the log-odds of an order, or to log spend."""
 
     shift: float = 0
     trees: "Booster | None" = None
@@ -64,12 +64,12 @@ def fit_odds(cases: TrainingSet, log_odds: Floats, ordered: Floats) -> Correctio
         _enough_for_trees(cases.customer[ordered > 0]) and _enough_for_trees(cases.customer[ordered == 0])
     ):
         return _fit_logistic(cases, 0, log_odds, ordered)
-    line = _fit_logistic(cases, cases.trends, log_odds, ordered)
+    line = _fit_logistic(cases, cases.linear, log_odds, ordered)
     return replace(line, trees=_fit_trees("binary", cases, log_odds + line(cases.features), ordered))
 
 
 def _fit_logistic(cases: TrainingSet, columns: int, log_odds: Floats, ordered: Floats) -> Correction:
-    """Logistic, with a ridge penalty, by Newton's method."""
+    """Ridge logistic regression on the first `columns` features, offset by `log_odds`, by Newton's method."""
     centre = cases.features[:, :columns].mean(axis=0)
     design = np.vstack([np.ones(len(ordered)), (cases.features[:, :columns] - centre).T])
     found, penalty = np.zeros(columns + 1), _PRIOR_CASES * np.eye(columns + 1)

@@ -1,4 +1,4 @@
-"""What is known of each customer at the end of a day."""
+"""Each customer's features for forecasting, as of a cutoff day."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from regulars.customers.forecasts.purchase_days import Floats, Ints, Transactions
 
-_DECAY_DAYS = (14, 45, 150)  # days in which a visit's weight falls to 1/e
+_DECAY_DAYS = (14, 45, 150)  # days in which a purchase's weight falls to 1/e
 _RATE_DECAY, _VALUE_DECAY = 75, 240
 _PRIOR_DAYS = 10  # days, so that yesterday's newcomer does not seem to come daily
 
@@ -15,17 +15,17 @@ _PRIOR_DAYS = 10  # days, so that yesterday's newcomer does not seem to come dai
 class CustomerFeatures:
     customer: Ints
     frequency: Ints  # days with a purchase
-    recency: Ints  # days since the last visit
+    recency: Ints  # days since the last purchase
     tenure: Ints  # days since the first
-    value: Floats  # of a visit, with recent ones counting more
-    recent_repeats: Floats  # visits after the first, and
-    recent_days: Floats  # the days that they fell in, both with recent ones counting more
-    trends: Floats  # (customers, features) on scales where a straight line fits
-    details: Floats  # more features, for trees only; NaN where they take two visits
+    value: Floats  # mean spend per purchase day, weighted towards recent ones
+    recent_repeats: Floats  # repeat purchases, with exponential decay
+    recent_days: Floats  # days since the first purchase, with the same decay
+    linear: Floats  # (customers, features) for the linear model and the trees
+    nonlinear: Floats  # (customers, features) for the trees only; NaN if two purchases are needed
 
 
 def customer_features(transactions: Transactions, cutoff: int) -> CustomerFeatures:
-    """Features are rates and ratios, since counts would outgrow the earlier cuts that the trees learn from."""
+    """Features as of `cutoff`. Most are rates or ratios: counts would drift from those seen in training."""
     transactions = transactions.between(int(transactions.day.min(initial=0)) - 1, cutoff)
     customer, first, count = np.unique(transactions.customer, return_index=True, return_counts=True)
     age, last = cutoff - transactions.day, first + count - 1
@@ -44,15 +44,15 @@ def customer_features(transactions: Transactions, cutoff: int) -> CustomerFeatur
     gaps = np.diff(transactions.day, prepend=0).astype(np.float64)
     gaps[first] = 0
     span = np.where(count > 1, tenure - recency, np.nan)
-    trends = [
+    linear = [
         *rates,
         np.log1p(recency),
         np.log1p(value),
         np.log(total(transactions.lines) / count),
-        total(np.minimum(gaps / 30, 1)) / (tenure / 30 + 1),  # the share of months with a visit
+        total(np.minimum(gaps / 30, 1)) / (tenure / 30 + 1),  # the share of months with a purchase
         count == 1,
     ]
-    details = [
+    nonlinear = [
         *spend_rates,
         np.minimum(count, 5),
         total(transactions.amount) / total(transactions.lines),
@@ -71,6 +71,6 @@ def customer_features(transactions: Transactions, cutoff: int) -> CustomerFeatur
         value,
         recent_repeats,
         recent_days,
-        np.column_stack(trends),
-        np.column_stack(details),
+        np.column_stack(linear),
+        np.column_stack(nonlinear),
     )

@@ -1,4 +1,4 @@
-"""Fits the forecasts to what was known on one day, and applies them."""
+"""The forecast model: a Pareto/NBD baseline, with corrections learned from earlier cutoffs."""
 
 from dataclasses import dataclass, replace
 
@@ -19,10 +19,10 @@ from regulars.customers.forecasts.purchase_days import Floats, PurchaseDays
 
 MIN_CUSTOMERS = 30
 MIN_DAYS = 60
-# Days back to each training cut, and its weight. The same season of earlier years counts most.
+# Days back to each training cutoff, and its weight. The same season of earlier years counts most.
 _CUTOFFS = {QUARTER: 1, 110: 1, 135: 1, 165: 1, 200: 1, 270: 1, YEAR: 6, 2 * YEAR: 3}
 _PRIOR_PURCHASES = 3  # the weight of the steady rate against the recent pace
-_VALUE_SHRINKAGE = 0.5  # in visits: how far a customer's order value is drawn towards the typical one
+_VALUE_SHRINKAGE = 0.5  # in purchases: shrinks a customer's order value towards the shop's mean
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ForecastModel:
         return pl.DataFrame(columns | {"wait": _median_wait(ordered_by), "churn_risk": 1 - ordered_by[:, -1]})
 
     def baseline(self, known: CustomerFeatures) -> tuple[ParetoForecast, Floats, Floats, Floats]:
-        """The purchase-rate model's prospects; the corrections' features; its log-odds of an order, and log spend."""
+        """The Pareto/NBD forecast, the corrections' features (n, f), and baseline log-odds and log spend (n,)."""
         pareto = predict_pareto(known, self.mixture)
         soon = pareto.ordered_within(QUARTER)
         trust = known.frequency / (known.frequency + _VALUE_SHRINKAGE)
@@ -57,13 +57,13 @@ class ForecastModel:
         pace = (_PRIOR_PURCHASES + known.recent_repeats) / (_PRIOR_PURCHASES / usual + known.recent_days)
         log_odds, log_spend = np.log(soon / (1 - soon)), np.log(QUARTER * pace * value)
         features = np.column_stack(
-            [log_odds, np.log(pareto.expected_90d), known.trends, known.details, log_spend]
+            [log_odds, np.log(pareto.expected_90d), known.linear, known.nonlinear, log_spend]
         )
         return pareto, features, log_odds, log_spend
 
 
 def fit(purchases: PurchaseDays, today: int) -> ForecastModel | None:
-    """From nothing later than `today`. None where that is too little."""
+    """Fit on the purchases up to day `today`. None if there are too few customers or days."""
     transactions = purchases.transactions(today)
     known = customer_features(transactions, today)
     if not _is_enough(known, MIN_DAYS):
@@ -90,7 +90,7 @@ def fit(purchases: PurchaseDays, today: int) -> ForecastModel | None:
     customer, features, log_odds, log_spend, ordered, spent, weights = map(
         np.concatenate, zip(*examples, strict=True)
     )
-    cases = TrainingSet(customer, features, weights / weights.mean(), trends=2 + known.trends.shape[1])
+    cases = TrainingSet(customer, features, weights / weights.mean(), linear=2 + known.linear.shape[1])
     return replace(model, odds=fit_odds(cases, log_odds, ordered), spend=fit_spend(cases, log_spend, spent))
 
 
@@ -99,7 +99,7 @@ def _is_enough(known: CustomerFeatures, days: int) -> bool:
 
 
 def _ordered_by(pareto: ParetoForecast, soon: Floats) -> Floats:
-    """The chance of an order by each of `WAITS`, bent to pass through the corrected chance for 90 days."""
+    """The probability (n, horizons) of an order by each horizon, rescaled to equal `soon` at 90 days."""
     plain = pareto.ordered_within(QUARTER)[:, None]
     early = pareto.ordered_by * soon[:, None] / plain
     late = 1 - (1 - soon[:, None]) * np.minimum((1 - pareto.ordered_by) / (1 - plain), 1)
@@ -107,7 +107,7 @@ def _ordered_by(pareto: ParetoForecast, soon: Floats) -> Floats:
 
 
 def _median_wait(ordered_by: Floats) -> Floats:
-    """Days until half of the orders that come within a year have come; NaN where most likely none does."""
+    """Median days (n,) to the next order, given one within a year. NaN where no order is more likely."""
     half, rows = ordered_by[:, -1] / 2, np.arange(len(ordered_by))
     after = (ordered_by >= half[:, None]).argmax(axis=1)
     low, high = ordered_by[rows, after - 1], ordered_by[rows, after]

@@ -1,4 +1,4 @@
-"""Customers buy at a steady rate until they leave for good, which they may do at any time.
+"""Pareto/NBD: a customer buys at a constant rate while alive, and may drop out for good at any time.
 
 This is the Pareto/NBD model of Schmittlein, Morrison and Colombo (1987), with the shop's mix of rates
 learned on a grid by expectation-maximisation in place of two gamma distributions.
@@ -21,7 +21,7 @@ _PURCHASE_RATE, _DROPOUT_RATE = (
     )
 )
 _TOTAL_RATE = _PURCHASE_RATE + _DROPOUT_RATE
-# For a customer who is still there: the chance of a visit within each wait, then the visits to expect.
+# For a customer who is alive: the probability of a purchase by each horizon, then the expected purchases.
 _IF_ALIVE = np.column_stack(
     [
         *(_PURCHASE_RATE / _TOTAL_RATE * -np.expm1(-_TOTAL_RATE * days) for days in HORIZONS),
@@ -29,14 +29,14 @@ _IF_ALIVE = np.column_stack(
     ]
 )
 _EM_ITERATIONS = 60
-_PRIOR_CUSTOMERS = 3  # spread over the grid, so that a small shop rules nothing out
+_PRIOR_CUSTOMERS = 3  # a uniform prior over the grid, so that a small shop rules nothing out
 _BLOCK_SIZE = 2048
 
 
 @dataclass(frozen=True)
 class ParetoForecast:
-    ordered_by: Floats  # (customers, WAITS)
-    expected_90d: Floats
+    ordered_by: Floats  # (customers, horizons): the probability of an order by then
+    expected_90d: Floats  # (customers,): the expected number of purchases
     expected_365d: Floats
 
     def ordered_within(self, days: int) -> Floats:
@@ -44,7 +44,7 @@ class ParetoForecast:
 
 
 def fit_mixture(features: CustomerFeatures) -> Floats:
-    """The share of customers at each point of the grid."""
+    """The mixture weights (grid,): the share of customers with each pair of purchase and dropout rates."""
     records, which = _distinct(features)
     likelihood, customers = np.add(*_likelihoods(records)), np.bincount(which)
     mixture = np.full(len(_PURCHASE_RATE), 1 / len(_PURCHASE_RATE))
@@ -68,7 +68,7 @@ def predict_pareto(features: CustomerFeatures, mixture: Floats) -> ParetoForecas
 
 
 def _distinct(features: CustomerFeatures) -> tuple[Ints, Ints]:
-    """Many customers have the same record, which is then worked out once."""
+    """The distinct records (m, 3) of repeats, days from first to last purchase and recency; each one's row (n,)."""
     columns = (features.frequency - 1, features.tenure - features.recency, features.recency)
     keys = columns[0] << 40 | columns[1] << 20 | columns[2]
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -76,7 +76,7 @@ def _distinct(features: CustomerFeatures) -> tuple[Ints, Ints]:
 
 
 def _likelihoods(records: Ints) -> tuple[Floats, Floats]:
-    """Of each record at each point of the grid, up to a factor: with the customer still there, and gone."""
+    """Unnormalised likelihoods (records, grid) of each record, with the customer alive and dropped out."""
     repeats, span, recency = records.T[:, :, None]
     logs = repeats * np.log(_PURCHASE_RATE) - span * _TOTAL_RATE
     until_last = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))

@@ -1,4 +1,4 @@
-"""Each customer's days of purchase, from which any earlier moment can be seen as it was then."""
+"""Purchases summed by customer and day, with the dates of returns, so that any past day can be replayed."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -31,7 +31,7 @@ class Transactions:
         return Transactions(self.customer[keep], self.day[keep], self.amount[keep], self.lines[keep])
 
     def total(self, values: Floats | None, customers: Ints) -> Floats:
-        """The sum of `values`, or the number of visits, for each of `customers`."""
+        """The sum of `values`, or the number of transactions if None, for each of `customers`."""
         sums = np.bincount(self.customer, values, minlength=customers.max(initial=0) + 1)
         return sums[customers].astype(np.float64)
 
@@ -45,7 +45,7 @@ class PurchaseDays:
         self.ids = self._entries.filter(pl.col("customer").is_first_distinct())["customer_id"]
 
     def transactions(self, as_of: int, amount: str = "amount") -> Transactions:
-        """What stood at the end of a day. Only `amount` is safe before today: `net_amount` knows later returns."""
+        """The purchases not returned by day `as_of`. `net_amount` leaks later returns, so is only for day 0."""
         standing = self._entries.filter(pl.col("day") <= as_of, pl.col("undone") > as_of)
         customer, day = standing["customer"].to_numpy(), standing["day"].to_numpy()
         starts = np.flatnonzero(np.diff(customer, prepend=-1) | np.diff(day, prepend=0))
@@ -58,7 +58,7 @@ def shard_purchase_days(shard: Shard, today: date) -> PurchaseDays:
 
 
 def sample_purchase_days(history: History, size: int) -> PurchaseDays:
-    """Of the customers with the lowest hashes."""
+    """The purchase days of the `size` customers with the lowest hashes."""
 
     def lowest(rows: pl.DataFrame) -> pl.DataFrame:
         hashes = rows["shard_hash"].unique()
