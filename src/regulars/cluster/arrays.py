@@ -43,11 +43,11 @@ def check_choice(name: str, value: str, literal: object) -> None:
         raise ValueError(f"{name} must be one of {', '.join(get_args(literal))}, not {value!r}")
 
 
-def sampling_rng(seed: int) -> np.random.Generator:
+def spawn_rng(seed: int) -> np.random.Generator:
     """A generator independent of `default_rng(seed)`, which may have generated the points themselves."""
     return np.random.default_rng(seed).spawn(1)[0]
 
 
-def sample_rows(points: Floats, size: int, rng: np.random.Generator) -> Floats:
+def subsample(points: Floats, size: int, rng: np.random.Generator) -> Floats:
     """At most `size` of the rows, drawn without replacement."""
     return points if len(points) <= size else points[rng.choice(len(points), size, replace=False)]

@@ -10,15 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regulars.cluster.agreement import match_labels, normalized_mutual_information
-from regulars.cluster.arrays import (
-    Floats,
-    Labels,
-    as_points,
-    check_count,
-    sample_rows,
-    sampling_rng,
-    to_columns,
-)
+from regulars.cluster.arrays import Floats, Labels, as_points, check_count, spawn_rng, subsample, to_columns
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.lloyd import assign
 
@@ -61,10 +53,10 @@ def selective_ensemble(points: ArrayLike, k: int, *, seed: int = 0, members: int
     """
     check_count("k", k)
     check_count("members", members)
-    points, rng = as_points(points), sampling_rng(seed)
+    points, rng = as_points(points), spawn_rng(seed)
     size = max(k, min(round(_SUBSAMPLE_SHARE * len(points)), _SUBSAMPLE))
-    candidates = [density_kmeans(sample_rows(points, size, rng), k).centres for _ in range(members)]
-    voters = _select(candidates, sample_rows(points, _COMPARISON_SIZE, rng))
+    candidates = [density_kmeans(subsample(points, size, rng), k).centres for _ in range(members)]
+    voters = _select(candidates, subsample(points, _COMPARISON_SIZE, rng))
     columns = to_columns(points)
     labels, confidence = _vote(columns, voters)
     # A cluster that wins no point is dropped, with the votes for it.

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import Floats, as_points, check_count, sample_rows, sampling_rng, to_columns
+from regulars.cluster.arrays import Floats, as_points, check_count, spawn_rng, subsample, to_columns
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import Clustering, lloyd, squared_distances, task_ranges
 from regulars.jit import kernel
@@ -45,7 +45,7 @@ def fuzzy_cmeans(
     check_count("k", k)
     check_count("rounds", rounds)
     points = as_points(points)
-    sampled = sample_rows(points, _SAMPLE_SIZE, sampling_rng(seed))
+    sampled = subsample(points, _SAMPLE_SIZE, spawn_rng(seed))
     if centres is None:
         centres = kmeans(sampled, k, seed=seed).centres
     else:

@@ -6,7 +6,7 @@ Chen and Wang (2024), doi:10.31449/inf.v48i11.5996.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regulars.cluster.arrays import Floats, as_points, check_count, sample_rows, sampling_rng, to_columns
+from regulars.cluster.arrays import Floats, as_points, check_count, spawn_rng, subsample, to_columns
 from regulars.cluster.lloyd import Clustering, lloyd, lloyd_from_seeds, squared_distances
 from regulars.jit import kernel
 
@@ -24,8 +24,8 @@ _SAMPLE_SIZE = 2_000
 def genetic_kmeans(points: ArrayLike, k: int, *, seed: int = 0) -> Clustering:
     """K-means of points (n, d) from the best centres that 300 generations find on at most 2,000 of them."""
     check_count("k", k)
-    points, rng = as_points(points), sampling_rng(seed)
-    columns = to_columns(sample_rows(points, _SAMPLE_SIZE, rng))
+    points, rng = as_points(points), spawn_rng(seed)
+    columns = to_columns(subsample(points, _SAMPLE_SIZE, rng))
     features, n = columns.shape
     low, step = columns.min(axis=1), np.ptp(columns, axis=1) / (2**_BITS - 1)
 

@@ -7,15 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regulars.cluster.arrays import (
-    Floats,
-    Labels,
-    as_points,
-    check_choice,
-    check_count,
-    sample_rows,
-    sampling_rng,
-)
+from regulars.cluster.arrays import Floats, Labels, as_points, check_choice, check_count, spawn_rng, subsample
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import Clustering
 from regulars.cluster.silhouette import mean_silhouettes
@@ -106,7 +98,7 @@ def choose_k(points: ArrayLike, rule: Criterion, *, max_k: int = 10, seed: int =
     """The number of clusters in points (n, d) by the criterion `rule`, from a sample of at most 5,000."""
     check_choice("rule", rule, Criterion)
     check_count("max_k", max_k)
-    points = sample_rows(as_points(points), _SAMPLE_SIZE, sampling_rng(seed))
+    points = subsample(as_points(points), _SAMPLE_SIZE, spawn_rng(seed))
     ks = range(1, min(max_k, len(np.unique(points, axis=0))) + 1)
     if rule == "silhouette":
         return silhouette_k(ks, [fit.silhouette for fit in sweep_k(points, ks, seed=seed)])
@@ -122,8 +114,8 @@ def has_clusters(points: ArrayLike, *, seed: int = 0) -> bool:
 
     Tibshirani, Walther and Hastie (2001), doi:10.1111/1467-9868.00293.
     """
-    rng = sampling_rng(seed)
-    points = sample_rows(as_points(points), _GAP_SAMPLE, rng)
+    rng = spawn_rng(seed)
+    points = subsample(as_points(points), _GAP_SAMPLE, rng)
     # With under three points to a cluster, the SSE says nothing.
     ks = range(2, min(_GAP_MAX_K, len(points) // 3) + 1)
     if not ks or not np.ptp(points, axis=0).any():

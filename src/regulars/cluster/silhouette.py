@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from regulars.cluster.arrays import Floats, Labels, as_points, sampling_rng, to_columns
+from regulars.cluster.arrays import Floats, Labels, as_points, spawn_rng, to_columns
 from regulars.jit import kernel
 
 _BLOCK_SIZE = 256
@@ -56,7 +56,7 @@ def _sample(labelings: list[Labels], seed: int) -> tuple[NDArray[np.intp], Float
         sizes = np.bincount(labels)
         quota = min(_SAMPLE_PER_CLUSTER, _SAMPLE_SIZE / (len(labelings) * len(sizes)))
         np.maximum(chances, quota / sizes[labels], out=chances)
-    rows = np.flatnonzero(sampling_rng(seed).random(n) < chances)
+    rows = np.flatnonzero(spawn_rng(seed).random(n) < chances)
     return rows, 1 / np.minimum(chances[rows], 1)
 
 

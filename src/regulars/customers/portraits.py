@@ -184,8 +184,8 @@ def _attribute_columns(history: History) -> dict[str, pl.Expr]:
         names.add(name)
         if are_numbers:
             columns[title] = value.cast(pl.Int64 if are_whole else pl.Float64).alias(name)
+        elif are_flags:
+            columns[title] = value.str.to_lowercase().is_in(["true", "yes"]).alias(name)
         else:
-            columns[title] = (value.str.to_lowercase().is_in(["true", "yes"]) if are_flags else value).alias(
-                name
-            )
+            columns[title] = value.alias(name)
     return columns

@@ -46,18 +46,15 @@ def make_catalogue(rng: np.random.Generator, size: int, days: int) -> Catalogue:
     category = repeat_positions(counts)
     brand = rng.integers(len(BRANDS), size=size)
     premium = np.linspace(-0.25, 0.25, len(BRANDS))[brand] + rng.normal(0, 0.22, size)
-    price = (np.ceil(np.array([each.price for each in CATEGORIES])[category] * np.exp(premium)) - 0.05).round(
-        2
-    )
+    usual_price = np.array([each.price for each in CATEGORIES])[category]
+    price = (np.ceil(usual_price * np.exp(premium)) - 0.05).round(2)
     popularity = rng.lognormal(0, 1.4, size)
 
-    # The first product of a category is always on sale, so that no shelf is ever empty.
+    # The first product of a category is always on sale, so that no category is ever empty.
     draw = np.where(count_within_runs(counts) == 0, 1, rng.random(size))
-    late, discontinued, never_sold = (
-        draw < 0.15,
-        (draw >= 0.15) & (draw < 0.25),
-        (draw >= 0.25) & (draw < 0.27),
-    )
+    late = draw < 0.15
+    discontinued = (draw >= 0.15) & (draw < 0.25)
+    never_sold = (draw >= 0.25) & (draw < 0.27)
     turning_day = (rng.uniform(0.15, 0.95, size) * days).astype(np.int32)
     always_on_sale = ~(late | discontinued | never_sold)
 

@@ -92,11 +92,8 @@ def _champions(shop: _Facts) -> Finding | None:
 
 def _forecast(shop: _Facts) -> Finding | None:
     """The top tenth of customers by expected spend, if the forecast's backtest has a high enough AUC."""
-    portraits, tested, forecast = (
-        shop.contents.portraits,
-        shop.contents.forecast_backtest,
-        summarize_forecast(shop.contents),
-    )
+    portraits, tested = shop.contents.portraits, shop.contents.forecast_backtest
+    forecast = summarize_forecast(shop.contents)
     if not (tested and forecast and forecast.is_tested and forecast.spend) or (tested["auc"] or 0) < _MIN_AUC:
         return None
     top = portraits["expected_spend_90d"].top_k(portraits.height // 10)

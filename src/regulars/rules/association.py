@@ -1,20 +1,23 @@
 """Association rules with one consequent, from crisp or fuzzy itemsets.
 
 Redundant rules are those without improvement: Bayardo, Agrawal and Gunopulos (2000), doi:10.1023/A:1009895914772.
+Significance is by Fisher's exact test, with the layered correction of Webb (2008), doi:10.1007/s10994-008-5046-x.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
 from regulars.jit import Index, kernel, subkernel
 from regulars.rules.mining import Itemsets
-from regulars.rules.significance import p_values
 from regulars.rules.transactions import Floats, Items, Longs, as_items, as_starts
 
 # Confidences closer than this differ only by rounding.
 _ROUNDING = 1e-12
+_NEGLIGIBLE = 1e-16
 _ABSENT = -1
 _EMPTY_SET = -2
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -69,7 +72,7 @@ def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: flo
     single_of[items[starts[singles]]] = singles
     consequents = single_of[items[entries]]
     tables = counts[wholes], counts[rests[entries]], counts[consequents]
-    corrected = p_values(*tables, lengths[wholes], total=int(itemsets.transactions), items=len(singles))
+    corrected = _p_values(*tables, lengths[wholes], total=int(itemsets.transactions), items=len(singles))
     kept = corrected <= significance
     entries, wholes, confidences = entries[kept], wholes[kept], confidences[kept]
     return Rules(
@@ -138,3 +141,39 @@ def _find_improvements(
             own = supports[whole] / supports[rests[at]]
             best[at], improves[at] = max(own, general), own > general + _ROUNDING
     return True
+
+
+def _p_values(both: Items, left: Items, right: Items, lengths: Longs, *, total: int, items: int) -> Floats:
+    """One-sided, corrected p-values (n,) of rules of `lengths` items out of `items`.
+
+    Of `total` transactions, `left` (n,) hold the antecedent, `right` the consequent, and `both` the two.
+    Each is multiplied by the number of possible rules of its length, and not only the frequent ones, which are
+    picked for their luck. Lengths 2, 3, 4... then get a half, a quarter, an eighth... of the significance.
+    """
+    logs = np.empty(len(both))
+    _log_tails(both, left, right, total, logs)
+    log_rules = gammaln(items + 1) - gammaln(items - lengths + 1) - gammaln(lengths)
+    corrected: Floats = np.exp(np.minimum(logs + log_rules + (lengths - 1) * math.log(2), 0))
+    return corrected
+
+
+@kernel
+def _log_tails(both: Items, left: Items, right: Items, total: int, logs: Floats) -> None:
+    for rule in range(len(logs)):
+        # The cells of the two-by-two table.
+        a = 1.0 * both[rule]
+        b, c = left[rule] - a, right[rule] - a
+        d = total - a - b - c
+        if a * d <= b * c:
+            # The tail is at least a half, which any correction takes to one.
+            logs[rule] = 0.0
+            continue
+        first = -math.lgamma(total + 1.0)
+        for margin, cell in (a + b, a), (b + d, b), (a + c, c), (c + d, d):
+            first += math.lgamma(margin + 1) - math.lgamma(cell + 1)
+        term = tail = 1.0
+        while term > _NEGLIGIBLE:
+            term *= b * c / ((a + 1) * (d + 1))
+            tail += term
+            a, b, c, d = a + 1, b - 1, c - 1, d + 1
+        logs[rule] = first + math.log(tail)

@@ -13,18 +13,17 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regulars.rules.counting import SparseCounts, count_pairs, count_triples, earlier_siblings, propose_pairs
 from regulars.rules.eclat import PARTS, RawItemsets
 from regulars.rules.limits import BUDGET, MiningLimits, check_limits
 from regulars.rules.mining import Itemsets, check_groups, to_itemsets
-from regulars.rules.shard_counts import (
-    SparseCounts,
-    count_pairs,
-    count_triples,
-    earlier_siblings,
+from regulars.rules.transaction_index import (
+    TransactionIndex,
+    index_by_rank,
+    item_matrix,
     pairs_per_root,
-    propose_pairs,
+    rank_items,
 )
-from regulars.rules.transaction_index import TransactionIndex, index_by_rank, item_matrix, rank_items
 from regulars.rules.transactions import Floats, Items, Longs, Transactions, as_items, as_transactions
 
 Result = TypeVar("Result")
@@ -79,11 +78,8 @@ class _Miner:
             shard = as_transactions(shard)
             check_groups(groups, shard)
             _, counts, weights = item_matrix(shard, len(groups))
-            return (
-                counts,
-                weights,
-                np.array([1, len(shard.starts) - 1, len(shard.items), shard.degrees is not None]),
-            )
+            sizes = [1, len(shard.starts) - 1, len(shard.items), shard.degrees is not None]
+            return counts, weights, np.array(sizes)
 
         counts, weights, sizes = np.zeros(len(groups), np.int64), np.zeros(len(groups)), np.zeros(4, np.int64)
         for part in map_shards(tally):
@@ -167,9 +163,8 @@ class _Miner:
             # Any shares that sum to one will do. Half goes by the root's pairs in the shard, so that a shard
             # with one huge transaction asks for more than that alone can give.
             share = (1 / shards + pairs_per_root(index) / whole) / 2
-            return propose_pairs(
-                index, first, np.where(is_root, min_count * share * _ROUNDING_MARGIN, np.inf), max_pairs
-            )
+            thresholds = np.where(is_root, min_count * share * _ROUNDING_MARGIN, np.inf)
+            return propose_pairs(index, first, thresholds, max_pairs)
 
         keys, stop = np.empty(0, np.int64), len(is_root)
         for proposed, reached in self._map_indexes(propose):

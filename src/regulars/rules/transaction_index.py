@@ -67,3 +67,9 @@ def index_by_rank(
         rows.indices.astype(np.int32, copy=False),
         none if is_crisp else rows.data,
     )
+
+
+def pairs_per_root(index: TransactionIndex) -> Floats:
+    """The number (ranks,) of pair occurrences in which each item is the root, that is, the rarer of the two."""
+    before = np.arange(len(index.ranks)) - np.repeat(index.starts[:-1], np.diff(index.starts))
+    return np.bincount(index.ranks, before, len(index.items)).astype(np.float64)

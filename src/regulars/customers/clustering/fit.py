@@ -8,19 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from regulars.cluster import k_selection
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.ensemble import selective_ensemble
 from regulars.cluster.fuzzy import fuzzy_cmeans, memberships
 from regulars.cluster.genetic import genetic_kmeans
-from regulars.cluster.k_selection import (
-    KMeansFit,
-    elbow,
-    hartigan,
-    hartigan_k,
-    has_clusters,
-    silhouette_k,
-    sweep_k,
-)
+from regulars.cluster.k_selection import KMeansFit, has_clusters, sweep_k
 from regulars.cluster.lloyd import Clustering, nearest_centre
 from regulars.cluster.preprocessing import inliers
 from regulars.customers.clustering.encoding import FeatureEncoder, Points
@@ -97,12 +90,12 @@ def _cached_sweep(points: bytes, shape: tuple[int, ...], ks: tuple[int, ...]) ->
 
 def _select_k(fits: list[KMeansFit], points: int) -> tuple[pl.DataFrame, dict[str, int]]:
     ks, sses = [fit.k for fit in fits], [fit.clustering.sse for fit in fits]
-    indices = hartigan(ks, sses, points)
+    indices = k_selection.hartigan(ks, sses, points)
     table = pl.DataFrame({"k": ks, "sse": sses, "silhouette": [fit.silhouette for fit in fits]})
     choices = {
-        "elbow": elbow(ks, sses),
-        "silhouette": silhouette_k(ks, table["silhouette"].to_list()),
-        "hartigan": hartigan_k(ks, sses, points),
+        "elbow": k_selection.elbow(ks, sses),
+        "silhouette": k_selection.silhouette_k(ks, table["silhouette"].to_list()),
+        "hartigan": k_selection.hartigan_k(ks, sses, points),
     }
     return table.with_columns(hartigan=pl.Series(indices, dtype=pl.Float64)), choices
 

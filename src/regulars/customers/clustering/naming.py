@@ -78,12 +78,8 @@ def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], min_custo
                 .tail(1)
             )
             for value, strength in best.select("value", "excess").rows():
-                found.append(
-                    (
-                        strength,
-                        f"{name} {value}" if dtype == pl.String else f"{'' if value else 'not '}{name}",
-                    )
-                )
+                trait = f"{name} {value}" if dtype == pl.String else f"{'' if value else 'not '}{name}"
+                found.append((strength, trait))
         else:
             rank = (column.rank() - 0.5) / column.count()
             shift, known = customers.select(

@@ -9,8 +9,7 @@ import polars as pl
 from regulars.customers.forecasts.backtest import backtest
 from regulars.customers.forecasts.features import customer_features
 from regulars.customers.forecasts.model import MIN_CUSTOMERS, MIN_DAYS, ForecastModel, fit
-from regulars.customers.forecasts.pareto_nbd import QUARTER, YEAR
-from regulars.customers.forecasts.purchase_days import sample_purchase_days, shard_purchase_days
+from regulars.customers.forecasts.purchase_days import QUARTER, YEAR, PurchaseDays
 from regulars.history.history import History, Shard
 from regulars.threads import in_threads
 
@@ -29,7 +28,7 @@ class Forecasts:
         """`customer_id` and the forecasts that the history allows."""
         if self.model is None:
             return pl.DataFrame(schema={"customer_id": pl.String})
-        purchases = shard_purchase_days(shard, self.today)
+        purchases = PurchaseDays.of_shard(shard, self.today)
         known = customer_features(purchases.transactions(0), 0)
         wait = pl.duration(days=pl.col("wait").fill_nan(None).cast(pl.Int64))
         return self.model.predict(known).select(
@@ -42,7 +41,7 @@ class Forecasts:
 
 
 def forecast(history: History) -> Forecasts:
-    sample = sample_purchase_days(history, SAMPLE_SIZE)
+    sample = PurchaseDays.sample(history, SAMPLE_SIZE)
     has_long_history = (history.now - history.first).days >= YEAR + _MIN_TRAINING_DAYS
     model = fit(sample, 0)
     if model is None:

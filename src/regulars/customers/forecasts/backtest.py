@@ -6,8 +6,7 @@ import polars as pl
 
 from regulars.customers.forecasts.features import customer_features
 from regulars.customers.forecasts.model import fit
-from regulars.customers.forecasts.pareto_nbd import QUARTER
-from regulars.customers.forecasts.purchase_days import PurchaseDays
+from regulars.customers.forecasts.purchase_days import QUARTER, PurchaseDays
 
 _MAX_BINS = 10
 _CUSTOMERS_PER_BIN = 30

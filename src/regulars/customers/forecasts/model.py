@@ -7,15 +7,8 @@ import polars as pl
 
 from regulars.customers.forecasts.correction import Correction, TrainingSet, fit_odds, fit_spend, sigmoid
 from regulars.customers.forecasts.features import CustomerFeatures, customer_features
-from regulars.customers.forecasts.pareto_nbd import (
-    HORIZONS,
-    QUARTER,
-    YEAR,
-    ParetoForecast,
-    fit_mixture,
-    predict_pareto,
-)
-from regulars.customers.forecasts.purchase_days import Floats, PurchaseDays
+from regulars.customers.forecasts.pareto_nbd import HORIZONS, ParetoForecast, fit_mixture, predict_pareto
+from regulars.customers.forecasts.purchase_days import QUARTER, YEAR, Floats, PurchaseDays
 
 MIN_CUSTOMERS = 30
 MIN_DAYS = 60
@@ -78,10 +71,8 @@ def fit(purchases: PurchaseDays, today: int) -> ForecastModel | None:
         then = customer_features(purchases.transactions(cutoff), cutoff)
         if _is_enough(then, MIN_DAYS // 2):
             later = kept.between(cutoff, cutoff + QUARTER)
-            ordered, spent = (
-                later.total(None, then.customer).clip(0, 1),
-                later.total(later.amount, then.customer),
-            )
+            ordered = later.total(None, then.customer).clip(0, 1)
+            spent = later.total(later.amount, then.customer)
             examples.append(
                 (then.customer, *model.baseline(then)[1:], ordered, spent, np.full(len(spent), float(weight)))
             )
@@ -107,7 +98,7 @@ def _ordered_by(pareto: ParetoForecast, soon: Floats) -> Floats:
 
 
 def _median_wait(ordered_by: Floats) -> Floats:
-    """Median days (n,) to the next order, given one within a year. NaN where no order is more likely."""
+    """Median days (n,) to the next order, given one within a year. NaN where that is less likely than not."""
     half, rows = ordered_by[:, -1] / 2, np.arange(len(ordered_by))
     after = (ordered_by >= half[:, None]).argmax(axis=1)
     low, high = ordered_by[rows, after - 1], ordered_by[rows, after]

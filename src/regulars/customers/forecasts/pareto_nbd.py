@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from regulars.customers.forecasts.features import CustomerFeatures
-from regulars.customers.forecasts.purchase_days import Floats, Ints
+from regulars.customers.forecasts.purchase_days import QUARTER, YEAR, Floats, Ints
 
-QUARTER, YEAR = 90, 365
 HORIZONS = np.array([0, 2, 5, 10, 20, 35, 60, QUARTER, 130, 180, 260, YEAR])
 
 _PURCHASE_RATE, _DROPOUT_RATE = (

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from regulars.schema import MONEY_UNIT
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+QUARTER, YEAR = 90, 365  # days
 _CUSTOMER_ORDER = ("shard_hash", "customer_id")
 _NEVER = 2**30
 
@@ -52,26 +54,28 @@ class PurchaseDays:
         money, lines = (np.add.reduceat(standing[name].to_numpy(), starts) for name in (amount, "lines"))
         return Transactions(customer[starts], day[starts], np.maximum(money / MONEY_UNIT, 0), lines * 1.0)
 
+    @classmethod
+    def of_shard(cls, shard: Shard, today: date) -> Self:
+        return cls(_entries(shard.sales.drop_nulls("customer_id"), today))
 
-def shard_purchase_days(shard: Shard, today: date) -> PurchaseDays:
-    return PurchaseDays(_entries(shard.sales.drop_nulls("customer_id"), today))
+    @classmethod
+    def sample(cls, history: History, size: int) -> Self:
+        """The purchase days of the `size` customers with the lowest hashes."""
 
+        def lowest(rows: pl.DataFrame) -> pl.DataFrame:
+            hashes = rows["shard_hash"].unique()
+            return (
+                rows
+                if len(hashes) <= size
+                else rows.filter(pl.col("shard_hash") <= hashes.bottom_k(size).max())
+            )
 
-def sample_purchase_days(history: History, size: int) -> PurchaseDays:
-    """The purchase days of the `size` customers with the lowest hashes."""
-
-    def lowest(rows: pl.DataFrame) -> pl.DataFrame:
-        hashes = rows["shard_hash"].unique()
-        return (
-            rows if len(hashes) <= size else rows.filter(pl.col("shard_hash") <= hashes.bottom_k(size).max())
-        )
-
-    kept: list[pl.DataFrame] = []
-    for part in history.map(
-        lambda shard: _entries(lowest(shard.sales.drop_nulls("customer_id")), history.now.date())
-    ):
-        kept = [lowest(pl.concat([*kept, part]))]
-    return PurchaseDays(kept[0])
+        kept: list[pl.DataFrame] = []
+        for part in history.map(
+            lambda shard: _entries(lowest(shard.sales.drop_nulls("customer_id")), history.now.date())
+        ):
+            kept = [lowest(pl.concat([*kept, part]))]
+        return cls(kept[0])
 
 
 def _day_number(column: str, today: date) -> pl.Expr:

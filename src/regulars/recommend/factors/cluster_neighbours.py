@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.cluster.arrays import sample_rows, sampling_rng
+from regulars.cluster.arrays import spawn_rng, subsample
 from regulars.cluster.feature_weights import variation_weights
 from regulars.cluster.genetic import genetic_kmeans
 from regulars.cluster.k_selection import choose_k
@@ -76,7 +76,7 @@ def pooled(circles: Circles, tastes: Tastes, rows: Ints, *, with_rated: bool) ->
 
 
 def _clusters(points: NDArray[np.floating], genetic: bool) -> Ints:
-    some = sample_rows(points.astype(np.float64), _SAMPLE, sampling_rng(0))
+    some = subsample(points.astype(np.float64), _SAMPLE, spawn_rng(0))
     clustering = (genetic_kmeans if genetic else kmeans)(some, choose_k(some, "elbow"))
     return nearest_centre(points, clustering.centres)
 

@@ -20,12 +20,6 @@ class SparseCounts(NamedTuple):
     weights: Floats | None
 
 
-def pairs_per_root(index: TransactionIndex) -> Floats:
-    """The number (ranks,) of pair occurrences in which each item is the root."""
-    before = np.arange(len(index.ranks)) - np.repeat(index.starts[:-1], np.diff(index.starts))
-    return np.bincount(index.ranks, before, len(index.items)).astype(np.float64)
-
-
 def propose_pairs(
     index: TransactionIndex, first: int, thresholds: Floats, max_pairs: int
 ) -> tuple[Longs, int]:
