@@ -9,6 +9,7 @@ from collections import Counter
 
 from common import show, temporary_shop
 
+from regulars import Shop
 from regulars.engine.running import Engine, running_on
 
 CUSTOMERS = 120_000_000
@@ -34,6 +35,8 @@ def gigabytes(folder):
 
 
 with temporary_shop() as shop:
+    engine = Metered()
+    shop = Shop(shop.path, engine=engine)
     jobs = {
         "import": lambda: shop.import_(sys.argv[1]),
         "build": shop.build,
@@ -41,9 +44,10 @@ with temporary_shop() as shop:
     }
     rows = []
     for name, job in jobs.items():
-        shop._engine, start = Metered(), time.process_time()
+        engine.spent.clear()
+        start = time.process_time()
         job()
-        spent = {place: float(shop._engine.spent[place]) for place in ("all workers", "one worker")}
+        spent = {place: float(engine.spent[place]) for place in ("all workers", "one worker")}
         rows.append({"step": name, **spent, "driver": time.process_time() - start - sum(spent.values())})
     status = shop.status()
     show(

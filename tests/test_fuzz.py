@@ -28,8 +28,8 @@ from regulars.ingest.parsers.urls import read_addresses
 from regulars.ingest.readers.delimited import read_text
 from regulars.ingest.readers.table import ROW, Table, numbered
 from regulars.store.mentions import Mentions
+from regulars.web.api.list_query import Question, parameters
 from regulars.web.api.responses import error_response
-from regulars.web.questions import Question, parameters
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 fuzz = settings(

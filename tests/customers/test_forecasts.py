@@ -107,7 +107,7 @@ def test_the_backtest_scores_what_a_shop_without_the_last_90_days_forecasts(tmp_
 
 def test_sharding_and_row_order_change_nothing(simulated_shop, monkeypatch):
     monkeypatch.setattr(forecasts, "SAMPLE_SIZE", 900)
-    whole = simulated_shop._current().history
+    whole = simulated_shop._snapshots.current().history
     shuffled = whole.shard(0).sales.sample(fraction=1, shuffle=True, seed=1)
     split = replace(
         whole, shards=4, shard=lambda n: Shard(n, lambda _: shuffled.filter(pl.col("shard_hash") % 4 == n))

@@ -178,4 +178,4 @@ def test_events_may_name_products_and_count_once_however_often_imported(shop):
     imported(shop, BY_ID)
     for _ in range(2):
         imported(shop, "Customer,Product,Event,Timestamp\n77,Peg,view,2024-01-05 10:00\n", "events.csv")
-    assert shop._current().history.shard(0).events.height == 1
+    assert shop._snapshots.current().history.shard(0).events.height == 1

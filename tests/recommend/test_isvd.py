@@ -123,7 +123,7 @@ def ratings(*given):
 def history_of(shop, folder, before=None):
     folder.mkdir()
     settings = shop._folder.settings()
-    return write_history(StoredImports(shop._imported()), settings, before, Files(folder))
+    return write_history(StoredImports(shop._folder.imports()), settings, before, Files(folder))
 
 
 def stars_in(history):

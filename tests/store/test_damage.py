@@ -63,7 +63,7 @@ def test_a_backup_needs_no_builds(shop):
 
 
 def test_an_import_is_undone_and_made_again(shop):
-    flip(shop._imported()[1].path / "orders-0.parquet")
+    flip(shop._folder.imports()[1].path / "orders-0.parquet")
     with pytest.raises(RegularsError, match=r"orders-0\.parquet is damaged.*`regulars undo` until import 2"):
         shop.build()
     shop.undo()

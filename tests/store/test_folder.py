@@ -7,6 +7,7 @@ import pytest
 from support import monetary, orders
 
 from regulars import RegularsError, Shop
+from regulars.audiences import selection
 from regulars.store.folder import ShopFolder
 
 FIRST = orders(("ann", "1", 0, "mug", 1, 2.0))
@@ -104,7 +105,7 @@ def test_real_orders_never_join_the_demo(shop):
 
 def test_a_call_keeps_to_one_build(shop, monkeypatch):
     shop.import_(orders(("bob", "1", 0, "A", 1, 10)))
-    members = shop._members
+    members = selection.members
 
     def after_another_process_has_built(*arguments):
         other = Shop(shop.path)
@@ -112,5 +113,5 @@ def test_a_call_keeps_to_one_build(shop, monkeypatch):
         other.build()
         return members(*arguments)
 
-    monkeypatch.setattr(shop, "_members", after_another_process_has_built)
+    monkeypatch.setattr(selection, "members", after_another_process_has_built)
     assert shop.customers(where="monetary < 50")["customer_id"].to_list() == ["bob"]

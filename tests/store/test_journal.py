@@ -7,6 +7,7 @@ import pytest
 from support import START, monetary, orders, revenue
 
 from regulars import RegularsError, Shop
+from regulars.evaluate.revenue import orders_since
 
 HISTORY = [("ann", "1001", 0, "A", 1, 10), ("bob", "1002", 1, "B", 1, 20), ("bob", "1003", 2, "C", 1, 5)]
 
@@ -115,7 +116,9 @@ def test_a_new_id_with_a_known_email_is_that_customer(tmp_path):
     shop.build()
     shop.post_orders([posted(customer_id=77, email="Ann@example.com")])
     assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]
-    assert shop._orders_since(START + timedelta(days=3))["customer_id"].to_list() == ["ann@example.com"]
+    assert orders_since(shop._snapshots.current(), START + timedelta(days=3))["customer_id"].to_list() == [
+        "ann@example.com"
+    ]
     shop.build()
     assert monetary(shop) == {"ann@example.com": 50, "bob@example.com": 25}
     assert again(shop, 77) == again(shop, "ann@example.com") == ["A", "B"]

@@ -1,14 +1,23 @@
 """An audience as a list for a mailing tool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
-from regulars.audiences.consent import ADDRESS, declined, or_same_address
 from regulars.audiences.definitions import Audience
 from regulars.audiences.holdout import held_out, warning
+from regulars.audiences.library import plain_name
+from regulars.audiences.selection import library_of, members, or_look_alikes
+from regulars.errors import RegularsError
+from regulars.pipeline.consent import ADDRESS, declined, or_same_address
 from regulars.pipeline.snapshot import Snapshot
+from regulars.serving.requests import ListOptions, build_request
+from regulars.serving.service import service_of
+from regulars.store.database.audiences import AudienceStore
+from regulars.store.listings import write_listing
 
+_MOST_PRODUCTS = 20
 _EXPORTED = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")
 _USED = (*_EXPORTED, "monetary", "p_order_next_90d")
 
@@ -37,21 +46,56 @@ class Mailing:
         return "\n".join([f"{summary}; {left_out}." if left_out else f"{summary}.", *self.warnings])
 
 
-def plan_mailing(
-    build: Snapshot, members: pl.Series, name: str, audience: Audience, recent: list[str]
+def export_audience(
+    snapshot: Snapshot,
+    name: str,
+    path: Path | None,
+    *,
+    where: str | None,
+    look_alikes: int | None,
+    among: str | None,
+    products: int,
+    goal: str,
+    skip_recent: int,
+) -> Mailing:
+    if not 0 <= products <= _MOST_PRODUCTS:
+        raise RegularsError(f"An export has from 0 to {_MOST_PRODUCTS} products for each customer.")
+    if skip_recent < 0:
+        raise RegularsError("The days to skip are 0 or more.")
+    audience, name = library_of(snapshot).audience(name), plain_name(name)
+    chosen = or_look_alikes(snapshot, members(snapshot, where, name), name, look_alikes, among)
+    if look_alikes is not None:
+        name = f"{name} (look-alikes)"
+    store, merge = AudienceStore(snapshot.folder.manifest), snapshot.settings.customers.merge
+    recent = [merge.get(customer, customer) for customer in store.recent_recipients(skip_recent)]
+    mailing = _plan_mailing(snapshot, chosen, name, audience, recent)
+    recipients = mailing.table["customer_id"]
+    if products and snapshot.recommends:
+        service = service_of(snapshot)
+        request = build_request(ListOptions(n=products, goal=goal), service.id_map)
+        lists = service.for_customers(recipients, request, None)
+        mailing = replace(mailing, table=_with_products(mailing.table, lists, products))
+    if path is not None:
+        write_listing(mailing.table, path)
+    store.record_export(name, snapshot.info.history.now, recipients.to_list(), mailing.held_out)
+    return mailing
+
+
+def _plan_mailing(
+    snapshot: Snapshot, flags: pl.Series, name: str, audience: Audience, recent: list[str]
 ) -> Mailing:
     """`recent` has the ids of those who were mailed too lately."""
-    portraits, customer, email = build.portraits, pl.col("customer_id"), pl.col("email")
+    portraits, customer, email = snapshot.portraits, pl.col("customer_id"), pl.col("email")
     chosen = (
         portraits.select(name for name in _USED if name in portraits)
         .with_columns(
             email=ADDRESS,
-            declined=declined(build),
-            recent=or_same_address(build, customer.is_in(recent)) if recent else False,
+            declined=declined(snapshot),
+            recent=or_same_address(snapshot, customer.is_in(recent)) if recent else False,
             # One draw for an address, whichever of its customers a condition picks.
             drawn_as=pl.when(ADDRESS.is_null()).then(customer).otherwise(customer.min().over(ADDRESS)),
         )
-        .filter(members)
+        .filter(flags)
     )
     willing = chosen.filter(~pl.col("declined"))
     fresh = willing.filter(~pl.col("recent")).sort("monetary", "customer_id", descending=[True, False])
@@ -74,7 +118,7 @@ def plan_mailing(
     )
 
 
-def with_products(table: pl.DataFrame, lists: pl.DataFrame, count: int) -> pl.DataFrame:
+def _with_products(table: pl.DataFrame, lists: pl.DataFrame, count: int) -> pl.DataFrame:
     """Adds `product_1, product_1_id, ...` from the customers' recommendations."""
     for rank in range(1, count + 1):
         names = {f"product_{rank}": "product_name", f"product_{rank}_id": "product_id"}

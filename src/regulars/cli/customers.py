@@ -85,7 +85,7 @@ def customer(
     """
     import polars as pl
 
-    from regulars.shop.privacy import as_json
+    from regulars.privacy.access import as_json
 
     opened = open_shop(shop)
     ending = output.suffix.lower() if output else ""
@@ -116,8 +116,7 @@ def forget(
 
     Example: regulars forget ann@example.com
     """
-    for line in str(open_shop(shop).forget(id, even_if_unknown=even_if_unknown)).splitlines():
-        print(printable(line))
+    print(printable(open_shop(shop).forget(id, even_if_unknown=even_if_unknown)))
 
 
 def _write(data: bytes, output: Path | None) -> None:

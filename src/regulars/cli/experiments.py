@@ -57,7 +57,7 @@ def stop_experiment(name: NameArgument, shop: ShopOption = DEFAULT_SHOP) -> None
     """End an experiment for good. Later clicks and orders do not count."""
     opened = open_shop(shop)
     opened.stop_experiment(name)
-    print(printable(str(opened.experiment(name))))
+    print(printable(opened.experiment(name)))
 
 
 @experiments.command("show")
@@ -76,7 +76,7 @@ def show_experiment(
         show(readout.table, format, output)
         log.info("%s", "\n".join([readout.verdict, *readout.warnings]))
     else:
-        print(printable(str(readout)))
+        print(printable(readout))
 
 
 def _name_and_share(text: str) -> tuple[str, float | None]:

@@ -23,6 +23,32 @@ class Engine:
         """Results in order. One at a time, so that memory is bounded by a shard; the work itself uses every core."""
         return map(work, range(count))
 
+    def map(self, work: Callable[[int], Result], shards: int, doing: str = "Working") -> Iterator[Result]:
+        """Like `run`, and long work says how far it is."""
+        said = time.monotonic()
+        for done, result in enumerate(self.run(work, shards), 1):
+            if done < shards and time.monotonic() - said > _QUIET_SECONDS:
+                log.info("%s: %d of %d parts.", doing, done, shards)
+                said = time.monotonic()
+            yield result
+
+    def each(self, work: Callable[[int], object], shards: int, doing: str = "Working") -> None:
+        """For work that only writes."""
+        for _ in self.map(work, shards, doing):
+            pass
+
+    def on_a_worker(self, work: Callable[[], Result]) -> Result:
+        """For one job that reads order lines, which a cluster's driver never holds."""
+        [result] = self.run(lambda _: work(), 1)
+        return result
+
+    def __reduce__(self) -> tuple[type["Engine"], tuple[()]]:
+        """Work that has reached a cluster's worker stays there."""
+        return Engine, ()
+
+
+LOCAL = Engine()
+
 
 _chosen = ContextVar("engine", default=Engine())  # noqa: B039 (it has no state)
 
@@ -41,13 +67,7 @@ def running_on(engine: Engine) -> Iterator[None]:
 
 
 def over_shards(work: Callable[[int], Result], shards: int, doing: str = "Working") -> Iterator[Result]:
-    """Long work says how far it is."""
-    said = time.monotonic()
-    for done, result in enumerate(current_engine().run(work, shards), 1):
-        if done < shards and time.monotonic() - said > _QUIET_SECONDS:
-            log.info("%s: %d of %d parts.", doing, done, shards)
-            said = time.monotonic()
-        yield result
+    return current_engine().map(work, shards, doing)
 
 
 def each_shard(work: Callable[[int], object], shards: int, doing: str = "Working") -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from regulars.engine.running import Engine, Result
 from regulars.errors import RegularsError
+from regulars.messages import Option
 
 # Results come back in waves, so that the driver holds few at a time.
 _TASKS_PER_CORE, _SMALLEST_WAVE = 2, 16
@@ -44,9 +45,13 @@ class SparkEngine(Engine):
             return (builder.master(self._master) if self._master else builder).getOrCreate()
         except (Py4JError, PySparkException) as error:
             if "stopped SparkContext" in str(error):  # all that Spark says once it has given up on a master
-                raise RegularsError("Spark's master does not answer. Start it, or check --master.") from None
+                raise RegularsError(
+                    "Spark's master does not answer. Start it, or check ", Option("master"), "."
+                ) from None
             raise RegularsError(
-                f"Spark did not start. Check --master, and that Java 17 is installed. {_cause(error)}"
+                "Spark did not start. Check ",
+                Option("master"),
+                f", and that Java 17 is installed. {_cause(error)}",
             ) from None
 
     def run(self, work: Callable[[int], Result], count: int) -> Iterator[Result]:

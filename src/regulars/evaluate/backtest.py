@@ -52,7 +52,7 @@ def backtest(
         )
     # The ranker learns from no more lines than this anyway.
     one_in = shard_count(batches.line_count, MOST_LINES)
-    earlier = write_history(batches, settings, start, scratch, one_in)
+    earlier = write_history(batches, settings, start, scratch, one_in, whole.engine)
     if earlier.products.table.is_empty():
         raise TooLittleHistoryError(
             f"The orders before {start.date()} name no products, so there is nothing to test."

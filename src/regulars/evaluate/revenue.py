@@ -13,15 +13,19 @@ from regulars.store.imports import POSTED, StoredImports
 _COLUMNS = ("order_key", pl.col("customer_id").cast(pl.String), "ordered_at", "net_amount")
 
 
-def orders_since(build: Snapshot, held: StoredImports, journal: Journal, moment: datetime) -> pl.DataFrame:
+def orders_since(snapshot: Snapshot, moment: datetime) -> pl.DataFrame:
+    """`customer_id, ordered_at, revenue` of named customers' standing orders."""
+    held, journal = StoredImports(snapshot.folder.imports()), Journal(snapshot.folder.manifest)
     wanted = (pl.col("ordered_at") >= moment) & pl.col("customer_id").is_not_null()
     # The build's copies of posted orders may have been cancelled since, so the journal's stand for them.
     is_imported = pl.col("order_key") < POSTED << 32
-    imported = build.history.map(lambda shard: shard.purchases.filter(wanted, is_imported).select(_COLUMNS))
+    imported = snapshot.history.map(
+        lambda shard: shard.purchases.filter(wanted, is_imported).select(_COLUMNS)
+    )
     postings = journal.table([ORDER])
     orders = posted_orders(under_known_ids(postings, posted_aliases(postings, held))).filter(wanted)
-    charges = build.history.products.codes.drop_nulls("charge")["product_id"].implode()
-    posted = posted_lines(orders, held, build.settings).filter(
+    charges = snapshot.history.products.codes.drop_nulls("charge")["product_id"].implode()
+    posted = posted_lines(orders, held, snapshot.settings).filter(
         ~pl.col("void"), ~pl.col("returned"), ~pl.col("product_id").is_in(charges)
     )
     posted = posted.with_columns(net_amount=scale_money(pl.col("amount"), pl.col("rate").fill_null(1)))
@@ -29,4 +33,4 @@ def orders_since(build: Snapshot, held: StoredImports, journal: Journal, moment:
     by_order = lines.group_by("order_key", "customer_id").agg(
         pl.min("ordered_at"), revenue=from_money(pl.sum("net_amount"))
     )
-    return by_order.drop("order_key").with_columns(customer_id=build.ids_of(by_order["customer_id"]))
+    return by_order.drop("order_key").with_columns(customer_id=snapshot.ids_of(by_order["customer_id"]))

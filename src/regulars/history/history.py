@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import polars as pl
 
-from regulars.engine.running import over_shards
+from regulars.engine.running import LOCAL, Engine
 from regulars.engine.shard_cache import ShardCache
 from regulars.errors import RegularsError
 from regulars.history.products import Products, find_products
 from regulars.history.records import Records
+from regulars.messages import Action, Hint
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
@@ -83,6 +84,7 @@ class History:
     products: Products
     shards: int
     shard: Callable[[int], Shard]
+    engine: Engine = LOCAL
 
     def covered_days(self) -> tuple[date, date]:
         """The days that the exports cover: a quiet shop's may reach a little beyond its orders."""
@@ -91,7 +93,7 @@ class History:
 
     def map(self, work: Callable[[Shard], Result], doing: str = "Reading the history") -> Iterator[Result]:
         shard = self.shard  # so that a worker is not sent the products too
-        return over_shards(lambda number: work(shard(number)), self.shards, doing)
+        return self.engine.map(lambda number: work(shard(number)), self.shards, doing)
 
     def with_sales(self, keep: pl.Expr) -> "History":
         """The same history with only some of its sales, and no rating that would give the others away."""
@@ -108,22 +110,17 @@ class History:
 
         return replace(self, shard=ShardCache(shard))
 
-    def details(self) -> dict[str, Any]:
-        """What `open_history` needs beside the files."""
-        return {
-            "first": self.first.isoformat(),
-            "now": self.now.isoformat(),
-            "quiet_days": self.quiet_days,
-            "currency": self.currency,
-            "shards": self.shards,
-        }
-
 
 def write_history(
-    batches: StoredImports, settings: Settings, before: datetime | None, files: Files, one_in: int = 1
+    batches: StoredImports,
+    settings: Settings,
+    before: datetime | None,
+    files: Files,
+    one_in: int = 1,
+    engine: Engine = LOCAL,
 ) -> History:
     """With `one_in`, a power of two, it is of a sample of the buyers."""
-    records = Records(batches, settings, before, files, one_in)
+    records = Records(batches, settings, before, files, engine, one_in)
     lines_of = ShardCache(records.lines)
     products = find_products(records, lines_of)
     codes = products.codes
@@ -139,15 +136,26 @@ def write_history(
             "ordered_at"
         ].dt.date().unique()
 
-    spans, days = zip(*over_shards(write_shard, records.shards, "Netting returns"), strict=True)
+    spans, days = zip(*engine.map(write_shard, records.shards, "Netting returns"), strict=True)
     first, last = pl.concat(spans).select(pl.min("first"), pl.max("last")).row(0)
     if first is None:
         hint = " Ratings alone are not enough." if records.batches.table("ratings").height else ""
-        raise RegularsError(f"The shop has no sales yet.{hint} Import an order export: regulars import FILE.")
+        raise RegularsError(
+            f"The shop has no sales yet.{hint} Import an order export",
+            Hint(" with ", Action("import_", "FILE")),
+            ".",
+        )
     pause = pl.concat(days).unique().sort().diff().dt.total_days().quantile(0.95, "lower") or 1
     quiet_days = min(int(pause) - 1, _MOST_QUIET_DAYS)
     return History(
-        first, before or last, quiet_days, records.currency, products, records.shards, _loader(files)
+        first,
+        before or last,
+        quiet_days,
+        records.currency,
+        products,
+        records.shards,
+        stored_shards(files),
+        engine,
     )
 
 
@@ -155,7 +163,7 @@ def history_before(
     moment: datetime, whole: History, batches: StoredImports, settings: Settings, scratch: Files
 ) -> History:
     """The customers as they stood then, with today's products. A shard is netted whenever it is read."""
-    records, codes = Records(batches, settings, moment, scratch), whole.products.codes
+    records, codes = Records(batches, settings, moment, scratch, whole.engine), whole.products.codes
 
     def shard(number: int) -> Shard:
         return Shard(number, _shard_tables(records.lines(number), records, number, codes).__getitem__)
@@ -179,13 +187,5 @@ def _shard_tables(
     }
 
 
-def open_history(files: Files, details: dict[str, Any]) -> History:
-    first, now = (datetime.fromisoformat(details[name]) for name in ("first", "now"))
-    products = Products(files.table("products"), files.table("codes"))
-    return History(
-        first, now, details["quiet_days"], details["currency"], products, details["shards"], _loader(files)
-    )
-
-
-def _loader(files: Files) -> Callable[[int], Shard]:
+def stored_shards(files: Files) -> Callable[[int], Shard]:
     return ShardCache(lambda number: Shard(number, lambda name: files.table(f"{name}-{number}")))

@@ -6,7 +6,6 @@ from functools import reduce
 
 import polars as pl
 
-from regulars.engine.running import over_shards
 from regulars.history.records import Records
 from regulars.reference.charges import charge_kinds, usual_names
 from regulars.schema import TABLES, TEXT, conform
@@ -24,7 +23,7 @@ class Products:
 
 
 def find_products(records: Records, lines_of: Callable[[int], pl.DataFrame]) -> Products:
-    parts = over_shards(lambda shard: _counts(lines_of(shard)), records.shards, "Listing the products")
+    parts = records.engine.map(lambda shard: _counts(lines_of(shard)), records.shards, "Listing the products")
     counts = reduce(lambda so_far, part: pl.concat([so_far, part]).group_by(_DESCRIBED).sum(), parts)
     counts = counts.cast(dict.fromkeys(_DESCRIBED, pl.String))
     listed = records.batches.table("products")

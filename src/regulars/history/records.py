@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from regulars.engine.running import on_a_worker
+from regulars.engine.running import Engine
 from regulars.engine.shards import in_shard, shard_count
 from regulars.history.cross_shard import counts_before, find_cross_shard_rows
 from regulars.history.people import people_tables
@@ -25,16 +25,18 @@ class Records:
         settings: Settings,
         before: datetime | None,
         files: Files,
+        engine: Engine,
         one_in: int = 1,
     ) -> None:
         self.batches = batches
         self.settings = settings
         self.before = before
         self.files = files
+        self.engine = engine
         self._one_in = one_in
         self.shards = shard_count(batches.line_count, settings.lines_per_shard)
         self.currency = shop_currency(settings, batches.imports)
-        on_a_worker(self._write_crossings)
+        engine.on_a_worker(self._write_crossings)
 
     def lines(self, shard: int) -> pl.DataFrame:
         lines = self._batches_for(shard).shard(shard, self.shards).filter(counts_before(self.before))

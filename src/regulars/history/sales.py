@@ -1,4 +1,4 @@
-"""The shop's trading by month, country or product."""
+"""The shop's sales by month, country or product."""
 
 import polars as pl
 
@@ -20,7 +20,7 @@ _MONEY = (
 )
 
 
-def trading(history: History, by: str) -> pl.DataFrame:
+def sales_by(history: History, by: str) -> pl.DataFrame:
     """A return counts against the sale that it undoes. `refunds_issued` goes by the return's own date."""
     require_choice("breakdown", by, _KEYS)
     sums = pl.concat(history.map(lambda shard: _sums(shard, by)), how="diagonal_relaxed").group_by(by).sum()

@@ -1,17 +1,28 @@
 """What a storefront may post. It is checked as it comes, so that nothing posted can fail a later build."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
-from regulars.errors import RegularsError
+from regulars.errors import RegularsError, first_problem
 from regulars.ingest.normalize.orders import CLOCK_SLACK
 from regulars.ingest.parsers.numbers import BLANKS
 from regulars.ingest.parsers.texts import GUESTS, stored_id
 from regulars.reference.countries import find_country
 from regulars.reference.exchange_rates import UserRates, rate_on
-from regulars.store.database.journal import ORDER, STOCK, Posting
+from regulars.store.database.journal import ORDER, STOCK, Journal, Posting
+from regulars.store.folder import ShopFolder
+from regulars.store.imports import shop_currency, user_rates
 from regulars.store.settings import Currency, Settings
 
 MOST_LINES = 5_000
@@ -133,5 +144,22 @@ class Stock(Posted):
     product_id: Id
     available: bool
 
-    def posting(self) -> Posting:
+    def posting(self, settings: Settings) -> Posting:
         return Posting(STOCK, self.product_id, None, None, self.model_dump())
+
+
+def post(
+    folder: ShopFolder, settings: Settings, kind: type[Order | Event | Stock], given: Iterable[Any]
+) -> dict[str, int]:
+    """Checks the items, and adds all of them to the journal or none."""
+    try:
+        items = [kind.model_validate(item) for item in given]
+    except ValidationError as error:
+        raise RegularsError(f"{first_problem(error.errors())}.") from None
+    imports = folder.imports() if kind is Order else []
+    currency, rates = shop_currency(settings, imports), user_rates(settings, imports)
+    postings = [
+        item.posting(settings, currency, rates) if isinstance(item, Order) else item.posting(settings)
+        for item in items
+    ]
+    return Journal(folder.database()).add(postings, settings.clock())

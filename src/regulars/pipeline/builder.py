@@ -1,93 +1,145 @@
-"""Makes a build."""
+"""Runs the stages of a build, and publishes them together."""
 
 import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import polars as pl
 
-from regulars.customers.forecasts import forecast
-from regulars.history.history import History, write_history
+from regulars.engine.running import Engine
+from regulars.errors import StorageError
+from regulars.history.history import write_history
 from regulars.ingest.posted import posted_aliases, posted_lines, posted_orders, posted_tables, under_known_ids
-from regulars.pipeline.customers import write_customers
-from regulars.pipeline.stages import BUILD_LAYOUT, fingerprint
-from regulars.recommend.eligibility import Eligibility
-from regulars.recommend.interface import Recommender, Training
-from regulars.recommend.methods import method_named
+from regulars.pipeline.customers import write_portraits, write_segments
+from regulars.pipeline.snapshot import open_history, open_training
+from regulars.pipeline.stages import (
+    BUILD_LAYOUT,
+    BuildInfo,
+    HistoryStage,
+    PortraitStage,
+    RecommenderStage,
+    SegmentStage,
+    Stage,
+    fingerprints,
+)
 from regulars.store.database.journal import TELLING, Journal
 from regulars.store.files import Files
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import StoredImports, posted_folder, shop_currency, with_posted, write_import
-from regulars.store.settings import NO_METHOD, Settings
+from regulars.store.settings import NO_METHOD
 from regulars.threads import side_by_side
 
 log = logging.getLogger("regulars")
+Info = TypeVar("Info", bound=Stage)
 
 
-def make_build(folder: ShopFolder) -> None:
+def make_build(folder: ShopFolder, engine: Engine, *, full: bool) -> None:
+    """Unless the build is `full`, it takes over the latest build's stages whose inputs are the same."""
     with folder.publishing("builds") as draft:
-        settings, imports, files = folder.settings(), folder.imports(), Files(draft.path)
-        method = None if settings.recommend.method == NO_METHOD else method_named(settings.recommend.method)
-        log.info("Netting returns against sales.")
-        posted = _write_posted(Journal(folder.manifest), StoredImports(imports), settings, draft.path)
-        history = write_history(with_posted(imports, draft.path, posted), settings, None, files)
+        try:
+            info = _Builder(folder, engine, draft, reuse=not full).run()
+        except _NotReusableError:
+            draft.clear()
+            info = _Builder(folder, engine, draft, reuse=False).run()
+        draft.details.update(info.model_dump(mode="json"))
 
-        for details in side_by_side(
-            partial(_write_portraits, history, settings, files),
-            partial(_write_recommender, method, history, settings, files),
-            at_once=history.shards == 1,
-        ):
-            draft.details.update(details)
-        draft.details.update(
-            inputs=fingerprint(imports, settings),
-            layout=BUILD_LAYOUT,
-            posted=posted,
-            settings=settings.model_dump(mode="json"),
-            history=history.details(),
+
+class _NotReusableError(Exception):
+    """The latest build is damaged."""
+
+
+class _Builder:
+    def __init__(self, folder: ShopFolder, engine: Engine, draft: Draft, *, reuse: bool) -> None:
+        self._folder, self._engine, self._draft = folder, engine, draft
+        self._files = Files(draft.path)
+        self._settings, self._imports = folder.settings(), folder.require_imports()
+        self._fingerprints = fingerprints(self._imports, self._settings)
+        latest = folder.latest_build()
+        self._latest = latest if reuse and latest and latest.details.get("layout") == BUILD_LAYOUT else None
+
+    def run(self) -> BuildInfo:
+        history = self._stage("history", HistoryStage, self._write_history)
+        self._history = open_history(self._files, history, self._engine)
+        stages: dict[str, Stage | None] = {"history": history, "signals": None, "recommender": None}
+
+        def describe_customers() -> None:
+            portraits = partial(write_portraits, self._history, self._settings, self._files)
+            stages["portraits"] = self._stage("portraits", PortraitStage, portraits)
+            segments = partial(write_segments, history.shards, self._settings.segments, self._files)
+            stages["segments"] = self._stage("segments", SegmentStage, segments)
+
+        def learn_to_recommend() -> None:
+            if self._settings.recommend.method != NO_METHOD and history.products:
+                stages["signals"] = self._stage("signals", Stage, self._write_signals)
+                stages["recommender"] = self._stage("recommender", RecommenderStage, self._write_recommender)
+
+        side_by_side(describe_customers, learn_to_recommend, at_once=history.shards == 1)
+        return BuildInfo.model_validate(
+            {"settings": self._settings, "fingerprints": self._fingerprints, **stages}
+        )
+
+    def _stage(self, name: str, kind: type[Info], write: Callable[[], Info]) -> Info:
+        latest = self._latest
+        if latest and latest.details["fingerprints"][name] == self._fingerprints[name]:
+            with suppress(StorageError):
+                Files(latest.path, latest.details["checksums"]).link_folder(name, self._draft.path)
+                return kind.model_validate(latest.details[name])
+            raise _NotReusableError
+        (self._draft.path / name).mkdir()
+        return write().model_copy(update={"run": f"{self._draft.path.name}/{name}"})
+
+    def _write_history(self) -> HistoryStage:
+        """The build keeps its own copy of the journal, so that its backtests see the same orders."""
+        log.info("Netting returns against sales.")
+        settings, stored, files = self._settings, StoredImports(self._imports), self._files.folder("history")
+        postings = Journal(self._folder.manifest).table(TELLING)
+        currency = shop_currency(settings, self._imports)
+        posted = Draft(
+            posted_folder(self._draft.path), {"currency": currency, "rates": {}, "lines": 0, "tables": []}
+        )
+        aliases = posted_aliases(postings, stored)
+        files.write_table(
+            "aliases",
+            pl.DataFrame(list(aliases.items()), {"id": pl.String, "email": pl.String}, orient="row"),
+        )
+        if postings.height:
+            postings = under_known_ids(postings, aliases)
+            posted.path.mkdir()
+            orders = posted_orders(postings)
+            tables = posted_tables(postings, orders, stored)
+            write_import(posted, posted_lines(orders, stored, settings), tables, settings.lines_per_shard)
+            posted.seal()
+        stored = with_posted(self._imports, self._draft.path, posted.details)
+        history = write_history(stored, settings, None, files, engine=self._engine)
+        return HistoryStage(
+            imports=[entry.path.name for entry in self._imports],
+            posted=posted.details,
+            journal_position=postings["number"][-1] if postings.height else 0,
+            made_at=time.time(),
+            first=history.first,
+            now=history.now,
+            quiet_days=history.quiet_days,
+            currency=history.currency,
+            shards=history.shards,
             products=history.products.table.height,
         )
 
+    def _write_signals(self) -> Stage:
+        from regulars.recommend.interface import Training
 
-def _write_posted(journal: Journal, held: StoredImports, settings: Settings, path: Path) -> dict[str, Any]:
-    """The build keeps its own copy of the journal, so that its backtests see the same orders."""
-    postings = journal.table(TELLING)
-    currency, position = shop_currency(settings, held.imports), postings["number"].max() or 0
-    draft = Draft(path, {"currency": currency, "rates": {}, "position": position, "lines": 0, "tables": []})
-    aliases = posted_aliases(postings, held)
-    Files(path).write_table(
-        "aliases", pl.DataFrame(list(aliases.items()), {"id": pl.String, "email": pl.String}, orient="row")
-    )
-    if postings.height:
-        postings = under_known_ids(postings, aliases)
-        draft.path = posted_folder(path)
-        draft.path.mkdir()
-        orders = posted_orders(postings)
-        tables = posted_tables(postings, orders, held)
-        write_import(draft, posted_lines(orders, held, settings), tables, settings.lines_per_shard)
-        draft.seal()
-    return draft.details
+        log.info("Learning what to recommend.")
+        files = self._files.folder("signals")
+        files.write_arrays("market", Training.stored_in(files, self._history, self._settings).market.state)
+        return Stage()
 
+    def _write_recommender(self) -> RecommenderStage:
+        from regulars.recommend.methods import method_named
 
-def _write_portraits(history: History, settings: Settings, files: Files) -> dict[str, Any]:
-    log.info("Drawing portraits and segments.")
-    forecasts = forecast(history) if settings.forecasts.enabled else None
-    return {
-        **write_customers(history, forecasts, settings.segments, files),
-        "forecast_notes": forecasts.notes if forecasts else [],
-        "forecast_backtest": forecasts.backtest if forecasts else None,
-    }
-
-
-def _write_recommender(
-    method: type[Recommender] | None, history: History, settings: Settings, files: Files
-) -> dict[str, Any]:
-    if method is None or history.products.table.is_empty():
-        return {"recommends": False, "recommender_notes": []}
-    log.info("Learning what to recommend.")
-    training = Training.stored_in(files, history, settings)
-    Eligibility(training.market, settings.restrictions)  # a mistake in the restrictions fails the build
-    recommender = method(training.fit(method), training.market)
-    files.write_arrays("market", training.market.state)
-    files.write_arrays("recommender", recommender.state)
-    return {"recommends": True, "recommender_notes": recommender.notes()}
+        method = method_named(self._settings.recommend.method)
+        training = open_training(self._files, self._history, self._settings)
+        recommender = method(training.fit(method), training.market)
+        self._files.write_arrays("recommender", recommender.state)
+        return RecommenderStage(notes=recommender.notes())

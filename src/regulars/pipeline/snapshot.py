@@ -1,41 +1,110 @@
-"""A published build, opened for reading. Each part is loaded when it is first used."""
+"""One published build, opened for reading, with all that has been worked out from it."""
 
 from bisect import bisect_left
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import polars as pl
 
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import PRICE_BANDS
 from regulars.customers.segmentation import Segmentation
-from regulars.customers.segments import CLUSTERINGS, segment_customers
-from regulars.errors import RegularsError
-from regulars.history.history import History, open_history
+from regulars.customers.segments import CLUSTERINGS, METHODS, segment_customers
+from regulars.engine.running import Engine
+from regulars.errors import RegularsError, StorageError
+from regulars.history.history import History, history_before, stored_shards
+from regulars.history.products import Products
 from regulars.ingest.parsers.texts import id_spellings
-from regulars.pipeline.customers import open_customers
+from regulars.pipeline.customers import open_segmentation
+from regulars.pipeline.stages import BuildInfo, HistoryStage, Stage
 from regulars.store.database.manifest import Entry
+from regulars.store.database.result_cache import ResultCache
 from regulars.store.files import Files
+from regulars.store.folder import ShopFolder
+from regulars.store.imports import StoredImports, with_posted
 from regulars.store.settings import SegmentSettings, Settings
+
+if TYPE_CHECKING:
+    from regulars.recommend.interface import Training
+
+Value = TypeVar("Value")
+Figures = TypeVar("Figures", bound=pl.DataFrame | str)
 
 
 class Snapshot:
-    def __init__(self, entry: Entry) -> None:
-        self.entry = entry
-        self.files = Files(entry.path, entry.details.get("checksums"))
-        self.earlier_segments: dict[datetime, pl.DataFrame] = {}
-        self.settings = Settings.model_validate(entry.details["settings"])
+    """Each part is loaded when it is first used. Later imports and builds do not change it."""
+
+    def __init__(self, folder: ShopFolder, entry: Entry, engine: Engine) -> None:
+        self.folder, self.entry, self.engine = folder, entry, engine
+        self.files = Files(entry.path, entry.details["checksums"])
+        self.info = BuildInfo.model_validate(entry.details)
+        self.settings = self.info.settings  # as they were; `folder.settings()` are today's
+        self._cache: dict[Hashable, tuple[object, Any]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker opens the build itself."""
+        return Snapshot, (self.folder, self.entry, self.engine)
+
+    def cached(self, key: Hashable, make: Callable[[], Value], version: object = None) -> Value:
+        """Keeps a value in memory, until it is asked for with another `version`."""
+        found = self._cache.get(key)
+        if found is None or found[0] != version:
+            found = self._cache[key] = version, make()
+        return cast(Value, found[1])
+
+    def stored(self, stage: Stage, name: str, make: Callable[[], Figures]) -> Figures:
+        """Keeps slow figures in the database, for as long as the stage that they depend on."""
+        cache = ResultCache(self.folder.manifest)
+        result = cast("Figures | None", cache.get(stage.run, name))
+        if result is None:
+            result = make()
+            in_use = [found.run for _, found in self.info if isinstance(found, Stage)]
+            with suppress(StorageError):  # a full disk is no reason to withhold the answer
+                cache.put(stage.run, name, result, in_use)
+        return result
+
+    @property
+    def recommends(self) -> bool:
+        return self.info.recommender is not None
 
     @cached_property
     def history(self) -> History:
-        return open_history(self.files, self.entry.details["history"])
+        return open_history(self.files, self.info.history, self.engine)
+
+    def imports(self) -> StoredImports:
+        """The imports and the postings that the build was made from."""
+        history = self.info.history
+        own = [entry for entry in self.folder.imports() if entry.path.name in history.imports]
+        return with_posted(own, self.entry.path, history.posted)
+
+    def segment_settings(self, method: str | None, options: dict[str, Any]) -> SegmentSettings:
+        """The shop's own, with a caller's changes. Options alone ask for a clustering."""
+        own = self.settings.segments
+        if any(value is not None for value in options.values()):
+            if method not in (None, *CLUSTERINGS) and method in METHODS:
+                raise RegularsError(
+                    f"{method} segments take no options. They are for: {', '.join(CLUSTERINGS)}."
+                )
+            method = method or (own.method if own.method in CLUSTERINGS else "kmeans")
+        return own.changed(method=method, **options)
 
     def segmentation(self, settings: SegmentSettings | None = None) -> Segmentation:
         """The shop's own, or another one of the same customers."""
         if settings is None or settings == self.settings.segments:
             return self._segmentation
         return segment_customers(self._segmentation.customers, settings)
+
+    def profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
+        """The columns that this way of segmenting needs, as they stood at an earlier moment."""
+        from regulars.customers.profiles import profiles_with
+
+        with self.folder.scratch() as scratch:
+            earlier = history_before(moment, self.history, self.imports(), self.settings, Files(scratch))
+            return profiles_with(earlier, settings.columns)
 
     @cached_property
     def portraits(self) -> pl.DataFrame:
@@ -59,10 +128,12 @@ class Snapshot:
     def merge(self) -> dict[str, str]:
         """The customer that an id stands for: by the settings, or by the email that it was posted with."""
         chosen = self.settings.customers.merge
-        return {id: chosen.get(email, email) for id, email in self.files.table("aliases").rows()} | chosen
+        return {
+            id: chosen.get(email, email) for id, email in self.files.table("history/aliases").rows()
+        } | chosen
 
     def require_customers(self) -> None:
-        if not self.entry.details["customers"]:
+        if not self.info.segments.customers:
             raise RegularsError("There are no segments: no named customer has a purchase that stands.")
 
     def row_of(self, customer: str) -> int | None:
@@ -96,4 +167,31 @@ class Snapshot:
 
     @cached_property
     def _segmentation(self) -> Segmentation:
-        return open_customers(self.files, self.entry.details)
+        return open_segmentation(self.files, self.info)
+
+
+def open_history(build: Files, stage: HistoryStage, engine: Engine) -> History:
+    files = build.folder("history")
+    products = Products(files.table("products"), files.table("codes"))
+    return History(
+        stage.first,
+        stage.now,
+        stage.quiet_days,
+        stage.currency,
+        products,
+        stage.shards,
+        stored_shards(files),
+        engine,
+    )
+
+
+def open_training(build: Files, history: History, settings: Settings) -> "Training":
+    """The arrays of the signals stage."""
+    from regulars.recommend.histories import as_day
+    from regulars.recommend.interface import Training
+    from regulars.recommend.market import Market
+
+    files = build.folder("signals")
+    training = Training(history, settings, files)
+    training.market = Market(history.products.table, as_day(history.now), files.arrays("market"))
+    return training

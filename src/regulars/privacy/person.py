@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.normalize.marks import MARK, order_marks, return_mark
 from regulars.ingest.normalize.order_numbers import ORDER_NUMBER
+from regulars.ingest.parsers.texts import id_spellings, stored_id
+from regulars.ingest.posted import posted_orders, stated_contacts
 from regulars.messages import some_of
 from regulars.schema import DAY
+from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.journal import ORDER, Journal
+from regulars.store.folder import ShopFolder
 from regulars.store.imports import BY_CUSTOMER, LINES, StoredImports
 
 _CUSTOMER = pl.col("customer_id")
@@ -26,7 +32,33 @@ class Person:
     tables: dict[str, pl.DataFrame]  # those rows
 
 
-def find_person(
+def known_person(folder: ShopFolder, typed: str) -> Person | None:
+    """The person that an id or email stands for, if the shop holds anything on them."""
+    settings = folder.settings().customers
+    in_settings = {*settings.exclude, *settings.merge, *settings.merge.values()}
+    for key in dict.fromkeys([*id_spellings(typed), stored_id(typed)]):
+        person = person_under(folder, key)
+        has_rows = any(table.height for table in person.tables.values())
+        if has_rows or key in in_settings or any(database_rows(folder, person).values()):
+            return person
+    return None
+
+
+def person_under(folder: ShopFolder, key: str) -> Person:
+    posted = stated_contacts(posted_orders(Journal(folder.manifest).table([ORDER])))
+    return _find_person(key, StoredImports(folder.imports()), folder.settings().customers.merge, posted)
+
+
+def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str, Any]]]:
+    store = AudienceStore(folder.manifest)
+    return {
+        "exports": [export for key in person.keys for export in store.exports_of(key)],
+        "posted": Journal(folder.manifest).of_customers(person.keys),
+        "experiments": [found for key in person.keys for found in store.exposures_of(key)],
+    }
+
+
+def _find_person(
     key: str, held: StoredImports, merge: Mapping[str, str], posted_contacts: pl.DataFrame
 ) -> Person:
     """An id or email as it is stored. Nobody need have it; then the tables are empty."""

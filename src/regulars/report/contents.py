@@ -1,44 +1,194 @@
-"""What the report and the dashboard are made from."""
+"""The figures that the report and the dashboard are made from."""
 
-from collections.abc import Callable
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import polars as pl
 
+from regulars.audiences.movement import MOVEMENT_DAYS, movement
+from regulars.audiences.selection import library_of
+from regulars.customers.quartile import cut_points
+from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample
 from regulars.customers.segmentation import Segmentation
+from regulars.customers.segments import segment_customers
+from regulars.evaluate.comparisons import BACKTEST_DAYS, compare_recommenders
+from regulars.ingest.import_log import accounts
+from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.summary.account import Account
+from regulars.pipeline.snapshot import Snapshot
+from regulars.store.database.result_cache import ResultCache
+
+_SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")
+
+
+def sales(snapshot: Snapshot, by: str) -> pl.DataFrame:
+    from regulars.history.sales import sales_by
+
+    return snapshot.stored(snapshot.info.history, f"sales by {by}", lambda: sales_by(snapshot.history, by))
+
+
+def cohorts(snapshot: Snapshot) -> pl.DataFrame:
+    from regulars.customers.cohorts import cohort_retention
+
+    return snapshot.stored(snapshot.info.history, "cohorts", lambda: cohort_retention(snapshot.history))
+
+
+def status(snapshot: Snapshot) -> dict[str, Any]:
+    info, imported = snapshot.info, accounts(snapshot.folder)
+    return {
+        "as_of": info.history.now,
+        "first_order_at": info.history.first,
+        "currency": info.history.currency,
+        "made_up": any(account.source == DEMO_SOURCE for account in imported),
+        "imports": len(imported),
+        "customers": info.segments.customers,
+        "products": info.history.products,
+        "shards": info.history.shards,
+        "segments": snapshot.settings.segments.method,
+        "recommender": snapshot.settings.recommend.method,
+        "notes": [*info.segments.notes, *(info.recommender.notes if info.recommender else ())],
+        "forecast_notes": info.portraits.forecast_notes,
+    }
 
 
 class Contents:
-    """Each field is what the `Shop` method of that name gives. It is worked out when it is first read."""
+    """Each figure is worked out when it is first read. Most are what the `Shop` method of that name gives."""
 
-    name: str | None
-    status: dict[str, Any]
-    recommends: bool
-    accounts: list[Account]
-    months: pl.DataFrame  # of `sales`, like the next two
-    countries: pl.DataFrame
-    products: pl.DataFrame
-    segmentation: Segmentation
-    lifecycle: Segmentation  # findings speak of these stages, whichever segmentation the shop chose
-    trials: pl.DataFrame | None  # of k: the shop's own, or else those of k-means
-    bundles: pl.DataFrame
-    cut_points: pl.DataFrame
-    movement: pl.DataFrame | None  # None while it is still to be worked out
-    movement_days: int
-    forecast_backtest: dict[str, Any] | None
-    portraits: pl.DataFrame  # of `customers`
-    audiences: pl.DataFrame
-    cohorts: pl.DataFrame
-    samples: pl.DataFrame  # lists for a few customers, with their `segment`; empty without products
-    backtest: pl.DataFrame | str | None  # or why there is none; None while it is still to be run
-    backtest_days: int
-    methods: dict[str, str]  # each recommender in plain words
+    movement_days = MOVEMENT_DAYS
+    backtest_days = BACKTEST_DAYS
 
-    def __init__(self, **makers: Callable[[], Any]) -> None:
-        self._makers = makers
+    def __init__(self, snapshot: Snapshot, *, wait: bool = True) -> None:
+        self._snapshot, self._wait = snapshot, wait
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._makers:
-            raise AttributeError(name)
-        return vars(self).setdefault(name, self._makers[name]())
+    @property
+    def name(self) -> str | None:
+        return self._snapshot.folder.settings().name
+
+    @cached_property
+    def status(self) -> dict[str, Any]:
+        return status(self._snapshot)
+
+    @property
+    def recommends(self) -> bool:
+        return self._snapshot.recommends
+
+    @cached_property
+    def accounts(self) -> list[Account]:
+        return accounts(self._snapshot.folder)
+
+    @cached_property
+    def months(self) -> pl.DataFrame:
+        return sales(self._snapshot, "month")
+
+    @cached_property
+    def countries(self) -> pl.DataFrame:
+        return sales(self._snapshot, "country")
+
+    @cached_property
+    def products(self) -> pl.DataFrame:
+        return sales(self._snapshot, "product")
+
+    @cached_property
+    def cohorts(self) -> pl.DataFrame:
+        return cohorts(self._snapshot)
+
+    @property
+    def portraits(self) -> pl.DataFrame:
+        return self._snapshot.portraits
+
+    @property
+    def forecast_backtest(self) -> dict[str, Any] | None:
+        return self._snapshot.info.portraits.forecast_backtest
+
+    @cached_property
+    def audiences(self) -> pl.DataFrame:
+        return library_of(self._snapshot).audience_table()
+
+    @property
+    def segmentation(self) -> Segmentation:
+        return self._snapshot.segmentation()
+
+    @property
+    def lifecycle(self) -> Segmentation:
+        """Findings speak of these stages, whichever segmentation the shop chose."""
+        settings = self._snapshot.segment_settings("lifecycle", {})
+        return self._snapshot.cached("lifecycle", lambda: self._snapshot.segmentation(settings))
+
+    @property
+    def cut_points(self) -> pl.DataFrame:
+        return self._snapshot.cached("cut points", lambda: cut_points(self.segmentation.customers))
+
+    @property
+    def trials(self) -> pl.DataFrame | None:
+        """The numbers of clusters that were tried: by the shop's own method, or else by k-means."""
+
+        def of_kmeans() -> pl.DataFrame | None:
+            kmeans = self._snapshot.settings.segments.changed(method="kmeans")
+            # Clusters are fitted on a sample, so the other customers need not be assigned.
+            some = (rfmq_sample if set(kmeans.columns) <= set(INDICATORS) else sample)(
+                self.segmentation.customers
+            )
+            return segment_customers(some, kmeans).trials
+
+        own = self.segmentation.trials
+        return self._snapshot.cached("trials", of_kmeans) if own is None else own
+
+    @cached_property
+    def bundles(self) -> pl.DataFrame:
+        if not self.recommends:
+            return pl.DataFrame()
+        from regulars.serving.rules import offered_bundles
+        from regulars.serving.service import service_of
+
+        snapshot = self._snapshot
+        return snapshot.cached(
+            "bundles", lambda: offered_bundles(snapshot), version=service_of(snapshot).eligibility
+        )
+
+    @cached_property
+    def samples(self) -> pl.DataFrame:
+        """Lists for a few customers, with their `segment`. Empty without products."""
+        if not self.recommends:
+            return pl.DataFrame()
+        from regulars.serving.service import service_of
+
+        service = service_of(self._snapshot)
+        return self._snapshot.cached(
+            "samples", lambda: service.samples(self.segmentation), version=service.eligibility
+        )
+
+    @cached_property
+    def methods(self) -> dict[str, str]:
+        """The shop's recommender and the simple ones, each in plain words."""
+        from regulars.recommend.methods import method_named
+
+        names = (self._snapshot.settings.recommend.method, *_SIMPLE_METHODS) if self.recommends else ()
+        return {name: method_named(name).summary for name in names}
+
+    @cached_property
+    def movement(self) -> pl.DataFrame | None:
+        """Without `wait`, None until it has been worked out."""
+        if self._wait:
+            return movement(self._snapshot)
+        stored = ResultCache(self._snapshot.folder.manifest).get(self._snapshot.info.segments.run, "movement")
+        return stored if isinstance(stored, pl.DataFrame) else None
+
+    @cached_property
+    def backtest(self) -> pl.DataFrame | str | None:
+        """The figures, or why there are none. Without `wait`, None until it has been run."""
+        snapshot = self._snapshot
+        if snapshot.info.recommender is None:
+            return "This shop has no recommendations, so there is nothing to test."
+        name = f"backtest {sha256(repr(snapshot.folder.settings().restrictions).encode()).hexdigest()}"
+        if self._wait:
+            return snapshot.stored(snapshot.info.recommender, name, self._run_backtest)
+        return ResultCache(snapshot.folder.manifest).get(snapshot.info.recommender.run, name)
+
+    def _run_backtest(self) -> pl.DataFrame | str:
+        from regulars.evaluate.backtest import TooLittleHistoryError
+
+        try:
+            return compare_recommenders(self._snapshot, list(self.methods))
+        except TooLittleHistoryError as error:
+            return str(error)

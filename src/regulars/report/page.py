@@ -1,8 +1,23 @@
 """The report as one HTML file that asks nothing of the network."""
 
+from pathlib import Path
+
+from regulars.pipeline.snapshot import Snapshot
 from regulars.report.contents import Contents
 from regulars.report.environment import plotly_script
 from regulars.report.sections import Sections
+from regulars.store.writing import replace_file
+from regulars.threads import side_by_side
+
+
+def write_report(snapshot: Snapshot, path: Path) -> None:
+    contents = Contents(snapshot)
+    side_by_side(
+        lambda: contents.backtest,
+        lambda: (contents.bundles, contents.movement, contents.trials, contents.samples, contents.months),
+        at_once=snapshot.info.history.shards == 1,
+    )
+    replace_file(path, render_report(contents).encode())
 
 
 def render_report(contents: Contents) -> str:

@@ -69,5 +69,5 @@ def _variables_of(template: str) -> set[str]:
     templates = _templates()
     assert templates.loader is not None
     source = templates.loader.get_source(templates, f"{template}.html")[0]
-    known = {*Contents.__annotations__, *_DERIVED, "section", "in_dashboard"}
+    known = {*vars(Contents), *_DERIVED, "section", "in_dashboard"}
     return meta.find_undeclared_variables(templates.parse(source)) & known

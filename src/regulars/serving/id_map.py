@@ -9,6 +9,7 @@ import polars as pl
 
 from regulars.errors import NotFoundError, RegularsError
 from regulars.ingest.parsers.texts import id_spellings
+from regulars.messages import Action, Hint
 from regulars.pipeline.snapshot import Snapshot
 from regulars.recommend.histories import Histories, customer_key, stored_histories
 
@@ -28,17 +29,17 @@ class Buyer(NamedTuple):
 
 
 class IdMap:
-    def __init__(self, build: Snapshot) -> None:
-        self._build = build
-        self._shards = build.history.shards
-        self.histories = cache(lambda shard: stored_histories(build.files, shard))
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._shards = snapshot.history.shards
+        self.histories = cache(lambda shard: stored_histories(snapshot.files.folder("signals"), shard))
 
     @cached_property
     def visitor(self) -> Buyer:
         return Buyer("", self.histories(0), self.histories(0).nobody)
 
     def find(self, customer: str) -> Buyer:
-        merge, spellings = self._build.merge, id_spellings(customer)
+        merge, spellings = self._snapshot.merge, id_spellings(customer)
         for spelling in dict.fromkeys(spellings):
             spelling = merge.get(spelling, spelling)
             histories = self.histories(crc32(spelling.encode()) % self._shards)
@@ -46,7 +47,7 @@ class IdMap:
             row = int(histories.keys.searchsorted(key))
             if row < len(histories.keys) and histories.keys[row] == key:
                 return Buyer(spelling, histories, row)
-        if "@" in customer and (known_as := self._build.id_of_email(customer)) not in (None, customer):
+        if "@" in customer and (known_as := self._snapshot.id_of_email(customer)) not in (None, customer):
             return self.find(known_as)
         return self.visitor._replace(id=merge.get(spellings[-1], spellings[-1]))
 
@@ -69,7 +70,7 @@ class IdMap:
         for code in (listed := list(codes)):
             if self.number(code) is None:
                 raise NotFoundError(
-                    f"There is no product {code!r}. `regulars sales --by product` lists them."
+                    f"There is no product {code!r}.", Hint(" ", Action("sales", by="product"), " lists them.")
                 )
         return self.known_products(listed)
 
@@ -81,5 +82,5 @@ class IdMap:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        codes = self._build.history.products.codes
+        codes = self._snapshot.history.products.codes
         return dict(codes.select("product_id", pl.col("product").fill_null(-1)).rows())

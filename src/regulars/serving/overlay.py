@@ -24,8 +24,8 @@ class _Order(NamedTuple):
 
 
 class LiveOverlay:
-    def __init__(self, ids: IdMap, position: int) -> None:
-        self._directory = ids
+    def __init__(self, id_map: IdMap, position: int) -> None:
+        self._id_map = id_map
         self._position = position
         self._lock = threading.Lock()
         self._orders: dict[str, dict[tuple[str, str], _Order]] = {}
@@ -41,7 +41,7 @@ class LiveOverlay:
                 details, day = json.loads(body), as_day(datetime.fromisoformat(at))
                 if kind == ORDER:
                     self._add_order(customer, day, details)
-                elif (product := self._directory.merchandise(details["product_id"])) is not None:
+                elif (product := self._id_map.merchandise(details["product_id"])) is not None:
                     if kind == STOCK:
                         stock[product] = details["available"]
                     elif customer:
@@ -52,8 +52,8 @@ class LiveOverlay:
             if not stock.items() <= self.stock.items():
                 self.stock = self.stock | stock
 
-    def heard(self) -> dict[str, Any]:
-        """Its attributes that hold postings."""
+    def postings(self) -> dict[str, Any]:
+        """The attributes that hold postings."""
         return {name: value for name, value in vars(self).items() if isinstance(value, dict)}
 
     def customers(self) -> list[str]:
@@ -62,9 +62,9 @@ class LiveOverlay:
 
     def find(self, customer: str) -> Buyer:
         """The customer as the build knows them, with what they have done since."""
-        buyer = self._directory.find(customer)
+        buyer = self._id_map.find(customer)
         if buyer.id in self._also_known_as:
-            buyer = self._directory.find(self._also_known_as[buyer.id])
+            buyer = self._id_map.find(self._also_known_as[buyer.id])
         if buyer.id not in self._orders and buyer.id not in self._events:
             return buyer
         with self._lock:
@@ -75,7 +75,7 @@ class LiveOverlay:
         return Buyer(buyer.id, _extended(buyer, sorted(orders, key=lambda order: order.day), events), 0)
 
     def _id(self, customer: str) -> str:
-        id = self._directory.find(customer).id
+        id = self._id_map.find(customer).id
         return self._also_known_as.get(id, id)
 
     def _add_order(self, customer: str | None, day: float, details: dict[str, Any]) -> None:
@@ -85,12 +85,12 @@ class LiveOverlay:
         if customer is None or details["status"] == "cancelled":
             return
         # An order may give an id for somebody whom the exports know by email, or the other way round.
-        names = [self._directory.find(name) for name in (customer, details.get("email")) if name]
+        names = [self._id_map.find(name) for name in (customer, details.get("email")) if name]
         id = self._id(max(names, key=lambda buyer: buyer.is_known).id)
         self._also_known_as.update({name.id: id for name in names if not name.is_known and name.id != id})
         lines: dict[int, tuple[float, float]] = {}
         for line in details["lines"]:
-            product = self._directory.merchandise(line["product_id"])
+            product = self._id_map.merchandise(line["product_id"])
             if product is not None and line["line_total"]:
                 quantity, amount = lines.get(product, (0, 0))
                 lines[product] = quantity + line["quantity"], amount + line["line_total"]

@@ -1,4 +1,4 @@
-"""Recommendations from a build, in the shop's own ids."""
+"""Lists from a snapshot and newer postings, in the shop's own ids."""
 
 import logging
 import threading
@@ -17,76 +17,98 @@ from regulars.customers.segmentation import Segmentation
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
 from regulars.messages import some_of
-from regulars.pipeline.snapshot import Snapshot
+from regulars.pipeline.snapshot import Snapshot, open_training
 from regulars.recommend.eligibility import Eligibility
-from regulars.recommend.histories import Days, Floats, Histories, Ints, as_day, customer_keys
-from regulars.recommend.interface import CsrRows, Training
+from regulars.recommend.histories import Days, Floats, Histories, Ints, customer_keys
+from regulars.recommend.interface import CsrRows
 from regulars.recommend.lists import ListPipeline, ListRequest, Lists
-from regulars.recommend.market import Market
 from regulars.recommend.methods import method_named
 from regulars.serving.id_map import Buyer, IdMap
 from regulars.serving.overlay import LiveOverlay
+from regulars.store.database.journal import Journal
+from regulars.store.settings import Restriction
 
 log = logging.getLogger("regulars")
 
 
-class Ask(NamedTuple):
+class BuyerRequest(NamedTuple):
     buyer: Buyer
     cart: tuple[int, ...]
     request: ListRequest
     method: str | None
 
 
-class Answer(NamedTuple):
-    """One list, best first."""
-
+class RankedList(NamedTuple):
     products: list[int]
     scores: list[float]
     reasons: list[str]
 
 
+def service_of(snapshot: Snapshot) -> "RecommendationService":
+    """The snapshot's service, with today's postings and restrictions."""
+    service = snapshot.cached("service", lambda: RecommendationService(snapshot))
+    snapshot.cached("service refreshed", service.refresh, version=snapshot.folder.stamp())
+    return service
+
+
 class RecommendationService:
-    def __init__(self, build: Snapshot) -> None:
-        self.build = build
-        self._history = history = build.history
-        if history.products.table.is_empty():
+    def __init__(self, snapshot: Snapshot) -> None:
+        if not snapshot.info.history.products:
             raise RegularsError("The orders name no products, so there is nothing to recommend.")
-        if not build.entry.details["recommends"]:
+        if not snapshot.recommends:
             raise RegularsError(
                 'Recommendations are off: regulars.toml has method = "none" under [recommend].'
             )
-        self.market = Market(history.products.table, as_day(history.now), build.files.arrays("market"))
-        self.ids = IdMap(build)
-        self.overlay = LiveOverlay(self.ids, build.entry.details["posted"]["position"])
-        self.training = Training(history, build.settings, build.files)
-        self.training.market = self.market
-        self._listers: dict[str, ListPipeline] = {}
-        self._fitting = threading.Lock()
-        self._stocked: tuple[object, Eligibility] | None = None
+        self.snapshot = snapshot
+        self.training = open_training(snapshot.files, snapshot.history, snapshot.settings)
+        self.market = self.training.market
+        self.id_map = IdMap(snapshot)
+        self.overlay = LiveOverlay(self.id_map, snapshot.info.history.journal_position)
+        self.eligibility = Eligibility(self.market, [])
+        self._eligibility_from: tuple[list[Restriction], dict[int, bool]] = [], {}
+        self._pipelines: dict[str, ListPipeline] = {}
+        self._fitting, self._restricting = threading.Lock(), threading.Lock()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """A cluster's worker opens the build itself, and is sent only what the build lacks."""
-        own = self.build.settings.recommend.method
-        fitted = {name: pipeline.method.state for name, pipeline in self._listers.items() if name != own}
-        return self.build.entry, self.overlay.heard(), fitted
+        """A cluster's worker is sent only what the build lacks."""
+        own = self.snapshot.settings.recommend.method
+        fitted = {name: pipeline.method.state for name, pipeline in self._pipelines.items() if name != own}
+        return self.snapshot, self.overlay.postings(), self._eligibility_from[0], fitted
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        entry, heard, fitted = state
-        RecommendationService.__init__(self, Snapshot(entry))
-        vars(self.overlay).update(heard)
+        snapshot, postings, restrictions, fitted = state
+        RecommendationService.__init__(self, snapshot)
+        vars(self.overlay).update(postings)
+        self._restrict(restrictions)
         for name, arrays in fitted.items():
-            self._listers[name] = ListPipeline(method_named(name)(arrays, self.market), self.eligibility)
+            self._pipelines[name] = ListPipeline(method_named(name)(arrays, self.market), self.eligibility)
+
+    def refresh(self) -> None:
+        self.catch_up()
+        self._restrict(self.snapshot.folder.settings().restrictions)
+
+    def catch_up(self) -> None:
+        """Takes in what was posted since the last call."""
+        self.overlay.catch_up(Journal(self.snapshot.folder.manifest))
+        self._restrict(None)
+
+    def _restrict(self, restrictions: list[Restriction] | None) -> None:
+        """None keeps the restrictions. Faulty ones raise an error, and leave the earlier ones in force."""
+        with self._restricting:
+            inputs = self._eligibility_from[0] if restrictions is None else restrictions, self.overlay.stock
+            if inputs != self._eligibility_from:
+                self.eligibility, self._eligibility_from = Eligibility(self.market, *inputs), inputs
 
     def for_one(
         self, customer: str | None, basket: Sequence[str], request: ListRequest, method: str | None
     ) -> pl.DataFrame:
         """One list: for a customer, for a basket, for both, or for a visitor of whom nothing is known."""
-        buyer = self.ids.visitor if customer is None else self.overlay.find(customer)
+        buyer = self.id_map.visitor if customer is None else self.overlay.find(customer)
         if customer is not None and not buyer.is_known:
             log.info("Customer %r is not known, so the list is the one for a new visitor.", customer)
-        self._note_unknown([code for code in basket if self.ids.number(code) is None])
-        [answer] = self.answer([Ask(buyer, self.ids.known_products(basket), request, method)])
-        products, ids, names = answer.products, self._ids, self.market.names
+        self._note_unknown([code for code in basket if self.id_map.number(code) is None])
+        [answer] = self.answer([BuyerRequest(buyer, self.id_map.known_products(basket), request, method)])
+        products, ids, names = answer.products, self._product_ids, self.market.names
         columns = [
             pl.Series("customer_id", [buyer.id if buyer.is_known else customer] * len(products), pl.String),
             pl.Series("rank", np.arange(1, len(products) + 1)),
@@ -97,58 +119,55 @@ class RecommendationService:
         ]
         return pl.DataFrame(columns)
 
-    def answer(self, asks: Sequence[Ask]) -> list[Answer]:
-        """Asks that differ only in the buyer and the cart are scored together, which is much faster."""
+    def answer(self, wanted: Sequence[BuyerRequest]) -> list[RankedList]:
+        """Requests that differ only in the buyer and the cart are scored together, which is much faster."""
         groups: defaultdict[object, list[int]] = defaultdict(list)
-        for position, (buyer, _, request, method) in enumerate(asks):
+        for position, (buyer, _, request, method) in enumerate(wanted):
             country = request.country or buyer.histories.countries[buyer.row]
             groups[id(buyer.histories), country, request, method].append(position)
         answers = {}
         for positions in groups.values():
-            alike = [asks[position] for position in positions]
+            alike = [wanted[position] for position in positions]
             buyer, _, request, method = alike[0]
             rows, carts = (
-                np.array([ask.buyer.row for ask in alike]),
-                CsrRows.listing([ask.cart for ask in alike]),
+                np.array([one.buyer.row for one in alike]),
+                CsrRows.listing([one.cart for one in alike]),
             )
             lists = self.pipeline(method).lists(buyer.histories, rows, request, carts)
             products, scores = lists.product.tolist(), _rounded(lists.score).tolist()
             starts = lists.row.searchsorted(np.arange(len(alike) + 1)).tolist()
             for position, (start, stop) in zip(positions, pairwise(starts), strict=True):
-                answers[position] = Answer(products[start:stop], scores[start:stop], lists.reason[start:stop])
-        return [answers[position] for position in range(len(asks))]
+                answers[position] = RankedList(
+                    products[start:stop], scores[start:stop], lists.reason[start:stop]
+                )
+        return [answers[position] for position in range(len(wanted))]
 
     def load(self) -> None:
         """Open and compile all that a list needs. Lists can then be made even if the build is deleted."""
-        for shard in range(self._history.shards):
-            self.ids.histories(shard)
-        self.ids.find("someone@")
+        for shard in range(self.snapshot.info.history.shards):
+            self.id_map.histories(shard)
+        self.id_map.find("someone@")
         for method in (None, "similar"):
-            self.answer([Ask(self.ids.visitor, (0,), ListRequest(), method)])
+            self.answer([BuyerRequest(self.id_map.visitor, (0,), ListRequest(), method)])
 
     def is_fitted(self, method: str | None) -> bool:
-        return (method or self.build.settings.recommend.method) in self._listers
+        return (method or self.snapshot.settings.recommend.method) in self._pipelines
 
     def pipeline(self, method: str | None) -> ListPipeline:
         """The build holds the shop's own method. Another is fitted when it is first asked for."""
-        own = self.build.settings.recommend.method
+        own = self.snapshot.settings.recommend.method
         name = method or own
-        if name not in self._listers:
+        if name not in self._pipelines:
             kind = method_named(name)
             with self._fitting:
-                if name not in self._listers:
-                    state = self.build.files.arrays("recommender") if name == own else self.training.fit(kind)
-                    self._listers[name] = ListPipeline(kind(state, self.market), self.eligibility)
-        if self._listers[name].eligibility is not self.eligibility:
-            self._listers[name] = ListPipeline(self._listers[name].method, self.eligibility)
-        return self._listers[name]
-
-    @property
-    def eligibility(self) -> Eligibility:
-        stock = self.overlay.stock
-        if self._stocked is None or self._stocked[0] is not stock:
-            self._stocked = stock, Eligibility(self.market, self.build.settings.restrictions, stock)
-        return self._stocked[1]
+                if name not in self._pipelines:
+                    state = (
+                        self.snapshot.files.arrays("recommender") if name == own else self.training.fit(kind)
+                    )
+                    self._pipelines[name] = ListPipeline(kind(state, self.market), self.eligibility)
+        if self._pipelines[name].eligibility is not self.eligibility:
+            self._pipelines[name] = ListPipeline(self._pipelines[name].method, self.eligibility)
+        return self._pipelines[name]
 
     def for_customers(self, ids: pl.Series, request: ListRequest, method: str | None) -> pl.DataFrame:
         return self._many(ids.alias("customer_id"), ids, None, request, method)
@@ -156,7 +175,7 @@ class RecommendationService:
     def for_baskets(self, lines: pl.DataFrame, request: ListRequest, method: str | None) -> pl.DataFrame:
         """`lines` has `basket_id, product_id` and `customer_id`, which may be null."""
         numbers = {
-            code: self.ids.number(code)
+            code: self.id_map.number(code)
             for code in lines["product_id"].drop_nulls().unique(maintain_order=True)
         }
         self._note_unknown([code for code, number in numbers.items() if number is None])
@@ -172,7 +191,7 @@ class RecommendationService:
         products = np.array(baskets["product"].explode(empty_as_null=False), np.int32)
         starts = np.concatenate([[0], baskets["product"].list.len().cum_sum()]).astype(np.int64)
         carts = CsrRows(starts, products, np.ones(len(products), np.float32))
-        customers = self.build.ids_of(baskets["customer_id"])
+        customers = self.snapshot.ids_of(baskets["customer_id"])
         return self._many(baskets["basket_id"], customers, carts, request, method)
 
     def samples(self, segmentation: Segmentation) -> pl.DataFrame:
@@ -210,8 +229,11 @@ class RecommendationService:
         method: str | None,
     ) -> pl.DataFrame:
         ids = customers.cast(pl.String).fill_null("")
-        keys, shards = customer_keys(ids.to_list()), (shard_hash(ids) % self._history.shards).to_numpy()
-        has_news = ids.is_in(self.overlay.customers()).to_numpy()
+        keys, shards = (
+            customer_keys(ids.to_list()),
+            (shard_hash(ids) % self.snapshot.info.history.shards).to_numpy(),
+        )
+        has_postings = ids.is_in(self.overlay.customers()).to_numpy()
 
         def table_of(histories: Histories, rows: Ints) -> pl.DataFrame:
             lists = self.pipeline(method).lists(
@@ -220,10 +242,12 @@ class RecommendationService:
             return self._table(lists._replace(row=rows[lists.row]))
 
         parts = [
-            table_of(self.ids.histories(shard), np.flatnonzero((shards == shard) & ~has_news))
+            table_of(self.id_map.histories(shard), np.flatnonzero((shards == shard) & ~has_postings))
             for shard in np.unique(shards).tolist() or [0]
         ]
-        parts += [table_of(self.overlay.find(ids[int(at[0])]).histories, at) for at in np.argwhere(has_news)]
+        parts += [
+            table_of(self.overlay.find(ids[int(at[0])]).histories, at) for at in np.argwhere(has_postings)
+        ]
         table = pl.concat(parts).sort("row", "rank")
         return table.select(labels.gather(table["row"]), pl.exclude("row"))
 
@@ -240,7 +264,7 @@ class RecommendationService:
             log.info("Unknown products in the basket were ignored: %s.", some_of(codes))
 
     @cached_property
-    def _ids(self) -> list[str]:
+    def _product_ids(self) -> list[str]:
         return self.market.products["product_id"].to_list()
 
 

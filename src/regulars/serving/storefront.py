@@ -2,24 +2,27 @@
 
 import asyncio
 import gc
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from regulars.errors import NotReadyError
+from regulars.messages import Action, Hint, Message
+from regulars.pipeline.freshness import Snapshots
 from regulars.serving.loaded_build import LoadedBuild
-from regulars.serving.service import Ask, RecommendationService
-from regulars.shop.served import ServedShop
+from regulars.serving.requests import ListOptions
+from regulars.serving.service import BuyerRequest, RecommendationService, service_of
 from regulars.store.database.blocklist import Blocklist, read_blocklist
 from regulars.store.database.experiments import HOLD_OUT, Experiment, Experiments
-from regulars.store.database.journal import Journal
-from regulars.web.questions import Question
+from regulars.store.folder import ShopFolder
 
 
 class Storefront:
-    def __init__(self, shop: ServedShop) -> None:
-        self._shop = shop
-        self._manifest = shop.folder.manifest
-        self._counter: LoadedBuild | None = None
+    def __init__(self, folder: ShopFolder, snapshots: Snapshots) -> None:
+        self._folder, self._snapshots = folder, snapshots
+        self._manifest = folder.manifest
+        self._settings = folder.settings()
+        self._loaded: LoadedBuild | None = None
         self._problem = "The server is starting."
         self._seen: tuple[int, LoadedBuild | None] | None = None
         self._forgotten = Blocklist()
@@ -28,27 +31,30 @@ class Storefront:
 
     @property
     def service(self) -> RecommendationService | None:
-        return self._counter.service if self._counter else None
+        return self._loaded.service if self._loaded else None
 
     def take_up_latest_build(self) -> None:
         """A build is used only when all of it is loaded. Until then the one before serves, even if deleted."""
         try:
-            service = self._shop.service()
+            snapshot = self._snapshots.current()
         except NotReadyError as error:
-            self._problem = str(error)
-            if not self._shop.folder.imports():
-                self._counter = None
+            self._problem = error.message
+            if not self._folder.imports():
+                self._loaded = None
             raise
-        if service is None:
-            self._counter, self._problem = None, "This shop has no recommendations: see `regulars status`."
+        if not snapshot.recommends:
+            self._loaded = None
+            self._problem = Message("This shop has no recommendations.", Hint(" See ", Action("status"), "."))
             return
+        self._problem = "The settings have a mistake. The server's log says which."
+        self._settings, service = self._folder.settings(), service_of(snapshot)
         experiment = Experiments(self._manifest).running()
         try:
             for arm in experiment.arms.keys() - {HOLD_OUT} if experiment else ():
                 service.pipeline(arm)
         finally:
             if service is not self.service:
-                self._counter, self._seen = LoadedBuild(service), None
+                self._loaded, self._seen = LoadedBuild(service), None
                 # Frees the build before, and spares later requests the collector's walks over this one.
                 gc.unfreeze()
                 gc.collect()
@@ -62,40 +68,39 @@ class Storefront:
             Experiments(self._manifest).expose(name, rows)
         del self._exposures[: len(waiting)]
 
-    async def recommend(self, question: Question, *, explain: bool) -> dict[str, Any]:
-        counter = self._current()
-        service, customer, method = counter.service, question.customer, question.method
-        buyer = service.overlay.find(customer) if customer else service.ids.visitor
+    async def recommend(
+        self, options: ListOptions, customer: str | None, cart: Sequence[str], method: str | None
+    ) -> dict[str, Any]:
+        """A customer takes part in the running experiment, unless a `method` is named."""
+        loaded = self._current()
+        service = loaded.service
+        buyer = service.overlay.find(customer) if customer else service.id_map.visitor
         if customer and self._forgotten.digests and buyer.id in self._forgotten:
             # The build in use may be from before they were forgotten.
-            customer, buyer = None, service.ids.visitor
-        request = counter.request(question, explain)
-        cart = counter.products([question.product] if question.product else question.basket)
-        trial = None
-        if question.similar:
-            method = "similar"
-        elif customer and self._experiment and method is None:
+            customer, buyer = None, service.id_map.visitor
+        request = loaded.request(options)
+        products = service.id_map.known_products(loaded.split(cart)) if cart else ()
+        assignment = None
+        if customer and self._experiment and method is None:
             method = self._experiment.arm_of(buyer.id)
-            trial = {"name": self._experiment.name, "arm": method}
-            self._exposures.append((trial["name"], buyer.id, method, service.build.settings.clock()))
+            assignment = {"name": self._experiment.name, "arm": method}
+            self._exposures.append((assignment["name"], buyer.id, method, self._settings.clock()))
         items = []
-        if request and not (trial and method == HOLD_OUT):
+        if not (assignment and method == HOLD_OUT):
             if not service.is_fitted(method):
                 await asyncio.to_thread(service.pipeline, method)
-            items = counter.items(await counter.answer(Ask(buyer, cart, request, method)))
-        known_as = (
-            {"customer_id": buyer.id if buyer.is_known else None, "experiment": trial} if explain else {}
-        )
-        return {"items": items, **counter.about, **known_as}
+            items = loaded.items(await loaded.answer(BuyerRequest(buyer, products, request, method)))
+        known_as = {"customer_id": buyer.id if buyer.is_known else None, "experiment": assignment}
+        return {"items": items, **loaded.about, **(known_as if options.explain else {})}
 
     def _current(self) -> LoadedBuild:
         """Whatever any process has committed counts from the next request on."""
-        counter = self._counter
-        if counter is None:
+        loaded = self._loaded
+        if loaded is None:
             raise NotReadyError(self._problem)
-        if (seen := (self._manifest.version(), counter)) != self._seen:
+        if (seen := (self._manifest.version(), loaded)) != self._seen:
             self._forgotten = read_blocklist(self._manifest)
             self._experiment = Experiments(self._manifest).running()
-            counter.service.overlay.catch_up(Journal(self._manifest))
+            loaded.service.catch_up()
             self._seen = seen
-        return counter
+        return loaded

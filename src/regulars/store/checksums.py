@@ -46,13 +46,14 @@ def reading(
     except FileNotFoundError:
         raise StorageError(
             f"The stored file {path} is missing. If another command has just changed the shop, try again. "
-            f"Otherwise: {remedy}"
+            "Otherwise: ",
+            remedy,
         ) from None
     except PermissionError:
         raise StorageError(f"You may not read {path}. Run Regulars as the owner of the shop.") from None
     except _UNREADABLE as error:
         cause = str(error).partition("\n")[0]
-        raise StorageError(f"The stored file {path} is damaged ({cause}). {remedy}") from None
+        raise StorageError(f"The stored file {path} is damaged ({cause}). ", remedy) from None
 
 
 def _checksum(path: Path) -> Checksum:

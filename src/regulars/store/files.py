@@ -1,5 +1,6 @@
 """Named tables and arrays in a build's folder, or in a scratch folder."""
 
+import shutil
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -10,12 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from regulars.messages import Action, Message
 from regulars.store.checksums import Checksums, reading
 from regulars.store.writing import whole_or_not_at_all
 
 Arrays = Mapping[str, NDArray[Any]]
 
-REBUILD = "Run `regulars build` to make it again."
+REBUILD = Message("Make it again with ", Action("build"), ".")
 # A look-up uses a few pages of a large shop's portraits, and must not wait for all of them to be read.
 _TRUSTED_TABLE_BYTES = 2**24
 
@@ -29,6 +31,21 @@ class Files:
     def __init__(self, path: Path, checksums: Checksums | None = None) -> None:
         self._path = path
         self._checksums = checksums or {}
+
+    def folder(self, name: str) -> "Files":
+        inside = {file.removeprefix(f"{name}/"): self._checksums[file] for file in self._listed_in(name)}
+        return Files(self._path / name, inside)
+
+    def link_folder(self, name: str, parent: Path) -> None:
+        """Gives a folder's files a second name under `parent`, once they are found to be undamaged."""
+        (parent / name).mkdir()
+        for file in self._listed_in(name):
+            with self._reading(file):
+                (parent / file).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                (parent / file).hardlink_to(self._path / file)
+            except OSError:  # not every file system has links
+                shutil.copyfile(self._path / file, parent / file)
 
     def write_table(self, name: str, table: pl.DataFrame) -> None:
         write_parquet(self._path / f"{name}.parquet", table)
@@ -61,11 +78,14 @@ class Files:
 
     def arrays(self, name: str) -> Arrays:
         """Memory-mapped. Copy-on-write, because Numba would compile again for read-only arrays."""
-        files = [file for file in self._checksums if file.startswith(f"{name}/")]
+        files = self._listed_in(name)
         if not files:
             with self._reading(name):
                 files = [f"{name}/{path.name}" for path in (self._path / name).iterdir()]
         return {Path(file).stem: self._array(file) for file in files if file.endswith(".npy")}
+
+    def _listed_in(self, folder: str) -> list[str]:
+        return [file for file in self._checksums if file.startswith(f"{folder}/")]
 
     def _array(self, file: str) -> NDArray[Any]:
         with self._reading(file):

@@ -15,6 +15,7 @@ from typing import Any, get_args
 from filelock import FileLock, Timeout
 
 from regulars.errors import RegularsError
+from regulars.messages import Action, Hint, Option
 from regulars.store.checksums import checksums_of
 from regulars.store.database.manifest import OUR_NAMES, Entry, Kind, Manifest, relist_import
 from regulars.store.mentions import Mentions
@@ -36,6 +37,10 @@ class Draft:
     path: Path
     details: dict[str, Any] = field(default_factory=dict)
 
+    def clear(self) -> None:
+        shutil.rmtree(self.path)
+        self.path.mkdir(mode=0o700)
+
     def seal(self) -> None:
         """From now on its files are on disk, and any change to them is noticed."""
         for leftover in self.path.rglob("*.unfinished"):
@@ -56,8 +61,32 @@ class ShopFolder:
         self._lock = FileLock(path / "regulars.lock", mode=0o600)
         self._watched = [str(self.settings_path), str(self.manifest.path), f"{self.manifest.path}-wal"]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ShopFolder, (self.path, self._overrides)
+
     def settings(self) -> Settings:
         return read_settings(self.settings_path, self._overrides)
+
+    def create(self) -> None:
+        """Starts an empty shop where there is none. A server may be set up before the first import."""
+        if not self.manifest.exists():
+            with self.turn_to_write():
+                log.info("Started an empty shop in %s.", self.path)
+
+    def database(self) -> Manifest:
+        """Refuses a folder that holds no shop. One that has no import yet will do."""
+        if not self.manifest.exists():
+            self.require_imports()
+        return self.manifest
+
+    def require_imports(self) -> list[Entry]:
+        if imports := self.imports():
+            return imports
+        start = Action("analyze", "FILE")
+        raise RegularsError(
+            f"There is no shop in {self.path}.",
+            Hint(" Start one with ", start, ", or name another folder with ", Option("path"), "."),
+        )
 
     def imports(self) -> list[Entry]:
         if not self._lock.is_locked and self.manifest.unswept():  # a `forget` was interrupted
@@ -92,7 +121,7 @@ class ShopFolder:
     def turn_to_write(self) -> Iterator[None]:
         """Imports and builds take turns. The system frees the lock of a process that is killed."""
         if self.path.exists() and not self.path.is_dir():
-            raise RegularsError(f"{self.path} is a file. Give --shop a folder.")
+            raise RegularsError(f"{self.path} is a file. Give ", Option("path"), " a folder.")
         with needing_room(self.path), self._locked():
             if not self.manifest.exists():
                 self.manifest.create()

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from regulars.engine.shards import in_shard, shard_count, shard_hash
+from regulars.messages import Action, Message
 from regulars.reference.exchange_rates import UserRates
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.checksums import reading
@@ -210,7 +211,7 @@ def _numbered(name: str, parts: list[tuple[Entry, pl.DataFrame]]) -> pl.DataFram
 
 
 def posted_folder(build: Path) -> Path:
-    return build / "posted"
+    return build / "history" / "posted"
 
 
 def with_posted(imports: Sequence[Entry], build: Path, details: dict[str, Any]) -> StoredImports:
@@ -226,9 +227,10 @@ def _lines_paths(entry: Entry) -> list[Path]:
 
 
 def _reading(entry: Entry, path: Path) -> AbstractContextManager[None]:
-    remedy = (
-        f"Restore it from a backup, or run `regulars undo` until import {entry.number} is taken back "
-        "and import those exports again."
+    remedy = Message(
+        "Restore it from a backup, or repeat ",
+        Action("undo"),
+        f" until import {entry.number} is taken back and import those exports again.",
     )
     checksum = entry.details.get("checksums", {}).get(path.name)
     return reading(path, checksum, REBUILD if entry.number == POSTED else remedy)

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -210,6 +210,24 @@ def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
         ) from None
     except ValidationError as error:
         raise RegularsError(f"{path}, {first_problem(error.errors(), 'setting')}.") from None
+
+
+def with_origins(path: Path, origins: Iterable[str]) -> bytes:
+    """The settings file with these sites allowed to show the widget, and all else as it was written."""
+    import tomlkit
+
+    checked = []
+    for text in origins:
+        try:
+            checked.append(_origin(text))
+        except ValueError:
+            raise RegularsError(
+                f"{text[:100]!r} is not a site. Write it like https://shop.example."
+            ) from None
+    read_settings(path, {})  # says what is wrong with a file that cannot be edited
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.is_file() else TEMPLATE)
+    document.setdefault("serve", tomlkit.table())["origins"] = list(dict.fromkeys(checked))
+    return tomlkit.dumps(document).encode()
 
 
 def _overlaid(base: Any, overrides: Any) -> Any:

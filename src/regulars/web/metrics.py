@@ -41,11 +41,11 @@ class Metrics:
 
     def text(self) -> bytes:
         service, job = self._state.storefront.service, self._state.jobs.latest()
-        entry = service.build.entry if service else None
+        entry = service.snapshot.entry if service else None
         self._built.set(
             datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp() if entry else 0
         )
-        position = entry.details["posted"]["position"] if entry else 0
+        position = service.snapshot.info.history.journal_position if service else 0
         self._behind.set(Journal(self._state.folder.manifest).latest(TELLING) > position)
         self._failed.set(job is not None and job.state == "failed")
         return generate_latest(self._registry)

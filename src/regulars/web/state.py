@@ -4,14 +4,12 @@ import logging
 import os
 import threading
 import time
-from datetime import UTC, datetime
 
 from regulars.errors import NotReadyError, RegularsError
 from regulars.serving.storefront import Storefront
-from regulars.shop.served import ServedShop
-from regulars.store.database.journal import TELLING, Journal
 from regulars.store.database.keys import Keys
 from regulars.web.jobs import Jobs
+from regulars.web.served_shop import ServedShop
 
 log = logging.getLogger("regulars")
 
@@ -26,7 +24,7 @@ class ServerState:
         self.keys = Keys(self.folder.manifest)
         self.jobs = Jobs(self.folder.path)
         self.secret_key = secret_key
-        self.storefront = Storefront(self.shop)
+        self.storefront = Storefront(self.folder, self.shop.snapshots)
         self.settings = self.shop.settings().serve
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
@@ -67,10 +65,10 @@ class ServerState:
         self._last_error = complaint
 
     def _read_settings(self) -> None:
-        self.settings = self.shop.settings().serve
+        self.settings = self.folder.settings().serve
 
     def _build_if_due(self) -> None:
-        wanted = self.shop.wanted_build() or self._overdue_build()
+        wanted = self.shop.snapshots.wanted() or self.shop.snapshots.overdue(self.settings.rebuild_hours)
         tried, when = self._build_tried
         if wanted is None:
             self._build_tried = (None, 0)
@@ -82,12 +80,3 @@ class ServerState:
             if job.error:
                 raise RegularsError(f"The results could not be updated. {job.error}")
             self._build_tried = (None, 0)
-
-    def _overdue_build(self) -> str | None:
-        """The name of a build that is old enough to be replaced, if something has been posted since."""
-        entry, hours = self.folder.latest_build(), self.settings.rebuild_hours
-        if entry is None or not hours:
-            return None
-        age = datetime.now(UTC) - datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC)
-        has_news = Journal(self.folder.manifest).latest(TELLING) > entry.details["posted"]["position"]
-        return entry.path.name if has_news and age.total_seconds() > hours * 3600 else None

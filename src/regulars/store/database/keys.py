@@ -8,6 +8,7 @@ from hashlib import sha256
 import polars as pl
 
 from regulars.errors import NotFoundError
+from regulars.messages import Action, Hint
 from regulars.schema import TIME
 from regulars.store.database.manifest import Manifest
 
@@ -69,7 +70,9 @@ class Keys:
     def revoke(self, id: str) -> None:
         with self._manifest.transaction() as database:
             if not database.execute("DELETE FROM keys WHERE id = ?", (id,)).rowcount:
-                raise NotFoundError(f"There is no key with the id {id!r}. `regulars keys` lists them.")
+                raise NotFoundError(
+                    f"There is no key with the id {id!r}.", Hint(" ", Action("keys"), " lists them.")
+                )
 
     def table(self) -> pl.DataFrame:
         query = (

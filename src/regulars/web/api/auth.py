@@ -17,9 +17,9 @@ from regulars.web.api.limits import (
     MAX_QUERY_VALUES,
     RateLimit,
 )
+from regulars.web.api.list_query import parameters
 from regulars.web.api.responses import error_response
 from regulars.web.metrics import Metrics
-from regulars.web.questions import parameters
 from regulars.web.state import ServerState
 
 # Every other route under the gate needs the secret key.

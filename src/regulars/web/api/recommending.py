@@ -8,8 +8,8 @@ from regulars.errors import RegularsError
 from regulars.store.database.keys import PUBLIC
 from regulars.web.api.auth import require_signature
 from regulars.web.api.limits import LONGEST_PUBLIC_LIST
+from regulars.web.api.list_query import ListQuery, described_parameters
 from regulars.web.api.responses import JsonResponse, Recommendations, error_response
-from regulars.web.questions import Question, described_parameters
 from regulars.web.state import ServerState
 
 PATH = "/v1/recommendations"
@@ -46,15 +46,17 @@ def with_short_cut(api: FastAPI, state: ServerState) -> ASGIApp:
 
 async def _reply(state: ServerState, scope: Scope) -> JsonResponse:
     try:
-        question, key = Question.model_validate(scope["parameters"]), scope["key"]
+        query, key = ListQuery.model_validate(scope["parameters"]), scope["key"]
         if key.kind == PUBLIC:
-            if question.method or question.n > LONGEST_PUBLIC_LIST:
+            if query.method or query.n > LONGEST_PUBLIC_LIST:
                 raise HTTPException(
                     403, f"A `method`, or more than {LONGEST_PUBLIC_LIST} items, needs the secret key."
                 )
-            if question.customer:
-                require_signature(key, question.customer, question.expires, question.signature)
-        # Reasons give away how much the shop sells.
-        return JsonResponse(await state.storefront.recommend(question, explain=key.kind != PUBLIC))
+            if query.customer:
+                require_signature(key, query.customer, query.expires, query.signature)
+        options = query.options(explain=key.kind != PUBLIC)  # reasons give away how much the shop sells
+        cart = [query.product] if query.product else query.basket
+        method = "similar" if query.similar else query.method
+        return JsonResponse(await state.storefront.recommend(options, query.customer, cart, method))
     except (HTTPException, RegularsError, ValidationError) as error:
         return error_response(error)

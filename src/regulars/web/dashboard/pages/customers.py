@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
-from regulars.shop.privacy import as_json
+from regulars.privacy.access import as_json
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 

@@ -5,12 +5,13 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from regulars.serving.requests import ListOptions
 from regulars.web.api.limits import LONGEST_LIST, LONGEST_PUBLIC_LIST
 
 _SEVERAL = "Repeat it, or separate ids by commas."
 
 
-class Question(BaseModel):
+class ListQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     customer: str | None = Field(None, description="An id or email. An unknown one gets a visitor's list.")
@@ -38,8 +39,12 @@ class Question(BaseModel):
             raise ValueError("similar needs a product")
         return self
 
+    def options(self, *, explain: bool) -> ListOptions:
+        filters = self.category, self.exclude_category, self.include_product, self.exclude_product
+        return ListOptions(self.n, self.goal, self.country, *filters, self.per_category, explain)
 
-_LISTS = {name for name, field in Question.model_fields.items() if field.default == ()}
+
+_LISTS = {name for name, field in ListQuery.model_fields.items() if field.default == ()}
 
 
 def parameters(query: bytes) -> dict[str, Any]:
@@ -52,7 +57,7 @@ def parameters(query: bytes) -> dict[str, Any]:
 
 def described_parameters() -> list[dict[str, Any]]:
     """For OpenAPI. The route reads its own query, since FastAPI takes longer over that than a list takes."""
-    fields = Question.model_json_schema()["properties"]
+    fields = ListQuery.model_json_schema()["properties"]
     return [
         {"name": name, "in": "query", "description": schema.get("description", ""), "schema": schema}
         for name, schema in fields.items()

@@ -1,0 +1,65 @@
+"""Compares recommenders, or ways of segmenting, on a snapshot. Each imports only the algorithms that it runs."""
+
+import logging
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import polars as pl
+
+from regulars.audiences.periods import start_of
+from regulars.customers.segments import METHODS
+from regulars.errors import require_choice
+from regulars.pipeline.snapshot import Snapshot
+from regulars.store.files import Files
+from regulars.store.settings import SegmentSettings
+
+log = logging.getLogger("regulars")
+BACKTEST_DAYS = 28
+
+
+def compare_recommenders(
+    snapshot: Snapshot,
+    methods: Sequence[str],
+    *,
+    protocol: str = "backtest",
+    goals: Sequence[str] = (),
+    n: int = 10,
+    days: int = BACKTEST_DAYS,
+    cut: date | str | None = None,
+) -> pl.DataFrame:
+    from regulars.evaluate.backtest import EVERY_GOAL, backtest
+    from regulars.evaluate.protocols import LENGTHS, run_protocol
+    from regulars.recommend.methods import NAMES
+
+    require_choice("protocol", protocol, ("backtest", *LENGTHS))
+    settings = snapshot.settings.model_copy(update={"restrictions": snapshot.folder.settings().restrictions})
+    if protocol in LENGTHS:
+        grouping = settings.segments.changed(method=settings.recommend.neighbours.segments)
+        segments = snapshot.segmentation(grouping).customers
+        return run_protocol(
+            protocol, snapshot.history, settings, segments, methods or ("binary-cf", "segment-cf")
+        )
+    log.info("Backtesting the recommenders.")
+    with snapshot.folder.scratch() as scratch:
+        return backtest(
+            snapshot.history,
+            snapshot.imports(),
+            settings,
+            Files(scratch),
+            methods=methods or NAMES,
+            goals=goals or EVERY_GOAL,
+            n=n,
+            days=days,
+            cut=start_of(cut).date() if cut else None,
+        )
+
+
+def compare_segments(snapshot: Snapshot, settings: SegmentSettings) -> pl.DataFrame:
+    from regulars.evaluate.segments import DAYS_AHEAD, compare_segmentations, with_next_spend
+
+    snapshot.require_customers()
+    history, earlier = snapshot.history, None
+    cut = history.now - timedelta(days=DAYS_AHEAD)
+    if cut > history.first:
+        earlier = with_next_spend(snapshot.profiles_before(cut, settings), history, cut)
+    return compare_segmentations(snapshot.segmentation().customers, earlier, settings, list(METHODS))

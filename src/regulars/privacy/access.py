@@ -1,0 +1,57 @@
+"""All that a shop holds on a customer."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from regulars.audiences.portrait import portrait_of
+from regulars.audiences.selection import library_of
+from regulars.errors import RegularsError
+from regulars.pipeline.snapshot import Snapshot
+from regulars.privacy.person import Person, database_rows, known_person
+from regulars.schema import from_money
+from regulars.store.folder import ShopFolder
+from regulars.store.imports import LINES
+
+_MONEY = "^(amount|discount|refund|cost)$"
+
+
+def customer_data(folder: ShopFolder, snapshot: Callable[[], Snapshot], customer: str) -> dict[str, Any]:
+    """`snapshot` is called only for someone with a sale: a shop without any cannot be built."""
+    folder.database()
+    person = known_person(folder, customer)
+    if person is None:
+        raise RegularsError(f"The shop holds nothing on {customer!r}.")
+    tables = {
+        name: table.drop("order_key", "shard_hash", strict=False)
+        .with_columns(from_money(pl.col(_MONEY)))
+        .to_dicts()
+        for name, table in person.tables.items()
+    }
+    has_sales = person.tables[LINES].filter(~pl.any_horizontal("void", "credit", "replaced")).height
+    return {
+        "customer_id": person.id,
+        "known_as": person.keys,
+        "audiences": [],
+        **(_results_on(snapshot(), person) if has_sales else {}),
+        **tables,
+        **database_rows(folder, person),
+    }
+
+
+def as_json(data: dict[str, Any]) -> bytes:
+    """`customer_data` as a file."""
+    return (json.dumps(data, indent=2, ensure_ascii=False, default=lambda at: at.isoformat()) + "\n").encode()
+
+
+def _results_on(snapshot: Snapshot, person: Person) -> dict[str, Any]:
+    """The portrait and audiences."""
+    row = next((row for key in (person.id, *person.keys) if (row := snapshot.row_of(key)) is not None), None)
+    if row is None:
+        return {}
+    id, library = snapshot.portraits["customer_id"][row], library_of(snapshot)
+    working = library.audience_table().filter(pl.col("problem").is_null()).select("audience", "expression")
+    audiences = [name for name, expression in working.rows() if library.where(expression)[row]]
+    return {"customer_id": id, **portrait_of(snapshot, id), "audiences": audiences}

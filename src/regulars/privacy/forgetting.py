@@ -1,0 +1,87 @@
+"""Removes a customer from the whole shop folder."""
+
+from dataclasses import dataclass, field
+
+from regulars.errors import RegularsError
+from regulars.ingest.parsers.texts import stored_id
+from regulars.ingest.posted import posted_copies
+from regulars.messages import Action, Hint, Message, Option, some_of
+from regulars.privacy.person import database_rows, known_person, person_under
+from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.blocklist import read_blocklist
+from regulars.store.database.erasure import erase
+from regulars.store.database.journal import ORDER, Journal
+from regulars.store.folder import ShopFolder
+from regulars.store.imports import LINES
+from regulars.store.mentions import Mentions
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """What `forget` did."""
+
+    keys: list[str]
+    removed: dict[str, int] = field(default_factory=dict)  # rows of each table
+    notes: list[str] = field(default_factory=list)
+    already: bool = False
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+    @property
+    def message(self) -> Message:
+        who = ", ".join(self.keys)
+        if self.already:
+            return Message(f"{who} is already forgotten.")
+        counts = ", ".join(f"{name.replace('_', ' ')}: {rows:,}" for name, rows in self.removed.items())
+        lines = [f"Forgot {who}. Later imports will leave them out."]
+        lines.append(f"Rows removed ({counts})." if counts else "No imported row was theirs.")
+        if LINES in self.removed:
+            lines.append("Their orders have left the shop, so its totals will fall.")
+        lines.append(
+            Message(
+                "Earlier results and report.html are deleted.",
+                Hint(" ", Action("report"), " makes them again."),
+            )
+        )
+        return Message.of_lines(
+            [*lines, *self.notes, "Files that you exported, and backups, are not changed."]
+        )
+
+
+def forget(folder: ShopFolder, customer: str, *, even_if_unknown: bool) -> Forgotten:
+    key = stored_id(customer)
+    if not key:
+        raise RegularsError("Give the id or email of the customer to forget.")
+    if not even_if_unknown:
+        folder.database()
+    with folder.turn_to_write():
+        person = known_person(folder, customer)
+        if person is None and key in read_blocklist(folder.manifest):
+            return Forgotten([key], already=True)
+        if person is None and not even_if_unknown:
+            raise RegularsError(
+                f"The shop holds nothing on {key!r}, so nothing was removed. Check the spelling.",
+                Hint(
+                    " To keep someone out who has not been imported, add ",
+                    Option("even_if_unknown", True),
+                    ".",
+                ),
+            )
+        person = person or person_under(folder, key)
+        removed = {name: table.height for name, table in person.tables.items()}
+        removed |= {name: len(rows) for name, rows in database_rows(folder, person).items()}
+        numbers = {mark.split("\x00")[1] for mark in person.marks}
+        mentions = Mentions(person.keys, [*person.names, *numbers])
+        blocked = [*(key for key in person.keys if key not in person.shared_emails), *person.marks]
+        copies = posted_copies(Journal(folder.manifest).table([ORDER]), person.tables[LINES])
+        erase(folder, person.rows, mentions, blocked, copies)
+    notes = [
+        f"The email {email} stays, because it is also that of {some_of(others)}."
+        for email, others in person.shared_emails.items()
+    ]
+    store = AudienceStore(folder.manifest)
+    for name in (*store.definitions("tags"), *store.definitions("audiences")):
+        if mentions.without(name) != name:
+            notes.append(f"The tag or audience {name} may be named after them. Its name stays.")
+    return Forgotten(person.keys, {name: rows for name, rows in removed.items() if rows}, notes)

@@ -1,0 +1,60 @@
+"""What `Shop.recommend` and `Shop.recommend_all` may be asked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.messages import Option
+from regulars.pipeline.consent import declined
+from regulars.pipeline.snapshot import Snapshot
+from regulars.serving.all_lists import all_lists
+from regulars.serving.requests import ListOptions, build_request
+from regulars.serving.service import service_of
+
+
+def recommend(
+    snapshot: Snapshot,
+    options: ListOptions,
+    *,
+    customer: str | None,
+    all: bool,
+    basket: tuple[str, ...] | None,
+    baskets: Any,
+    product: str | None,
+    similar: bool,
+    buyers: bool,
+    with_declined: bool,
+    method: str | None,
+) -> pl.DataFrame:
+    service = service_of(snapshot)
+    request = build_request(options, service.id_map)
+    if sum([all, baskets is not None, customer is not None or basket is not None]) > 1:
+        raise RegularsError("Ask for one thing: all customers, a file of baskets, or one customer or basket.")
+    if product is not None:
+        if all or baskets is not None or basket is not None or (buyers and (similar or customer is not None)):
+            raise RegularsError(
+                "Ask one thing of a product: what goes with it, what is similar, or who buys it."
+            )
+        number = service.id_map.require_merchandise(product)
+        if buyers:
+            known = snapshot.portraits.select("customer_id", "country")
+            known = known if with_declined else known.filter(~declined(snapshot))
+            known = known.filter(country=request.country) if request.country else known
+            return service.likely_buyers(number, known["customer_id"], request, method)
+        basket, method = (product,), "similar" if similar else method
+    elif similar or buyers:
+        raise RegularsError(Option("similar"), " and ", Option("buyers"), " need a ", Option("product"), ".")
+    if all:
+        return pl.concat(all_lists(service, request, method))
+    if baskets is not None:
+        from regulars.ingest.baskets import read_baskets
+
+        return service.for_baskets(read_baskets(baskets), request, method)
+    return service.for_one(customer, basket or (), request, method)
+
+
+def recommend_all(snapshot: Snapshot, options: ListOptions, method: str | None) -> Iterator[pl.DataFrame]:
+    service = service_of(snapshot)
+    return all_lists(service, build_request(options, service.id_map), method)

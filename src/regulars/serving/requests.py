@@ -1,0 +1,43 @@
+"""The one way from a caller's options to a request for lists, for Python, the command line, HTTP and exports."""
+
+from typing import NamedTuple
+
+from regulars.recommend.eligibility import Filters
+from regulars.recommend.lists import ListRequest
+from regulars.reference.countries import country_code
+from regulars.serving.id_map import IdMap
+
+_NO_PRODUCT = (-1,)
+
+
+class ListOptions(NamedTuple):
+    """Products go by the shop's own ids."""
+
+    n: int = 10
+    goal: str = "any"
+    country: str | None = None
+    categories: tuple[str, ...] = ()
+    exclude_categories: tuple[str, ...] = ()
+    products: tuple[str, ...] = ()
+    exclude_products: tuple[str, ...] = ()
+    per_category: int | None = None
+    explain: bool = True
+
+
+def build_request(options: ListOptions, id_map: IdMap, *, ignore_unknown: bool = False) -> ListRequest:
+    """A storefront ignores unknown products, since it may be ahead of the build."""
+    if ignore_unknown:
+        only, never = id_map.known_products(options.products), id_map.known_products(options.exclude_products)
+    else:
+        only = tuple(map(id_map.require_merchandise, options.products))
+        never = id_map.require_products(options.exclude_products)
+    if options.products and not only:
+        only = _NO_PRODUCT
+    return ListRequest(
+        n=options.n,
+        goal=options.goal,
+        country=country_code(options.country) if options.country else None,
+        filters=Filters(options.categories, options.exclude_categories, only, never),
+        per_category=options.per_category,
+        explain=options.explain,
+    )

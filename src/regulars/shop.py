@@ -1,0 +1,534 @@
+"""The one object that the command line, the server and Python users call.
+
+Each method takes the current snapshot once and calls one function. Modules that load Numba or the importer are
+imported on use, so that a look-up does not pay for them.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from regulars.audiences import movement, portrait, selection
+from regulars.customers.segmentation import Segmentation
+from regulars.engine.choice import choose_engine
+from regulars.engine.running import running_on
+from regulars.errors import require_choice
+from regulars.evaluate import comparisons
+from regulars.ingest import import_log
+from regulars.ingest.options import DEMO_SOURCE, ImportOptions
+from regulars.ingest.summary.account import Account
+from regulars.pipeline.freshness import Snapshots
+from regulars.report import contents
+from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.experiments import Experiment, Experiments
+from regulars.store.database.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
+from regulars.store.folder import ShopFolder
+from regulars.store.settings import Settings, with_origins
+from regulars.store.writing import replace_file
+
+if TYPE_CHECKING:
+    from regulars.audiences.mailing import Mailing
+    from regulars.evaluate.experiments import Readout
+    from regulars.ingest.postings import Event, Order
+    from regulars.ingest.preview import Preview
+    from regulars.privacy.forgetting import Forgotten
+    from regulars.serving.requests import ListOptions
+
+Id = str | int
+FilePath = str | os.PathLike[str]
+Day = date | str | None
+
+
+class Shop:
+    """A shop folder. It is created by the first import, and results follow every import or change of settings.
+
+    `settings` overrules `regulars.toml` for this object, as in `{"segments": {"method": "kmeans"}}`.
+    `engine` is "local", "spark" (with an optional `master` URL), or a Spark session.
+    """
+
+    def __init__(
+        self,
+        path: FilePath = "shop",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        engine: Any = "local",
+        master: str | None = None,
+    ) -> None:
+        self.path = Path(path).expanduser()
+        self._engine = choose_engine(engine, master)
+        self._folder = ShopFolder(self.path.absolute(), settings or {})
+        self._snapshots = Snapshots(self._folder, self._engine)
+
+    # Importing and building
+
+    def analyze(self, *sources: Any, **options: Any) -> Account:
+        """The main job: import, build, and write `report.html`."""
+        account = self.import_(*sources, **options)
+        self.report()
+        return account
+
+    def import_(self, *sources: Any, **options: Any) -> Account:
+        """Import files, folders, data frames or a database. The options are those of `ImportOptions`."""
+        from regulars.ingest.importer import run_import
+
+        self._snapshots.close()
+        with running_on(self._engine):
+            return run_import(self._folder, sources, ImportOptions(**options))
+
+    def preview(self, *sources: Any, **options: Any) -> "Preview":
+        """The columns that `import_` would recognise, with sample values, and what it would ask. Changes nothing."""
+        from regulars.ingest.preview import preview
+
+        return preview(self._folder, sources, ImportOptions(**options))
+
+    def demo(self, customers: int = 3000, *, seed: int = 0) -> Account:
+        """Fill an empty shop with a made-up outdoor-sports shop."""
+        return self.import_(*import_log.demo_sources(self._folder, customers, seed), source=DEMO_SOURCE)
+
+    def accounts(self) -> list[Account]:
+        """The account of every import, oldest first."""
+        return import_log.accounts(self._folder)
+
+    def imports(self) -> pl.DataFrame:
+        """One row for each import."""
+        return import_log.import_table(self._folder)
+
+    def set_aside(self) -> pl.DataFrame:
+        """Every row that an import did not use, and why."""
+        return import_log.set_aside_rows(self._folder)
+
+    def undo(self) -> Account:
+        """Take back the latest import. The demo takes with it what was posted while it was there."""
+        self._snapshots.close()
+        return import_log.undo_latest(self._folder)
+
+    def build(self) -> None:
+        """Compute all results now, with what was posted. Otherwise the first call that needs them does."""
+        self._snapshots.build(full=True)
+
+    def settings(self) -> Settings:
+        return self._folder.settings()
+
+    # The shop as a whole
+
+    def status(self) -> dict[str, Any]:
+        """What the shop holds, as of when, and what was chosen for it."""
+        return contents.status(self._snapshots.current())
+
+    def report(self, path: FilePath | None = None) -> Path:
+        """Write the report: one HTML file that works offline. By default it is `report.html` in the shop."""
+        from regulars.report.page import write_report
+
+        write_report(self._snapshots.current(), Path(path or self._folder.report_path))
+        return Path(path or self.path / self._folder.report_path.name)
+
+    def contents(self, *, wait: bool = True) -> contents.Contents:
+        """The figures of the report, each worked out when it is first read.
+
+        Without `wait`, the backtest and the movement, which are slow, are None unless the build has them.
+        """
+        return contents.Contents(self._snapshots.current(), wait=wait)
+
+    def sales(self, by: str = "month") -> pl.DataFrame:
+        """Trading by `month`, `country` or `product`."""
+        return contents.sales(self._snapshots.current(), by)
+
+    def cohorts(self) -> pl.DataFrame:
+        """The share of each month's new customers who ordered in each later month."""
+        return contents.cohorts(self._snapshots.current())
+
+    def forecast_backtest(self) -> dict[str, Any] | None:
+        """How the forecasts did on the latest orders. None where the history is too short to tell."""
+        return self.contents().forecast_backtest
+
+    def search_products(self, text: str = "", n: int = 20) -> pl.DataFrame:
+        """Products whose id or name holds `text`. One whose id or name is just that comes first."""
+        return selection.search_products(self._snapshots.current(), text, n)
+
+    # Segments
+
+    def segmentation(self, method: str | None = None, **options: Any) -> Segmentation:
+        """Segments with their customers, notes and, for clusterings, the trials of k.
+
+        The options are the settings under `[segments]`: `k, scale, columns, weights, without_outliers`.
+        """
+        snapshot = self._snapshots.current()
+        return snapshot.segmentation(snapshot.segment_settings(method, options))
+
+    def segments(self, method: str | None = None, **options: Any) -> pl.DataFrame:
+        """One row for each segment: its share of customers and of revenue, and what to do."""
+        return self.segmentation(method, **options).summary()
+
+    def compare_segments(self, **options: Any) -> pl.DataFrame:
+        """Each method's silhouette, stability, balance, and separation of the next 90 days' spend."""
+        snapshot = self._snapshots.current()
+        return comparisons.compare_segments(snapshot, snapshot.segment_settings(None, options))
+
+    def cut_points(self) -> pl.DataFrame:
+        """The quartiles of recency, frequency, monetary and quantity."""
+        return self.contents().cut_points
+
+    def movement(self, since: Day = None, until: Day = None, *, summary: bool = True) -> pl.DataFrame:
+        """Changes of segment from the end of one day to the end of another; see `movement_days`.
+
+        The summary has a row for each pair of segments. Otherwise each customer who moved has one.
+        """
+        return movement.movement(self._snapshots.current(), since, until, summary=summary)
+
+    def movement_days(self, since: Day = None, until: Day = None) -> tuple[date, date]:
+        """The two days that `movement` compares; by default, 90 apart. `since` may be "last-import"."""
+        return movement.movement_days(self._snapshots.current(), since, until)
+
+    def day_before_last_import(self) -> date | None:
+        """The day on which the orders ended until an import last brought later ones."""
+        return import_log.day_before_last_import(self._folder)
+
+    # Customers
+
+    def customer(self, customer: Id) -> dict[str, Any]:
+        """One portrait, found by id or email: a dict for each dimension, and the customer's `tags`."""
+        return portrait.portrait_of(self._snapshots.current(), str(customer))
+
+    def purchases(self, customer: Id) -> pl.DataFrame:
+        """A customer's purchases that stand, the latest first."""
+        return portrait.purchases_of(self._snapshots.current(), str(customer))
+
+    def customers(
+        self,
+        method: str | None = None,
+        *,
+        segment: str | None = None,
+        where: str | None = None,
+        audience: str | None = None,
+        look_alikes: int | None = None,
+        among: str | None = None,
+        **options: Any,
+    ) -> pl.DataFrame:
+        """The portraits, one row each: all, or those of a segment, a condition or an audience.
+
+        `look_alikes` gives that many others instead, who resemble them and meet the condition `among`.
+        `method` and the options of `segmentation` change the column `segment`; conditions still see the shop's own.
+        """
+        snapshot = self._snapshots.current()
+        settings = snapshot.segment_settings(method, options)
+        return selection.customers(
+            snapshot,
+            settings,
+            segment=segment,
+            where=where,
+            audience=audience,
+            look_alikes=look_alikes,
+            among=among,
+        )
+
+    def search_customers(
+        self,
+        text: str = "",
+        *,
+        segment: str | None = None,
+        where: str | None = None,
+        audience: str | None = None,
+        by: str = "monetary",
+        skip: int = 0,
+        n: int = 50,
+    ) -> tuple[pl.DataFrame, int]:
+        """`n` portraits whose id, email or name holds `text`, the largest `by` first, and how many match in all."""
+        snapshot, page = self._snapshots.current(), slice(skip, skip + n)
+        return selection.search_customers(
+            snapshot, text, segment=segment, where=where, audience=audience, by=by, page=page
+        )
+
+    def measure(self, where: str) -> dict[str, Any]:
+        """What an audience with this condition would hold: `customers`, their `share`, and their spend."""
+        return selection.measure(self._snapshots.current(), where)
+
+    def customer_data(self, customer: Id) -> dict[str, Any]:
+        """All that the shop holds on a customer, found by id or email: their portrait, if any, and their rows."""
+        from regulars.privacy.access import customer_data
+
+        return customer_data(self._folder, self._snapshots.current, str(customer))
+
+    def forget(self, customer: Id, *, even_if_unknown: bool = False) -> "Forgotten":
+        """Remove a customer, found by id or email, from the whole shop folder, and keep them out of imports.
+
+        It cannot be undone. `even_if_unknown` also takes someone who has not been imported.
+        """
+        from regulars.privacy.forgetting import forget
+
+        self._snapshots.close()
+        return forget(self._folder, str(customer), even_if_unknown=even_if_unknown)
+
+    # Tags and audiences
+
+    def tags(self) -> pl.DataFrame:
+        """Every tag, with its state, version and coverage."""
+        snapshot = self._snapshots.current()
+        return selection.library_of(snapshot).tag_table(snapshot.entry.created_at)
+
+    def set_tag(
+        self,
+        name: str,
+        expression: str | None = None,
+        *,
+        description: str | None = None,
+        dimension: str | None = None,
+        state: str | None = None,
+        force: bool = False,
+    ) -> None:
+        """Add a tag or change one. Retiring a tag that is in use needs `force`."""
+        changes = _given(expression=expression, description=description, dimension=dimension, state=state)
+        selection.new_library(self._snapshots.current()).save_tag(name, changes, force=force)
+
+    def audiences(self) -> pl.DataFrame:
+        """Every audience, with its size and value."""
+        return self.contents().audiences
+
+    def set_audience(
+        self,
+        name: str,
+        expression: str | None = None,
+        *,
+        description: str | None = None,
+        holdout: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """Add an audience or change one. `holdout` is the share that exports leave out."""
+        changes = _given(expression=expression, description=description, holdout=holdout, seed=seed)
+        selection.new_library(self._snapshots.current()).save_audience(name, changes)
+
+    def remove_audience(self, name: str) -> None:
+        selection.new_library(self._snapshots.current()).remove_audience(name)
+
+    def export_audience(
+        self,
+        name: str,
+        path: FilePath | None,
+        *,
+        where: str | None = None,
+        look_alikes: int | None = None,
+        among: str | None = None,
+        products: int = 3,
+        goal: str = "any",
+        skip_recent: int = 0,
+    ) -> "Mailing":
+        """Write a list for a mailing tool, and record it. With no path, the list is only returned as `table`.
+
+        It leaves out who declined marketing, the hold-out, and recipients of the last `skip_recent` days.
+        """
+        from regulars.audiences.mailing import export_audience
+
+        return export_audience(
+            self._snapshots.current(),
+            name,
+            None if path is None else Path(path),
+            where=where,
+            look_alikes=look_alikes,
+            among=among,
+            products=products,
+            goal=goal,
+            skip_recent=skip_recent,
+        )
+
+    def exports(self) -> pl.DataFrame:
+        """The record of exports."""
+        return AudienceStore(self._folder.database()).exports()
+
+    # Recommending
+
+    def recommend(
+        self,
+        customer: Id | None = None,
+        *,
+        all: bool = False,
+        basket: Iterable[Id] | None = None,
+        baskets: Any = None,
+        product: Id | None = None,
+        similar: bool = False,
+        buyers: bool = False,
+        with_declined: bool = False,
+        n: int = 10,
+        goal: str = "any",
+        country: str | None = None,
+        method: str | None = None,
+        categories: Iterable[str] = (),
+        exclude_categories: Iterable[str] = (),
+        products: Iterable[Id] = (),
+        exclude_products: Iterable[Id] = (),
+        per_category: int | None = None,
+    ) -> pl.DataFrame:
+        """Ranked products with reasons. With no customer, basket or product, the list for a new visitor.
+
+        `product` asks what goes with it; with `similar`, for alternatives; with `buyers`, for the `n`
+        customers who are likeliest to buy it, among those of `country` if it is given.
+        """
+        from regulars.serving.recommending import recommend
+
+        return recommend(
+            self._snapshots.current(),
+            _list_options(
+                n, goal, country, categories, exclude_categories, products, exclude_products, per_category
+            ),
+            customer=None if customer is None else str(customer),
+            all=all,
+            basket=None if basket is None else _texts(basket),
+            baskets=baskets,
+            product=None if product is None else str(product),
+            similar=similar,
+            buyers=buyers,
+            with_declined=with_declined,
+            method=method,
+        )
+
+    def recommend_all(self, *, method: str | None = None, **options: Any) -> Iterator[pl.DataFrame]:
+        """What `recommend(all=True)` gives, in parts, for a shop whose lists do not all fit in memory."""
+        from regulars.serving.recommending import recommend_all
+
+        return recommend_all(self._snapshots.current(), _list_options(**options), method)
+
+    def rules(
+        self,
+        layer: str = "product",
+        *,
+        segment: str | None = None,
+        country: str | None = None,
+        per: str = "order",
+        crisp: bool = False,
+        support: float | None = None,
+        confidence: float = 0.1,
+        n: int = 1000,
+    ) -> pl.DataFrame:
+        """What is bought together, between products or between categories. `crisp` ignores quantities."""
+        from regulars.serving.rules import rules
+
+        return rules(
+            self._snapshots.current(),
+            layer=layer,
+            segment=segment,
+            country=country,
+            per=per,
+            crisp=crisp,
+            support=support,
+            confidence=confidence,
+            n=n,
+        )
+
+    def bundles(self, n: int = 8, *, segment: str | None = None, country: str | None = None) -> pl.DataFrame:
+        """Pairs of available products that the last year's orders often had together."""
+        from regulars.serving.rules import offered_bundles
+
+        return offered_bundles(self._snapshots.current(), n, segment, country)
+
+    def evaluate(
+        self,
+        methods: Sequence[str] | None = None,
+        *,
+        protocol: str = "backtest",
+        goals: Sequence[str] | None = None,
+        n: int = 10,
+        days: int = comparisons.BACKTEST_DAYS,
+        cut: Day = None,
+    ) -> pl.DataFrame:
+        """Measure recommenders by a `backtest` on the `days` after a `cut`, or by `five-fold` or `70-30`."""
+        snapshot, methods, goals = self._snapshots.current(), _texts(methods or ()), _texts(goals or ())
+        return comparisons.compare_recommenders(
+            snapshot, methods, protocol=protocol, goals=goals, n=n, days=days, cut=cut
+        )
+
+    # Experiments
+
+    def start_experiment(self, name: str, arms: Sequence[str] | Mapping[str, float | None]) -> Experiment:
+        """Divide the storefront's named customers between recommenders, or `"hold-out"` for none.
+
+        The first arm is the control. Arms without a share divide what the others leave.
+        """
+        from regulars.evaluate.readouts import start_experiment
+
+        return start_experiment(self._snapshots.current(), name, arms)
+
+    def stop_experiment(self, name: str) -> None:
+        """Give everyone the shop's own recommender again. Later clicks and orders do not count."""
+        Experiments(self._folder.database()).stop(name.strip(), self.settings().clock())
+
+    def experiments(self) -> pl.DataFrame:
+        """Every storefront experiment, and every audience that was exported with a hold-out."""
+        from regulars.evaluate.readouts import experiment_table
+
+        return experiment_table(self._snapshots.current())
+
+    def experiment(self, name: str) -> "Readout":
+        """The figures of each arm and the verdict, which stay valid however often they are looked at."""
+        from regulars.evaluate.readouts import readout_of
+
+        return readout_of(self._snapshots.current(), name)
+
+    # The storefront
+
+    def post_orders(self, orders: "Iterable[Order | Mapping[str, Any]]") -> dict[str, int]:
+        """Record orders as they are placed, all or none. The same number again replaces its order.
+
+        They change the customers' lists at once, and everything else with the next build.
+        """
+        from regulars.ingest.postings import Order, post
+
+        return post(self._folder, self.settings(), Order, orders)
+
+    def post_events(self, events: "Iterable[Event | Mapping[str, Any]]") -> dict[str, int]:
+        """Record views, carts, favourites, impressions and clicks. An `id` that comes again is ignored."""
+        from regulars.ingest.postings import Event, post
+
+        return post(self._folder, self.settings(), Event, events)
+
+    def set_available(self, products: Mapping[Id, bool]) -> dict[str, int]:
+        """Take products out of every list at once, or put them back, until a catalogue says otherwise."""
+        from regulars.ingest.postings import Stock, post
+
+        changes = ({"product_id": id, "available": available} for id, available in products.items())
+        return post(self._folder, self.settings(), Stock, changes)
+
+    def keys(self) -> pl.DataFrame:
+        """The API keys, login links and dashboard sessions that work now."""
+        return Keys(self._folder.database()).table()
+
+    def create_key(self, kind: str, name: str = "") -> NewKey:
+        """A `secret` key for servers, a `public` one for the widget, or the token of a `login` link."""
+        require_choice("kind of key", kind, (SECRET, PUBLIC, LOGIN))
+        if kind != LOGIN:
+            self._folder.create()
+        return Keys(self._folder.database()).create(kind, name)
+
+    def revoke_key(self, id: str) -> None:
+        Keys(self._folder.database()).revoke(id)
+
+    def set_origins(self, origins: Iterable[str]) -> None:
+        """Write the sites that may show the widget into `regulars.toml`, and keep the rest of that file."""
+        edited = with_origins(self._folder.settings_path, origins)
+        self._folder.create()
+        replace_file(self._folder.settings_path, edited)
+
+
+def _texts(values: Iterable[Id] | Id) -> tuple[str, ...]:
+    return (str(values),) if isinstance(values, str | int) else tuple(map(str, values))
+
+
+def _given(**values: object) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _list_options(
+    n: int = 10,
+    goal: str = "any",
+    country: str | None = None,
+    categories: Iterable[str] = (),
+    exclude_categories: Iterable[str] = (),
+    products: Iterable[Id] = (),
+    exclude_products: Iterable[Id] = (),
+    per_category: int | None = None,
+) -> "ListOptions":
+    from regulars.serving.requests import ListOptions
+
+    listed = _texts(categories), _texts(exclude_categories), _texts(products), _texts(exclude_products)
+    return ListOptions(n, goal, country, *listed, per_category)
