@@ -9,7 +9,7 @@ from statistics import median
 
 from common import seconds, show, temporary_shop
 
-from regulars.customers.segments import METHODS
+from regulars.customers.methods import METHODS
 from regulars.demo import generate_shop
 
 CUSTOMERS = int(sys.argv[1]) if sys.argv[1:] else 1_000_000

@@ -15,7 +15,7 @@ from typer.main import get_command
 
 from regulars import Shop
 from regulars.cli import app
-from regulars.customers.segments import METHODS
+from regulars.customers.methods import METHODS
 from regulars.recommend.methods import NAMES
 from regulars.store.settings import Settings
 

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from support import NO_FORECASTS, NO_MODELS, orders, public_file
 
 from regulars import RegularsError, Shop
-from regulars.customers.segments import CLUSTERINGS, METHODS
+from regulars.customers.methods import CLUSTERINGS, METHODS
 
 
 @pytest.fixture(scope="module")

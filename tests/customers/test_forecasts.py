@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from support import START, orders
 
 from regulars import Shop
-from regulars.customers import forecasts
+from regulars.customers.forecasts import forecaster
 from regulars.history.history import Shard
 
 DAYS, CUSTOMERS, LEAVING = 600, 1500, 1 / 500
@@ -106,15 +106,16 @@ def test_the_backtest_scores_what_a_shop_without_the_last_90_days_forecasts(tmp_
 
 
 def test_sharding_and_row_order_change_nothing(simulated_shop, monkeypatch):
-    monkeypatch.setattr(forecasts, "SAMPLE_SIZE", 900)
+    monkeypatch.setattr(forecaster, "SAMPLE_SIZE", 900)
     whole = simulated_shop._snapshots.current().history
     shuffled = whole.shard(0).sales.sample(fraction=1, shuffle=True, seed=1)
     split = replace(
         whole, shards=4, shard=lambda n: Shard(n, lambda _: shuffled.filter(pl.col("shard_hash") % 4 == n))
     )
-    one, four = forecasts.forecast(whole), forecasts.forecast(split)
+    one, four = forecaster.fit_forecaster(whole), forecaster.fit_forecaster(split)
     tables = [
-        pl.concat(history.map(made.of)).sort("customer_id") for history, made in ((whole, one), (split, four))
+        pl.concat(history.map(made.predict)).sort("customer_id")
+        for history, made in ((whole, one), (split, four))
     ]
     assert_frame_equal(*tables, check_exact=True)
     assert tables[0].height == CUSTOMERS

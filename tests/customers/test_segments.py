@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from support import orders
 
 from regulars import RegularsError
-from regulars.customers.segments import METHODS
+from regulars.customers.methods import METHODS
 from regulars.demo import generate_shop
 
 RFMQ = ["recency", "frequency", "monetary", "quantity"]

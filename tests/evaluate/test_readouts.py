@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from regulars.errors import RegularsError
-from regulars.evaluate.arms import shares_of
+from regulars.evaluate.arms import arm_shares
+from regulars.evaluate.assignment import audience_assignment, storefront_assignment
 from regulars.evaluate.experiments import compare_arms, read_out
-from regulars.evaluate.trials import audience_trial, storefront_trial
 from regulars.metrics.sequential import SampleStats
 from regulars.schema import TIME
 from regulars.store.database.experiments import EXPOSURES, Experiment
@@ -16,18 +16,18 @@ def day(number):
     return datetime(2024, 5, 1) + timedelta(days=number)
 
 
-def read(trial, orders=(), clicks=(), now=20):
+def read(assignment, orders=(), clicks=(), now=20):
     schema = {"customer_id": pl.String, "ordered_at": TIME, "revenue": pl.Float64}
     bought = pl.DataFrame([(who, day(at), paid) for who, at, paid in orders], schema, orient="row")
     schema = {"customer_id": pl.String, "occurred_at": TIME}
     clicked = pl.DataFrame([(who, day(at)) for who, at in clicks], schema, orient="row")
-    return read_out(trial, bought, clicked, day(now))
+    return read_out(assignment, bought, clicked, day(now))
 
 
 def storefront(exposures, stop=None):
     experiment = Experiment("test", {"auto": 0.5, "hold-out": 0.5}, "", day(0), stop and day(stop))
     rows = [(who, arm, day(at)) for who, arm, at in exposures]
-    return storefront_trial(experiment, pl.DataFrame(rows, EXPOSURES, orient="row"))
+    return storefront_assignment(experiment, pl.DataFrame(rows, EXPOSURES, orient="row"))
 
 
 def audience(*exports):
@@ -38,7 +38,7 @@ def audience(*exports):
         for held, side in enumerate(sides)
         for who in side
     ]
-    return audience_trial(
+    return audience_assignment(
         "list", pl.DataFrame(rows, ["export", "customer_id", "held_out", "at"], orient="row")
     )
 
@@ -53,12 +53,12 @@ def buyers(arm, count, paid=10):
 
 
 def test_only_what_follows_the_exposure_and_precedes_the_stop_counts():
-    trial = storefront(
+    assignment = storefront(
         [("a", "auto", 1), ("b", "auto", 3), ("c", "hold-out", 1), ("d", "hold-out", 2), ("e", "auto", 11)],
         10,
     )
     orders = [("a", 2, 30), ("a", 9, 12), ("b", 2, 99), ("c", 11, 99), ("d", 2, 8), ("e", 12, 9), ("x", 5, 9)]
-    readout = read(trial, orders, [("a", 0.5), ("a", 2), ("a", 3), ("b", 11), ("x", 2)])
+    readout = read(assignment, orders, [("a", 0.5), ("a", 2), ("a", 3), ("b", 11), ("x", 2)])
     columns = (
         "customers",
         "clicks",
@@ -104,10 +104,10 @@ def test_uneven_assignment_withholds_the_verdict():
 
 
 def test_revenue_that_disagrees_or_rests_on_one_customer_is_pointed_out():
-    trial = storefront(crowd(2000, 2000))
-    [warning] = read(trial, buyers("auto", 300) + buyers("hold-out", 160, 90)).warnings
+    assignment = storefront(crowd(2000, 2000))
+    [warning] = read(assignment, buyers("auto", 300) + buyers("hold-out", 160, 90)).warnings
     assert "hold-out has fewer buyers than the control, but earns more" in warning
-    [warning] = read(trial, [*buyers("auto", 50), ("auto0", 3, 500), *buyers("hold-out", 50)]).warnings
+    [warning] = read(assignment, [*buyers("auto", 50), ("auto0", 3, 500), *buyers("hold-out", 50)]).warnings
     assert "One customer brought 51% of the revenue of auto" in warning
 
 
@@ -125,15 +125,15 @@ def test_a_merged_customer_counts_once_in_the_first_arm():
 
 
 def test_an_audience_counts_from_each_customers_first_export_with_a_hold_out():
-    trial = audience((0, "az", ""), (2, "ab", "c"), (6, "abd", "ce"))
+    assignment = audience((0, "az", ""), (2, "ab", "c"), (6, "abd", "ce"))
     orders = [("a", 1, 99), ("b", 3, 10), ("d", 5, 99), ("e", 95, 4), ("c", 97, 99), ("z", 7, 99)]
-    readout = read(trial, orders, now=100)
+    readout = read(assignment, orders, now=100)
     assert readout.table.select("arm", "customers", "buyers", "clicks").rows() == [
         ("hold-out", 2, 1, None),
         ("mailed", 3, 1, None),
     ]
     assert (readout.started_at, readout.stopped_at, readout.warnings) == (day(2), day(96), [])
-    assert read(trial, orders).state == "running"
+    assert read(assignment, orders).state == "running"
 
 
 def test_an_audience_says_what_blurs_it():
@@ -145,19 +145,22 @@ def test_an_audience_says_what_blurs_it():
     assert not audience(
         (0, range(900), range(900, 1000)), (9, range(1000, 1890), range(1890, 2000))
     ).ratio_mismatch
-    trial = audience((0, "a", "b"), (9, "c", "d"))
-    assert "no orders since this began" in read(trial, [("a", -3, 5)]).verdict
-    assert "2 of the customers joined after the shop's latest order" in read(trial, [("a", 3, 5)]).warnings[0]
+    assignment = audience((0, "a", "b"), (9, "c", "d"))
+    assert "no orders since this began" in read(assignment, [("a", -3, 5)]).verdict
+    assert (
+        "2 of the customers joined after the shop's latest order"
+        in read(assignment, [("a", 3, 5)]).warnings[0]
+    )
 
 
 def test_arms_without_a_share_divide_the_rest():
-    assert shares_of(["auto", "hold-out"]) == {"auto": 0.5, "hold-out": 0.5}
-    assert shares_of({"auto": None, "hold-out": 0.1, "trending": None}) == {
+    assert arm_shares(["auto", "hold-out"]) == {"auto": 0.5, "hold-out": 0.5}
+    assert arm_shares({"auto": None, "hold-out": 0.1, "trending": None}) == {
         "auto": 0.45,
         "hold-out": 0.1,
         "trending": 0.45,
     }
-    thirds = shares_of(dict.fromkeys(["auto", "trending", "hold-out"], 0.33))
+    thirds = arm_shares(dict.fromkeys(["auto", "trending", "hold-out"], 0.33))
     assert list(thirds.values()) == pytest.approx([1 / 3] * 3)
 
 
@@ -175,4 +178,4 @@ def test_arms_without_a_share_divide_the_rest():
 )
 def test_wrong_arms_are_explained(arms, message):
     with pytest.raises(RegularsError, match=message):
-        shares_of(arms)
+        arm_shares(arms)

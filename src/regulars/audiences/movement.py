@@ -5,8 +5,8 @@ from datetime import date, datetime, timedelta
 import polars as pl
 
 from regulars.audiences.periods import end_of, start_of
-from regulars.customers.movement import NO_CUSTOMER, flows, movements
-from regulars.customers.segments import segment_customers
+from regulars.customers.methods import segment_customers
+from regulars.customers.movement import NO_CUSTOMER, transition_totals, transitions
 from regulars.errors import RegularsError
 from regulars.ingest.import_log import day_before_last_import
 from regulars.pipeline.snapshot import Snapshot
@@ -22,13 +22,13 @@ def movement(
     days = movement_days(snapshot, since, until)
 
     def moved() -> pl.DataFrame:
-        return movements(*(_segments_before(snapshot, end_of(day)) for day in days))
+        return transitions(*(_segments_before(snapshot, end_of(day)) for day in days))
 
     if not summary:
         return moved().filter(pl.col("from_segment") != pl.col("to_segment")).sort("customer_id")
     if since or until:
-        return flows(moved())
-    return snapshot.stored(snapshot.info.segments, "movement", lambda: flows(moved()))
+        return transition_totals(moved())
+    return snapshot.stored(snapshot.info.segments, "movement", lambda: transition_totals(moved()))
 
 
 def movement_days(snapshot: Snapshot, since: Day, until: Day) -> tuple[date, date]:

@@ -5,7 +5,7 @@ import polars as pl
 NO_CUSTOMER = "not a customer"
 
 
-def movements(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+def transitions(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     """`customer_id, from_segment, to_segment, monetary` of everyone, from two tables of segmented customers."""
     earlier = before.select("customer_id", from_segment="segment")
     later = after.select("customer_id", "monetary", to_segment="segment")
@@ -17,7 +17,7 @@ def movements(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def flows(moved: pl.DataFrame) -> pl.DataFrame:
+def transition_totals(moved: pl.DataFrame) -> pl.DataFrame:
     """`from_segment, to_segment, customers, revenue`, the largest flow first."""
     sums = moved.group_by("from_segment", "to_segment").agg(
         customers=pl.len().cast(pl.Int64), revenue=pl.sum("monetary").round(4)

@@ -24,7 +24,7 @@ def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
     ]
 
 
-def customer_table(history: History) -> pl.DataFrame:
+def rfmq_table(history: History) -> pl.DataFrame:
     """The RFMQ of each customer with a purchase that was not returned, sorted by id."""
     return pl.concat(history.map(lambda shard: shard_rfmq(shard, history.now))).sort("customer_id")
 
@@ -49,7 +49,7 @@ def shard_rfmq(shard: Shard, now: datetime) -> pl.DataFrame:
     ).cast({"customer_id": pl.String})
 
 
-def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
+def sample_customers(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
     """At most `size` customers, chosen by hash so that sharding does not change the sample."""
     if customers.height <= size:
         return customers
@@ -62,7 +62,7 @@ def sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
 def rfmq_sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
     """A sample with only the id, RFMQ, order dates and segment, so other columns are not read from disk."""
     names = ("customer_id", "shard_hash", *INDICATORS, "first_order_at", "last_order_at", "segment")
-    return sample(customers.select(name for name in names if name in customers), size)
+    return sample_customers(customers.select(name for name in names if name in customers), size)
 
 
 def as_points(table: pl.DataFrame) -> NDArray[np.float64]:

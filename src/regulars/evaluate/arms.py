@@ -11,7 +11,7 @@ MIN_SHARE = 0.01
 _ROUNDING = 0.0101  # three arms of 0.33
 
 
-def checked_name(name: str) -> str:
+def validate_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .-]{0,59}", name.strip()):
         raise RegularsError(
             "An experiment's name has up to 60 letters, digits, spaces, dots and hyphens, "
@@ -20,7 +20,7 @@ def checked_name(name: str) -> str:
     return name.strip()
 
 
-def shares_of(arms: Sequence[str] | Mapping[str, float | None]) -> dict[str, float]:
+def arm_shares(arms: Sequence[str] | Mapping[str, float | None]) -> dict[str, float]:
     """Each arm's share of the traffic, summing to 1. Arms without a share split the remainder equally."""
     names = [arms] if isinstance(arms, str) else list(arms)
     for name in names:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from regulars.audiences.periods import start_of
-from regulars.customers.segments import METHODS
+from regulars.customers.methods import METHODS
 from regulars.errors import require_choice
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.files import Files

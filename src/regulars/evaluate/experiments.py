@@ -6,8 +6,8 @@ from datetime import datetime
 
 import polars as pl
 
+from regulars.evaluate.assignment import Assignment
 from regulars.evaluate.readout_text import describe_arm, describe_result
-from regulars.evaluate.trials import Trial
 from regulars.metrics.sequential import (
     ALPHA,
     MIN_HITS_FOR_MEAN,
@@ -74,45 +74,47 @@ def compare_arms(samples: Mapping[str, SampleStats]) -> dict[str, Comparison]:
     }
 
 
-def read_out(trial: Trial, orders: pl.DataFrame, clicks: pl.DataFrame, now: datetime) -> Readout:
+def read_out(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame, now: datetime) -> Readout:
     """`orders` has `customer_id, ordered_at, revenue`, and `clicks` has `customer_id, occurred_at`."""
-    outcomes = _outcomes(trial, orders, clicks)
-    arms = {arm: outcomes.filter(arm=arm) for arm in trial.shares}
+    outcomes = _outcomes(assignment, orders, clicks)
+    arms = {arm: outcomes.filter(arm=arm) for arm in assignment.shares}
     samples = {arm: _sample_stats(members) for arm, members in arms.items()}
     compared, everyone = compare_arms(samples), _sample_stats(outcomes)
     rows = []
     for arm, sample in samples.items():
         clicked = arms[arm]["clicks"]
         # A mail's clicks are known to the mailing tool only.
-        clicking = (clicked.sum(), (clicked > 0).mean()) if trial.kind == "storefront" else (None, None)
+        clicking = (clicked.sum(), (clicked > 0).mean()) if assignment.kind == "storefront" else (None, None)
         change = compared.get(arm, Comparison(Estimate(), Estimate()))
         estimates = (rate(sample), change.conversion, mean(sample, everyone), change.revenue)
         figures = (figure for estimate in estimates for figure in astuple(estimate))
-        rows.append((arm, trial.shares[arm], sample.size, *clicking, sample.hits, *figures))
-    stopped_at = trial.ends_at if trial.kind == "storefront" or (trial.ends_at or now) < now else None
+        rows.append((arm, assignment.shares[arm], sample.size, *clicking, sample.hits, *figures))
+    stopped_at = (
+        assignment.ends_at if assignment.kind == "storefront" or (assignment.ends_at or now) < now else None
+    )
     changes = {arm: change.conversion for arm, change in compared.items()}
-    no_orders = orders.filter(pl.col("ordered_at") >= trial.started_at).is_empty()
+    no_orders = orders.filter(pl.col("ordered_at") >= assignment.started_at).is_empty()
     return Readout(
-        trial.name,
-        trial.kind,
+        assignment.name,
+        assignment.kind,
         "stopped" if stopped_at else "running",
-        trial.started_at,
+        assignment.started_at,
         stopped_at,
         pl.DataFrame(rows, schema=TABLE_SCHEMA, orient="row"),
-        describe_result(trial, samples, changes, stopped=bool(stopped_at), no_orders=no_orders),
-        any(change.sign for change in changes.values()) and not trial.ratio_mismatch,
-        [*trial.warnings, *_missing_orders(trial, orders), *_revenue_warnings(arms, compared)],
+        describe_result(assignment, samples, changes, stopped=bool(stopped_at), no_orders=no_orders),
+        any(change.sign for change in changes.values()) and not assignment.ratio_mismatch,
+        [*assignment.warnings, *_missing_orders(assignment, orders), *_revenue_warnings(arms, compared)],
     )
 
 
-def _outcomes(trial: Trial, orders: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
+def _outcomes(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
     def during(table: pl.DataFrame, time: str) -> pl.DataFrame:
-        joined = table.join(trial.members, on="customer_id")
-        return joined.filter(pl.col(time).is_between("at", trial.ends_at or datetime.max))
+        joined = table.join(assignment.members, on="customer_id")
+        return joined.filter(pl.col(time).is_between("at", assignment.ends_at or datetime.max))
 
     bought = during(orders, "ordered_at").group_by("customer_id").agg(pl.sum("revenue"), orders=pl.len())
     clicked = during(clicks, "occurred_at").group_by("customer_id").agg(clicks=pl.len())
-    members = trial.members.join(bought, on="customer_id", how="left", maintain_order="left")
+    members = assignment.members.join(bought, on="customer_id", how="left", maintain_order="left")
     return members.join(clicked, on="customer_id", how="left", maintain_order="left").fill_null(0)
 
 
@@ -122,15 +124,15 @@ def _sample_stats(members: pl.DataFrame) -> SampleStats:
     return SampleStats(*sums.row(0))
 
 
-def _missing_orders(trial: Trial, orders: pl.DataFrame) -> list[str]:
+def _missing_orders(assignment: Assignment, orders: pl.DataFrame) -> list[str]:
     latest = orders.select(pl.max("ordered_at")).item()
-    if latest is None or latest < trial.started_at:
+    if latest is None or latest < assignment.started_at:
         return [
-            f"The shop has no orders since this began, on {trial.started_at:%Y-%m-%d}, and only those count. "
+            f"The shop has no orders since this began, on {assignment.started_at:%Y-%m-%d}, and only those count. "
             "Import a newer export, or post orders to the API."
         ]
-    later = int((trial.members["at"] > latest).sum())
-    if later <= _MAX_UNOBSERVED_SHARE * trial.members.height:
+    later = int((assignment.members["at"] > latest).sum())
+    if later <= _MAX_UNOBSERVED_SHARE * assignment.members.height:
         return []
     return [
         f"{later:,} of the customers joined after the shop's latest order, on {latest:%Y-%m-%d}, "

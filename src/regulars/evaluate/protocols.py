@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from regulars.customers.rfmq import customer_table
+from regulars.customers.rfmq import rfmq_table
 from regulars.engine.shards import mixed
 from regulars.errors import RegularsError
 from regulars.evaluate.scoring import Tally, fitted, listers_of
@@ -84,7 +84,7 @@ def _one_split(
     share: float,
 ) -> Iterator[pl.DataFrame]:
     training = Training(history.with_sales(_NAMED & ~held_out), settings)
-    if customer_table(training.history).is_empty():
+    if rfmq_table(training.history).is_empty():
         return
     # Held-out sales may be a product's latest, which must not make it look unavailable.
     training.market.state["stopped"][:] = False

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from regulars.evaluate.trials import MAILED, Trial
+from regulars.evaluate.assignment import MAILED, Assignment
 from regulars.metrics.sequential import Estimate, SampleStats
 from regulars.store.database.experiments import HOLD_OUT
 
@@ -11,7 +11,7 @@ _MIN_BUYERS = 20  # below this, the range that is still open is too wide to be w
 
 
 def describe_result(
-    trial: Trial,
+    assignment: Assignment,
     samples: Mapping[str, SampleStats],
     changes: Mapping[str, Estimate],
     *,
@@ -23,7 +23,7 @@ def describe_result(
     undecided = "No verdict" if stopped else "No verdict yet"
     if not everyone.size:
         return f"{undecided}: no named customer has taken part."
-    if trial.ratio_mismatch:
+    if assignment.ratio_mismatch:
         return "No verdict: the assignment is uneven, so the arms cannot be compared fairly."
     if no_orders:
         return f"{undecided}: the shop has no orders since this began."
@@ -34,7 +34,7 @@ def describe_result(
             least, most = sorted((abs(change.low), abs(change.high)))
             rates = (samples[side].hits / samples[side].size for side in (better, worse))
             findings.append(
-                f"More customers order {_arm_phrase(better, trial)} than {_arm_phrase(worse, trial)}: "
+                f"More customers order {_arm_phrase(better, assignment)} than {_arm_phrase(worse, assignment)}: "
                 + "{:.1%} against {:.1%}. ".format(*rates)
                 + f"The true gain lies between {least * 100:.1f} and {most * 100:.1f} points."
             )
@@ -43,8 +43,8 @@ def describe_result(
             findings.append(f"{undecided} on {', '.join(open_arms)}.")
         return " ".join(findings)
     ranges = [
-        f"Conversion {_arm_phrase(arm, trial)} may be from {-change.low * 100:.1f} points lower to "
-        f"{change.high * 100:.1f} points higher than {_arm_phrase(control, trial)}."
+        f"Conversion {_arm_phrase(arm, assignment)} may be from {-change.low * 100:.1f} points lower to "
+        f"{change.high * 100:.1f} points higher than {_arm_phrase(control, assignment)}."
         for arm, change in changes.items()
         if change.low is not None and change.high is not None
     ]
@@ -71,7 +71,7 @@ def describe_arm(row: Mapping[str, Any]) -> str:
     return "\n".join([row["arm"], *(f"  {label:<27}{text}" for label, text in lines.items())])
 
 
-def _arm_phrase(arm: str, trial: Trial) -> str:
-    if trial.kind == "audience":
+def _arm_phrase(arm: str, assignment: Assignment) -> str:
+    if assignment.kind == "audience":
         return "when mailed" if arm == MAILED else "when held out"
     return "without recommendations" if arm == HOLD_OUT else f"with {arm}"

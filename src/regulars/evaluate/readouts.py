@@ -7,10 +7,10 @@ import polars as pl
 
 from regulars.audiences.library import plain_name
 from regulars.errors import RegularsError, did_you_mean
-from regulars.evaluate.arms import checked_name, shares_of
+from regulars.evaluate.arms import arm_shares, validate_name
+from regulars.evaluate.assignment import Assignment, audience_assignment, storefront_assignment
 from regulars.evaluate.experiments import Readout, read_out
 from regulars.evaluate.revenue import orders_since
-from regulars.evaluate.trials import Trial, audience_trial, storefront_trial
 from regulars.messages import Action, Hint
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import TIME
@@ -32,7 +32,7 @@ _LISTING = pl.Schema(
 def start_experiment(
     snapshot: Snapshot, name: str, arms: Sequence[str] | Mapping[str, float | None]
 ) -> Experiment:
-    name, shares = checked_name(name), shares_of(arms)
+    name, shares = validate_name(name), arm_shares(arms)
     if not snapshot.recommends:
         raise RegularsError(
             "This shop has no recommendations to test.", Hint(" ", Action("status"), " says why.")
@@ -72,24 +72,26 @@ def _by_name(snapshot: Snapshot) -> dict[str, Experiment | str]:
 
 
 def _read_out(snapshot: Snapshot, wanted: Mapping[str, Experiment | str]) -> list[Readout]:
-    trials = [_trial(snapshot, name, source) for name, source in wanted.items()]
-    if not trials:
+    assignments = [_assignment(snapshot, name, source) for name, source in wanted.items()]
+    if not assignments:
         return []
-    orders = orders_since(snapshot, min(trial.started_at for trial in trials))
+    orders = orders_since(snapshot, min(assignment.started_at for assignment in assignments))
     clicks = _resolved(
         snapshot, Journal(snapshot.folder.manifest).events(["click"]).drop_nulls("customer_id")
     )
-    return [read_out(trial, orders, clicks, snapshot.folder.settings().clock()) for trial in trials]
+    return [
+        read_out(assignment, orders, clicks, snapshot.folder.settings().clock()) for assignment in assignments
+    ]
 
 
-def _trial(snapshot: Snapshot, name: str, source: Experiment | str) -> Trial:
+def _assignment(snapshot: Snapshot, name: str, source: Experiment | str) -> Assignment:
     store = Experiments(snapshot.folder.manifest)
     if isinstance(source, Experiment):
-        return storefront_trial(source, _resolved(snapshot, store.exposures(source.name)))
+        return storefront_assignment(source, _resolved(snapshot, store.exposures(source.name)))
     recipients, clock = store.recipients(source), snapshot.folder.settings().clock
     utc = recipients["at"].unique()
     local = pl.col("at").replace(utc, [clock(at.replace(tzinfo=UTC).astimezone()) for at in utc])
-    return audience_trial(name, _resolved(snapshot, recipients.with_columns(local)))
+    return audience_assignment(name, _resolved(snapshot, recipients.with_columns(local)))
 
 
 def _resolved(snapshot: Snapshot, table: pl.DataFrame) -> pl.DataFrame:

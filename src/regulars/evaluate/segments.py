@@ -9,8 +9,8 @@ import polars as pl
 from regulars.cluster.agreement import adjusted_rand
 from regulars.cluster.silhouette import mean_silhouette
 from regulars.customers.clustering.encoding import FeatureEncoder
-from regulars.customers.rfmq import sample
-from regulars.customers.segments import segment_customers
+from regulars.customers.methods import segment_customers
+from regulars.customers.rfmq import sample_customers
 from regulars.history.history import History
 from regulars.schema import from_money
 from regulars.store.settings import SegmentSettings
@@ -24,7 +24,7 @@ def compare_segmentations(
     today: pl.DataFrame, earlier: pl.DataFrame | None, settings: SegmentSettings, methods: Sequence[str]
 ) -> pl.DataFrame:
     """One row for each method. `earlier` is the customers DAYS_AHEAD ago, with their `next_spend`."""
-    today = sample(today, _SAMPLE_SIZE)
+    today = sample_customers(today, _SAMPLE_SIZE)
     points = FeatureEncoder(today, settings).transform(today)
     rows = []
     for method in methods:
@@ -45,7 +45,9 @@ def compare_segmentations(
                 ),
                 "balance": -(shares @ np.log(shares)) / np.log(len(shares)) if len(shares) > 1 else 0.0,
                 "largest_share": shares.max(),
-                "separation": None if earlier is None else _separation(sample(earlier, _SAMPLE_SIZE), chosen),
+                "separation": None
+                if earlier is None
+                else _separation(sample_customers(earlier, _SAMPLE_SIZE), chosen),
             }
         )
     return pl.DataFrame(rows, schema_overrides={"separation": pl.Float64})

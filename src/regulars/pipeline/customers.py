@@ -5,10 +5,10 @@ import logging
 import polars as pl
 
 from regulars.customers.lifecycle import active_days
-from regulars.customers.profiles import completed, profile_maker
+from regulars.customers.methods import segment_customers
+from regulars.customers.portrait_table import finish_portraits, portrait_builder
 from regulars.customers.rfmq import rfmq_sample
 from regulars.customers.segmentation import Segment, Segmentation
-from regulars.customers.segments import segment_customers
 from regulars.history.history import History, Shard
 from regulars.pipeline.stages import BuildInfo, PortraitStage, SegmentStage
 from regulars.store.files import Files
@@ -19,14 +19,14 @@ log = logging.getLogger("regulars")
 
 
 def write_portraits(history: History, settings: Settings, files: Files) -> PortraitStage:
-    from regulars.customers.forecasts import forecast
+    from regulars.customers.forecasts.forecaster import fit_forecaster
 
     log.info("Drawing portraits and segments.")
-    forecasts = forecast(history) if settings.forecasts.enabled else None
-    profiles_of = profile_maker(history, forecasts)
+    forecaster = fit_forecaster(history) if settings.forecasts.enabled else None
+    portraits_of = portrait_builder(history, forecaster)
 
     def write_profiles(shard: Shard) -> list[str]:
-        profiles = profiles_of(shard).sort("customer_id")
+        profiles = portraits_of(shard).sort("customer_id")
         files.write_table(f"portraits/ids-{shard.number}", profiles.select("customer_id"))
         return write_run(files, "portraits/run", shard.number, profiles)
 
@@ -36,14 +36,14 @@ def write_portraits(history: History, settings: Settings, files: Files) -> Portr
     )
     runs.remove()
     return PortraitStage(
-        forecast_notes=forecasts.notes if forecasts else [],
-        forecast_backtest=forecasts.backtest if forecasts else None,
+        forecast_notes=forecaster.notes if forecaster else [],
+        forecast_backtest=forecaster.backtest if forecaster else None,
     )
 
 
 def write_segments(shards: int, settings: SegmentSettings, files: Files) -> SegmentStage:
     ranges = [files.mapped_table(f"portraits/{at}") for at in range(shards)]
-    segmentation = segment_customers(completed(pl.concat(ranges)), settings)
+    segmentation = segment_customers(finish_portraits(pl.concat(ranges)), settings)
     customers, start = segmentation.customers, 0
     added = customers.select(name for name in customers.columns if name not in ranges[0])
     for at, stored in enumerate(ranges):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import polars as pl
 
+from regulars.customers.methods import CLUSTERINGS, METHODS, segment_customers
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import PRICE_BANDS
 from regulars.customers.segmentation import Segmentation
-from regulars.customers.segments import CLUSTERINGS, METHODS, segment_customers
 from regulars.engine.running import Engine
 from regulars.errors import RegularsError, StorageError
 from regulars.history.history import History, history_before, stored_shards
@@ -100,11 +100,11 @@ class Snapshot:
 
     def profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
         """The columns that this way of segmenting needs, as they stood at an earlier moment."""
-        from regulars.customers.profiles import profiles_with
+        from regulars.customers.portrait_table import portraits_with
 
         with self.folder.scratch() as scratch:
             earlier = history_before(moment, self.history, self.imports(), self.settings, Files(scratch))
-            return profiles_with(earlier, settings.columns)
+            return portraits_with(earlier, settings.columns)
 
     @cached_property
     def portraits(self) -> pl.DataFrame:

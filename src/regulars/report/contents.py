@@ -8,10 +8,10 @@ import polars as pl
 
 from regulars.audiences.movement import MOVEMENT_DAYS, movement
 from regulars.audiences.selection import library_of
+from regulars.customers.methods import segment_customers
 from regulars.customers.quartile import cut_points
-from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample
+from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample_customers
 from regulars.customers.segmentation import Segmentation
-from regulars.customers.segments import segment_customers
 from regulars.evaluate.comparisons import BACKTEST_DAYS, compare_recommenders
 from regulars.ingest.import_log import accounts
 from regulars.ingest.options import DEMO_SOURCE
@@ -126,7 +126,7 @@ class Contents:
         def of_kmeans() -> pl.DataFrame | None:
             kmeans = self._snapshot.settings.segments.changed(method="kmeans")
             # Clusters are fitted on a sample, so the other customers need not be assigned.
-            some = (rfmq_sample if set(kmeans.columns) <= set(INDICATORS) else sample)(
+            some = (rfmq_sample if set(kmeans.columns) <= set(INDICATORS) else sample_customers)(
                 self.segmentation.customers
             )
             return segment_customers(some, kmeans).trials

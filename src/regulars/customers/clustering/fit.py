@@ -18,7 +18,7 @@ from regulars.cluster.lloyd import Clustering, nearest_centre
 from regulars.cluster.preprocessing import inliers
 from regulars.customers.clustering.encoding import FeatureEncoder, Points
 from regulars.customers.clustering.naming import FOUR_CLASSES, describe_clusters
-from regulars.customers.rfmq import INDICATORS, sample
+from regulars.customers.rfmq import INDICATORS, sample_customers
 from regulars.customers.segmentation import Segmentation
 from regulars.store.settings import SegmentSettings
 
@@ -28,7 +28,7 @@ _SAMPLE_SIZE = 20_000
 
 
 def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
-    fitted = sample(customers, _SAMPLE_SIZE)
+    fitted = sample_customers(customers, _SAMPLE_SIZE)
     encoder = FeatureEncoder(fitted, settings)
     points = encoder.transform(fitted)
     kept = points[inliers(points)] if settings.without_outliers else points
@@ -43,7 +43,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         settings.method, kept, next(t for t in fits if t.k == k), encoder.transform(customers)
     )
     labelled = customers.with_columns(cluster=labels)
-    order, segments = describe_clusters(sample(labelled, _SAMPLE_SIZE), labelled, settings.columns)
+    order, segments = describe_clusters(sample_customers(labelled, _SAMPLE_SIZE), labelled, settings.columns)
     if is_fuzzy and len(segments) == len(FOUR_CLASSES):
         segments = [
             replace(found, name=name, action=action)

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from regulars.customers.profiles import profiles_with
+from regulars.customers.methods import segment_customers
+from regulars.customers.portrait_table import portraits_with
 from regulars.customers.rfmq import INDICATORS
-from regulars.customers.segments import segment_customers
 from regulars.recommend.histories import Days, Ints, Products, find_keys
 from regulars.recommend.interface import Training
 from regulars.recommend.neighbours import NeighbourFiltering, neighbour_state
@@ -25,7 +25,7 @@ class SegmentFiltering(NeighbourFiltering):
         pairs = customer_products(training.history)
         scale = RatingScale.fit(pairs, options.scale)
         settings = training.settings.segments.model_copy(update={"method": options.segments})
-        segmented = segment_customers(profiles_with(training.history, settings.columns), settings).customers
+        segmented = segment_customers(portraits_with(training.history, settings.columns), settings).customers
         groups = segmented.select("customer_id", group=pl.col("segment").rank("dense") - 1)
         products, co_rated = training.history.products.table.height, options.cosine == "co-rated"
         state = neighbour_state(scale.rate(pairs), groups, products, options.count, co_rated)

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
+from regulars.customers.methods import CLUSTERINGS
 from regulars.customers.movement import NO_CUSTOMER
-from regulars.customers.segments import CLUSTERINGS
 from regulars.web.dashboard.conditions import quoted
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes

@@ -17,7 +17,7 @@ _SRM_ALPHA = 0.01
 
 
 @dataclass(frozen=True)
-class Trial:
+class Assignment:
     """`members` has `customer_id, arm, at`, one row a customer. The first of `shares` is the control."""
 
     name: str
@@ -34,7 +34,7 @@ def has_sample_ratio_mismatch(counts: Sequence[int], shares: Sequence[float]) ->
     return srm_log_bayes_factor(counts, shares) >= -log(_SRM_ALPHA)
 
 
-def storefront_trial(experiment: Experiment, exposures: pl.DataFrame) -> Trial:
+def storefront_assignment(experiment: Experiment, exposures: pl.DataFrame) -> Assignment:
     if experiment.stopped_at:  # a server learns of the stop a moment late
         exposures = exposures.filter(pl.col("at") <= experiment.stopped_at)
     members, shares = _first_exposures(exposures), dict(experiment.arms)
@@ -53,10 +53,10 @@ def storefront_trial(experiment: Experiment, exposures: pl.DataFrame) -> Trial:
             f"{crossed:,} of the customers met more than one arm, under different ids. They count in their first."
         )
     span = experiment.started_at, experiment.stopped_at
-    return Trial(experiment.name, "storefront", shares, members, *span, ratio_mismatch, warnings)
+    return Assignment(experiment.name, "storefront", shares, members, *span, ratio_mismatch, warnings)
 
 
-def audience_trial(name: str, recipients: pl.DataFrame) -> Trial:
+def audience_assignment(name: str, recipients: pl.DataFrame) -> Assignment:
     """`recipients` has `export, customer_id, held_out, at` of every export of one audience."""
     held, arms = pl.col("held_out"), [HOLD_OUT, MAILED]
     recipients = recipients.with_columns(arm=pl.when(held).then(pl.lit(HOLD_OUT)).otherwise(pl.lit(MAILED)))
@@ -81,7 +81,7 @@ def audience_trial(name: str, recipients: pl.DataFrame) -> Trial:
             "which makes the mailing's effect look smaller."
         )
     first, last = drawn.select(first=pl.min("at"), last=pl.max("at")).row(0)
-    return Trial(
+    return Assignment(
         name,
         "audience",
         dict(zip(arms, shares, strict=True)),
