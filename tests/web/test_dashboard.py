@@ -1,5 +1,4 @@
 import io
-import json
 import os
 import re
 import shutil
@@ -13,11 +12,11 @@ import pytest
 from support import orders
 
 from regulars import Shop
-from regulars.errors import RegularsError
+from regulars.jobs.scheduler import Scheduler
+from regulars.jobs.worker import run_job
 from regulars.store.uploads import KEPT_SECONDS, Uploads
 from regulars.web.dashboard.form_parsing import MAX_FORM_BYTES
 from regulars.web.dashboard.pages import ROUTES
-from regulars.web.jobs import Jobs
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{ 7*7 }} 'q' \"&"
 ODD_ID = "a/b?c=1#../é"
@@ -67,17 +66,7 @@ def words(page):
 @pytest.fixture(autouse=True)
 def jobs_in_a_thread(monkeypatch):
     """A process for each job would cost seconds. The browser's test runs them for real."""
-
-    def run(jobs, job, order):
-        path, calls = json.loads(order)
-        try:
-            job.results += [str(getattr(Shop(path), name)(*given, **named)) for name, given, named in calls]
-        except RegularsError as error:
-            job.error = str(error)
-        finally:
-            job.state = "failed" if job.error else "done"
-
-    monkeypatch.setattr(Jobs, "_run", run)
+    monkeypatch.setattr(Scheduler, "_run_worker", lambda self, id: run_job(self._folder.path, id))
 
 
 def built(path, *sources):
@@ -208,7 +197,8 @@ def test_an_upload_asks_what_is_ambiguous_and_can_be_undone(open_shop):
     assert "mug · cup" in words(page)
     assert "“Amount” is the line total" in words(page)
     page = marketer.post("/data/columns", id=id, meaning="line_total", action="import")
-    assert "Say how its dates are written" in words(page)
+    assert "Say which with the import option “Dates are written”." in words(page)
+    assert ("Month first" in words(page), "Year first" in words(page)) == (True, False)
     page = marketer.post("/data/columns", id=id, date_order="mdy", action="import")
     assert "Orders from 2024-01-02 to 2024-02-01: 2 added" in words(page)
     assert marketer.shop.sales()["net_revenue"].to_list() == [3, 4]
@@ -225,7 +215,7 @@ def test_abandoned_uploads_are_deleted(open_shop):
     assert "orders.csv is empty" in words(page)
     marketer.post("/data/discard", id=discarded)
     os.utime(marketer.shop.path / "uploads" / old, (0, time.time() - KEPT_SECONDS))
-    uploads.sweep()
+    uploads.delete_expired()
     assert [path.name for path in (marketer.shop.path / "uploads").iterdir()] == [fresh]
 
 
@@ -300,7 +290,9 @@ def test_tags_experiments_and_forgetting(marketer):
     assert marketer.shop.experiment("Spring 1").table["share"].to_list() == [0.1, 0.9]
     marketer.post("/experiment/stop", name="Spring 1")
     assert "Spring 1 stopped" in words(marketer.get("/experiments"))
-    assert f"Forgot {ODD_ID}" in words(marketer.post("/customer/forget", id=ODD_ID, sure=1))
+    done = words(marketer.post("/customer/forget", id=ODD_ID, sure=1))
+    assert "Forgot the customer" in done
+    assert ODD_ID not in done
     gone = marketer.get("/customer", id=ODD_ID)
     assert (gone.status_code, "have been forgotten" in words(gone)) == (404, True)
 

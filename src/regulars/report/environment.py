@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import BaseLoader, Environment, StrictUndefined
 
+from regulars.messages import NoInterface
 from regulars.report import charts, formatting
 
 
@@ -26,6 +27,7 @@ def make_environment(loader: BaseLoader) -> Environment:
         month=formatting.month_name,
         country=formatting.country_name,
         without_emails=formatting.without_emails,
+        for_report=lambda note: formatting.without_emails(NoInterface().render(note)),
     )
     return templates
 

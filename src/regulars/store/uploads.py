@@ -1,4 +1,4 @@
-"""Files on their way into or out of the shop through a browser. They hold personal data, so they do not stay."""
+"""Files that a browser uploads or downloads. They hold personal data, so they are soon deleted."""
 
 import json
 import re
@@ -18,14 +18,14 @@ _LONGEST_NAME = 200  # bytes
 
 
 class Upload:
-    """One folder. Each file has a numbered folder inside it, which keeps their order and lets names repeat."""
+    """The files of one upload. Each lies in a numbered folder, which keeps their order and lets names repeat."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self.id = path.name
 
     def new_file(self, name: str) -> Path:
-        """A place for a file, under as much of its name as is safe. The importer reads meaning from names."""
+        """A new empty file, with as much of `name` as is safe. The importer reads meaning from names."""
         last = re.split(r"[/\\]", name)[-1]
         safe = re.sub(r"[^\w .,&+()-]", "_", last).encode()[-_LONGEST_NAME:].decode(errors="ignore")
         place = self._path / f"{len(self.files()):04}"
@@ -37,13 +37,13 @@ class Upload:
     def files(self) -> list[Path]:
         return sorted(self._path.glob("[0-9][0-9][0-9][0-9]/*"))
 
-    def note(self, name: str) -> Any:
-        """What `keep_note` kept, or None."""
+    def read_json(self, name: str) -> Any:
+        """What `write_json` stored under that name, or None."""
         with suppress(FileNotFoundError):
             return json.loads((self._path / f"{name}.json").read_bytes())
         return None
 
-    def keep_note(self, name: str, value: Any) -> None:
+    def write_json(self, name: str, value: Any) -> None:
         replace_file(self._path / f"{name}.json", json.dumps(value).encode())
 
     def delete(self) -> None:
@@ -70,8 +70,8 @@ class Uploads:
             )
         return upload
 
-    def sweep(self) -> None:
-        """Delete those that nobody has worked on lately."""
+    def delete_expired(self) -> None:
+        """Delete the uploads that have not changed for `KEPT_SECONDS`."""
         for path in self._path.glob("*"):
             with suppress(OSError):
                 if re.fullmatch(_ID, path.name) and time.time() - path.stat().st_mtime >= KEPT_SECONDS:

@@ -1,4 +1,4 @@
-"""Puts the server together."""
+"""The ASGI application."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,11 +12,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regulars.errors import RegularsError
-from regulars.web import dashboard
 from regulars.web.api import customers, posting, recommending
 from regulars.web.api.auth import AuthMiddleware
 from regulars.web.api.openapi import add_docs
 from regulars.web.api.responses import ErrorBody, Health, JsonResponse, error_response
+from regulars.web.dashboard.middleware import protected_endpoint
+from regulars.web.dashboard.pages import ROUTES
+from regulars.web.dashboard.routes import NOT_FOUND
 from regulars.web.metrics import Metrics
 from regulars.web.state import ServerState
 
@@ -24,13 +26,12 @@ _API_PATHS = ("/v1/", "/health", "/metrics", "/docs", "/openapi.json", "/widget.
 
 
 class Application:
-    """The API and the dashboard share nothing but the site: not their checks, and not their errors."""
+    """Sends a request to the API or to the dashboard. Each has its own checks and error handling."""
 
     def __init__(self, state: ServerState) -> None:
         metrics = Metrics(state)
         self.api = _api(state, metrics)
-        self.dashboard = FastAPI(openapi_url=None)
-        dashboard.install(self.dashboard, state)
+        self.dashboard = _dashboard(state)
         self._authenticated_api = AuthMiddleware(recommending.with_short_cut(self.api, state), state, metrics)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,9 +40,16 @@ class Application:
         await app(scope, receive, send)
 
 
+def _dashboard(state: ServerState) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    for route in (*ROUTES, NOT_FOUND):
+        app.router.add_route(route.path, protected_endpoint(route, state), [route.method])
+    return app
+
+
 def _api(state: ServerState, metrics: Metrics) -> FastAPI:
     @asynccontextmanager
-    async def running(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         state.start()
         yield
         state.stop()
@@ -56,7 +64,7 @@ def _api(state: ServerState, metrics: Metrics) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        lifespan=running,
+        lifespan=lifespan,
         responses={status: {"model": ErrorBody} for status in (422, "4XX", 503)},
         exception_handlers=dict.fromkeys((RegularsError, RequestValidationError), handle_error),
     )

@@ -1,4 +1,4 @@
-"""What Prometheus scrapes."""
+"""The Prometheus metrics."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -32,9 +32,7 @@ class Metrics:
         self._behind = Gauge(
             "regulars_build_behind", "1 if something was posted since that build.", registry=registry
         )
-        self._failed = Gauge(
-            "regulars_job_failed", "1 if the latest import or build failed.", registry=registry
-        )
+        self._failed = Gauge("regulars_job_failed", "1 if the latest job failed.", registry=registry)
 
     def observe(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).observe(seconds)

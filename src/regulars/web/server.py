@@ -1,10 +1,11 @@
-"""Listens, and runs the application."""
+"""Opens the listening socket, and configures Uvicorn."""
 
 import socket
 
 import uvicorn
 
 from regulars.errors import RegularsError
+from regulars.messages import Option
 from regulars.web.app import Application
 from regulars.web.state import ServerState
 
@@ -17,7 +18,7 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
     except OSError as error:
         raise RegularsError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another ", Option("port"), "."
         ) from None
 
 

@@ -1,20 +1,17 @@
-"""All that one running server holds, and the thread that keeps it up to date."""
+"""What one running server holds, and the thread that keeps that up to date."""
 
-import logging
 import os
 import threading
-import time
 
-from regulars.errors import NotReadyError, RegularsError
+from regulars.errors import NotReadyError
+from regulars.jobs.kinds import BuildJob
+from regulars.jobs.scheduler import Scheduler, log_error
 from regulars.serving.storefront import Storefront
 from regulars.store.database.keys import Keys
-from regulars.web.jobs import Jobs
+from regulars.store.uploads import Uploads
 from regulars.web.served_shop import ServedShop
 
-log = logging.getLogger("regulars")
-
 _REFRESH_SECONDS = 0.2
-_RETRY_BUILD_AFTER = 600
 
 
 class ServerState:
@@ -22,22 +19,24 @@ class ServerState:
         self.shop = ServedShop(path)
         self.folder = self.shop.folder
         self.keys = Keys(self.folder.manifest)
-        self.jobs = Jobs(self.folder.path)
+        self.uploads = Uploads(self.folder)
+        self.scheduler = Scheduler(self.folder)
+        self.jobs = self.scheduler.queue
         self.secret_key = secret_key
         self.storefront = Storefront(self.folder, self.shop.snapshots)
         self.settings = self.shop.settings().serve
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
-        self._build_tried: tuple[object, float] = (None, 0)
         self._last_error = ""
 
     def start(self) -> None:
         self._refresh()
         self._watcher.start()
+        self.scheduler.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self.jobs.close()
+        self.scheduler.stop()
         self._watcher.join()
         self.storefront.write_exposures()
 
@@ -46,12 +45,12 @@ class ServerState:
             self._refresh()
 
     def _refresh(self) -> None:
-        """Whatever goes wrong here, the server goes on with what it has."""
-        complaint, front = "", self.storefront
+        """A step that fails is logged once, and the server goes on with what it has."""
+        first_error, front = "", self.storefront
         for step in (
             front.write_exposures,
             self._read_settings,
-            self._build_if_due,
+            self._maintain_if_idle,
             front.take_up_latest_build,
         ):
             try:
@@ -59,24 +58,19 @@ class ServerState:
             except NotReadyError:
                 pass
             except Exception as error:
-                if not complaint and str(error) != self._last_error:
-                    log.error("%s", error, exc_info=not isinstance(error, RegularsError | OSError))
-                complaint = complaint or str(error)
-        self._last_error = complaint
+                if not first_error and str(error) != self._last_error:
+                    log_error(error)
+                first_error = first_error or str(error)
+        self._last_error = first_error
 
     def _read_settings(self) -> None:
         self.settings = self.folder.settings().serve
 
-    def _build_if_due(self) -> None:
-        wanted = self.shop.snapshots.wanted() or self.shop.snapshots.overdue(self.settings.rebuild_hours)
-        tried, when = self._build_tried
-        if wanted is None:
-            self._build_tried = (None, 0)
-        elif wanted != tried or time.monotonic() - when > _RETRY_BUILD_AFTER:
-            if self.jobs.are_idle() and not self.folder.is_being_written():
-                self._build_tried = wanted, time.monotonic()
-                self.jobs.start("Updating the results", [("build", [], {})])
-        elif self.jobs.are_idle() and (job := self.jobs.latest()):
-            if job.error:
-                raise RegularsError(f"The results could not be updated. {job.error}")
-            self._build_tried = (None, 0)
+    def _maintain_if_idle(self) -> None:
+        """An unfinished job may still need its upload, or be about to build."""
+        if self.jobs.oldest_unfinished() is None:
+            self.uploads.delete_expired()
+            if wanted := self.shop.snapshots.wanted():
+                self.scheduler.request_build(BuildJob(cause=str(wanted)))
+            elif overdue := self.shop.snapshots.overdue(self.settings.rebuild_hours):
+                self.scheduler.request_build(BuildJob(cause=overdue, full=True))

@@ -10,6 +10,7 @@ import polars as pl
 
 from regulars.store.checksums import sealed, unsealed
 from regulars.store.database.blocklist import block
+from regulars.store.database.jobs import erase_from_jobs
 from regulars.store.database.manifest import relist_import
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import copy_without
@@ -51,6 +52,7 @@ def erase(
             "DELETE FROM postings WHERE kind = 'order' AND key = ? AND customer_id IS NULL", numbers
         )
         _blank_definitions(database, mentions)
+        erase_from_jobs(database, mentions)
         block(database, blocked)
         database.execute("INSERT INTO unswept VALUES (?)", (json.dumps(asdict(mentions)),))
 
@@ -64,12 +66,12 @@ def _account_without(part: Any, mentions: Mentions, field: str = "") -> Any:
 
 
 def _blank_definitions(database: sqlite3.Connection, mentions: Mentions) -> None:
-    for page in ("tags", "audiences"):
-        for name, stored in database.execute(f"SELECT name, definition FROM {page}").fetchall():
+    for table in ("tags", "audiences"):
+        for name, stored in database.execute(f"SELECT name, definition FROM {table}").fetchall():
             definition = json.loads(unsealed(stored, name))
             definition["expression"] = mentions.condition_without(definition["expression"])
             definition["description"] = mentions.without(definition["description"])
             database.execute(
-                f"UPDATE {page} SET definition = ? WHERE name = ?",
+                f"UPDATE {table} SET definition = ? WHERE name = ?",
                 (sealed(json.dumps(definition), name), name),
             )

@@ -65,6 +65,25 @@ _STEPS = (
     ) WITHOUT ROWID;
     CREATE TABLE kept (build TEXT, name TEXT, result TEXT NOT NULL, PRIMARY KEY (build, name))
     """,
+    """
+    CREATE TABLE jobs (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        kind TEXT NOT NULL,
+        title TEXT NOT NULL,
+        arguments TEXT NOT NULL,
+        key TEXT,
+        customer_id TEXT,
+        links TEXT NOT NULL,
+        state TEXT NOT NULL DEFAULT 'waiting',
+        attempts INTEGER NOT NULL DEFAULT 0,
+        progress TEXT NOT NULL DEFAULT '[]',
+        result TEXT NOT NULL DEFAULT 'null',
+        error TEXT NOT NULL DEFAULT 'null',
+        finished_at REAL
+    );
+    CREATE UNIQUE INDEX unfinished_jobs ON jobs (key) WHERE finished_at IS NULL
+    """,
 )
 
 FORMAT_VERSION = len(_STEPS)

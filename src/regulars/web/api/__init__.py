@@ -1,1 +1,1 @@
-"""The routes under /v1. The gate has checked the caller before any of them runs."""
+"""The routes under /v1. `AuthMiddleware` has checked the caller before any of them runs."""

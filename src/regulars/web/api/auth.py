@@ -22,7 +22,7 @@ from regulars.web.api.responses import error_response
 from regulars.web.metrics import Metrics
 from regulars.web.state import ServerState
 
-# Every other route under the gate needs the secret key.
+# Every other route needs the secret key.
 OPEN_TO_PUBLIC_KEYS = {"/v1/recommendations": "GET", "/v1/events": "POST"}
 
 _COMMON_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
@@ -30,6 +30,8 @@ _PREFLIGHT = [
     (b"access-control-allow-headers", b"authorization, content-type"),
     (b"access-control-max-age", b"600"),
 ]
+LONGEST_VALIDITY = 7 * 86_400  # of a signature, in seconds
+_CLOCK_SLACK = 3_600
 _ENVIRONMENT_KEY = Key("environment", SECRET)
 
 
@@ -121,14 +123,10 @@ async def _buffer_body(scope: Scope, headers: dict[bytes, bytes], receive: Recei
     scope["headers"] = [*others, (b"content-type", b"application/json")]
     waiting: list[Any] = [{"type": "http.request", "body": bytes(body)}]
 
-    async def again() -> Message:
+    async def replay() -> Message:
         return waiting.pop() if waiting else await receive()
 
-    return again
-
-
-LONGEST_VALIDITY = 7 * 86_400
-_CLOCK_SLACK = 3_600
+    return replay
 
 
 def sign(signing_secret: str, customer: str, expires: int) -> str:
@@ -138,6 +136,7 @@ def sign(signing_secret: str, customer: str, expires: int) -> str:
 
 
 def require_signature(key: Key, customer: str, expires: int | None, signature: str | None) -> None:
+    """The shop signs a customer's id, so that the widget sees that customer's list and no other."""
     if expires is None or signature is None:
         raise HTTPException(403, "With a public key, a customer needs `expires` and the shop's `signature`.")
     if not time.time() < expires <= time.time() + LONGEST_VALIDITY + _CLOCK_SLACK:

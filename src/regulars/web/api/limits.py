@@ -16,7 +16,7 @@ _ADDRESSES_KEPT = 100_000
 
 
 class RateLimit:
-    """Each address may be a few seconds ahead of its allowance."""
+    """A leaky bucket for each IP address, which allows a burst of a few seconds' requests."""
 
     def __init__(self) -> None:
         self._used_until: dict[str, float] = {}

@@ -29,7 +29,7 @@ def add_docs(app: FastAPI) -> None:
     generate = app.openapi
 
     def with_keys() -> dict[str, Any]:
-        """The gate checks keys, so FastAPI does not know of them."""
+        """`AuthMiddleware` checks keys, so FastAPI does not know of them."""
         schema = generate()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"key": []}]

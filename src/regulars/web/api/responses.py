@@ -10,6 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from regulars.errors import NotFoundError, NotReadyError, StorageError, first_problem
+from regulars.web.interfaces import HttpApi
+
+log = logging.getLogger("regulars")
 
 
 class JsonResponse(JSONResponse):
@@ -63,20 +66,22 @@ class Health(BaseModel):
     recommending: bool
 
 
-log = logging.getLogger("regulars")
-
-
 def error_response(error: Exception) -> JsonResponse:
+    """Every error of the API is `{"detail": "what is wrong"}`."""
     if isinstance(error, HTTPException):
         return JsonResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, NotReadyError | StorageError):
         # What is wrong with the folder is for the log: it names paths, and anybody may hold a public key.
         if isinstance(error, StorageError):
-            log.error("%s", error)
-        detail = str(error) if isinstance(error, NotReadyError) else "The shop's storage failed. Try again."
+            log.error(error.message)
+        detail = (
+            HttpApi().render(error)
+            if isinstance(error, NotReadyError)
+            else "The shop's storage failed. Try again."
+        )
         return JsonResponse({"detail": detail}, 503, {"Retry-After": "5"})
     is_invalid = isinstance(error, RequestValidationError | ValidationError)
-    detail = f"{first_problem(error.errors())}." if is_invalid else str(error)  # type: ignore[attr-defined]
+    detail = f"{first_problem(error.errors())}." if is_invalid else HttpApi().render(error)  # type: ignore[attr-defined]
     return JsonResponse(
         {"detail": detail.encode(errors="replace").decode()}, 404 if isinstance(error, NotFoundError) else 422
     )

@@ -1,29 +1,28 @@
-"""One request, as a page sees it."""
+"""What a page's handler gets: the request's fields, the shop, and ways to respond."""
 
 import hmac
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from regulars.errors import NotReadyError, RegularsError
+from regulars.jobs.kinds import Job
 from regulars.report.formatting import Money
 from regulars.report.sections import Sections
+from regulars.store.database.jobs import Links
 from regulars.store.uploads import Upload
 from regulars.web.dashboard.rendering import link, templates
-
-if TYPE_CHECKING:
-    from regulars.web.dashboard.work import Work
-    from regulars.web.state import ServerState
+from regulars.web.state import ServerState
 
 
 class RequestContext:
-    def __init__(self, request: Request, state: "ServerState", work: "Work") -> None:
-        self.request, self.state, self.shop, self.work = request, state, state.shop, work
+    def __init__(self, request: Request, state: ServerState) -> None:
+        self.request, self.state, self.shop = request, state, state.shop
         self.fields: ImmutableMultiDict[str, str] = request.query_params  # of a POST, its form
         self.session: str | None = None  # its token, once that has been checked
         self.upload: Upload | None = None
@@ -63,20 +62,20 @@ class RequestContext:
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:
-        """A refusal inside the block is shown on the page, beside what was typed."""
+        """An error inside the block is shown on the page, beside what was typed."""
         try:
             yield
         except NotReadyError:
             raise
         except RegularsError as error:
-            self.problem = str(error)
+            self.problem = error.message
 
     def page(self, template: str, code: int | None = None, /, **values: Any) -> Response:
         page = templates().get_template(f"{template}.html").render(context=self, **values)
         return HTMLResponse(page, code or (400 if self.problem else 200))
 
     def results(self, template: str, /, **values: Any) -> Response:
-        """A page about a build. It may show the report's sections."""
+        """Render a page that shows a build's results, or sections of the report."""
         contents = self.shop.contents(wait=False)
         status = contents.status
         shared = {"section": Sections(contents, in_dashboard=True), "money": Money(status["currency"])}
@@ -84,6 +83,10 @@ class RequestContext:
 
     def notice(self, code: int, heading: str, message: str) -> Response:
         return self.page("notice", code, heading=heading, message=message)
+
+    def start_job(self, job: Job, links: Links) -> Response:
+        """Queue a job, and redirect to its page. A second click joins the job that is under way."""
+        return redirect("/job", id=self.state.scheduler.submit(job, links))
 
 
 def redirect(path: str, /, **query: object) -> Response:

@@ -10,7 +10,9 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
+from starlette.exceptions import HTTPException
 
+from regulars.store.writing import sync
 from regulars.web.dashboard.context import RequestContext
 
 MAX_FORM_BYTES = 2**20
@@ -20,25 +22,19 @@ MAX_FILES = 50
 _MAX_HEADER_BYTES = 4096
 
 
-class RefusalError(Exception):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
 async def read_form(context: RequestContext) -> None:
     chunks = _stream_limited(context, MAX_FORM_BYTES, "A form holds at most 1 MB.")
     body = b"".join([chunk async for chunk in chunks]).decode(errors="replace")
     try:
         fields = parse_qsl(body, keep_blank_values=True, max_num_fields=MAX_FIELDS)
     except ValueError:
-        raise RefusalError(413, f"A form has at most {MAX_FIELDS:,} fields.") from None
+        raise HTTPException(413, f"A form has at most {MAX_FIELDS:,} fields.") from None
     context.fields = ImmutableMultiDict(fields)
     _check_csrf(context, context.text("csrf").encode())
 
 
 async def read_files(context: RequestContext) -> None:
-    """Straight into the shop's private folder, since the system's temporary one is outside `forget`'s reach."""
+    """Stream files into the shop's private folder, since `forget` cannot reach the system's temporary one."""
     boundary = parse_options_header(context.request.headers.get("content-type"))[1].get(b"boundary")
     too_large = "An upload holds at most 1 GB. Zip the files, or export shorter periods."
     with ExitStack() as on_failure:
@@ -53,24 +49,26 @@ async def read_files(context: RequestContext) -> None:
             parts.is_complete = False
         _check_csrf(context, parts.token)
         if not parts.is_complete:
-            raise RefusalError(400, "The upload was cut short. Send it again.")
+            raise HTTPException(400, "The upload was cut short. Send it again.")
+        for path in context.upload.files() if context.upload else ():
+            await run_in_threadpool(sync, path)  # a job may read it after a power failure
         on_failure.pop_all()
 
 
 async def _stream_limited(context: RequestContext, most: int, message: str) -> AsyncIterator[bytes]:
     declared, seen = context.request.headers.get("content-length", ""), 0
     if declared.isdecimal() and int(declared) > most:
-        raise RefusalError(413, message)
+        raise HTTPException(413, message)
     async for chunk in context.request.stream():
         seen += len(chunk)
         if seen > most:
-            raise RefusalError(413, message)
+            raise HTTPException(413, message)
         yield chunk
 
 
 def _check_csrf(context: RequestContext, token: bytes) -> None:
     if not (context.session and hmac.compare_digest(token, context.csrf.encode())):
-        raise RefusalError(
+        raise HTTPException(
             403, "The form is out of date, or came from another site. Reload it and try again."
         )
 
@@ -81,7 +79,7 @@ class _MultipartUpload:
     def __init__(self, context: RequestContext) -> None:
         self.token = b""
         self.is_complete = False
-        self._visit = context
+        self._context = context
         self._count = 0
         self._header = b""
         self._file: BinaryIO | None = None
@@ -101,24 +99,24 @@ class _MultipartUpload:
 
     def discard(self) -> None:
         self._close()
-        if self._visit.upload:
-            self._visit.upload.delete()
+        if self._context.upload:
+            self._context.upload.delete()
 
     def _read_header(self, data: bytes, start: int, end: int) -> None:
         self._header += data[start:end]
         if len(self._header) > _MAX_HEADER_BYTES:
-            raise RefusalError(400, "A file's name is too long.")
+            raise HTTPException(400, "A file's name is too long.")
 
     def _begin(self) -> None:
         name = parse_options_header(self._header)[1].get(b"filename")
         self._header, self._count = b"", self._count + 1
         if self._count == 1 and name is None:
             return
-        _check_csrf(self._visit, self.token)
+        _check_csrf(self._context, self.token)
         if self._count > MAX_FILES + 1:
-            raise RefusalError(413, f"An upload has at most {MAX_FILES} files. Zip them into one.")
+            raise HTTPException(413, f"An upload has at most {MAX_FILES} files. Zip them into one.")
         if name:
-            upload = self._visit.upload = self._visit.upload or self._visit.work.uploads.create()
+            upload = self._context.upload = self._context.upload or self._context.state.uploads.create()
             self._file = upload.new_file(name.decode(errors="replace")).open("wb")
 
     def _write(self, data: bytes, start: int, end: int) -> None:

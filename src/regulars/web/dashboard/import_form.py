@@ -7,9 +7,9 @@ from regulars.errors import RegularsError
 from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.preview import Preview, TablePreview
+from regulars.messages import Message
 from regulars.web.dashboard.context import RequestContext
-from regulars.web.dashboard.labels import title_of
-from regulars.web.dashboard.messages import question_in
+from regulars.web.dashboard.labels import IMPORT_OPTIONS, title_of
 
 _PLAIN_OPTIONS = ("kind", "date_order", "decimal", "currency", "shop_currency", "encoding", "sheet", "source")
 
@@ -31,26 +31,45 @@ def lacks_currency(preview: Preview) -> bool:
     return any(all(column.field != "currency" for column in table.columns) for table in orders)
 
 
-def options_from(context: RequestContext, preview: Preview, earlier: dict[str, Any]) -> dict[str, Any]:
+def asked_options(problem: Message | None) -> dict[str, list[str]]:
+    """The controls that settle a problem, each with the values that the problem offers."""
+    return {
+        option.name: [_form_value(choice) for choice in option.choices]
+        for option in (problem.options if problem else ())
+        if option.name in IMPORT_OPTIONS
+    }
+
+
+def asked_meanings(problem: Message | None) -> dict[str, str]:
+    """The fields that an ambiguous column could hold, each with the column's header."""
+    maps = [option.choices for option in (problem.options if problem else ()) if option.name == "map"]
+    # A single choice is only an example, and the columns' own controls settle that problem.
+    return dict(pair for choices in maps if len(choices) > 1 for choice in choices for pair in choice.items())
+
+
+def options_from(context: RequestContext, preview: Preview, earlier: dict[str, Any]) -> ImportOptions:
     options: dict[str, Any] = {name: context.text(name) for name in _PLAIN_OPTIONS if context.text(name)}
-    options["tax_included"] = {"included": True, "added": False}.get(context.text("tax"))
-    options["rates"] = _rates(context.text("rate"))
+    options["tax_included"] = {"included": True, "added": False}.get(context.text("tax_included"))
+    options["rates"] = _rates(context.text("rates"))
     options["map"] = _map(context, preview, _still_fitting(earlier.get("map", {}), preview))
-    ImportOptions(**options)
-    return options
+    return ImportOptions(**options)
 
 
 def form_values(options: dict[str, Any]) -> dict[str, str]:
     """The options as their controls show them."""
-    return {
-        **{name: options.get(name, "") for name in _PLAIN_OPTIONS},
-        "tax": {True: "included", False: "added", None: ""}[options.get("tax_included")],
-        "rate": ", ".join(f"{code}={rate}" for code, rate in options.get("rates", {}).items()),
-    }
+    return {name: _form_value(options.get(name)) for name in IMPORT_OPTIONS}
+
+
+def _form_value(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{code}={rate}" for code, rate in value.items())
+    if isinstance(value, bool):
+        return "included" if value else "added"
+    return str(value or "")
 
 
 def _map(context: RequestContext, preview: Preview, earlier: dict[str, str]) -> dict[str, str]:
-    """Only what was changed, so that the importer still checks what it guessed."""
+    """The `map` option. It holds only what the user changed, so that the importer still checks what it guessed."""
     changes = [
         (column, chosen)
         for t, table in enumerate(preview.tables)
@@ -62,7 +81,7 @@ def _map(context: RequestContext, preview: Preview, earlier: dict[str, str]) -> 
         if chosen and given.setdefault(chosen, column.header) != column.header:
             raise RegularsError(f"Two columns were chosen as “{title_of(chosen)}”. Choose one.")
     dropped = {column.field: "" for column, _ in changes if column.field}
-    for name, header in question_in(preview.problem).meanings:
+    for name, header in asked_meanings(preview.problem).items():
         if name == context.text("meaning"):
             given[name] = header
     return (
@@ -71,7 +90,7 @@ def _map(context: RequestContext, preview: Preview, earlier: dict[str, str]) -> 
 
 
 def _still_fitting(mapped: dict[str, str], preview: Preview) -> dict[str, str]:
-    """Another kind, sheet or encoding changes the fields or the headers, and no control could undo the rest."""
+    """The entries whose field and header still exist, after a change of kind, sheet or encoding."""
     fields = {name for table in preview.tables for name in FIELDS[table.kind or "orders"]}
     headers = {"", *(column.header for table in preview.tables for column in table.columns)}
     return {name: header for name, header in mapped.items() if name in fields and header in headers}

@@ -61,8 +61,8 @@ IMPORT_OPTIONS = {
     "decimal": "Decimal mark",
     "currency": "Currency of the file",
     "shop_currency": "Currency of the shop",
-    "rate": "Exchange rates",
-    "tax": "Tax",
+    "rates": "Exchange rates",
+    "tax_included": "Tax",
     "encoding": "Text encoding",
     "sheet": "Only this sheet",
     "source": "Name of the store",
@@ -75,7 +75,7 @@ def title_of(name: str) -> str:
 
 
 def shown(column: str, value: object, money: Money) -> str:
-    """A value of a portrait."""
+    """A portrait's value, formatted for its column."""
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if isinstance(value, date):

@@ -1,24 +1,21 @@
-"""What every request to the dashboard passes: the Host, the session, the size of its body, and the CSRF token."""
+"""Checks each request's Host, session, body size and CSRF token, and turns errors into pages."""
 
 import ipaddress
 import logging
 import re
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from regulars.errors import NotFoundError, NotReadyError, RegularsError, StorageError
 from regulars.store.database.keys import SESSION
 from regulars.web.dashboard.context import RequestContext, redirect
-from regulars.web.dashboard.form_parsing import RefusalError, read_files, read_form
+from regulars.web.dashboard.form_parsing import read_files, read_form
 from regulars.web.dashboard.routes import Route
-from regulars.web.dashboard.work import Work
-
-if TYPE_CHECKING:
-    from regulars.web.state import ServerState
+from regulars.web.state import ServerState
 
 log = logging.getLogger("regulars")
 
@@ -34,21 +31,19 @@ _HEADERS = {
 }
 
 
-def protected_endpoint(
-    route: Route, state: "ServerState", work: Work
-) -> Callable[[Request], Awaitable[Response]]:
+def protected_endpoint(route: Route, state: ServerState) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        context = RequestContext(request, state, work)
+        context = RequestContext(request, state)
         try:
             response = await run_in_threadpool(_check_host_and_session, route, context)
             if response is None:
                 if route.method == "POST":
                     await (read_files if route.takes_files else read_form)(context)
                 response = await run_in_threadpool(_call_handler, route, context)
-        except RefusalError as refusal:
-            response = context.notice(refusal.code, "That was not accepted", str(refusal))
+        except HTTPException as error:
+            response = context.notice(error.status_code, "That was not accepted", error.detail)
         except RegularsError as error:
-            response = context.notice(_status_of(error), "That cannot be done", str(error))
+            response = context.notice(_status_of(error), "That cannot be done", error.message)
         except ClientDisconnect:
             response = Response(status_code=400)
         except Exception:
@@ -78,8 +73,8 @@ def _check_host_and_session(route: Route, context: RequestContext) -> Response |
     return None if context.session or route.public else context.page("login", 401)
 
 
-def _is_allowed_host(host: str, state: "ServerState") -> bool:
-    """Another site can point its own name at this address, but cannot make a browser send ours."""
+def _is_allowed_host(host: str, state: ServerState) -> bool:
+    """Stops DNS rebinding: another site can point its name at this address, but cannot send our name."""
     found = _HOST.fullmatch(host.lower())
     if not found:
         return False

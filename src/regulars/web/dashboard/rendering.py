@@ -7,15 +7,16 @@ from urllib.parse import urlencode
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
 
+from regulars.messages import Message
 from regulars.report.environment import make_environment, plotly_script
 from regulars.web.dashboard import labels
-from regulars.web.dashboard.messages import without_commands
+from regulars.web.interfaces import Dashboard
 
-_OURS, _REPORT = files("regulars.web.dashboard") / "static", files("regulars.report") / "templates"
+_DASHBOARD, _REPORT = files("regulars.web.dashboard") / "static", files("regulars.report") / "templates"
 _FILES = {
-    "dashboard.css": _OURS,
-    "dashboard.js": _OURS,
-    "icon.svg": _OURS,
+    "dashboard.css": _DASHBOARD,
+    "dashboard.js": _DASHBOARD,
+    "icon.svg": _DASHBOARD,
     "parts.css": _REPORT,
     "charts.js": _REPORT,
 }
@@ -23,7 +24,7 @@ STATIC_NAMES = (*_FILES, "plotly.js")
 
 
 def link(path: str, /, **query: object) -> str:
-    """Users' text goes only into the query, where a slash or a dot means nothing."""
+    """A URL. Users' text goes only into the query, where a slash or a dot means nothing."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
     joiner = "&" if "?" in path else "?"
     return f"{path}{joiner}{urlencode(given)}" if given else path
@@ -36,7 +37,7 @@ def static_file(name: str) -> bytes:
 
 @cache
 def static_link(name: str) -> str:
-    """It changes with the content, so browsers may keep the file for good."""
+    """A URL that changes with the file's content, so browsers may keep the file for good."""
     return link(f"/static/{name}", v=sha256(static_file(name)).hexdigest()[:12])
 
 
@@ -45,5 +46,7 @@ def templates() -> Environment:
     report = PrefixLoader({"report": PackageLoader("regulars.report")})
     environment = make_environment(ChoiceLoader([PackageLoader("regulars.web.dashboard"), report]))
     environment.globals.update(link=link, static=static_link, labels=labels)
-    environment.filters.update(plainly=without_commands, title_of=labels.title_of)
+    environment.filters.update(rendered=Dashboard().render, title_of=labels.title_of)
+    # Every message that a template prints is worded for the dashboard.
+    environment.finalize = lambda value: Dashboard().render(value) if isinstance(value, Message) else value
     return environment

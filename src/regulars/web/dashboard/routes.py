@@ -1,4 +1,4 @@
-"""How a page says where it lives."""
+"""The decorators that give each handler its method and path."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,9 +15,18 @@ class Route:
     method: str
     path: str
     handler: Handler
-    form: Handler | None = None  # the page to show again, as it was filled in, when the handler refuses
+    form: Handler | None = (
+        None  # the page to show again, as it was filled in, when the handler raises an error
+    )
     public: bool = False
     takes_files: bool = False
+
+
+NOT_FOUND = Route(
+    "GET",
+    "/{path:path}",
+    lambda context: context.notice(404, "Not found", "There is no page at this address."),
+)
 
 
 class Routes(list[Route]):

@@ -7,6 +7,9 @@ from starlette.responses import FileResponse, Response
 from regulars.audiences.definitions import ready_made_audiences
 from regulars.audiences.library import plain_name
 from regulars.errors import RegularsError, require_choice
+from regulars.jobs.kinds import ExportJob, ExportOptions
+from regulars.messages import Message
+from regulars.store.database.jobs import Links
 from regulars.store.uploads import Upload
 from regulars.web.dashboard.conditions import condition_of, countries_of, quoted
 from regulars.web.dashboard.context import RequestContext, redirect
@@ -78,27 +81,27 @@ def export(context: RequestContext) -> Response:
     require_choice("goal", context.text("goal", "any"), GOALS)
     country = context.text("country")
     narrowed = (country and f"country = {quoted(country)}", context.text("consent") and "accepts_marketing")
-    options = {
-        "products": context.integer("products", "Products for each customer", 3, 0, 20),
-        "goal": context.text("goal", "any"),
-        "skip_recent": context.integer("skip_recent", "The days to skip", 0, 0, 3650),
-        "where": " AND ".join(filter(None, narrowed)) or None,
-    }
-    upload = context.work.uploads.create()
-    upload.new_file(f"{name}.{format}")
-    return context.work.start(
-        "Exporting the audience",
-        ("_export_download", [upload.id, name], options),
-        then=link("/export", id=upload.id),
-        back=link("/audience", audience=name),
-        subject=(name, format, repr(options)),
+    options = ExportOptions(
+        products=context.integer("products", "Products for each customer", 3, 0, 20),
+        goal=context.text("goal", "any"),
+        skip_recent=context.integer("skip_recent", "The days to skip", 0, 0, 3650),
+        where=" AND ".join(filter(None, narrowed)) or None,
+    )
+    job = ExportJob(upload=context.state.uploads.create().id, audience=name, format=format, options=options)
+    return context.start_job(
+        job, Links(link("/export", id=job.upload), back=link("/audience", audience=name))
     )
 
 
 @routes.get("/export")
 def exported(context: RequestContext) -> Response:
     upload = _finished_export(context)
-    return context.page("export", export=upload.note("export"), id=upload.id, name=upload.files()[0].name)
+    return context.page(
+        "export",
+        summary=Message.from_json(upload.read_json("summary")),
+        id=upload.id,
+        name=upload.files()[0].name,
+    )
 
 
 @routes.get("/export/file")
@@ -108,8 +111,8 @@ def download(context: RequestContext) -> Response:
 
 
 def _finished_export(context: RequestContext) -> Upload:
-    upload = context.work.uploads.find(context.text("id"))
-    if not (upload and upload.note("export")):
+    upload = context.state.uploads.find(context.text("id"))
+    if not (upload and upload.read_json("summary")):
         raise RegularsError("That export is no longer kept here. Export the audience again.")
     return upload
 

@@ -1,7 +1,9 @@
-"""Would the recommendations have worked?"""
+"""The backtest of the shop's recommender."""
 
 from starlette.responses import Response
 
+from regulars.jobs.kinds import BacktestJob
+from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 
@@ -15,6 +17,4 @@ def backtest(context: RequestContext) -> Response:
 
 @routes.post("/backtest")
 def run(context: RequestContext) -> Response:
-    return context.work.start(
-        "Running the backtest", ("_replay", ["backtest"], {}), then="/backtest", back="/"
-    )
+    return context.start_job(BacktestJob(), Links("/backtest"))

@@ -3,7 +3,9 @@
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
+from regulars.jobs.kinds import ForgetJob
 from regulars.privacy.access import as_json
+from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 
@@ -47,7 +49,7 @@ def portrait(context: RequestContext) -> Response:
     try:
         found = shop.customer(context.text("id"))
     except RegularsError as error:
-        return context.notice(404, "No such customer", str(error))
+        return context.notice(404, "No such customer", error.message)
     id = found["basic"]["customer_id"]
     offers = shop.recommend(id, n=6).to_dicts() if recommends else []
     return context.results("customer", id=id, portrait=found, offers=offers, purchases=shop.purchases(id))
@@ -71,6 +73,4 @@ def forget(context: RequestContext) -> Response:
         raise RegularsError("Give the ID or email of the customer to forget.")
     if not context.text("sure"):
         raise RegularsError("Tick the box to confirm. Nothing has been removed.")
-    return context.work.start(
-        "Forgetting a customer", ("forget", [context.text("id")], {}), then=None, back="/customers"
-    )
+    return context.start_job(ForgetJob(customer=context.text("id")), Links(back="/customers"))

@@ -1,6 +1,4 @@
-"""The progress of a job, and the way on from it."""
-
-from copy import copy
+"""A job's progress, and then its outcome or the page that it leads to."""
 
 from starlette.responses import Response
 
@@ -12,15 +10,11 @@ routes = Routes()
 
 @routes.get("/job")
 def progress(context: RequestContext) -> Response:
-    errand = context.work.errands.get(context.text("id"))
-    # A copy, or a job that ends just now would leave the page neither waiting nor sent on.
-    job = copy(context.state.jobs.get(context.text("id"))) if errand else None
-    if not (errand and job):
-        return context.notice(
-            404, "Not found", "That task is no longer known. The server may have been restarted."
-        )
-    if job.state == "done" and errand.then:
-        return redirect(errand.then)
-    if job.state == "failed" and errand.back_explains:
-        return redirect(errand.back, job=job.id)
-    return context.page("job", job=job, errand=errand)
+    job = context.state.jobs.get(context.text("id"))
+    if job is None:
+        return context.notice(404, "Not found", "That task is over, and its record is no longer kept.")
+    if job.state == "done" and job.links.success:
+        return redirect(job.links.success)
+    if job.state == "failed" and job.links.failure:
+        return redirect(job.links.failure, job=job.id)
+    return context.page("job", job=job)

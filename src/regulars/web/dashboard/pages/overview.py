@@ -2,6 +2,8 @@
 
 from starlette.responses import FileResponse, Response
 
+from regulars.jobs.kinds import ReportJob
+from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 
@@ -25,7 +27,7 @@ def forecast(context: RequestContext) -> Response:
 
 @routes.post("/report")
 def write_report(context: RequestContext) -> Response:
-    return context.work.start("Writing the report", ("report", [], {}), then="/?done=report", back="/")
+    return context.start_job(ReportJob(), Links("/?done=report"))
 
 
 @routes.get("/report")

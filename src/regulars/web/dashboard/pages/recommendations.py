@@ -48,6 +48,6 @@ def _product(context: RequestContext, text: str) -> dict[str, str]:
 
 
 def _customer(context: RequestContext) -> dict[str, str]:
-    """The storefront gives a stranger the visitor's list. Here that would hide a typing mistake."""
+    """Raises for an unknown customer, since the visitor's list would hide a typing mistake."""
     basic: dict[str, str] = context.shop.customer(context.text("customer"))["basic"]
     return basic

@@ -4,6 +4,8 @@ from starlette.responses import Response
 
 from regulars.customers.methods import CLUSTERINGS
 from regulars.customers.movement import NO_CUSTOMER
+from regulars.jobs.kinds import MovementJob
+from regulars.store.database.jobs import Links
 from regulars.web.dashboard.conditions import quoted
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
@@ -33,10 +35,7 @@ def segments(context: RequestContext) -> Response:
 @routes.get("/segments/movement")
 def movement(context: RequestContext) -> Response:
     if context.shop.contents(wait=False).movement is None:
-        replay = "Working out who moved"
-        return context.work.start(
-            replay, ("_replay", ["movement"], {}), then="/segments/movement", back="/segments"
-        )
+        return context.start_job(MovementJob(), Links("/segments/movement", back="/segments"))
     since, moves = context.text("since") or str(context.shop.day_before_last_import() or ""), None
     with context.showing_errors():
         if since:
@@ -50,7 +49,7 @@ def movement(context: RequestContext) -> Response:
 
 
 def _moved(since: str, then: str, now: str) -> str | None:
-    """The condition that finds them. Someone whose purchases all came back has no portrait to find."""
+    """The condition that selects who made a move. Former customers have no portrait, and so no condition."""
     return (
         None if now == NO_CUSTOMER else f"segment_on('{since}') = {quoted(then)} AND segment = {quoted(now)}"
     )

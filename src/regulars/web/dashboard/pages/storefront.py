@@ -30,7 +30,7 @@ def _page(context: RequestContext, created: NewKey | None) -> Response:
 
 @routes.post("/storefront/keys", form=storefront)
 def create(context: RequestContext) -> Response:
-    """No redirect: the key is shown in this answer, and kept nowhere."""
+    """Does not redirect: the key is shown in this answer, and kept nowhere."""
     require_choice("kind of key", context.text("kind"), (PUBLIC, SECRET))
     if len(context.text("name")) > _LONGEST_NAME:
         raise RegularsError(f"A key's name has at most {_LONGEST_NAME} characters.")

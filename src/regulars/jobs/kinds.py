@@ -1,0 +1,257 @@
+"""The kinds of job. A worker may be killed at any line, so `run` must be safe to call again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel
+
+from regulars.errors import RegularsError
+from regulars.ingest import import_log
+from regulars.ingest.options import DEMO_SOURCE, ImportOptions
+from regulars.ingest.parsers.texts import stored_id
+from regulars.messages import Message
+from regulars.shop import Shop
+from regulars.store.database.jobs import JobQueue, JobSpec
+from regulars.store.folder import ShopFolder
+from regulars.store.mentions import Mentions
+from regulars.store.uploads import Uploads
+
+
+@dataclass(frozen=True)
+class JobContext:
+    shop: Shop
+    folder: ShopFolder
+    checkpoint: Callable[[], None]  # stores the job's fields as they are now, for the next attempt
+
+
+class Job(BaseModel):
+    """The fields are the job's arguments, and its checkpoints."""
+
+    kind: ClassVar[str]  # stored in the database, so it never changes
+    title: ClassVar[str]
+
+    def run(self, context: JobContext) -> Message | None:
+        """Do the work. What is returned is shown on the job's page."""
+        raise NotImplementedError
+
+    def key(self) -> str:
+        """A job joins an unfinished job with the same key."""
+        return f"{self.kind} {self.model_dump_json()}"
+
+    def spec(self) -> JobSpec:
+        return JobSpec(self.kind, self.title, self.model_dump(mode="json"), self.key(), None)
+
+
+class BuildJob(Job):
+    kind, title = "build", "Updating the results"
+
+    cause: str  # names the inputs that call for the build
+    full: bool = False  # otherwise only the outdated stages are redone
+
+    def run(self, context: JobContext) -> None:
+        if self.full:
+            context.shop.build()
+        else:
+            context.shop.status()
+
+
+class ReportJob(Job):
+    kind, title = "report", "Writing the report"
+
+    def run(self, context: JobContext) -> None:
+        context.shop.report()
+
+
+class BacktestJob(Job):
+    kind, title = "backtest", "Running the backtest"
+
+    def run(self, context: JobContext) -> None:
+        _ = context.shop.contents().backtest  # kept with the build
+
+
+class MovementJob(Job):
+    kind, title = "movement", "Working out who moved"
+
+    def run(self, context: JobContext) -> None:
+        _ = context.shop.contents().movement  # kept with the build
+
+
+class DemoJob(Job):
+    kind, title = "demo", "Making up a shop"
+
+    def run(self, context: JobContext) -> None:
+        if not any(account.source == DEMO_SOURCE for account in context.shop.accounts()):
+            context.shop.demo()
+        context.shop.status()  # builds, unless the build is current
+
+
+class PreviewJob(Job):
+    kind, title = "preview", "Reading your file"
+
+    upload: str
+    options: ImportOptions = ImportOptions()
+
+    def key(self) -> str:
+        return f"upload {self.upload}"
+
+    def run(self, context: JobContext) -> None:
+        self._write_preview(context)
+
+    def _write_preview(self, context: JobContext, problem: Message | None = None) -> None:
+        upload = Uploads(context.folder).get(self.upload)
+        preview = context.shop.preview(*upload.files(), **vars(self.options))
+        preview.problem = problem or preview.problem
+        upload.write_json("preview", preview.model_dump(mode="json"))
+
+
+class ImportJob(PreviewJob):
+    """Imports an upload, deletes it, and builds. After a refusal, the upload's preview holds the question."""
+
+    kind, title = "import", "Importing and analysing"
+
+    step: Literal["new", "importing", "imported"] = "new"
+    previous_import: str | None = None
+
+    def run(self, context: JobContext) -> None:
+        if self.step != "imported":
+            self._import(context)
+        if upload := Uploads(context.folder).find(self.upload):
+            upload.delete()
+        context.shop.status()  # builds, unless the build is current
+
+    def _import(self, context: JobContext) -> None:
+        upload, latest = Uploads(context.folder).get(self.upload), latest_import(context.folder)
+        if self.step == "importing" and latest != self.previous_import:
+            raise RegularsError(
+                "This import was interrupted, and the shop's imports have changed since it began. "
+                "Look on the Data page, and import the file again only if it is not there."
+            )
+        self.step, self.previous_import = "importing", latest
+        context.checkpoint()
+        try:
+            context.shop.import_(*upload.files(), **vars(self.options))
+        except RegularsError as error:
+            self._write_preview(context, error.message)
+            raise
+        self.step = "imported"
+        context.checkpoint()
+
+
+class UndoJob(Job):
+    """Takes back one particular import, and only while that is the latest."""
+
+    kind, title = "undo", "Undoing the import"
+
+    import_id: str
+    has_begun: bool = False
+
+    def key(self) -> str:
+        return f"undo {self.import_id}"
+
+    def require_latest(self, folder: ShopFolder) -> None:
+        if self.import_id != latest_import(folder):
+            raise RegularsError("That import is no longer the latest. Nothing was undone.")
+
+    def run(self, context: JobContext) -> None:
+        if self.has_begun and all(entry.path.name != self.import_id for entry in context.folder.imports()):
+            return
+        with context.folder.turn_to_write():  # so that no import comes between the check and the undo
+            self.require_latest(context.folder)
+            self.has_begun = True
+            context.checkpoint()
+            import_log.undo_latest(context.folder)
+
+
+class ExportOptions(BaseModel):
+    where: str | None = None
+    products: int = 3
+    goal: str = "any"
+    skip_recent: int = 0
+
+
+class ExportJob(Job):
+    """Exports an audience into a new upload, for a browser to fetch."""
+
+    kind, title = "export", "Exporting the audience"
+
+    upload: str
+    audience: str
+    format: str
+    options: ExportOptions = ExportOptions()
+    earlier_exports: int | None = None
+
+    def key(self) -> str:
+        return f"export {self.model_dump_json(include={'audience', 'format', 'options'})}"
+
+    def run(self, context: JobContext) -> None:
+        upload = Uploads(context.folder).get(self.upload)
+        if upload.read_json("summary"):
+            return
+        [path] = upload.files() or [upload.new_file(f"{self.audience}.{self.format}")]
+        exports = context.shop.exports().filter(audience=self.audience)
+        # An export is recorded after its file is written. A second record would count as a second mailing.
+        if path.stat().st_size and exports.height != self.earlier_exports:
+            summary = Message(f"{exports['recipients'][-1]:,} customers were exported.")
+        else:
+            self.earlier_exports = exports.height
+            context.checkpoint()
+            try:
+                summary = _message_of(context.shop.export_audience(self.audience, path, **vars(self.options)))
+            except Exception:
+                upload.delete()
+                raise
+        upload.write_json("summary", summary.to_json())
+
+
+class ForgetJob(Job):
+    """Neither its row nor its result names the customer once they are forgotten."""
+
+    kind, title = "forget", "Forgetting a customer"
+
+    customer: str | None = None
+
+    def spec(self) -> JobSpec:
+        spec = super().spec()
+        return (
+            spec._replace(customer_id=stored_id(self.customer)) if self.customer else spec._replace(key=None)
+        )
+
+    def run(self, context: JobContext) -> Message:
+        result = Message("The customer is forgotten.")
+        if self.customer:
+            forgotten = context.shop.forget(self.customer)
+            if not forgotten.already:
+                notes = list(map(Mentions(forgotten.keys, []).without, forgotten.notes))
+                result = replace(forgotten, keys=["the customer"], notes=notes).message
+            self.customer = None
+            context.checkpoint()
+        JobQueue(context.folder.manifest).purge_old_values()
+        return result
+
+
+KINDS: dict[str, type[Job]] = {
+    job.kind: job
+    for job in (
+        BuildJob,
+        ReportJob,
+        BacktestJob,
+        MovementJob,
+        DemoJob,
+        PreviewJob,
+        ImportJob,
+        UndoJob,
+        ExportJob,
+        ForgetJob,
+    )
+}
+
+
+def latest_import(folder: ShopFolder) -> str | None:
+    """The name of the latest import's folder. Unlike an import's number, it is never used again."""
+    imports = folder.imports()
+    return imports[-1].path.name if imports else None
+
+
+def _message_of(outcome: object) -> Message:
+    return Message(getattr(outcome, "message", None) or str(outcome))

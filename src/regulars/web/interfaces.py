@@ -1,0 +1,55 @@
+"""How the API and the dashboard name the options and actions in a message."""
+
+import shlex
+
+from regulars.messages import Action, Interface, Option
+from regulars.web.dashboard.labels import IMPORT_OPTIONS
+
+_API_PARAMETERS = {"where", "n", "product", "similar"}
+_COMMANDS = {"import_": "import", "set_tag": "tags set"}
+
+_CONTROLS = {
+    **{name: f"the import option “{label}”" for name, label in IMPORT_OPTIONS.items()},
+    "map": "“Read as” when you check the columns",
+    "where": "the condition",
+    "n": "the length of the list",
+}
+_UPLOAD = "“Upload and check” on the Data page"
+_PAGES = {
+    "import_": _UPLOAD,
+    "analyze": _UPLOAD,
+    "undo": "the undo button on the Data page",
+    "report": "“Share as a report” on the overview",
+    "status": "“Overview” in the menu",
+    "keys": "“Storefront” in the menu",
+    "sales": "“Sales” in the menu",
+    "customer": "“Customers” in the menu",
+    "set_tag": "“Tags” in the menu",
+}
+
+
+class HttpApi(Interface):
+    """Names the API's parameters. An action is a command for whoever runs the server."""
+
+    def option(self, option: Option) -> str | None:
+        return f"`{option.name}`" if option.name in _API_PARAMETERS else None
+
+    def action(self, action: Action) -> str:
+        words = [_COMMANDS.get(action.method, action.method), *action.arguments]
+        for name, value in action.options.items():
+            if name != "path":  # anybody may hold a public key
+                words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+        return f"`regulars {' '.join([words[0], *map(shlex.quote, words[1:])])}`"
+
+
+class Dashboard(Interface):
+    """Names controls and pages."""
+
+    def option(self, option: Option) -> str | None:
+        if option.name == "map" and len(option.choices) > 1:
+            return "the choices below"
+        return _CONTROLS.get(option.name)
+
+    def action(self, action: Action) -> str | None:
+        # Only a command replaces a damaged build.
+        return HttpApi().action(action) if action.method == "build" else _PAGES.get(action.method)
