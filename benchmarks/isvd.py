@@ -16,15 +16,15 @@ import polars as pl
 import surprise
 from common import DATA, show
 
-from regulars.recommend.factors.descent import Descent, fit_model
+from regulars.recommend.factors.sgd import SgdOptions, fit_model
 from regulars.recommend.interface import CsrRows
 
 SEEDS = range(3)
 OURS = {
-    "ISVD++": Descent(),
-    "without heat": Descent(heat=False),
-    "without activity": Descent(activity=False),
-    "without either: SVD": Descent(heat=False, activity=False),
+    "ISVD++": SgdOptions(),
+    "without heat": SgdOptions(heat=False),
+    "without activity": SgdOptions(activity=False),
+    "without either: SVD": SgdOptions(heat=False, activity=False),
 }
 STARS = (0.5, 5)
 
@@ -42,11 +42,11 @@ def split(ratings):
     return shuffled[fifth:], shuffled[:fifth]
 
 
-def ours(descent, train, test):
+def ours(options, train, test):
     customers, products = pl.concat([train, test]).select(pl.max("customer", "product") + 1).row(0)
     start = time.perf_counter()
     ratings = CsrRows.of(customers, *(column.to_numpy() for column in train.sort("customer", "product")))
-    model = fit_model(ratings, products, descent)
+    model = fit_model(ratings, products, options)
     spent = time.perf_counter() - start
     return measures(model.predict(test["customer"].to_numpy(), test["product"].to_numpy()), test, spent)
 
@@ -68,7 +68,7 @@ def measures(predicted, test, spent):
 
 
 def runs(train, test):
-    default = Descent()
+    default = SgdOptions()
     ours(replace(default, epochs=1), train, test)  # compiles
     like_ours = {
         "n_factors": default.factors,
@@ -78,8 +78,8 @@ def runs(train, test):
         "init_std_dev": default.spread,
     }
     for seed in SEEDS:
-        for name, descent in OURS.items():
-            yield {"model": name, **ours(replace(descent, seed=seed), train, test)}
+        for name, options in OURS.items():
+            yield {"model": name, **ours(replace(options, seed=seed), train, test)}
         for name, options in (("Surprise SVD", {}), ("Surprise SVD, our settings", like_ours)):
             yield {"model": name, **theirs(surprise.SVD(random_state=seed, **options), train, test)}
     # Once, for it is slow. Caching the ratings is its faster way.

@@ -1,5 +1,9 @@
 """What every recommender must do."""
 
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -7,6 +11,10 @@ from support import NO_FORECASTS, orders
 
 from regulars import Shop
 from regulars.demo import generate_shop
+from regulars.recommend.eligibility import Filters
+from regulars.recommend.histories import country_number
+from regulars.recommend.interface import GOALS, Batch, CsrRows, Query
+from regulars.recommend.lists import ListRequest
 from regulars.recommend.methods import NAMES
 
 pytestmark = pytest.mark.parametrize("method", NAMES)
@@ -96,6 +104,88 @@ def test_a_cap_per_category_keeps_lists_full(demo_shop, made_up, method):
     )
     assert not lists.select("customer_id", "category").is_duplicated().any()
     assert lists.height == 10 * demo_shop.customers().height
+
+
+@pytest.fixture
+def service(demo_shop):
+    return demo_shop._advice()
+
+
+def brute_force(pipeline, histories, buyer, cart, request):
+    """Scores every product, sorts them all, and walks down from the pins."""
+    method, country = pipeline.method, country_number(request.country)
+    allowed, fallback = (
+        pipeline.eligibility.allowed(request.country, request.filters),
+        method.fallback(country),
+    )
+    buyers, goal = np.array([buyer]), GOALS.index(request.goal)
+    batch = Batch.of(histories, buyers, CsrRows.listing([cart]))
+    query = Query(batch, histories.keys, buyers, goal, request.n, country, allowed, fallback.only(allowed))
+    scored = method.score(query).rows
+    scores = dict(zip(scored.product.tolist(), scored.value.tolist(), strict=True))
+    lowest = min(scores.values(), default=np.inf)
+    for product, score in zip(fallback.product.tolist(), fallback.score.tolist(), strict=True):
+        scores.setdefault(product, min(max(score, 1e-20), lowest))
+    for product, factor in request.boosts:
+        scores[product] *= factor
+    own = slice(*histories.spans[buyer, :2])
+    bought = histories.lines.product[own]
+    kept = bought[np.isinf(histories.lines.undone[own])]
+    suits_goal = {"any": scores, "new": set(scores) - set(bought), "again": kept}[request.goal]
+    listed, categories = [], Counter()
+    for product in [*request.pins, *sorted(scores, key=scores.get, reverse=True)]:
+        category = method.market.category_names[product]
+        has_room = category is None or categories[category] != request.per_category
+        if allowed[product] and product in suits_goal and product not in cart + listed and has_room:
+            listed.append(product)
+            categories[category] += 1
+    return listed[: request.n]
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_boosts_and_pins_give_the_brute_force_list(service, method, goal):
+    pipeline, histories = service.pipeline(method), service.training.histories(0)
+    draw, products = np.random.default_rng(0), service.market.products.height
+    for trial in range(12):
+        buyers = np.append(draw.choice(len(histories.keys), 3), histories.nobody)
+        carts = [draw.choice(products, size, replace=False).tolist() for size in (0, 0, 2, trial % 2)]
+        country = ["DE", "US", "GB"][trial % 3]
+        usual = pipeline.lists(histories, buyers, ListRequest(n=3, goal=goal, country=country)).product
+        some = [*usual.tolist(), *carts[2], *draw.choice(products, 30).tolist()]
+        request = ListRequest(
+            n=[2, 10, 40, 1000][trial % 4],
+            goal=goal,
+            country=country,
+            filters=Filters(exclude_products=tuple(draw.choice(some, 4).tolist())),
+            per_category=[None, 2][trial % 5 == 0],
+            boosts=tuple((product, 10 ** draw.uniform(-6, 6)) for product in some if trial > 1),
+            pins=tuple(draw.choice(some, 6 * (trial % 3 > 0)).tolist()),
+        )
+        lists = pipeline.lists(histories, buyers, request, CsrRows.listing(carts))
+        for row, (buyer, cart) in enumerate(zip(buyers, carts, strict=True)):
+            expected, mine = brute_force(pipeline, histories, buyer, cart, request), lists.row == row
+            assert lists.product[mine].tolist() == expected
+            assert lists.rank[mine].tolist() == list(range(1, len(expected) + 1))
+            assert (np.diff(lists.score[mine]) <= 0).all()
+        is_pinned = [reason == "pinned by the shop" for reason in lists.reason]
+        assert is_pinned == np.isin(lists.product, request.pins).tolist()
+
+
+def test_steering_moves_any_product_and_shows_in_the_reason(service, method):
+    pipeline, histories = service.pipeline(method), service.training.histories(0)
+    request, buyer = ListRequest(n=1000, country="DE"), np.array([0])
+    plain = pipeline.lists(histories, buyer, request)
+    first, *middle, last = plain.product.tolist()
+    sold_out, unknown = service.eligibility.available().index_of(False), 10**6
+    boosts = ((last, 1e25), (first, 0), (sold_out, 1e25), (unknown, 2))
+    steered = pipeline.lists(
+        histories,
+        buyer,
+        replace(request, boosts=boosts, pins=(sold_out, unknown, -1, middle[-1], middle[-1])),
+    )
+    assert steered.product.tolist() == [middle[-1], last, *middle[:-1], first]
+    assert steered.reason[:2] == ["pinned by the shop", f"{plain.reason[-1]}; boosted by the shop"]
+    assert steered.reason[2:] == [*plain.reason[1:-2], f"{plain.reason[0]}; buried by the shop"]
 
 
 @pytest.fixture(scope="module", params=["ann", None])

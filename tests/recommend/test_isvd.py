@@ -11,9 +11,9 @@ from support import START, orders
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.history.history import write_history
-from regulars.recommend.factors.cluster_neighbours import Circles, pooled
-from regulars.recommend.factors.descent import Descent, fit_model, run_epoch
-from regulars.recommend.factors.tastes import Tastes
+from regulars.recommend.factors.cluster_neighbours import Clusters, pooled_top_lists
+from regulars.recommend.factors.scorer import FactorScorer
+from regulars.recommend.factors.sgd import SgdOptions, fit_model, run_epoch
 from regulars.recommend.interface import CsrRows, Training
 from regulars.recommend.methods import method_named
 from regulars.store.files import Files
@@ -29,7 +29,7 @@ def rows(values, rated):
 
 
 def small_model(**options):
-    return fit_model(rows(STARS, RATED), 5, Descent(factors=3, spread=0.5, **options))
+    return fit_model(rows(STARS, RATED), 5, SgdOptions(factors=3, spread=0.5, **options))
 
 
 def standardised(counts):
@@ -97,20 +97,20 @@ def test_planted_low_rank_ratings_are_recovered():
     rng = np.random.default_rng(1)
     truth = 3 + rng.normal(size=(300, 3)) @ rng.normal(size=(3, 100)) / np.sqrt(3)
     seen = rng.random(truth.shape) < 0.4
-    model = fit_model(rows(truth + rng.normal(0, 0.1, truth.shape), seen), 100, Descent())
+    model = fit_model(rows(truth + rng.normal(0, 0.1, truth.shape), seen), 100, SgdOptions())
     assert np.sqrt(np.square(model.predict(*np.nonzero(~seen)) - truth[~seen]).mean()) < 0.25 * truth.std()
 
 
 def test_the_pool_is_ordered_by_count_then_cluster_then_score():
     model = small_model()
     model.customers.factors[:] = 1
-    tastes = Tastes(np.arange(4), CsrRows.empty(4), np.array([False]), model, np.arange(5))
+    scorer = FactorScorer(np.arange(4), CsrRows.empty(4), np.array([False]), model, np.arange(5))
     # The asker's own list, two neighbours' lists, and that of a customer in another cluster.
     scores = np.array([[0, 0, 0, 0, 0.9], [0.1, 0.2, 0.9, 0, 0], [0.1, 0, 0, 0.3, 0], [0, 0, 0, 0, 0.9]])
-    circles = Circles(
+    clustered = Clusters(
         np.array([0, 0, 0, 1]), np.array([0, 0, 1, 0, 1]), np.arange(4), rows(scores, scores > 0)
     )
-    pool = pooled(circles, tastes, np.array([0]), with_rated=True).sort("score", descending=True)
+    pool = pooled_top_lists(clustered, scorer, np.array([0]), with_rated=True).sort("score", descending=True)
     assert pool.select("product", "lists").rows() == [(0, 2), (3, 1), (1, 1), (2, 1)]
 
 
@@ -169,7 +169,7 @@ def test_notes_name_the_ratings_and_only_those_from_orders_are_predicted(tmp_pat
     training = Training(history_of(shop, tmp_path / "cut", START + timedelta(days)), shop._folder.settings())
     fitted = method(method.fit(training), training.market)
     assert basis in fitted.notes()[0]
-    predicted = fitted.predict_ratings(np.array([fitted.tastes.keys[0], 0]), np.array([0, 0], np.int32))
+    predicted = fitted.predict_ratings(np.array([fitted.scorer.keys[0], 0]), np.array([0, 0], np.int32))
     assert predicted is None if basis == "star ratings" else ((predicted >= 0) & (predicted <= 1)).all()
 
 

@@ -4,12 +4,12 @@ import pytest
 from scipy import sparse
 
 from regulars.recommend.interface import CsrRows
-from regulars.recommend.pruning import as_matrix, related
+from regulars.recommend.pruning import as_matrix, co_occurrence
 from regulars.recommend.ranker.columns import FEATURES, WIDTH
+from regulars.recommend.ranker.ease import ease
 from regulars.recommend.ranker.forest import add_predictions, compile_forest
 from regulars.recommend.ranker.model import BLEND, MIX, RANKER, TRENDING, Forests
-from regulars.recommend.ranker.model_selection import judge
-from regulars.recommend.ranker.ridge import ridge
+from regulars.recommend.ranker.model_selection import select_policies
 from regulars.recommend.ranker.training_data import Cases
 
 
@@ -26,22 +26,22 @@ def test_bitmask_trees_agree_with_lightgbm():
     np.testing.assert_allclose(totals, booster.predict(features[:, columns], raw_score=True), atol=1e-5)
 
 
-def test_related_products_are_the_largest_of_the_dense_product():
+def test_co_occurring_products_are_the_largest_of_the_dense_product():
     draw = np.random.default_rng(0)
     groups = (draw.random((60, 40)) * (draw.random((60, 40)) < 0.2)).astype(np.float32)
     row, column = np.nonzero(groups)
     rows = CsrRows.of(60, row, column, groups[row, column])
-    found, _ = related(rows, rows, 40, 5)
+    found, _ = co_occurrence(rows, rows, 40, 5)
     shared = (groups > 0).T.astype(int) @ (groups > 0)
     dense = groups.T @ groups * (shared >= 2) * (1 - np.eye(40))
     expected = dense * (dense >= np.sort(dense)[:, [-5]])
     np.testing.assert_allclose(as_matrix(found, 40).toarray(), expected, rtol=1e-5)
 
 
-def test_ridge_agrees_with_one_regression_for_each_product():
+def test_ease_agrees_with_one_regression_for_each_product():
     draw = np.random.default_rng(0)
     inputs, targets = (draw.random((2, 50, 8)) < 0.4).astype(np.float32)
-    weights = ridge(sparse.csr_array(inputs), sparse.csr_array(targets), 0.5)
+    weights = ease(sparse.csr_array(inputs), sparse.csr_array(targets), 0.5)
     penalty = 0.5 * inputs.sum(axis=0).mean()
     for product in range(8):
         others = np.delete(inputs, product, axis=1)
@@ -54,21 +54,19 @@ def test_ridge_agrees_with_one_regression_for_each_product():
     [
         ("AGE", 9, 200, RANKER),
         ("TREND", 9, 200, TRENDING),
-        ("GUESS", 0, 200, BLEND),
-        ("GUESS", 9, 200, MIX),
+        ("BASE_SCORE", 0, 200, BLEND),
+        ("BASE_SCORE", 9, 200, MIX),
         ("AGE", 9, 5, MIX),
     ],
 )
-def test_the_guard_keeps_the_ranker_only_where_it_wins(telling, tree_effect, buyers, expected):
+def test_model_selection_keeps_the_ranker_only_where_it_wins(telling, tree_effect, buyers, expected):
     features = np.zeros((buyers * 30, WIDTH), np.float32)
-    for name in ("AGE", "TREND", "GUESS"):
-        features[:, FEATURES.index(name)] = np.random.default_rng(len(name) + ord(name[0])).random(
-            len(features)
-        )
+    for name, seed in {"AGE": 68, "TREND": 89, "BASE_SCORE": 76}.items():
+        features[:, FEATURES.index(name)] = np.random.default_rng(seed).random(len(features))
     bought = features[:, FEATURES.index(telling)] > 0.8
     row = np.arange(len(features)) // 30
     sizes = np.bincount(row, bought).astype(int)
     cases = Cases(row, features, bought, np.column_stack([sizes, sizes, 0 * sizes]))
     leaves = {"left_child": {"leaf_value": 0}, "right_child": {"leaf_value": tree_effect}}
     forest = compile_forest([({"split_feature": 0, "threshold": 0.8, **leaves}, [FEATURES.index("AGE")])])
-    assert judge(Forests(forest, forest, forest), [cases], [])[0, 0] == expected
+    assert select_policies(Forests(forest, forest, forest), [cases], [])[0, 0] == expected

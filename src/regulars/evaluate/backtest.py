@@ -1,4 +1,4 @@
-"""Cuts the shop at a past midnight, learns from what came before, and checks against what came after."""
+"""Offline evaluation on a temporal split: fits on the orders before a past midnight, tests on those after."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import polars as pl
 
 from regulars.engine.shards import in_shard, mixed, shard_count
 from regulars.errors import RegularsError, require_choice
-from regulars.evaluate.scoring import UNSEEN, Tally, fitted, listers_of, with_intervals
+from regulars.evaluate.scoring import UNSEEN, Hits, fitted, pipelines_of, with_intervals
 from regulars.history.history import History, Shard, write_history
 from regulars.recommend.histories import Histories, Ints, customer_keys
 from regulars.recommend.interface import GOALS, CsrRows, Training
@@ -39,7 +39,7 @@ def backtest(
     days: int,
     cut: date | None,
 ) -> pl.DataFrame:
-    """One row for each goal and method. Goals that nobody's later orders can test have none."""
+    """Ranking measures with intervals, a row for each goal and method. A goal without test cases has none."""
     for goal in goals:
         require_choice("goal", goal, EVERY_GOAL)
     if not 1 <= days <= 3650:
@@ -63,28 +63,26 @@ def backtest(
     during = pl.col("ordered_at").is_between(start, start + timedelta(days=days), closed="left")
     tested = during & in_shard(0, one_in)
 
-    def test_shard(shard: Shard) -> dict[tuple[str, str], Tally]:
+    def test_shard(shard: Shard) -> dict[tuple[str, str], Hits]:
         if shard.number % min(one_in, earlier.shards):
             return {}
-        histories, listers = training.histories(shard.number), listers_of(states, training)
+        histories, pipelines = training.histories(shard.number), pipelines_of(states, training)
         later = _later_purchases(shard.sales.filter(tested), histories, numbers)
         found = {}
         for goal in goals:
-            truth, carts = (
-                _hidden_in_baskets(later) if goal == BASKET else (_truth(later, histories, goal), None)
-            )
+            truth, carts = _leave_one_out(later) if goal == BASKET else (_truth(later, histories, goal), None)
             cases = truth.unique("row", maintain_order=True)
             request = ListRequest(n=n, goal="any" if goal == BASKET else goal, explain=False)
-            for name, pipeline in listers.items() if cases.height else ():
+            for name, pipeline in pipelines.items() if cases.height else ():
                 lists = pipeline.lists(histories, _ints(cases["buyer"]), request, carts)
-                found[goal, name] = tally = Tally(n)
+                found[goal, name] = tally = Hits(n)
                 tally.add(lists, _ints(truth["row"]), _ints(truth["known_as"]), _ints(cases["key"]))
         return found
 
-    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(lambda: Tally(n))
+    tallies: defaultdict[tuple[str, str], Hits] = defaultdict(lambda: Hits(n))
     for found in whole.map(test_shard, "Testing lists"):
         for case, part in found.items():
-            tallies[case].absorb(part)
+            tallies[case].merge(part)
     if not tallies:
         raise TooLittleHistoryError(
             f"No earlier customer ordered again after {start.date()}, so there is nothing to test."
@@ -110,7 +108,7 @@ def _ints(column: pl.Series) -> Ints:
 
 
 def _numbers_in_training(whole: History, earlier: History) -> pl.DataFrame:
-    """Each `product` of the whole history, and the number that it is `known_as` before the cut."""
+    """A table of each `product` of the whole history, and the number that it is `known_as` before the cut."""
     codes = whole.products.codes.join(
         earlier.products.codes.select("product_id", known_as="product"), on="product_id", how="left"
     )
@@ -130,22 +128,20 @@ def _later_purchases(sales: pl.DataFrame, histories: Histories, numbers: pl.Data
 def _truth(later: pl.DataFrame, histories: Histories, goal: str) -> pl.DataFrame:
     buyers, lines = histories.buyer_of_lines(), histories.lines
     earlier = pl.DataFrame({"buyer": buyers, "known_as": lines.product})
-    truth = later.filter(pl.col("buyer").is_in(np.unique(buyers[np.isinf(lines.undone)]))).unique(
-        ["buyer", "product"]
-    )
+    is_known = pl.col("buyer").is_in(np.unique(buyers[np.isinf(lines.undone)]))
+    truth = later.filter(is_known).unique(["buyer", "product"])
     if goal != "any":
         truth = truth.join(earlier, on=["buyer", "known_as"], how="anti" if goal == "new" else "semi")
     return truth.sort("buyer").with_columns(row=pl.col("buyer").rle_id())
 
 
-def _hidden_in_baskets(later: pl.DataFrame) -> tuple[pl.DataFrame, CsrRows]:
-    """One product of each order of two or more, chosen by a hash, and the rest as its cart."""
+def _leave_one_out(later: pl.DataFrame) -> tuple[pl.DataFrame, CsrRows]:
+    """Leave-one-out on orders of two or more: the product that a hash hides, and the rest as carts."""
     lines = later.filter(pl.len().over("order_key") > 1).sort("order_key", "product")
     seconds = lines["ordered_at"].dt.epoch("s").to_numpy()
     draw = mixed(_ints(lines["shard_hash"]) ^ (seconds << 20), _ints(lines["product"]))
     lines = lines.with_columns(row=pl.col("order_key").rle_id(), draw=draw)
     is_hidden = pl.col("draw").rank("ordinal").over("row") == 1
     hidden, cart = lines.filter(is_hidden), lines.filter(~is_hidden & (pl.col("known_as") != UNSEEN))
-    return hidden, CsrRows.of(
-        hidden.height, _ints(cart["row"]), _ints(cart["known_as"]), np.ones(cart.height)
-    )
+    row, product = _ints(cart["row"]), _ints(cart["known_as"])
+    return hidden, CsrRows.of(hidden.height, row, product, np.ones(cart.height))

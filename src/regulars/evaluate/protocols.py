@@ -9,7 +9,7 @@ import polars as pl
 from regulars.customers.rfmq import rfmq_table
 from regulars.engine.shards import mixed
 from regulars.errors import RegularsError
-from regulars.evaluate.scoring import Tally, fitted, listers_of
+from regulars.evaluate.scoring import Hits, fitted, pipelines_of
 from regulars.history.history import History
 from regulars.recommend.histories import Histories, customer_keys
 from regulars.recommend.interface import Recommender, Training
@@ -61,7 +61,7 @@ def run_protocol(
 
 
 def _splits(protocol: str) -> list[pl.Expr]:
-    """Each says which sales are held out."""
+    """For each fold, an expression that is true of the held-out sales."""
     if protocol == "five-fold":
         fold = pl.struct("shard_hash", pl.col("product").fill_null(0)).map_batches(_fold_of, pl.Int64)
         return [fold == number for number in range(FOLDS)]
@@ -99,8 +99,8 @@ def _one_split(
     request = ListRequest(n=max(lengths), goal="new", explain=False)
     for name in methods:
         started = time.perf_counter()
-        pipeline = listers_of(fitted([name], training), training)[name]
-        trained, tally = time.perf_counter(), Tally(max(lengths))
+        pipeline = pipelines_of(fitted([name], training), training)[name]
+        trained, tally = time.perf_counter(), Hits(max(lengths))
         for truth, histories in zip(truths, training.shards(), strict=True):
             tested, rows = np.unique(truth["buyer"].to_numpy(), return_inverse=True)
             lists = pipeline.lists(histories, tested, request)
@@ -120,7 +120,7 @@ def _one_split(
 
 
 def _truth(pairs: pl.DataFrame, histories: Histories, share: float) -> pl.DataFrame:
-    """The held-out products that are new to a known customer, with how many products they `held`."""
+    """The held-out products that are new to a known customer, who `held` so many products in training."""
     keys = customer_keys(pairs["customer_id"].to_list())
     pairs = pairs.with_columns(key=keys, buyer=histories.find(keys)).filter(keys % 2**20 < share * 2**20)
     held = pl.DataFrame({"buyer": histories.buyer_of_lines(), "product": histories.lines.product}).unique()
@@ -128,16 +128,13 @@ def _truth(pairs: pl.DataFrame, histories: Histories, share: float) -> pl.DataFr
     return pairs.join(held, on=["buyer", "product"], how="anti").join(counts, on="buyer").sort(PAIR)
 
 
-def _customers(truth: pl.DataFrame, method: Recommender, tally: Tally) -> pl.DataFrame:
+def _customers(truth: pl.DataFrame, method: Recommender, tally: Hits) -> pl.DataFrame:
     """Each tested customer's `mae`, `auc` and number of `negatives`."""
     predicted = method.predict_ratings(truth["key"].to_numpy(), truth["product"].to_numpy())
     error = pl.lit(None, pl.Float64) if predicted is None else (pl.col("rating") - pl.Series(predicted)).abs()
     negatives = (method.market.products.height - pl.first("held").cast(pl.Int64) - pl.len()).clip(1)
-    customers = (
-        truth.with_columns(mae=error)
-        .group_by("key")
-        .agg(pl.mean("mae"), negatives=negatives, positives=pl.len())
-    )
+    by_customer = truth.with_columns(mae=error).group_by("key")
+    customers = by_customer.agg(pl.mean("mae"), negatives=negatives, positives=pl.len())
     hits = np.concatenate(tally.hits)
     row, place = np.nonzero(hits)
     found = hits.sum(axis=1)
@@ -146,6 +143,5 @@ def _customers(truth: pl.DataFrame, method: Recommender, tally: Tally) -> pl.Dat
     listed = pl.DataFrame({"key": np.concatenate(tally.keys), "found": found, "above": above})
     passed = pl.min_horizontal(tally.n - pl.col("found"), "negatives")
     wrong = pl.col("above") + (pl.col("positives") - pl.col("found")) * (passed + pl.col("negatives")) / 2
-    return customers.join(listed, on="key").with_columns(
-        auc=1 - wrong / (pl.col("positives") * pl.col("negatives"))
-    )
+    auc = 1 - wrong / (pl.col("positives") * pl.col("negatives"))
+    return customers.join(listed, on="key").with_columns(auc=auc)

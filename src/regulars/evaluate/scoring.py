@@ -20,11 +20,11 @@ UNSEEN = -1  # a product that training does not know stays in the truth, and can
 
 
 def fitted(methods: Sequence[str], training: Training) -> dict[str, Arrays]:
-    classes = {name: method_named(name) for name in methods}
+    classes = {name: method_named(name) for name in methods}  # a wrong name fails before any fitting
     return {name: training.fit(method) for name, method in classes.items()}
 
 
-def listers_of(states: dict[str, Arrays], training: Training) -> dict[str, ListPipeline]:
+def pipelines_of(states: dict[str, Arrays], training: Training) -> dict[str, ListPipeline]:
     eligibility = Eligibility(training.market, training.settings.restrictions)
     return {
         name: ListPipeline(method_named(name)(state, training.market), eligibility)
@@ -33,8 +33,8 @@ def listers_of(states: dict[str, Arrays], training: Training) -> dict[str, ListP
 
 
 @dataclass
-class Tally:
-    """One method's hits, gathered shard by shard."""
+class Hits:
+    """One method's hits, as a (cases, n) matrix for each shard."""
 
     n: int
     hits: list[NDArray[np.bool_]] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Tally:
     recommended: set[int] = field(default_factory=set)
 
     def add(self, lists: Lists, truth_rows: Ints, truth_products: Ints, keys: Ints) -> None:
-        """The truth is pairs of a row of the lists and a product. `keys` put rows in an order of their own."""
+        """Records the hits of `lists`. The truth is pairs of a row and a product; `keys` identify the rows."""
         hits = np.zeros((len(keys), self.n), bool)
         hits[lists.row, lists.rank - 1] = np.isin(
             lists.row * 2**32 + lists.product, truth_rows * 2**32 + truth_products
@@ -53,14 +53,14 @@ class Tally:
         self.keys.append(keys)
         self.recommended.update(np.unique(lists.product).tolist())
 
-    def absorb(self, other: "Tally") -> None:
+    def merge(self, other: "Hits") -> None:
         self.hits += other.hits
         self.truth_sizes += other.truth_sizes
         self.keys += other.keys
         self.recommended |= other.recommended
 
     def measures(self, k: int) -> pl.DataFrame:
-        """For each row, in order of `key`."""
+        """A table of the ranking measures at `k`, with a row for each case, sorted by `key`."""
         measures = ranking_metrics(np.concatenate(self.hits), np.concatenate(self.truth_sizes), k)
         table = pl.DataFrame({"key": np.concatenate(self.keys), **measures})
         return table.sort(table.columns)
@@ -68,10 +68,8 @@ class Tally:
 
 def with_intervals(measures: pl.DataFrame) -> dict[str, float]:
     values = measures.to_numpy()
-    lows, highs = bootstrap_interval(values)
-    columns = zip(
-        measures.columns, values.mean(axis=0), np.atleast_1d(lows), np.atleast_1d(highs), strict=True
-    )
+    lows, highs = map(np.atleast_1d, bootstrap_interval(values))
+    columns = zip(measures.columns, values.mean(axis=0), lows, highs, strict=True)
     return {
         label: float(figure)
         for name, *figures in columns

@@ -15,7 +15,7 @@ from regulars.store.settings import Restriction
 
 @dataclass(frozen=True)
 class Filters:
-    """With any `categories` or `products`, only those are offered. Products are numbers."""
+    """Products go by number. If `categories` or `products` name any, only those are offered."""
 
     categories: tuple[str, ...] = ()
     exclude_categories: tuple[str, ...] = ()
@@ -28,9 +28,8 @@ class Eligibility:
         self, market: Market, restrictions: Sequence[Restriction], stock: Mapping[int, bool] | None = None
     ) -> None:
         """`stock` overrules the catalogue on whether some products are available."""
-        available = (
-            market.products["available"].fill_null(pl.Series(~market.state["stopped"])).to_numpy().copy()
-        )
+        still_selling = pl.Series(~market.state["stopped"])
+        available = market.products["available"].fill_null(still_selling).to_numpy().copy()
         available[list(stock or ())] = list((stock or {}).values())
         self._products = market.products.with_columns(
             pl.Series("available", available),
@@ -51,7 +50,7 @@ class Eligibility:
         return self._products["available"]
 
     def allowed(self, country: str | None, filters: Filters) -> NDArray[np.bool_]:
-        """Where the country is unknown, every product that is restricted anywhere is left out."""
+        """A mask, (products,). Where the country is unknown, products restricted anywhere are left out."""
         only, never = pl.col("ships_to"), pl.col("not_ships_to")
         if country is None:
             conditions = [only.is_null(), never.is_null()]

@@ -1,4 +1,4 @@
-"""What buyers did, as flat arrays that can be memory-mapped and handed to any recommender."""
+"""Buyers' interactions (order lines and events), as flat arrays that can be memory-mapped."""
 
 from datetime import datetime
 from hashlib import blake2b
@@ -31,7 +31,7 @@ class Lines(NamedTuple):
     product: Products
     order: NDArray[np.int32]  # counts up from one order to the next
     day: Days
-    undone: Days  # when it was returned; infinite if it stands
+    undone: Days  # when it was returned; infinite if it was kept
     quantity: Floats
     amount: Floats
 
@@ -43,7 +43,7 @@ class Events(NamedTuple):
 
 
 class Histories(NamedTuple):
-    """Customers in order of key, then one buyer for each guest order, then one buyer who did nothing."""
+    """A row for each buyer: customers in order of key, each guest order, and last `nobody`, with no history."""
 
     keys: Ints  # of the customers
     guest_keys: Ints
@@ -57,7 +57,7 @@ class Histories(NamedTuple):
         return len(self.spans) - 1
 
     def find(self, keys: Ints) -> Ints:
-        """Each customer's row; `nobody` for a stranger."""
+        """The row of each customer key, or `nobody` where the key is unknown."""
         return find_keys(self.keys, keys, self.nobody)
 
     def buyer_of_lines(self) -> Ints:
@@ -65,7 +65,7 @@ class Histories(NamedTuple):
 
 
 def earlier_than(histories: Histories, day: float) -> Histories:
-    """As they stood on a day: without what came later, and without later returns."""
+    """The histories as of `day`, without later orders, events and returns."""
     old_lines, old_events = histories.lines.day < day, histories.events.day < day
     lines = Lines._make(column[old_lines] for column in histories.lines)
     line_at, event_at = (np.append(0, kept.cumsum()) for kept in (old_lines, old_events))
@@ -85,8 +85,14 @@ def stored_histories(files: Files, shard: int) -> Histories:
 
 
 def customer_keys(ids: list[str]) -> Ints:
-    """A 64-bit hash stands for an id in arrays. Its order is also the order in which customers are sampled."""
+    """The 64-bit hash of each id. Keys stand for ids in arrays, and samples of customers are drawn by key."""
     return np.fromiter(map(customer_key, ids), np.int64, len(ids))
+
+
+def keyed_rows(customers: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Adds the `key` of each `customer_id`, sorts by key, and numbers the rows in the column `name`."""
+    keys = customer_keys(customers["customer_id"].to_list())
+    return customers.with_columns(key=keys).sort("key").with_row_index(name)
 
 
 def customer_key(id: str) -> int:
@@ -94,6 +100,7 @@ def customer_key(id: str) -> int:
 
 
 def find_keys(in_order: Ints, keys: Ints, missing: int) -> Ints:
+    """The position of each of `keys` in the sorted array `in_order`, or `missing`."""
     if not len(in_order):
         return np.full(len(keys), missing)
     at = np.minimum(in_order.searchsorted(keys), len(in_order) - 1)
@@ -115,24 +122,16 @@ def as_day(moment: datetime) -> float:
 def histories_of(shard: Shard, now: datetime) -> Histories:
     sales, events = shard.sales.drop_nulls("product"), shard.events
     countries = latest_countries(shard)
-    ids = (
-        pl.concat([table["customer_id"] for table in (sales, events, countries, shard.ratings)])
-        .drop_nulls()
-        .unique()
-    )
-    customers = (
-        ids.to_frame().with_columns(key=customer_keys(ids.to_list())).sort("key").with_row_index("buyer")
-    )
+    ids = pl.concat([table["customer_id"] for table in (sales, events, countries, shard.ratings)])
+    customers = keyed_rows(ids.drop_nulls().unique().to_frame(), "buyer")
     customers = customers.join(countries, on="customer_id", how="left", maintain_order="left")
 
     orders = sales.group_by("order_key").agg(
         pl.first("customer_id", "country", "shard_hash"), pl.min("ordered_at")
     )
     orders = orders.join(customers.select("customer_id", "buyer"), on="customer_id", how="left")
-    orders = orders.sort("buyer", "ordered_at", "shard_hash", "order_key", nulls_last=True).with_row_index(
-        "order"
-    )
-    is_guest = pl.col("buyer").is_null()
+    orders = orders.sort("buyer", "ordered_at", "shard_hash", "order_key", nulls_last=True)
+    orders, is_guest = orders.with_row_index("order"), pl.col("buyer").is_null()
     guests = orders.filter(is_guest)
     orders = orders.with_columns(pl.col("buyer").fill_null(customers.height + is_guest.cum_sum() - 1))
     buyers = customers.height + guests.height + 1
@@ -152,15 +151,12 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
     events = events.sort("buyer", "day", "product", "kind")
     line_starts = np.searchsorted(orders["buyer"].to_numpy()[order], np.arange(buyers + 1))
     event_starts = np.searchsorted(events["buyer"].to_numpy(), np.arange(buyers + 1))
-    codes = pl.concat(
-        [customers["country"], guests["country"].cast(pl.String), pl.Series([None], dtype=pl.String)]
-    )
+    codes = pl.concat([customers["country"], guests["country"].cast(pl.String)]).extend_constant(None, 1)
     numbers = {code: country_number(code) for code in codes.drop_nulls().unique()}
+    guest_orders = guests.select(pl.col("shard_hash").cast(pl.Int64), pl.col("ordered_at").dt.epoch())
     return Histories(
         keys=_array(customers["key"], np.int64),
-        guest_keys=mixed(
-            *guests.select(pl.col("shard_hash").cast(pl.Int64), pl.col("ordered_at").dt.epoch()).to_numpy().T
-        ),
+        guest_keys=mixed(*guest_orders.to_numpy().T),
         countries=_array(codes.replace_strict(numbers, default=NO_COUNTRY, return_dtype=pl.Int32), np.int32),
         spans=spans_of(line_starts, event_starts),
         lines=Lines(

@@ -1,4 +1,4 @@
-"""What every recommender is given, and what it gives back."""
+"""The recommender interface: `fit` on a `Training`, then `score` a `Query` and `explain` the listed items."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -13,16 +13,19 @@ from regulars.engine.shard_cache import ShardCache
 from regulars.history.history import History
 from regulars.recommend.histories import (
     Days,
+    Events,
     Floats,
     Histories,
     Ints,
+    Lines,
     Products,
     as_day,
+    find_keys,
     histories_of,
     store_histories,
     stored_histories,
 )
-from regulars.recommend.market import Fallback, Market, survey
+from regulars.recommend.market import Fallback, Market, count_sales
 from regulars.store.files import Arrays, Files
 from regulars.store.settings import Settings
 
@@ -31,7 +34,7 @@ ANY, NEW, AGAIN = range(3)
 
 
 class CsrRows(NamedTuple):
-    """Some products for each of several rows, with a value each: a sparse matrix by rows."""
+    """A sparse matrix in CSR form that kernels can take. Row r has the entries `starts[r]:starts[r + 1]`."""
 
     starts: Ints
     product: Products
@@ -48,8 +51,12 @@ class CsrRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "CsrRows":
-        """From entries that are in order of row."""
+        """A matrix of `rows` rows, from coordinates and values that are sorted by row."""
         return cls(row.searchsorted(np.arange(rows + 1)), product.astype(np.int32), value.astype(np.float32))
+
+    def entry_rows(self) -> Ints:
+        """The row of each entry, (entries,)."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def take(self, rows: Ints) -> "CsrRows":
         starts, entries = expand(self.starts[rows], self.starts[rows + 1])
@@ -57,27 +64,48 @@ class CsrRows(NamedTuple):
 
 
 def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Ranges laid end to end: where each begins, and every position in them."""
+    """Concatenated ranges: the offset of each, (ranges + 1,), and all the integers in them."""
     lengths = stops - starts
     offsets = np.concatenate([[0], lengths.cumsum()])
     return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
-class Query(NamedTuple):
-    """Lists wanted for some buyers in one country."""
+class Batch(NamedTuple):
+    """Some buyers' histories and carts, a row each, as kernels take them."""
 
-    histories: Histories
-    buyers: Ints  # rows of the histories
+    lines: Lines
+    events: Events
+    spans: Ints  # (rows, 4), as in `Histories`
     carts: CsrRows
+
+    @classmethod
+    def of(cls, histories: Histories, buyers: Ints, carts: CsrRows) -> "Batch":
+        return cls(histories.lines, histories.events, histories.spans.take(buyers, axis=0), carts)
+
+    def kept_lines(self) -> tuple[Ints, Ints]:
+        """The row, and the position in `lines`, of each purchase that was not returned."""
+        starts, line = expand(self.spans[:, 0], self.spans[:, 1])
+        kept = np.isinf(self.lines.undone[line])
+        return np.repeat(np.arange(len(self.spans)), np.diff(starts))[kept], line[kept]
+
+
+class Query(NamedTuple):
+    """What a recommender is asked to score: some buyers in one country."""
+
+    batch: Batch
+    customer_keys: Ints  # of the histories that the batch is from
+    buyers: Ints  # (rows,): rows of those histories
     goal: int
     n: int
     country: int
-    allowed: NDArray[np.bool_]  # for each product
-    shelf: Fallback  # the allowed products only
+    allowed: NDArray[np.bool_]  # (products,)
+    fallback: Fallback  # of the allowed products
 
-    @property
-    def spans(self) -> Ints:
-        return self.histories.spans.take(self.buyers, axis=0)
+    def rows_in(self, keys: Ints) -> Ints:
+        """Each buyer's position in a model's sorted customer keys, or -1."""
+        is_customer, rows = self.buyers < len(self.customer_keys), np.full(len(self.buyers), -1)
+        rows[is_customer] = find_keys(keys, self.customer_keys[self.buyers[is_customer]], -1)
+        return rows
 
 
 class Scores(NamedTuple):
@@ -85,8 +113,8 @@ class Scores(NamedTuple):
     evidence: NDArray[Any]  # for each entry, whatever the method will need to explain it
 
 
-class Picks(NamedTuple):
-    """The scored items that made a list: each one's row in the query, its product and its evidence."""
+class ListedItems(NamedTuple):
+    """The scored items that reached a list: for each, its row in the query, its product and its evidence."""
 
     row: Ints
     product: Products
@@ -108,16 +136,12 @@ class Training:
 
     @classmethod
     def stored_in(cls, files: Files, history: History, settings: Settings) -> "Training":
-        histories = cls(history, settings).histories
-        each_shard(
-            lambda shard: store_histories(files, shard, histories(shard)),
-            history.shards,
-            "Laying out histories",
-        )
+        built, doing = cls(history, settings).histories, "Laying out histories"
+        each_shard(lambda shard: store_histories(files, shard, built(shard)), history.shards, doing)
         return cls(history, settings, files)
 
     def shards(self) -> Iterator[Histories]:
-        """Brings each to the caller, so on a cluster it is for work that runs on a worker."""
+        """Each shard's histories, loaded where the caller runs: on a cluster, call this on a worker."""
         return map(self.histories, range(self.history.shards))
 
     def map(self, work: Callable[[Histories], Result], doing: str = "Counting") -> Iterator[Result]:
@@ -130,11 +154,11 @@ class Training:
 
     @cached_property
     def market(self) -> Market:
-        return survey(self.history.products.table, self.map, self.now)
+        return count_sales(self.history.products.table, self.map, self.now)
 
 
 class Recommender:
-    """Scores products. Eligibility, goals, cutting and filling the list are done for it, in `lists.py`."""
+    """Scores products. `lists.py` applies eligibility and the goal, chooses the top N and fills up."""
 
     summary: ClassVar[str]
     fits_on_the_driver: ClassVar[bool] = False  # if `fit` shares out its own work, and holds no order lines
@@ -145,27 +169,27 @@ class Recommender:
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        """All that the method learns, as named arrays."""
+        """The fitted model, as named arrays. They come back as the `state` of an instance."""
         return {}
 
-    def shelf(self, country: int) -> Fallback:
-        """What fills a list once the scored products run out."""
-        return self.market.shelf(country)
+    def fallback(self, country: int) -> Fallback:
+        """The popular products that fill a list once the scored ones run out."""
+        return self.market.fallback(country)
 
-    def shelf_reasons(self, country: int) -> Callable[[int], str]:
-        return self.market.reasons(country)
+    def fallback_reasons(self, country: int) -> Callable[[int], str]:
+        return self.market.fallback_reasons(country)
 
     def score(self, query: Query) -> Scores:
         return Scores(CsrRows.empty(len(query.buyers)), np.zeros(0))
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
-        """A true reason for each scored item that made a list. None stands for the shelf's reason."""
-        return [None] * len(picks.row)
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
+        """A true reason for each item, or None to give the fallback's reason."""
+        return [None] * len(listed.row)
 
     def predict_ratings(self, keys: Ints, products: Products) -> Days | None:
-        """For pairs of a customer's key and a product, on the scale of `ratings.RatingScale`; if it can."""
+        """A rating on the `RatingScale` for each pair of a customer's key and a product, or None."""
         return None
 
     def notes(self) -> list[str]:
-        """What the method chose for this shop, and why."""
+        """Sentences on what the method chose for this shop, and why."""
         return []

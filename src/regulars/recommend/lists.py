@@ -1,9 +1,12 @@
-"""The one path from a request to finished lists, for a live cart, a batch or a backtest."""
+"""The one path from a request to lists, for a live cart, a batch or a backtest.
+
+request → candidates → scores → adjust → top N → pin → explain; see `ListPipeline._run`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +22,10 @@ from regulars.recommend.histories import (
     country_number,
     country_of,
 )
-from regulars.recommend.interface import GOALS, CsrRows, Picks, Query, Recommender
+from regulars.recommend.interface import GOALS, Batch, CsrRows, ListedItems, Query, Recommender
 from regulars.recommend.market import Fallback
-from regulars.recommend.top_n import FROM_THE_SHELF, cut_lists
+from regulars.recommend.reranking import Boosts, adjust, pin
+from regulars.recommend.top_n import PINNED, Constraints, Items, Ranking, top_n
 from regulars.threads import in_threads
 
 LONGEST_LIST = 1_000
@@ -35,6 +39,8 @@ class ListRequest:
     country: str | None = None  # by default each buyer's latest
     filters: Filters = Filters()  # noqa: RUF009 (frozen)
     per_category: int | None = None
+    boosts: tuple[tuple[int, float], ...] = ()  # a product, and a factor on its score; below 1 it buries
+    pins: tuple[int, ...] = ()  # products for the first places, where the rest of the request allows them
     explain: bool = True
 
     def __post_init__(self) -> None:
@@ -43,10 +49,12 @@ class ListRequest:
             raise RegularsError(f"A list has at least 1 entry, not {self.n}.")
         if self.per_category is not None and self.per_category < 1:
             raise RegularsError("The cap per category is at least 1.")
+        if self.boosts and not all(0 <= factor < np.inf for _, factor in self.boosts):
+            raise RegularsError("A boost is a finite factor of 0 or more.")
 
 
 class Lists(NamedTuple):
-    """One entry for each item, by row and then by rank."""
+    """The items of several lists, by row and then by rank. Each field has the shape (items,)."""
 
     row: Ints
     rank: Ints
@@ -55,34 +63,35 @@ class Lists(NamedTuple):
     reason: list[str]  # empty unless asked for
 
 
-class _Offer(NamedTuple):
-    """What may be offered in a country under some filters."""
+class _Candidates(NamedTuple):
+    """The products that may be offered in a country under some filters."""
 
-    allowed: NDArray[np.bool_]
-    shelf: Fallback
-    place: Ints  # of each product on the shelf, or -1
-    reason: Callable[[int], str]
+    allowed: NDArray[np.bool_]  # (products,)
+    fallback: Fallback  # of the allowed products
+    fallback_reason: Callable[[int], str]
+    boosts: Boosts | None
 
 
 class ListPipeline:
     def __init__(self, method: Recommender, eligibility: Eligibility) -> None:
         self.method = method
         self.eligibility = eligibility
-        self._offer = lru_cache(256)(self._make_offer)
+        self._candidates = lru_cache(256)(self._find_candidates)
 
     def lists(
         self, histories: Histories, buyers: Ints, request: ListRequest, carts: CsrRows | None = None
     ) -> Lists:
+        """A list for each of `buyers`, which are rows of `histories`. Threads share chunks of one country."""
         if request.n > LONGEST_LIST:
             raise RegularsError(f"A list has at most {LONGEST_LIST:,} products.")
         carts = CsrRows.empty(len(buyers)) if carts is None else carts
         named = country_number(request.country)
         countries = np.full(len(buyers), named) if named else histories.countries[buyers]
         if len(buyers) <= _BUYERS_AT_ONCE and len(distinct := set(countries.tolist())) <= 1:
-            return self._some(histories, buyers, carts, max(distinct, default=NO_COUNTRY), request)
+            return self._run(histories, buyers, carts, max(distinct, default=NO_COUNTRY), request)
 
         def work(rows: Ints) -> Lists:
-            lists = self._some(histories, buyers[rows], carts.take(rows), int(countries[rows[0]]), request)
+            lists = self._run(histories, buyers[rows], carts.take(rows), int(countries[rows[0]]), request)
             return lists._replace(row=rows[lists.row])
 
         groups = [np.flatnonzero(countries == country) for country in np.unique(countries)]
@@ -92,57 +101,47 @@ class ListPipeline:
         row, rank, product, score = (np.concatenate([part[field] for part in parts]) for field in range(4))
         order = np.argsort(row, kind="stable")
         reasons = [reason for part in parts for reason in part.reason]
-        return Lists(
-            row[order],
-            rank[order],
-            product[order],
-            score[order],
-            [reasons[at] for at in order.tolist()] if reasons else [],
-        )
+        reasons = [reasons[at] for at in order.tolist()] if reasons else []
+        return Lists(row[order], rank[order], product[order], score[order], reasons)
 
-    def _some(
+    def _run(
         self, histories: Histories, buyers: Ints, carts: CsrRows, country: int, request: ListRequest
     ) -> Lists:
-        offer = self._offer(country, request.filters)
-        query = Query(
-            histories,
-            buyers,
-            carts,
-            GOALS.index(request.goal),
-            request.n,
-            country,
-            offer.allowed,
-            offer.shelf,
-        )
-        scores, evidence = self.method.score(query)
-        row, rank, product, score, entry = cut_lists(
-            scores,
-            histories.lines,
-            query.spans,
-            carts,
-            offer.allowed,
-            offer.shelf,
-            offer.place,
-            self.method.market.categories,
-            query.goal,
-            request.n,
-            request.per_category or 0,
-        )
-        if not request.explain:
-            return Lists(row, rank, product, score, [])
-        scored = entry != FROM_THE_SHELF
-        own = iter(self.method.explain(query, Picks(row[scored], product[scored], evidence[entry[scored]])))
-        reasons = [
-            (next(own) if is_scored else None) or offer.reason(item)
-            for item, is_scored in zip(product.tolist(), scored.tolist(), strict=True)
-        ]
-        return Lists(row, rank, product, score, reasons)
+        candidates = self._candidates(country, request.filters, request.boosts)
+        allowed, fallback, _, boosts = candidates
+        goal, n = GOALS.index(request.goal), request.n
+        batch = Batch.of(histories, buyers, carts)
+        query = Query(batch, histories.keys, buyers, goal, n, country, allowed, fallback)
+        constraints = Constraints(allowed, self.method.market.categories, goal, n, request.per_category or 0)
 
-    def _make_offer(self, country: int, filters: Filters) -> _Offer:
+        scores, evidence = self.method.score(query)
+        ranking = Ranking(scores, np.arange(len(scores.value)), fallback, np.zeros(len(buyers), np.float32))
+        if boosts:
+            ranking = adjust(ranking, boosts)
+        items = top_n(ranking, batch, constraints)
+        if request.pins:
+            items = pin(items, request.pins, batch, constraints)
+        reasons = self._explain(items, query, evidence, candidates) if request.explain else []
+
+        rank = np.arange(1, len(items.row) + 1) - items.row.searchsorted(items.row)
+        return Lists(items.row, rank, items.product, items.score, reasons)
+
+    def _find_candidates(
+        self, country: int, filters: Filters, boosts: tuple[tuple[int, float], ...]
+    ) -> _Candidates:
         allowed = self.eligibility.allowed(country_of(country), filters)
-        whole = self.method.shelf(country)
-        kept = allowed[whole.product]
-        shelf = Fallback(whole.product[kept], whole.score[kept])
-        place = np.full(len(allowed), -1)
-        place[shelf.product] = np.arange(len(shelf.product))
-        return _Offer(allowed, shelf, place, cache(self.method.shelf_reasons(country)))
+        fallback, reason = self.method.fallback(country).only(allowed), self.method.fallback_reasons(country)
+        return _Candidates(allowed, fallback, cache(reason), Boosts.of(boosts, fallback) if boosts else None)
+
+    def _explain(
+        self, items: Items, query: Query, evidence: NDArray[Any], candidates: _Candidates
+    ) -> list[str]:
+        scored = items.source >= 0
+        listed = ListedItems(items.row[scored], items.product[scored], evidence[items.source[scored]])
+        own, reasons = iter(self.method.explain(query, listed)), []
+        for product, source in zip(items.product.tolist(), items.source.tolist(), strict=True):
+            reason = (next(own) if source >= 0 else None) or candidates.fallback_reason(product)
+            if candidates.boosts and (factor := candidates.boosts.factors[product]) != 1:
+                reason += "; boosted by the shop" if factor > 1 else "; buried by the shop"
+            reasons.append("pinned by the shop" if source == PINNED else reason)
+        return reasons

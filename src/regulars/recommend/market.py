@@ -1,4 +1,4 @@
-"""What sells now, overall and in each country, and what has stopped selling."""
+"""Popularity: what sells now, overall and in each country, and what has stopped selling."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import NO_COUNTRY, Floats, Histories, Products, country_of
+from regulars.recommend.histories import NO_COUNTRY, Floats, Histories, Ints, Products, country_of
 from regulars.store.files import Arrays
 
 OverShards = Callable[[Callable[[Histories], Any]], Iterable[Any]]
@@ -25,22 +25,32 @@ _MISSED_ORDERS = 10
 
 
 class Fallback(NamedTuple):
-    """Products for anyone, best first."""
+    """A popularity ranking, best first, that is the same for every buyer."""
 
     product: Products
     score: Floats
+    position: Ints  # (products,): where each product is in `product`, or -1
 
     @classmethod
     def of(cls, scores: NDArray[np.floating]) -> "Fallback":
         order = np.argsort(-scores.astype(np.float32), kind="stable")
-        return cls(order.astype(np.int32), scores[order].astype(np.float32))
+        return cls(order.astype(np.int32), scores[order].astype(np.float32), order.argsort())
+
+    @classmethod
+    def empty(cls, products: int) -> "Fallback":
+        return cls(np.zeros(0, np.int32), np.zeros(0, np.float32), np.full(products, -1))
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Fallback":
+        kept, position = wanted[self.product], np.full(len(wanted), -1)
+        position[self.product[kept]] = np.arange(np.count_nonzero(kept))
+        return Fallback(self.product[kept], self.score[kept], position)
 
 
 @dataclass(frozen=True)
 class Market:
-    products: pl.DataFrame
+    products: pl.DataFrame  # a product's number is its row
     now: float
-    state: Arrays
+    state: Arrays  # (products,): trend, recent, orders, buyers, stopped; the others are by country
 
     @cached_property
     def names(self) -> list[str]:
@@ -55,49 +65,43 @@ class Market:
         """A number for each product's category, from 1; 0 for none."""
         return np.array(self.products["category"].rank("dense").fill_null(0), np.int32)
 
-    def shelf(self, country: int) -> Fallback:
-        trend = self.state["trend"]
+    def fallback(self, country: int) -> Fallback:
+        """Products by their share of recent sales in the country, shrunk towards the whole shop's shares."""
+        trend, local = self.state["trend"], self._in_country("local_trend", country)
         scores = trend / max(trend.sum(), 1e-30)
-        here = self.state["local_country"] == country
-        if country != NO_COUNTRY and here.any():
-            local = np.bincount(
-                self.state["local_product"][here], self.state["local_trend"][here], len(trend)
-            )
+        if local.any():
             buyers = self.state["country_buyers"][self.state["countries"] == country].sum()
             trust = buyers / (buyers + _BUYERS_TO_TRUST_A_COUNTRY)
             scores = trust * local / max(local.sum(), 1e-30) + (1 - trust) * scores
         return Fallback.of(scores)
 
-    def reasons(self, country: int) -> Callable[[int], str]:
-        """Why a product is on the country's shelf."""
-        here = (self.state["local_country"] == country) & (country != NO_COUNTRY)
-        local = np.bincount(
-            self.state["local_product"][here], self.state["local_recent"][here], len(self.names)
-        )
+    def fallback_reasons(self, country: int) -> Callable[[int], str]:
+        """A function from a product to the reason why the country's fallback offers it."""
         recent, ever = self.state["recent"], self.state["orders"]
-
-        lately = f"in the last {RECENT_DAYS} days"
+        local, lately = self._in_country("local_recent", country), f"in the last {RECENT_DAYS} days"
 
         def reason(product: int) -> str:
             if local[product] > 1:
                 return f"selling now: in {local[product]:,.0f} orders by shoppers in {country_of(country)} {lately}"
             if recent[product]:
                 return f"selling now: in {counted(recent[product], 'order')} {lately}"
-            return (
-                f"in {counted(ever[product], 'order')} so far"
-                if ever[product]
-                else "on offer, with no sale that stands yet"
-            )
+            if ever[product]:
+                return f"in {counted(ever[product], 'order')} so far"
+            return "on offer, with no sale that stands yet"
 
         return reason
+
+    def _in_country(self, figure: str, country: int) -> NDArray[Any]:
+        here = (self.state["local_country"] == country) & (country != NO_COUNTRY)
+        return np.bincount(self.state["local_product"][here], self.state[figure][here], self.products.height)
 
 
 def counted(number: float, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
 
 
-def survey(products: pl.DataFrame, over_shards: OverShards, now: float) -> Market:
-    """Every figure is a sum over shards."""
+def count_sales(products: pl.DataFrame, over_shards: OverShards, now: float) -> Market:
+    """Counts each product's sales as of `now`, shard by shard. Returned lines do not count."""
     by_age = np.zeros(1, np.int64)
     for counts in over_shards(lambda histories: np.bincount(_order_ages(histories, now))):
         by_age = np.pad(by_age, (0, max(0, len(counts) - len(by_age))))
@@ -127,37 +131,26 @@ def survey(products: pl.DataFrame, over_shards: OverShards, now: float) -> Marke
     # The shop's orders are the clock, so that a closed or quiet month stops nothing.
     since_last = np.where(latest > 0, orders_since[latest - 1], 0)
     missed = (state["orders"] - 1) * since_last / np.maximum(orders_since[earliest] - since_last, 1)
-    return Market(
-        products,
-        now,
-        {
-            **state,
-            "stopped": ((missed >= _MISSED_ORDERS) & (latest >= RECENT_DAYS))
-            | ((latest > 365) & (missed >= 3)),
-            **{f"local_{name}": local[name].to_numpy() for name in ("country", "product", "trend", "recent")},
-            "countries": countries["country"].to_numpy(),
-            "country_buyers": countries["buyers"].to_numpy(),
-        },
+    state |= {f"local_{name}": local[name].to_numpy() for name in ("country", "product", "trend", "recent")}
+    state["countries"], state["country_buyers"] = (
+        countries["country"].to_numpy(),
+        countries["buyers"].to_numpy(),
     )
+    stopped = ((missed >= _MISSED_ORDERS) & (latest >= RECENT_DAYS)) | ((latest > 365) & (missed >= 3))
+    return Market(products, now, {**state, "stopped": stopped})
 
 
 def _order_ages(histories: Histories, now: float) -> NDArray[np.int64]:
     lines = histories.lines
-    stands = np.isinf(lines.undone)
-    firsts = np.flatnonzero(np.diff(lines.order[stands], prepend=-1))
-    return (now - lines.day[stands][firsts]).clip(0).astype(np.int64)
+    kept = np.isinf(lines.undone)
+    firsts = np.flatnonzero(np.diff(lines.order[kept], prepend=-1))
+    return (now - lines.day[kept][firsts]).clip(0).astype(np.int64)
 
 
 def _sums(histories: Histories, now: float, half_life: float) -> tuple[pl.DataFrame, pl.DataFrame]:
     lines, buyer, age = histories.lines, histories.buyer_of_lines(), pl.col("age")
-    table = pl.DataFrame(
-        {
-            "buyer": buyer,
-            "country": histories.countries[buyer],
-            "product": lines.product,
-            "age": (now - lines.day).clip(0),
-        }
-    ).filter(np.isinf(lines.undone))
+    columns = {"buyer": buyer, "country": histories.countries[buyer], "product": lines.product}
+    table = pl.DataFrame({**columns, "age": (now - lines.day).clip(0)}).filter(np.isinf(lines.undone))
     # A buyer counts once for a product, by the latest order. The slow part keeps old products in order.
     is_latest = (pl.col("buyer") * 2**32 + pl.col("product")).is_last_distinct()
     weight = 0.5 ** (age / half_life) + 0.01 * 0.5 ** (age / (10 * half_life))

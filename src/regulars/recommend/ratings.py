@@ -35,7 +35,7 @@ class RatingScale:
         return cls(Scaler.fit(points, scaling), entropy_weights(points))
 
     def rate(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Adds `rating`."""
+        """The pairs with a `rating`: the weighted sum of their scaled indicators."""
         ratings = self.scaler.transform(_points(pairs)) @ self.weights if pairs.height else np.zeros(0)
         return pairs.with_columns(rating=pl.Series(ratings, dtype=pl.Float64))
 

@@ -14,7 +14,7 @@ _FACTORS, _MOST_CLUSTERS = 24, 60
 
 
 def shop_groups(training: Training) -> Products:
-    """Clusters are fitted on the sample of buyers, which a shop with categories need not draw."""
+    """`product_groups` of the shop. The sample of buyers is drawn only if there are no categories."""
     market = training.market
     if market.categories.any():
         return market.categories
@@ -22,21 +22,17 @@ def shop_groups(training: Training) -> Products:
 
 
 def product_groups(histories: Histories, market: Market) -> Products:
-    """A number for each product, from 1; 0 for one that belongs nowhere."""
+    """Each product's group, (products,), numbered from 1; 0 for none."""
     if market.categories.any():
         return market.categories
     products, lines = market.products.height, histories.lines
     sold = np.unique(lines.product)
     groups = np.zeros(products, np.int32)
     if len(sold):
-        bought = sparse.csr_array((np.ones(len(lines.day)), (lines.product, histories.buyer_of_lines())))[
-            sold
-        ].sign()
-        bought = (
-            sparse.diags_array(bought.sum(axis=1) ** -0.5)
-            @ bought
-            @ sparse.diags_array((bought.sum(axis=0) + 1) ** -0.5)
-        )
+        cells = lines.product, histories.buyer_of_lines()
+        bought = sparse.csr_array((np.ones(len(lines.day)), cells))[sold].sign()
+        by_product, by_buyer = bought.sum(axis=1) ** -0.5, (bought.sum(axis=0) + 1) ** -0.5
+        bought = sparse.diags_array(by_product) @ bought @ sparse.diags_array(by_buyer)
         # A few rounds of subspace iteration find the leading singular vectors.
         basis = np.random.default_rng(0).normal(size=(len(sold), min(_FACTORS, len(sold))))
         for _ in range(4):
@@ -47,7 +43,7 @@ def product_groups(histories: Histories, market: Market) -> Products:
 
 
 def group_names(groups: Products, market: Market) -> list[str]:
-    """By number. A cluster goes by its best seller."""
+    """The name of each group, by number. A cluster is named after its best seller."""
     best_last = np.argsort(market.state["orders"], kind="stable")
     leaders = np.zeros(groups.max(initial=0) + 1, np.int64)
     leaders[groups[best_last]] = best_last

@@ -1,4 +1,4 @@
-"""Mines one layer of rules, and puts rules into words."""
+"""Mines one layer of association rules: between products, or between groups of products."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _WORDS = ("a few ", "some ", "many ")
 
 
 class Buyers(NamedTuple):
-    """Whose histories are mined, wherever they lie."""
+    """The buyers whose histories are mined. `map` runs a function on each shard's histories."""
 
     map: OverShards
     shards: int
@@ -31,11 +31,11 @@ class Buyers(NamedTuple):
         return cls(lambda work: training.map(work, "Mining rules"), training.history.shards)
 
     @classmethod
-    def at_hand(cls, histories: Histories) -> "Buyers":
+    def in_memory(cls, histories: Histories) -> "Buyers":
         return cls(lambda work: [work(histories)], 1)
 
     def among(self, keys: Ints) -> "Buyers":
-        """Only the purchases of the customers with these keys stand."""
+        """The same buyers, with only the purchases of the customers who have these keys."""
         keys = np.sort(keys)
 
         def narrowed(histories: Histories) -> Histories:
@@ -78,7 +78,7 @@ class Layer:
 
 
 def baskets_of(transaction: Ints, things: Products, units: Floats) -> Baskets:
-    """From lines in any order. A negative thing is left out."""
+    """Sums lines, in any order, by transaction and thing. Lines of a negative thing are left out."""
     kept = things >= 0
     units = np.where(units > 0, units, 1)[kept]  # a line may have money and no units
     cells = transaction[kept] * 2**32 + things[kept]
@@ -89,7 +89,7 @@ def baskets_of(transaction: Ints, things: Products, units: Floats) -> Baskets:
     return Baskets(starts, cells.astype(np.int32), units)
 
 
-def standing_lines(histories: Histories, after: float) -> NDArray[np.bool_]:
+def kept_lines(histories: Histories, after: float) -> NDArray[np.bool_]:
     return np.asarray(np.isinf(histories.lines.undone) & (histories.lines.day > after))
 
 
@@ -103,11 +103,11 @@ def mine_layer(
     support: float | None = None,
     confidence: float = 0.1,
 ) -> Layer:
-    """From the purchases `after` a day. A transaction is an order, or all of a buyer's."""
+    """The rules in the purchases `after` a day. A transaction is an order, or all of a buyer's orders."""
     exclusive = np.arange(TERMS * (int(thing_of.max(initial=0)) + 1)) // TERMS
 
     def baskets(histories: Histories) -> Baskets:
-        lines, used = histories.lines, standing_lines(histories, after)
+        lines, used = histories.lines, kept_lines(histories, after)
         transaction = histories.buyer_of_lines() if per_customer else lines.order.astype(np.int64)
         return baskets_of(transaction[used], thing_of[lines.product[used]], lines.quantity[used])
 

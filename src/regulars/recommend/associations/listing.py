@@ -10,7 +10,7 @@ from regulars.rules.memberships import TERMS
 
 
 def rule_table(layer: Layer, names: Sequence[str], ids: Sequence[str], most: int) -> pl.DataFrame:
-    """The rules that account for the most purchases beyond chance come first."""
+    """A table of the `most` rules that account for the most purchases beyond chance, best first."""
     rules = layer.rules
     best = np.argsort(-rules.support * (1 - 1 / rules.lift), kind="stable")[:most]
     conditions = [rules.antecedents[rules.starts[rule] : rules.starts[rule + 1]].tolist() for rule in best]
@@ -19,37 +19,25 @@ def rule_table(layer: Layer, names: Sequence[str], ids: Sequence[str], most: int
         f"{' + '.join(layer.item_in_words(item, names) for item in items)} → {layer.item_in_words(outcome, names)}"
         for items, outcome in zip(conditions, outcomes, strict=True)
     ]
-    return pl.DataFrame(
-        [
-            pl.Series("rule", sentences, pl.String),
-            *(
-                pl.Series(name, getattr(rules, name)[best], pl.Float64)
-                for name in ("support", "confidence", "lift", "p_value")
-            ),
-            pl.Series(
-                "if", [[ids[item // TERMS] for item in items] for items in conditions], pl.List(pl.String)
-            ),
-            pl.Series("then", [ids[item // TERMS] for item in outcomes], pl.String),
-        ]
+    figures = ("support", "confidence", "lift", "p_value")
+    return pl.DataFrame({"rule": pl.Series(sentences, dtype=pl.String)}).with_columns(
+        *(pl.Series(name, getattr(rules, name)[best], pl.Float64) for name in figures),
+        pl.Series("if", [[ids[item // TERMS] for item in items] for items in conditions], pl.List(pl.String)),
+        pl.Series("then", [ids[item // TERMS] for item in outcomes], pl.String),
     )
 
 
 def bundles(rules: pl.DataFrame, transactions: int, offered: pl.DataFrame, most: int) -> pl.DataFrame:
-    """Pairs from crisp rules, with no product twice. `offered` has `product_id, name, price`."""
-    pairs = rules.filter(pl.col("if").list.len() == 1, pl.col("lift") >= 2).with_columns(
-        pl.col("if").list.first()
-    )
+    """A table of pairs from crisp rules, with no product twice. `offered` has `product_id, name, price`."""
+    pairs = rules.filter(pl.col("if").list.len() == 1, pl.col("lift") >= 2)
+    pairs = pairs.with_columns(pl.col("if").list.first())
     pairs = pairs.join(offered, left_on="if", right_on="product_id", maintain_order="left")
     pairs = pairs.join(
         offered, left_on="then", right_on="product_id", maintain_order="left", suffix="_partner"
     )
     # Of a pair's two directions, the one that holds more often.
-    pairs = pairs.sort(
-        (pl.col("support") * (1 - 1 / pl.col("lift"))).round(9),
-        "confidence",
-        descending=True,
-        maintain_order=True,
-    )
+    leverage = (pl.col("support") * (1 - 1 / pl.col("lift"))).round(9)
+    pairs = pairs.sort(leverage, "confidence", descending=True, maintain_order=True)
     used: set[str] = set()
     chosen: list[int] = []
     for row, pair in enumerate(pairs.select("if", "then").iter_rows()):

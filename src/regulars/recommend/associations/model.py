@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.associations.firing import RuleBase
-from regulars.recommend.associations.layers import Buyers, mine_layer, standing_lines
+from regulars.recommend.associations.inference import RuleBase
+from regulars.recommend.associations.layers import Buyers, kept_lines, mine_layer
 from regulars.recommend.histories import Days, Floats, Ints, Products, find_keys
-from regulars.recommend.interface import Query, expand
+from regulars.recommend.interface import Batch, Query, expand
 from regulars.recommend.market import Market
 
 _RULES_FROM_DAYS = 180
@@ -18,8 +18,8 @@ _EVENT_WEIGHTS = np.array([0.2, 0.5, 0.5])  # a view, a cart and a favourite, be
 _CART_WEIGHT = 3
 _UPPER_SHARE = 0.25
 _PRICE_BANDS = 5
-_FROM_THE_SHELF, _PER_GROUP = 500, 5
-# A buyer with this much weight in their history is half their own tastes and half the shop's.
+_FROM_THE_FALLBACK, _PER_GROUP = 500, 5
+# A buyer with this much weight in their history has preferences that are half their own, half the shop's.
 _PRIOR = 5
 
 
@@ -30,8 +30,8 @@ class Model(NamedTuple):
     season: Days  # how much better a product sells now than over all time
 
 
-class Parts(NamedTuple):
-    """Arrays of (rows, candidates)."""
+class Components(NamedTuple):
+    """The candidates, and (rows, candidates) arrays: each component's scores, and each layer's strongest rule."""
 
     candidates: Products
     lower: Days
@@ -46,43 +46,41 @@ class Parts(NamedTuple):
 
 def fit_model(buyers: Buyers, groups: Products, market: Market) -> Model:
     products, lately = market.products, market.now - _RULES_FROM_DAYS
-    recent = sum(buyers.map(lambda histories: np.count_nonzero(standing_lines(histories, lately))))
+    recent = sum(buyers.map(lambda histories: np.count_nonzero(kept_lines(histories, lately))))
     after = lately if recent > _FEWEST_RECENT_LINES else -np.inf
     brands = products["brand"].rank("dense").fill_null(0).to_numpy()
     bands = (products["price"].rank() * _PRICE_BANDS / products.height).ceil().fill_null(0).to_numpy()
     trend, orders = (
         market.state[name] / max(market.state[name].sum(), 1e-30) for name in ("trend", "orders")
     )
+    lower = mine_layer(buyers, np.arange(products.height, dtype=np.int32), after=after)
+    upper = mine_layer(buyers, np.where(groups > 0, groups, -1), after=after)
     return Model(
-        RuleBase.of(
-            mine_layer(buyers, np.arange(products.height, dtype=np.int32), after=after), products.height
-        ),
-        RuleBase.of(mine_layer(buyers, np.where(groups > 0, groups, -1), after=after), int(groups.max()) + 1),
+        RuleBase.of(lower, products.height),
+        RuleBase.of(upper, int(groups.max()) + 1),
         np.array([groups, brands, bands], np.int32),
         trend / np.maximum(orders, 1e-30),
     )
 
 
-def parts_of(model: Model, query: Query, now: float) -> Parts:
-    rows, shelf, groups = len(query.buyers), query.shelf, model.traits[0]
-    row, order, product, units, weight = _interactions(query, now)
-    by_group = np.argsort(groups[shelf.product], kind="stable")
-    sorted_groups = groups[shelf.product][by_group]
+def score_components(model: Model, query: Query, now: float) -> Components:
+    rows, fallback, groups = len(query.buyers), query.fallback, model.traits[0]
+    row, order, product, units, weight = _interactions(query.batch, now)
+    by_group = np.argsort(groups[fallback.product], kind="stable")
+    sorted_groups = groups[fallback.product][by_group]
     leaders = by_group[np.arange(len(by_group)) - sorted_groups.searchsorted(sorted_groups) < _PER_GROUP]
-    offered = [
-        shelf.product[:_FROM_THE_SHELF],
-        shelf.product[leaders],
-        model.lower.outcomes[query.allowed[model.lower.outcomes]],
-    ]
-    candidates = np.unique(np.concatenate(offered))
+    popular, outcomes = fallback.product[:_FROM_THE_FALLBACK], model.lower.outcomes
+    candidates = np.unique(
+        np.concatenate([popular, fallback.product[leaders], outcomes[query.allowed[outcomes]]])
+    )
     # The context: what sells in this country at this time of year.
     context = np.zeros(len(groups))
-    context[shelf.product] = shelf.score + 1e-9
+    context[fallback.product] = fallback.score + 1e-9
 
-    lower, lower_rule = _fired(model.lower, candidates, rows, row, product, units, weight)
+    lower, lower_rule = _inferred(model.lower, candidates, rows, row, product, units, weight)
     cells, first, at = np.unique(order * 2**32 + groups[product], return_index=True, return_inverse=True)
     group_units = np.bincount(at, units, len(cells)).astype(np.float32)
-    upper, upper_rule = _fired(
+    upper, upper_rule = _inferred(
         model.upper, groups[candidates], rows, row[first], groups[product][first], group_units, weight[first]
     )
     within_group = context[candidates] / np.bincount(groups, context)[groups[candidates]]
@@ -95,7 +93,7 @@ def parts_of(model: Model, query: Query, now: float) -> Parts:
         wanted = trait[candidates]
         lift = (own[:, wanted] / usual[wanted] + _PRIOR) / (own.sum(axis=1, keepdims=True) + _PRIOR)
         preference *= np.sqrt(lift)
-    return Parts(
+    return Components(
         candidates,
         (1 - _UPPER_SHARE)
         * _shares(np.sqrt(lower) * np.sqrt(model.season[candidates] * context[candidates])),
@@ -106,19 +104,12 @@ def parts_of(model: Model, query: Query, now: float) -> Parts:
     )
 
 
-def _interactions(query: Query, now: float) -> tuple[Ints, Ints, Products, Floats, Days]:
+def _interactions(batch: Batch, now: float) -> tuple[Ints, Ints, Products, Floats, Days]:
     """Purchases, events and the cart, each with its row, a number for its order, its units and its weight."""
-    lines, events, carts, rows = (
-        query.histories.lines,
-        query.histories.events,
-        query.carts,
-        np.arange(len(query.buyers)),
-    )
-    starts, line = expand(query.spans[:, 0], query.spans[:, 1])
-    stands = np.isinf(lines.undone[line])
-    row, line = np.repeat(rows, np.diff(starts))[stands], line[stands]
-    starts, event = expand(query.spans[:, 2], query.spans[:, 3])
-    others = np.concatenate([np.repeat(rows, np.diff(starts)), np.repeat(rows, np.diff(carts.starts))])
+    lines, events, spans, carts = batch
+    row, line = batch.kept_lines()
+    starts, event = expand(spans[:, 2], spans[:, 3])
+    others = np.concatenate([np.repeat(np.arange(len(spans)), np.diff(starts)), carts.entry_rows()])
     orders = np.cumsum((np.diff(row, prepend=-1) != 0) | (np.diff(lines.order[line], prepend=-1) != 0))
     ages = (np.maximum(now - day, 0) for day in (lines.day[line], events.day[event]))
     bought, seen = (0.5 ** (age / _HALF_LIFE) for age in ages)
@@ -131,14 +122,13 @@ def _interactions(query: Query, now: float) -> tuple[Ints, Ints, Products, Float
     )
 
 
-def _fired(
+def _inferred(
     base: RuleBase, wanted: Products, rows: int, row: Ints, thing: Products, units: Floats, weight: Days
 ) -> tuple[Days, Ints]:
-    strength, rule = base.fire(rows, row, thing, units, weight)
+    strength, rule = base.infer(rows, row, thing, units, weight)
     at = find_keys(base.outcomes.astype(np.int64), wanted.astype(np.int64), len(base.outcomes))
-    return np.pad(strength, ((0, 0), (0, 1)))[:, at], np.pad(rule, ((0, 0), (0, 1)), constant_values=-1)[
-        :, at
-    ]
+    padding = (0, 0), (0, 1)
+    return np.pad(strength, padding)[:, at], np.pad(rule, padding, constant_values=-1)[:, at]
 
 
 def _shares(values: NDArray[np.float64]) -> Days:

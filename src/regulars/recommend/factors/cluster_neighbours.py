@@ -12,7 +12,7 @@ from regulars.cluster.genetic import genetic_kmeans
 from regulars.cluster.k_selection import choose_k
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import nearest_centre
-from regulars.recommend.factors.tastes import Tastes
+from regulars.recommend.factors.scorer import FactorScorer
 from regulars.recommend.histories import Ints
 from regulars.recommend.interface import CsrRows
 
@@ -20,56 +20,56 @@ _NEIGHBOURS = 30
 _TOP_LIST = 100
 # Centres are found on a sample, and neighbours among some of a cluster, so time grows in step with the shop.
 _SAMPLE = 1_000
-_ADVISERS_IN_A_CLUSTER = 3_000
-_ADVISERS_AT_ONCE = 256
+_PEERS_IN_A_CLUSTER = 3_000
+_PEERS_AT_ONCE = 256
 
 
-class Circles(NamedTuple):
+class Clusters(NamedTuple):
     customer_clusters: Ints
     product_clusters: Ints
-    advisers: Ints  # the customers who may be neighbours
-    top_lists: CsrRows  # one for each adviser
+    peers: Ints  # the customers who may be neighbours
+    top_lists: CsrRows  # a row for each of them
 
 
-def form_circles(tastes: Tastes, allowed: NDArray[np.bool_], *, genetic: bool) -> Circles:
-    """Top lists hold only `allowed` products."""
-    model = tastes.model
-    if not len(tastes.keys):
+def fit_clusters(scorer: FactorScorer, allowed: NDArray[np.bool_], *, genetic: bool) -> Clusters:
+    """Clusters customers and products by their factors, and lists each peer's top `allowed` products."""
+    model = scorer.model
+    if not len(scorer.keys):
         nobody = np.zeros(0, np.int64)
-        return Circles(nobody, nobody, nobody, CsrRows.empty(0))
+        return Clusters(nobody, nobody, nobody, CsrRows.empty(0))
     clusters = _clusters(model.customers.factors, genetic)
     weighted = model.products.factors * variation_weights(model.products.factors)
     # Customers are in order of a hash, so the first of a cluster are a fair sample.
-    advisers = np.concatenate(
-        [np.flatnonzero(clusters == c)[:_ADVISERS_IN_A_CLUSTER] for c in np.unique(clusters)]
-    )
+    peers = np.concatenate([np.flatnonzero(clusters == c)[:_PEERS_IN_A_CLUSTER] for c in np.unique(clusters)])
     # Lists that held most of a small catalogue would all be alike.
-    length = min(_TOP_LIST, len(tastes.candidates) // 4 + 1)
+    length = min(_TOP_LIST, len(scorer.candidates) // 4 + 1)
     lists = pl.concat(
-        tastes.best(
-            advisers[first : first + _ADVISERS_AT_ONCE], length, allowed, with_rated=True
-        ).with_columns(pl.col("at") + first)
-        for first in range(0, len(advisers), _ADVISERS_AT_ONCE)
+        scorer.best(peers[first : first + _PEERS_AT_ONCE], length, allowed, with_rated=True).with_columns(
+            pl.col("at") + first
+        )
+        for first in range(0, len(peers), _PEERS_AT_ONCE)
     )
-    top_lists = CsrRows.of(len(advisers), *(column.to_numpy() for column in lists))
-    return Circles(clusters, _clusters(weighted, genetic), advisers, top_lists)
+    top_lists = CsrRows.of(len(peers), *(column.to_numpy() for column in lists))
+    return Clusters(clusters, _clusters(weighted, genetic), peers, top_lists)
 
 
-def pooled(circles: Circles, tastes: Tastes, rows: Ints, *, with_rated: bool) -> pl.DataFrame:
-    """For each position `at` in `rows`: the neighbours' products, a `score`, and on how many `lists` each is.
+def pooled_top_lists(
+    clustered: Clusters, scorer: FactorScorer, rows: Ints, *, with_rated: bool
+) -> pl.DataFrame:
+    """A table `at, product, score, lists`: for each position in `rows`, what is on how many neighbours' lists.
 
     The score orders by how often a product occurs in the pool, then its cluster, then by its mean score.
     """
-    at, neighbours = _nearest(circles, tastes, rows)
-    lists = circles.top_lists.take(neighbours)
+    at, neighbours = _nearest(clustered, scorer, rows)
+    lists = clustered.top_lists.take(neighbours)
     pool = pl.DataFrame(
         {"at": at.repeat(np.diff(lists.starts)), "product": lists.product, "score": lists.value}
     )
     pool = pool.group_by("at", "product").agg(pl.col("score").cast(pl.Float64).mean(), lists=pl.len())
     if not with_rated:
-        rated = pl.DataFrame(dict(zip(("at", "product"), tastes.rated(rows), strict=True)))
+        rated = pl.DataFrame(dict(zip(("at", "product"), scorer.rated(rows), strict=True)))
         pool = pool.join(rated, on=["at", "product"], how="anti")
-    pool = pool.with_columns(cluster=circles.product_clusters[pool["product"].to_numpy()])
+    pool = pool.with_columns(cluster=clustered.product_clusters[pool["product"].to_numpy()])
     pool = pool.sort("at", "lists", pl.sum("lists").over("at", "cluster"), "score", "product")
     place = (pl.int_range(pl.len()) / pl.len()).over("at")
     return pool.with_columns(score=(pl.col("lists") + place) / (_NEIGHBOURS + 1))
@@ -81,15 +81,15 @@ def _clusters(points: NDArray[np.floating], genetic: bool) -> Ints:
     return nearest_centre(points, clustering.centres)
 
 
-def _nearest(circles: Circles, tastes: Tastes, rows: Ints) -> tuple[Ints, Ints]:
-    """Pairs of a position in `rows` and one of the other advisers of its cluster, the nearest by cosine."""
-    factors, clusters = tastes.model.customers.factors, circles.customer_clusters
+def _nearest(clustered: Clusters, scorer: FactorScorer, rows: Ints) -> tuple[Ints, Ints]:
+    """Pairs of a position in `rows` and a position in `peers`: the nearest others in the cluster, by cosine."""
+    factors, clusters = scorer.model.customers.factors, clustered.customer_clusters
     pairs = []
     for cluster in np.unique(clusters[rows]):
-        asking, members = (np.flatnonzero(clusters[some] == cluster) for some in (rows, circles.advisers))
-        theirs = factors[circles.advisers[members]].astype(np.float64)
+        asking, members = (np.flatnonzero(clusters[some] == cluster) for some in (rows, clustered.peers))
+        theirs = factors[clustered.peers[members]].astype(np.float64)
         similarity = factors[rows[asking]] @ theirs.T / np.linalg.norm(theirs, axis=1).clip(1e-30)
-        similarity[rows[asking, None] == circles.advisers[members]] = -np.inf
+        similarity[rows[asking, None] == clustered.peers[members]] = -np.inf
         nearest = similarity.argpartition(-min(_NEIGHBOURS, len(members)), axis=1)[:, -_NEIGHBOURS:]
         at, place = np.nonzero(np.take_along_axis(similarity, nearest, axis=1) > 0)
         pairs.append((asking[at], members[nearest[at, place]]))

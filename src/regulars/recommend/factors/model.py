@@ -15,7 +15,7 @@ from regulars.recommend.histories import Floats, Ints, Products
 
 
 class Side(NamedTuple):
-    """The customers or the products."""
+    """The parameters of the customers, or those of the products."""
 
     factors: Floats  # (rows, factors)
     bias: Floats
@@ -35,24 +35,21 @@ class Model(NamedTuple):
     heat_counts: Floats  # the raters in each sum; all zero without heat
 
     def predict(self, customers: Ints, products: Products, rated: bool | NDArray[np.bool_] = False) -> Floats:
-        """For pairs. Where a pair was `rated` in training, the customer is taken out of the heat."""
+        """A rating for each pair. Where a pair was `rated` in training, the customer is left out of the heat."""
         own = self.customers.factors[customers]
         others = self.heat_counts[products] - rated
         share = (others > 0) / np.maximum(others, 1)
         heat = (self.heat_sums[products] - own * np.reshape(rated, (-1, 1))) * share[:, None]
         match = (own * (self.products.factors[products] + heat)).sum(axis=1)
-        ratings: Floats = (
-            self.mean + self.customers.offsets(customers) + self.products.offsets(products) + match
-        )
-        return ratings
+        baseline = self.mean + self.customers.offsets(customers) + self.products.offsets(products)
+        return np.asarray(baseline + match)
 
     def predict_unrated(self, customers: Ints, products: Products) -> Floats:
-        """(customers, products), as if none of the pairs was rated."""
+        """Ratings of shape (customers, products), as if none of the pairs was rated in training."""
         heat = self.heat_sums[products] / np.maximum(self.heat_counts[products], 1)[:, None]
         # In double precision, so that a customer's result does not depend on who else is in the batch.
-        ratings = (
-            self.customers.factors[customers].astype(np.float64) @ (self.products.factors[products] + heat).T
-        )
+        own = self.customers.factors[customers].astype(np.float64)
+        ratings = own @ (self.products.factors[products] + heat).T
         ratings += self.products.offsets(products)
         ratings += (self.mean + self.customers.offsets(customers))[:, None]
         return ratings.astype(np.float32)

@@ -9,12 +9,12 @@ from regulars.recommend.market import Fallback, counted
 class BestSellers(Recommender):
     summary = "all-time best sellers"
 
-    def shelf(self, country: int) -> Fallback:
+    def fallback(self, country: int) -> Fallback:
         buyers = self.market.state["buyers"]
         return Fallback.of(buyers / max(buyers.sum(), 1))
 
-    def shelf_reasons(self, country: int) -> Callable[[int], str]:
-        buyers, unsold = self.market.state["buyers"], self.market.reasons(country)
+    def fallback_reasons(self, country: int) -> Callable[[int], str]:
+        buyers, unsold = self.market.state["buyers"], self.market.fallback_reasons(country)
         return lambda product: (
             f"bought by {counted(buyers[product], 'shopper')}" if buyers[product] else unsold(product)
         )

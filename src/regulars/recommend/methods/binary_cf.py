@@ -3,12 +3,12 @@
 import polars as pl
 
 from regulars.recommend.interface import Training
-from regulars.recommend.neighbours import NeighbourFiltering, neighbour_state
 from regulars.recommend.ratings import customer_products
+from regulars.recommend.user_knn import UserKnn, fit_user_knn
 from regulars.store.files import Arrays
 
 
-class BinaryFiltering(NeighbourFiltering):
+class BinaryFiltering(UserKnn):
     summary = "what similar customers bought"
     counts_buyers = True
     whom = "most similar customers"
@@ -18,7 +18,7 @@ class BinaryFiltering(NeighbourFiltering):
         pairs = customer_products(training.history).with_columns(rating=1.0)
         everyone = pairs.select(pl.col("customer_id").unique()).with_columns(group=0)
         count = training.settings.recommend.neighbours.count
-        return neighbour_state(pairs, everyone, training.history.products.table.height, count, co_rated=False)
+        return fit_user_knn(pairs, everyone, training.history.products.table.height, count, co_rated=False)
 
 
 METHOD = BinaryFiltering

@@ -5,9 +5,9 @@ import numpy as np
 from regulars.engine.running import on_a_worker
 from regulars.recommend.associations.groups import group_names, shop_groups
 from regulars.recommend.associations.layers import Buyers
-from regulars.recommend.associations.model import Model, fit_model, parts_of
-from regulars.recommend.associations.weighing import choose_weight
-from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, Training
+from regulars.recommend.associations.model import Model, fit_model, score_components
+from regulars.recommend.associations.tuning import choose_weight
+from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores, Training
 from regulars.recommend.market import Market
 from regulars.recommend.sample import sample_buyers
 from regulars.recommend.state import flattened, restored
@@ -32,33 +32,31 @@ class FuzzyRules(Recommender):
         return {**flattened(model, "model"), "weight": np.array([weight])}
 
     def score(self, query: Query) -> Scores:
-        parts = parts_of(self._model, query, self.market.now)
+        parts = score_components(self._model, query, self.market.now)
         scores = parts.scores(self._weight).astype(np.float32)
         row, column = np.nonzero(scores)
         rules = np.column_stack([parts.lower_rule[row, column], parts.upper_rule[row, column]])
         rows = CsrRows.of(len(scores), row, parts.candidates[column], scores[row, column])
         return Scores(rows, rules if self._weight else np.full_like(rules, -1))
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
         model, reasons = self._model, list[str | None]()
-        for product, (lower, upper) in zip(picks.product.tolist(), picks.evidence.tolist(), strict=True):
+        for product, (lower, upper) in zip(listed.product.tolist(), listed.evidence.tolist(), strict=True):
             if lower >= 0:
                 named = " and ".join(self.market.names[thing] for thing in model.lower.condition_of(lower))
                 reasons.append(f"often bought with {named}")
             elif upper >= 0:
                 named = " and ".join(self._group_names[thing] for thing in model.upper.condition_of(upper))
-                reasons.append(
-                    f"orders with {named} often have {self._group_names[model.traits[0, product]]} too"
-                )
+                group = self._group_names[model.traits[0, product]]
+                reasons.append(f"orders with {named} often have {group} too")
             else:
                 reasons.append(None)
         return reasons
 
     def notes(self) -> list[str]:
         lower, upper = (len(base.confidence) for base in (self._model.lower, self._model.upper))
-        return [
-            f"{lower:,} product rules and {upper:,} category rules weigh {self._weight:.0%} in the lists."
-        ]
+        rules = f"{lower:,} product rules and {upper:,} category rules"
+        return [f"{rules} weigh {self._weight:.0%} in the lists."]
 
 
 METHOD = FuzzyRules

@@ -7,9 +7,9 @@ import polars as pl
 
 from regulars.recommend.factors.recommender import Factorisation
 from regulars.recommend.histories import Ints
-from regulars.recommend.interface import AGAIN, NEW, Picks, Query
+from regulars.recommend.interface import AGAIN, NEW, ListedItems, Query
 from regulars.recommend.market import counted
-from regulars.recommend.own import own_reasons
+from regulars.recommend.reasons import repurchase_reasons
 
 # Beyond a list's length, for what a cart, a return or a cap per category takes out.
 _SPARE = 100
@@ -20,23 +20,22 @@ class Isvd(Factorisation):
 
     def propose(self, rows: Ints, query: Query) -> pl.DataFrame:
         if query.goal == AGAIN:
-            best = self.tastes.of_rated(rows)
+            best = self.scorer.of_rated(rows)
         else:
-            best = self.tastes.best(rows, query.n + _SPARE, query.allowed, with_rated=query.goal != NEW)
+            best = self.scorer.best(rows, query.n + _SPARE, query.allowed, with_rated=query.goal != NEW)
         return best.with_columns(evidence=self._raters[best["product"].to_numpy()])
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
-        basis, verb = ("star ratings", "rated") if self.tastes.are_stars[0] else ("purchases", "bought")
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
+        basis, verb = ("star ratings", "rated") if self.scorer.are_stars[0] else ("purchases", "bought")
+        repurchases = repurchase_reasons(query.batch, listed, self.market.now)
         return [
             own or f"predicted from their {basis}; {verb} by {counted(raters, 'customer')}"
-            for own, raters in zip(
-                own_reasons(query, picks, self.market.now), picks.evidence.tolist(), strict=True
-            )
+            for own, raters in zip(repurchases, listed.evidence.tolist(), strict=True)
         ]
 
     @cached_property
     def _raters(self) -> Ints:
-        return np.bincount(self.tastes.ratings.product)
+        return np.bincount(self.scorer.ratings.product)
 
 
 METHOD = Isvd

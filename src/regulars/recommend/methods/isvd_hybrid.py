@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from regulars.recommend.factors.cluster_neighbours import Circles, form_circles, pooled
+from regulars.recommend.factors.cluster_neighbours import Clusters, fit_clusters, pooled_top_lists
 from regulars.recommend.factors.recommender import Factorisation
-from regulars.recommend.factors.tastes import Tastes
+from regulars.recommend.factors.scorer import FactorScorer
 from regulars.recommend.histories import Ints
-from regulars.recommend.interface import NEW, Picks, Query, Training
+from regulars.recommend.interface import NEW, ListedItems, Query, Training
 from regulars.recommend.market import Market, counted
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
@@ -18,34 +18,30 @@ class IsvdHybrid(Factorisation):
 
     def __init__(self, state: Arrays, market: Market) -> None:
         super().__init__(state, market)
-        self._circles = restored(Circles, state, "circles")
+        self._clusters = restored(Clusters, state, "neighbours")
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
         state, selling = super().fit(training), ~training.market.state["stopped"]
         genetic = training.settings.recommend.isvd.clustering == "genetic"
-        circles = form_circles(restored(Tastes, state, "tastes"), selling, genetic=genetic)
-        return {**state, **flattened(circles, "circles")}
+        clustered = fit_clusters(restored(FactorScorer, state, "scorer"), selling, genetic=genetic)
+        return {**state, **flattened(clustered, "neighbours")}
 
     def propose(self, rows: Ints, query: Query) -> pl.DataFrame:
-        pool = pooled(self._circles, self.tastes, rows, with_rated=query.goal != NEW)
+        pool = pooled_top_lists(self._clusters, self.scorer, rows, with_rated=query.goal != NEW)
         return pool.rename({"lists": "evidence"})
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
-        return [
-            f"among the top picks for {counted(lists, 'similar customer')}"
-            for lists in picks.evidence.tolist()
-        ]
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
+        counts = listed.evidence.tolist()
+        return [f"among the top picks for {counted(count, 'similar customer')}" for count in counts]
 
     def notes(self) -> list[str]:
         customers, products = (
             counted(len(np.unique(labels)), "cluster")
-            for labels in (self._circles.customer_clusters, self._circles.product_clusters)
+            for labels in (self._clusters.customer_clusters, self._clusters.product_clusters)
         )
-        return [
-            *super().notes(),
-            f"By the elbow, customers fall into {customers} and products into {products}.",
-        ]
+        note = f"By the elbow, customers fall into {customers} and products into {products}."
+        return [*super().notes(), note]
 
 
 METHOD = IsvdHybrid

@@ -2,20 +2,17 @@
 
 import numpy as np
 
-from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, expand
-from regulars.recommend.own import own_reasons
+from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores
+from regulars.recommend.reasons import repurchase_reasons
 
 
 class MostBought(Recommender):
     summary = "the customer's own most-bought products"
 
     def score(self, query: Query) -> Scores:
-        lines, products = query.histories.lines, len(query.allowed)
-        starts, line = expand(query.spans[:, 0], query.spans[:, 1])
-        row = np.repeat(np.arange(len(query.buyers)), np.diff(starts))
-        stands = np.isinf(lines.undone[line])
+        lines, products = query.batch.lines, len(query.allowed)
         # Backwards, so that the first of each pair is its latest line.
-        row, line = row[stands][::-1], line[stands][::-1]
+        row, line = (column[::-1] for column in query.batch.kept_lines())
         pairs, latest, orders = np.unique(
             row * products + lines.product[line], return_index=True, return_counts=True
         )
@@ -23,8 +20,8 @@ class MostBought(Recommender):
         scores = orders + 0.9 / (1 + age / 30)
         return Scores(CsrRows.of(len(query.buyers), pairs // products, pairs % products, scores), orders)
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
-        return own_reasons(query, picks, self.market.now)
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
+        return repurchase_reasons(query.batch, listed, self.market.now)
 
 
 METHOD = MostBought

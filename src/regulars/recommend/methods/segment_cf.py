@@ -8,13 +8,13 @@ from regulars.customers.portrait_table import portraits_with
 from regulars.customers.rfmq import INDICATORS
 from regulars.recommend.histories import Days, Ints, Products, find_keys
 from regulars.recommend.interface import Training
-from regulars.recommend.neighbours import NeighbourFiltering, neighbour_state
 from regulars.recommend.pruning import as_matrix
 from regulars.recommend.ratings import RatingScale, customer_products
+from regulars.recommend.user_knn import UserKnn, fit_user_knn
 from regulars.store.files import Arrays
 
 
-class SegmentFiltering(NeighbourFiltering):
+class SegmentFiltering(UserKnn):
     summary = "what similar customers of the same segment value"
     counts_buyers = False
     whom = "most similar customers in the same segment"
@@ -28,7 +28,7 @@ class SegmentFiltering(NeighbourFiltering):
         segmented = segment_customers(portraits_with(training.history, settings.columns), settings).customers
         groups = segmented.select("customer_id", group=pl.col("segment").rank("dense") - 1)
         products, co_rated = training.history.products.table.height, options.cosine == "co-rated"
-        state = neighbour_state(scale.rate(pairs), groups, products, options.count, co_rated)
+        state = fit_user_knn(scale.rate(pairs), groups, products, options.count, co_rated)
         return {**state, "weights": scale.weights}
 
     def predict_ratings(self, keys: Ints, products: Products) -> Days:

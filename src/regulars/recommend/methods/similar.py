@@ -1,13 +1,13 @@
-"""Alternatives: products with a similar name, category and price. It needs no sales."""
+"""Content-based alternatives: products with a similar name, category and price. It needs no sales."""
 
 import numpy as np
 from scipy import sparse
 
 from regulars.recommend.histories import Ints
-from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores, Training
+from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores, Training
 from regulars.recommend.pruning import as_matrix, transposed
 from regulars.recommend.state import flattened, restored
-from regulars.recommend.words import product_words
+from regulars.recommend.tfidf import tfidf_vectors
 from regulars.store.files import Arrays
 
 _COMMONEST_WORD = 5_000
@@ -18,45 +18,40 @@ class Similar(Recommender):
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        words = product_words(training.market.products)
+        words = tfidf_vectors(training.market.products)
         vocabulary = int(words.product.max(initial=0)) + 1
-        telling = np.bincount(words.product, minlength=vocabulary)[words.product] <= _COMMONEST_WORD
-        words = words._replace(value=words.value * telling)
+        is_rare = np.bincount(words.product, minlength=vocabulary)[words.product] <= _COMMONEST_WORD
+        words = words._replace(value=words.value * is_rare)
         prices = training.market.products["price"].to_numpy().astype(np.float64)
-        holders = transposed(words, vocabulary)
-        return {
-            **flattened(words, "words"),
-            **flattened(holders, "holders"),
-            "log_price": np.log(prices.clip(1)),
-        }
+        matrices = {**flattened(words, "words"), **flattened(transposed(words, vocabulary), "by_word")}
+        return {**matrices, "log_price": np.log(prices.clip(1))}
 
     def score(self, query: Query) -> Scores:
-        words, holders = (restored(CsrRows, self.state, name) for name in ("words", "holders"))
+        words, by_word = (restored(CsrRows, self.state, name) for name in ("words", "by_word"))
         anchors, products = _anchors(query), len(query.allowed)
-        profiles = as_matrix(words.take(anchors.clip(0)), len(holders.starts) - 1)
+        profiles = as_matrix(words.take(anchors.clip(0)), len(by_word.starts) - 1)
         profiles = sparse.diags_array(anchors >= 0, dtype=np.float32) @ profiles
         profiles.eliminate_zeros()
-        alike = (profiles @ as_matrix(holders, products)).tocsr().sorted_indices().tocoo()
+        alike = (profiles @ as_matrix(by_word, products)).tocsr().sorted_indices().tocoo()
         anchor, product, log_price = anchors[alike.row], alike.col, self.state["log_price"]
         nearness = np.exp(-np.nan_to_num(np.abs(log_price[product] - log_price[anchor]), nan=1) / 2)
         orders = self.market.state["orders"][product]
         scores = alike.data * nearness * (1 + 0.1 * orders / (orders + 10))
         other = (product != anchor) & (scores > 0)
-        return Scores(
-            CsrRows.of(len(anchors), alike.row[other].astype(np.int64), product[other], scores[other]),
-            anchor[other],
-        )
+        rows = CsrRows.of(len(anchors), alike.row[other].astype(np.int64), product[other], scores[other])
+        return Scores(rows, anchor[other])
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
-        return [f"similar to {self.market.names[anchor]}" for anchor in picks.evidence.tolist()]
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
+        return [f"similar to {self.market.names[anchor]}" for anchor in listed.evidence.tolist()]
 
 
 def _anchors(query: Query) -> Ints:
     """For each row, the product to find alternatives to, or -1."""
-    anchors = np.full(len(query.buyers), -1)
+    lines, _, spans, carts = query.batch
+    anchors = np.full(len(spans), -1)
     for products, starts, stops in (
-        (query.histories.lines.product, query.spans[:, 0], query.spans[:, 1]),
-        (query.carts.product, query.carts.starts[:-1], query.carts.starts[1:]),
+        (lines.product, spans[:, 0], spans[:, 1]),
+        (carts.product, carts.starts[:-1], carts.starts[1:]),
     ):
         anchors[stops > starts] = products[stops[stops > starts] - 1]
     return anchors

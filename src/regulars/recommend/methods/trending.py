@@ -1,4 +1,4 @@
-"""What sells now in the buyer's country. It is the shelf that fills every other method's lists."""
+"""What sells now in the buyer's country: the fallback alone, which also fills other methods' lists."""
 
 from regulars.recommend.interface import Recommender
 

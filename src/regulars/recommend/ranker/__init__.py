@@ -1,1 +1,1 @@
-"""The default recommender: candidates from product-side signals, ordered by boosted trees."""
+"""The default recommender, in two stages: candidate retrieval, then re-ranking by gradient-boosted trees."""

@@ -1,4 +1,4 @@
-"""The numbers that describe a candidate. Each group counts from zero, and FEATURES lays them side by side."""
+"""The names of a candidate's features. Each group counts from zero, and FEATURES lays them side by side."""
 
 from enum import IntEnum, auto
 
@@ -10,17 +10,17 @@ class _Columns(IntEnum):
 
 
 class Pair(_Columns):
-    """Of the buyer and the product together."""
+    """Features of the buyer and the product together."""
 
-    GUESS = auto()  # log of a fixed mix of the signals, which the trees correct
+    BASE_SCORE = auto()  # log of a fixed mix of the signals, which the trees correct
     PARTNER = auto()  # a product of the buyer's that it is often bought with, or -1; for reasons only
     ORDER_SHARE = auto()
     OWN_GAP = auto()
-    DUENESS = auto()
-    USUAL_DUENESS = auto()
+    DUENESS = auto()  # days since the last order, over the buyer's own gap between orders
+    USUAL_DUENESS = auto()  # over the product's usual gap
     CATEGORY_LOYALTY = auto()
-    RIDGE_LIFT = auto()
-    WORDS = auto()
+    EASE_LIFT = auto()
+    WORDS = auto()  # TF-IDF similarity to the buyer's products
     FRESH_WORDS = auto()
     CART_WORDS = auto()
     CATEGORY = auto()
@@ -33,7 +33,7 @@ class Pair(_Columns):
 
 
 class Own(_Columns):
-    """What the buyer has done with the product."""
+    """Features of the buyer's own interactions with the product."""
 
     ORDERS = auto()
     FRESH = auto()  # orders, halved every 14 days before the buyer's latest
@@ -53,57 +53,57 @@ class Own(_Columns):
     IN_CART = auto()
 
 
-class Reach(_Columns):
-    """What the signals pass on from the buyer's products to others."""
+class Signal(_Columns):
+    """The product's score from each retrieval signal; see `Signals`."""
 
-    RIDGE = auto()
-    FRESH_RIDGE = auto()
-    CART_RIDGE = auto()
-    LATELY = auto()
-    TOGETHER = auto()
-    WITH_CART = auto()
-    WORDED = auto()
-    CART_WORDED = auto()
-    LOCAL = auto()
-    STRONGEST = auto()
+    EASE = auto()
+    FRESH_EASE = auto()
+    CART_EASE = auto()
+    TAIL = auto()
+    CO_PURCHASE = auto()
+    CART_CO_PURCHASE = auto()
+    BY_WORD = auto()
+    CART_BY_WORD = auto()
+    BY_COUNTRY = auto()
+    STRONGEST = auto()  # the largest single term of CO_PURCHASE
     STRONGEST_WITH_CART = auto()
 
 
 class Buyer(_Columns):
     ORDER_COUNT = auto()
     RECENCY = auto()
-    BREADTH = auto()
+    BREADTH = auto()  # distinct products
     ORDER_SIZE = auto()
     REPEAT_SHARE = auto()
     CART_SIZE = auto()
     ACTIVITY = auto()  # lines, halved every 60 days
 
 
-class Fact(_Columns):
-    """Of the product alone. Trends are shares of all sales, so they mean the same at every cut."""
+class Product(_Columns):
+    """Features of the product alone. Trends are shares of all sales, so they mean the same at every cut."""
 
     TREND = auto()
     TREND_FAST = auto()
     TREND_SLOW = auto()
-    RISING = auto()
+    RISING = auto()  # TREND over TREND_SLOW
     RISING_FAST = auto()
-    ADOPTION = auto()
+    ADOPTION = auto()  # the trend among customers who buy it for the first time
     GUEST_TREND = auto()
     YEAR_AGO = auto()
     DAYS_UNSOLD = auto()
     AGE = auto()
     REPURCHASE = auto()
-    STICKINESS = auto()
+    STICKINESS = auto()  # the recent rate of rebuying within six weeks
     USUAL_GAP = auto()
     PRICE = auto()
     PRICE_CHANGE = auto()
     BASKET_SIZE = auto()
 
 
-FEATURES = [column.name for group in (Pair, Own, Reach, Buyer, Fact) for column in group]
+FEATURES = [column.name for group in (Pair, Own, Signal, Buyer, Product) for column in group]
 OWN_AT = len(Pair)
-REACH_AT = OWN_AT + len(Own)
-BUYER_AT = REACH_AT + len(Reach)
-FACTS_AT = BUYER_AT + len(Buyer)
+SIGNAL_AT = OWN_AT + len(Own)
+BUYER_AT = SIGNAL_AT + len(Signal)
+PRODUCT_AT = BUYER_AT + len(Buyer)
 WIDTH = len(FEATURES)
-OWN_WIDTH, REACH_WIDTH, BUYER_WIDTH = len(Own), len(Reach), len(Buyer)
+OWN_WIDTH, SIGNAL_WIDTH, BUYER_WIDTH = len(Own), len(Signal), len(Buyer)

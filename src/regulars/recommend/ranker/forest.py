@@ -60,12 +60,11 @@ class Booster:
         self.trees: list[Tree] = []
         self._features, self._base, self._columns = features, base, columns
         self._parameters = _PARAMETERS | changes
-        self._data = lightgbm.Dataset(
-            features.take(columns, axis=1), labels, params=self._parameters
-        ).construct()
+        used = features.take(columns, axis=1)
+        self._data = lightgbm.Dataset(used, labels, params=self._parameters).construct()
 
     def grow(self, count: int, weights: Floats) -> None:
-        """Rows of weight zero play no part."""
+        """Adds `count` trees. Rows of weight zero play no part."""
         import lightgbm
 
         rows, scores = np.flatnonzero(weights), self._base.copy()
@@ -81,7 +80,7 @@ def compile_forest(trees: list[Tree]) -> Forest:
     starts, leaves = [0], np.zeros((len(trees), _LEAVES), np.float32)
 
     def visit(tree: int, node: dict[str, Any], first_leaf: int) -> int:
-        """Gives the number of the next leaf."""
+        """Returns the number of the next leaf."""
         if "leaf_value" in node:
             leaves[tree, (_DE_BRUIJN << first_leaf) % 2**32 >> 27] = node["leaf_value"]
             return first_leaf + 1
@@ -101,7 +100,7 @@ def compile_forest(trees: list[Tree]) -> Forest:
 
 @kernel
 def add_predictions(forest: Forest, features: Floats, rows: Ints, totals: Floats) -> None:
-    """Add the forest's output for some rows of `features` to their `totals`."""
+    """Adds the forest's output for some `rows` of `features` to the same rows of `totals`."""
     block = np.zeros((features.shape[1], _BLOCK), np.float32)
     possible, sums = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.float32)
     for first in range(0, len(rows), _BLOCK):
@@ -115,11 +114,8 @@ def add_predictions(forest: Forest, features: Floats, rows: Ints, totals: Floats
             for at in range(padded):
                 possible[at] = 0xFFFFFFFF
             for test in range(np.uint64(forest.starts[tree]), np.uint64(forest.starts[tree + 1])):
-                tested, threshold, survivors = (
-                    np.uint32(forest.feature[test]),
-                    forest.threshold[test],
-                    forest.survivors[test],
-                )
+                tested, threshold = np.uint32(forest.feature[test]), forest.threshold[test]
+                survivors = forest.survivors[test]
                 for at in range(padded):
                     possible[at] &= survivors if block[tested, at] > threshold else np.uint32(0xFFFFFFFF)
             for at in range(size):

@@ -1,4 +1,4 @@
-"""Scores described candidates."""
+"""The re-ranker: turns candidates' features into scores."""
 
 from typing import NamedTuple
 
@@ -11,15 +11,15 @@ from regulars.recommend.ranker.forest import Forest, add_predictions
 from regulars.recommend.ranker.profile import Catalogue
 from regulars.recommend.ranker.signals import Signals
 
-# The ways of ordering candidates that the guard chooses among.
+# The ways of ordering candidates that model selection chooses among.
 POLICIES = ("ranker", "blend", "mix", "trending", "most-bought")
 RANKER, BLEND, MIX, TRENDING, MOST_BOUGHT = range(len(POLICIES))
-_TRUST = np.array([1, 0.5, 0], np.float32)  # in the trees, under the first three
+_TREE_WEIGHTS = np.array([1, 0.5, 0], np.float32)  # in the trees, under the first three
 # Four weeks' share of lines that are halved every 60 days.
 _LINES_TO_COME = 28 * np.log(2) / 60
 
-_GUESS, _ORDERS, _DAYS_SINCE, _TREND, _CART_SIZE, _ACTIVITY = (
-    FEATURES.index(name) for name in ("GUESS", "ORDERS", "DAYS_SINCE", "TREND", "CART_SIZE", "ACTIVITY")
+_BASE_SCORE, _ORDERS, _DAYS_SINCE, _TREND, _CART_SIZE, _ACTIVITY = (
+    FEATURES.index(name) for name in ("BASE_SCORE", "ORDERS", "DAYS_SINCE", "TREND", "CART_SIZE", "ACTIVITY")
 )
 
 
@@ -33,11 +33,12 @@ class Ranker(NamedTuple):
     signals: Signals
     catalogue: Catalogue
     forests: Forests
-    verdicts: Days  # of `guard.judge`
+    selection: Days  # (tasks, 2 + policies); see `select_policies`
 
 
 @kernel
 def forest_of_rows(features: Floats) -> Ints:
+    """For each candidate, the position in `Forests` of the forest that scores it."""
     which = np.empty(len(features), np.int64)
     for row in range(len(features)):
         which[row] = 2 if features[row, _CART_SIZE] else int(features[row, _ORDERS] > 0)
@@ -46,6 +47,7 @@ def forest_of_rows(features: Floats) -> Ints:
 
 @kernel
 def corrections(forests: Forests, features: Floats) -> Floats:
+    """For each candidate, what the trees add to its base score, in log-odds."""
     totals, which = np.zeros(len(features), np.float32), forest_of_rows(features)
     rows = np.empty(len(features), np.int64)
     for number in range(len(forests)):
@@ -65,7 +67,7 @@ def log_shares(policy: int, cart_policy: int, features: Floats, corrected: Float
     for row in range(len(features)):
         chosen, orders = cart_policy if features[row, _CART_SIZE] else policy, features[row, _ORDERS]
         if chosen <= MIX:
-            shares[row] = features[row, _GUESS] + _TRUST[chosen] * corrected[row]
+            shares[row] = features[row, _BASE_SCORE] + _TREE_WEIGHTS[chosen] * corrected[row]
         elif chosen == MOST_BOUGHT and orders:
             shares[row] = -1 / (orders + 0.9 / (1 + features[row, _DAYS_SINCE] / 30))
         else:
@@ -74,8 +76,8 @@ def log_shares(policy: int, cart_policy: int, features: Floats, corrected: Float
 
 
 @kernel
-def final_scores(forests: Forests, policy: int, cart_policy: int, features: Floats) -> Floats:
-    """From 0 to 1, and scaled by how much the buyer is likely to buy, so that they compare between buyers too."""
+def score_candidates(forests: Forests, policy: int, cart_policy: int, features: Floats) -> Floats:
+    """A score from 0 to 1 for each candidate. Scaled by the buyer's activity, scores compare between buyers."""
     scores = log_shares(policy, cart_policy, features, corrections(forests, features))
     for row in range(len(features)):
         expected = 1.0 if features[row, _CART_SIZE] else features[row, _ACTIVITY] * _LINES_TO_COME + 0.05

@@ -1,4 +1,4 @@
-"""Compares the ranker with simpler methods on a cut that it has not learned from."""
+"""Chooses between the ranker and simpler methods, on a validation cut that the trees have not learned from."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,22 +22,21 @@ _POLICIES_IN_WORDS = (
 )
 
 
-def judge(forests: Forests, customers: list[Cases], baskets: list[Cases]) -> NDArray[np.float64]:
-    """For each task: the policy chosen, the number of cases, and each policy's mean NDCG@10."""
+def select_policies(forests: Forests, customers: list[Cases], baskets: list[Cases]) -> NDArray[np.float64]:
+    """(tasks, 2 + policies): the policy chosen, the number of cases, and each policy's mean NDCG@10."""
     results: list[list[NDArray[np.float64]]] = [[np.zeros((0, len(POLICIES)))] for _ in TASKS]
+    policies = range(len(POLICIES))
     for group, tasks in ((customers, (ANY, NEW, AGAIN)), (baskets, (BASKET,))):
         for cases in group:
             corrected = corrections(forests, cases.features)
-            scores = [
-                log_shares(policy, policy, cases.features, corrected) for policy in range(len(POLICIES))
-            ]
+            scores = (log_shares(policy, policy, cases.features, corrected) for policy in policies)
             orders = [np.argsort(cases.row * 1000.0 - score) for score in scores]
             for task in tasks:
                 results[task].append(np.column_stack([_ndcg(cases, order, task) for order in orders]))
     new, again, basket = (len(forest.leaves) > 0 for forest in forests)
     has_trees = (new or again, new, again, basket)
     return np.array(
-        [_verdict(np.concatenate(ndcg), trees) for ndcg, trees in zip(results, has_trees, strict=True)]
+        [_selected(np.concatenate(ndcg), trees) for ndcg, trees in zip(results, has_trees, strict=True)]
     )
 
 
@@ -52,7 +51,7 @@ def _ndcg(cases: Cases, order: NDArray[np.intp], task: int) -> NDArray[np.float6
     return ranking_metrics(hits[sizes > 0], sizes[sizes > 0], _K)["ndcg"] if sizes.any() else np.zeros(0)
 
 
-def _verdict(ndcg: NDArray[np.float64], has_trees: bool) -> list[float]:
+def _selected(ndcg: NDArray[np.float64], has_trees: bool) -> list[float]:
     if len(ndcg) < FEWEST_CASES:
         return [MIX, len(ndcg), *np.zeros(len(POLICIES))]
     means = ndcg.mean(axis=0)
@@ -65,9 +64,9 @@ def _verdict(ndcg: NDArray[np.float64], has_trees: bool) -> list[float]:
     return [rival if lead.mean() > lead.std() / np.sqrt(len(lead)) else cautious, len(ndcg), *means]
 
 
-def verdicts_in_words(verdicts: NDArray[np.float64]) -> list[str]:
+def selection_notes(selection: NDArray[np.float64]) -> list[str]:
     notes = []
-    for task, (policy, cases, *means) in zip(_TASKS_IN_WORDS, verdicts.tolist(), strict=True):
+    for task, (policy, cases, *means) in zip(_TASKS_IN_WORDS, selection.tolist(), strict=True):
         chosen = f"For {task}, lists come from {_POLICIES_IN_WORDS[int(policy)]}"
         if cases < FEWEST_CASES:
             notes.append(f"{chosen}: {cases:.0f} recent cases are too few to test a trained model on.")

@@ -1,4 +1,4 @@
-"""Trains the ranker. Half of the trees learn without the latest cut, so that the guard can judge them on it."""
+"""Trains the ranker. The first half of the trees learn without the latest cut, which then validates them."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,18 +11,18 @@ from regulars.recommend.histories import Floats, Histories
 from regulars.recommend.interface import ANY
 from regulars.recommend.ranker.columns import FEATURES, Own, Pair
 from regulars.recommend.ranker.forest import Booster, Forest, compile_forest
+from regulars.recommend.ranker.interactions import Interactions, InteractionsAsOf
 from regulars.recommend.ranker.model import Forests, Ranker, forest_of_rows
-from regulars.recommend.ranker.model_selection import judge
-from regulars.recommend.ranker.observations import Observations, Past
+from regulars.recommend.ranker.model_selection import select_policies
 from regulars.recommend.ranker.profile import Catalogue
-from regulars.recommend.ranker.signals import signals_of
+from regulars.recommend.ranker.signals import fit_signals
 from regulars.recommend.ranker.training_data import Cases, ExampleBuilder, choose_cuts
 from regulars.threads import in_threads
 
 _TREES_PER_STAGE = (25, 50, 25)  # by forest: new products, own products, carts
 _STEPS_PER_STAGE = 5  # trees times learning rate
 _FEWEST_POSITIVES = 50
-_FADING = 0.85  # the weight of a cut beside the next later one
+_CUT_DECAY = 0.85  # the weight of a cut beside the next later one
 _NEGATIVES_KEPT = np.array([0.2, 0.3, 0.15])
 _IDEAL_GAINS = np.cumsum(1 / np.log2(np.arange(2, 12)))
 
@@ -45,41 +45,42 @@ class _Examples(NamedTuple):
 
 
 def train(histories: Histories, catalogue: Catalogue, now: float) -> Ranker:
-    seen = Observations(histories, len(catalogue.category))
-    cuts = choose_cuts(seen, now)
-    exam: list[list[Cases]] = [[], []]
-    lessons: list[list[list[_Examples]]] = [[] for _ in cuts]
+    data = Interactions(histories, len(catalogue.category))
+    cuts = choose_cuts(data, now)
+    validation: list[list[Cases]] = [[], []]
+    examples: list[list[list[_Examples]]] = [[] for _ in cuts]
     present = []
 
     def prepare(back: int) -> None:
         if back == len(cuts):
-            present.append(signals_of(Past(seen, now + 1e-6), catalogue.words))
+            present.append(fit_signals(InteractionsAsOf(data, now + 1e-6), catalogue.words))
             return
-        room = ExampleBuilder(seen, catalogue, cuts[back], seed=back)
-        kinds: list[Iterable[Cases]] = [room.customers(), room.baskets()]
+        builder = ExampleBuilder(data, catalogue, cuts[back], seed=back)
+        kinds: list[Iterable[Cases]] = [builder.customers(), builder.baskets()]
         if back == 0:
-            kinds[:] = exam[:] = [list(cases) for cases in kinds]
-        lessons[back] = [_examples(cases, _FADING**back, room.random) for kind in kinds for cases in kind]
+            kinds[:] = validation[:] = [list(cases) for cases in kinds]
+        examples[back] = [
+            _examples(cases, _CUT_DECAY**back, builder.random) for kind in kinds for cases in kind
+        ]
 
     def grow(forest: int) -> tuple[Forest, Forest]:
-        return _grow(
-            [[chunk[forest] for chunk in cut] for cut in lessons], _COLUMNS[forest], _TREES_PER_STAGE[forest]
-        )
+        own = [[chunk[forest] for chunk in cut] for cut in examples]
+        return _grow(own, _COLUMNS[forest], _TREES_PER_STAGE[forest])
 
     # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
     with threadpool_limits(1, "blas"):
         in_threads(prepare, range(len(cuts) + 1))
     halves, wholes = zip(*in_threads(grow, range(len(_COLUMNS))), strict=True)
-    return Ranker(present[0], catalogue, Forests(*wholes), judge(Forests(*halves), *exam))
+    return Ranker(present[0], catalogue, Forests(*wholes), select_policies(Forests(*halves), *validation))
 
 
 def _examples(cases: Cases, importance: float, random: np.random.Generator) -> list[_Examples]:
-    """For each forest, all that was bought and a sample of the rest."""
+    """The examples for each forest: all positives, and a sample of the negatives."""
     forest = forest_of_rows(cases.features)
     sizes, kept_share = cases.truth_sizes[cases.row, ANY], _NEGATIVES_KEPT[forest]
     kept = cases.bought | (random.random(len(forest)) < kept_share)
     # Knowing how much the buyer bought leaves the trees only the question of what.
-    base = (cases.features[:, Pair.GUESS] + np.log(sizes / kept_share)).astype(np.float32)
+    base = (cases.features[:, Pair.BASE_SCORE] + np.log(sizes / kept_share)).astype(np.float32)
     # As in NDCG, a hit for someone who buys little is worth more.
     worth = 3 / _IDEAL_GAINS[np.minimum(sizes, 10) - 1] * np.minimum(1, 10 / sizes) ** 0.3
     weight = (importance * worth).astype(np.float32)
@@ -88,7 +89,7 @@ def _examples(cases: Cases, importance: float, random: np.random.Generator) -> l
 
 
 def _grow(cuts: list[list[_Examples]], columns: list[int], trees: int) -> tuple[Forest, Forest]:
-    """The forest before it has seen the latest cut, and after."""
+    """The forest before and after it has learned from the latest cut, which is the first of `cuts`."""
     parts = [part for cut in cuts for part in cut]
     if sum(np.count_nonzero(part.bought) for cut in cuts[1:] for part in cut) < _FEWEST_POSITIVES:
         return compile_forest([]), compile_forest([])

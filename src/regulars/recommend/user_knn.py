@@ -1,4 +1,4 @@
-"""Filtering by similar customers (Chen et al., 2025), on sparse rows and one customer at a time."""
+"""User-based k-nearest-neighbour filtering (Chen et al., 2025), on sparse rows, one customer at a time."""
 
 from typing import ClassVar
 
@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from regulars.jit import kernel
-from regulars.recommend.histories import Days, Floats, Ints, Products, customer_keys, find_keys
-from regulars.recommend.interface import CsrRows, Picks, Query, Recommender, Scores
+from regulars.recommend.histories import Days, Floats, Ints, Products, keyed_rows
+from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores
 from regulars.recommend.market import Market
 from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
@@ -16,23 +16,16 @@ from regulars.store.files import Arrays
 _POOL = 20_000
 
 
-def neighbour_state(
+def fit_user_knn(
     pairs: pl.DataFrame, groups: pl.DataFrame, products: int, count: int, co_rated: bool
 ) -> Arrays:
-    """From `customer_id, product, rating` and each `customer_id`'s `group` number."""
-    keyed = (
-        groups.with_columns(key=customer_keys(groups["customer_id"].to_list()))
-        .sort("key")
-        .with_row_index("row")
-    )
+    """The state of a `UserKnn`. `pairs` has `customer_id, product, rating`; `groups`, `customer_id, group`."""
+    keyed = keyed_rows(groups, "row")
     keyed = keyed.with_columns(in_pool=pl.int_range(pl.len()).over("group") < _POOL)
-    pairs = pairs.join(keyed.cast({"customer_id": pairs.schema["customer_id"]}), on="customer_id").sort(
-        "row", "product"
-    )
-    pool = pairs.filter("in_pool").with_columns(
-        slot=pl.col("group").cast(pl.Int64) * products + pl.col("product")
-    )
-    pool = pool.sort("slot", "row")
+    keyed = keyed.cast({"customer_id": pairs.schema["customer_id"]})
+    pairs = pairs.join(keyed, on="customer_id").sort("row", "product")
+    slot = pl.col("group").cast(pl.Int64) * products + pl.col("product")
+    pool = pairs.filter("in_pool").with_columns(slot=slot).sort("slot", "row")
     slots = products * (keyed.select(pl.max("group")).item() or 0) + products
     ratings = CsrRows.of(keyed.height, *(pairs[name].to_numpy() for name in ("row", "product", "rating")))
     # The same ratings by group and product; here the `product` of an entry is the customer's row.
@@ -48,9 +41,9 @@ def neighbour_state(
     }
 
 
-class NeighbourFiltering(Recommender):
+class UserKnn(Recommender):
     counts_buyers: ClassVar[bool]  # otherwise it averages ratings, weighted by similarity
-    whom: ClassVar[str]
+    whom: ClassVar[str]  # the neighbours, in a reason
 
     def __init__(self, state: Arrays, market: Market) -> None:
         super().__init__(state, market)
@@ -62,16 +55,14 @@ class NeighbourFiltering(Recommender):
         return _nearest(rows, self._ratings, self._raters, slots, squares, count, bool(co_rated))
 
     def score(self, query: Query) -> Scores:
-        known = query.buyers < len(query.histories.keys)
-        rows = np.full(len(known), -1)
-        rows[known] = find_keys(self.state["keys"], query.histories.keys[query.buyers[known]], -1)
+        rows = query.rows_in(self.state["keys"])
         starts, product, rating, buyers = _pooled(*self.neighbours(rows), self._ratings, len(query.allowed))
         # On a 0/1 matrix the weighted rating is at most 1, so it only breaks ties between counts.
         scores = (buyers + rating / 2 if self.counts_buyers else rating).astype(np.float32)
         return Scores(CsrRows(starts, product, scores), buyers)
 
-    def explain(self, query: Query, picks: Picks) -> list[str | None]:
-        return [f"bought by {buyers:.0f} of the {self.whom}" for buyers in picks.evidence.tolist()]
+    def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
+        return [f"bought by {buyers:.0f} of the {self.whom}" for buyers in listed.evidence.tolist()]
 
 
 @kernel
@@ -84,7 +75,7 @@ def _nearest(
     count: int,
     co_rated: bool,
 ) -> tuple[Ints, Days]:
-    """Each row's most similar other rows by cosine, and their similarities; zero where there are too few."""
+    """The nearest other rows by cosine and their similarities, both (rows, count), padded with zeros."""
     nearest, similarity = np.zeros((len(rows), count), np.int64), np.zeros((len(rows), count))
     sums = np.zeros((len(squares), 3))  # the dot product, and both squared lengths over shared products
     met = np.empty(len(squares), np.int64)
@@ -110,10 +101,8 @@ def _nearest(
             while place and cosine > similarity[at, place - 1]:
                 place -= 1
                 if place + 1 < count:
-                    nearest[at, place + 1], similarity[at, place + 1] = (
-                        nearest[at, place],
-                        similarity[at, place],
-                    )
+                    nearest[at, place + 1] = nearest[at, place]
+                    similarity[at, place + 1] = similarity[at, place]
             if place < count:
                 nearest[at, place], similarity[at, place] = other, cosine
     return nearest, similarity
@@ -123,7 +112,7 @@ def _nearest(
 def _pooled(
     nearest: Ints, similarity: Days, ratings: CsrRows, products: int
 ) -> tuple[Ints, Products, Floats, Floats]:
-    """By row: the neighbours' products with a positive weighted rating, that rating, and who bought each."""
+    """CSR rows of the neighbours' products, with the weighted mean rating and the number who bought each."""
     most = 0
     for row in range(len(nearest)):
         entries = 0

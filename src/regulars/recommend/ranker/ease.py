@@ -1,7 +1,7 @@
-"""A ridge regression from what a buyer has to what they take, among the products that sell most.
+"""EASE, a linear item-to-item model (Steck, 2019, doi:10.1145/3308558.3313710).
 
-It is EASE (Steck, 2019, doi:10.1145/3308558.3313710) with one difference: the targets may be weighted
-otherwise than the inputs, so that long-held tastes predict recent purchases.
+Unlike in the paper, the targets may be weighted otherwise than the inputs, so that long-term preferences
+predict recent purchases.
 """
 
 import numpy as np
@@ -12,8 +12,8 @@ from regulars.recommend.histories import Floats
 _ROWS_AT_ONCE = 4_000
 
 
-def ridge(inputs: sparse.csr_array, targets: sparse.csr_array, strength: float) -> Floats:
-    """Weights from each column of `inputs` to each of `targets`; no product predicts itself.
+def ease(inputs: sparse.csr_array, targets: sparse.csr_array, strength: float) -> Floats:
+    """Ridge weights, (products, products) with a zero diagonal, from two (buyers, products) matrices.
 
     The penalty is `strength` times the mean squared length of a column, so it suits a shop of any size.
     """

@@ -12,8 +12,8 @@ from regulars.recommend.interface import CsrRows
 
 
 @dataclass(frozen=True, kw_only=True)
-class Descent:
-    """The defaults suit ratings with a standard deviation of about one."""
+class SgdOptions:
+    """Hyperparameters. The defaults suit ratings with a standard deviation of about one."""
 
     factors: int = 32
     epochs: int = 20
@@ -26,45 +26,37 @@ class Descent:
     seed: int = 0
 
 
-def fit_model(ratings: CsrRows, products: int, descent: Descent) -> Model:
-    """From a row of ratings for each customer, in order of product."""
-    rng = np.random.default_rng(descent.seed)
+def fit_model(ratings: CsrRows, products: int, options: SgdOptions) -> Model:
+    """The model of a (customers, products) matrix of ratings, whose rows are sorted by product."""
+    rng = np.random.default_rng(options.seed)
     given, received = np.diff(ratings.starts), np.bincount(ratings.product, minlength=products)
-    entries, customer_of = len(ratings.value), np.repeat(np.arange(len(given)), given)
+    entries, customer_of = len(ratings.value), ratings.entry_rows()
+    mean = ratings.value.sum(dtype=np.float64) / max(entries, 1) / (1 + options.negatives)
     model = Model(
-        np.array(
-            [ratings.value.sum(dtype=np.float64) / max(entries, 1) / (1 + descent.negatives)], np.float32
-        ),
-        _first_guess(given, descent, rng),
-        _first_guess(received, descent, rng),
-        np.zeros((products, descent.factors), np.float32),
-        (received * descent.heat).astype(np.float32),
+        np.array([mean], np.float32),
+        _initialised(given, options, rng),
+        _initialised(received, options, rng),
+        np.zeros((products, options.factors), np.float32),
+        (received * options.heat).astype(np.float32),
     )
-    in_heat = np.full(entries, descent.heat, np.float32)
+    in_heat = np.full(entries, options.heat, np.float32)
     raters = sparse.csr_array((in_heat, ratings.product, ratings.starts), (len(given), products)).T
     # Activities have long tails, where a step at the full rate would overshoot.
     steepest = max(np.square(side.activity).max(initial=1) for side in (model.customers, model.products))
-    steps = np.array([descent.rate, descent.rate / steepest, descent.penalty], np.float32)
+    steps = np.array([options.rate, options.rate / steepest, options.penalty], np.float32)
     model.heat_sums[:] = raters @ model.customers.factors
-    for _ in range(descent.epochs):
-        drawn = rng.integers(products, size=(entries, descent.negatives), dtype=np.int32)
-        run_epoch(
-            model,
-            model.customers.factors.copy(),
-            ratings,
-            customer_of,
-            rng.permutation(entries),
-            drawn,
-            steps,
-        )
+    for _ in range(options.epochs):
+        drawn = rng.integers(products, size=(entries, options.negatives), dtype=np.int32)
+        summed = model.customers.factors.copy()
+        run_epoch(model, summed, ratings, customer_of, rng.permutation(entries), drawn, steps)
         model.heat_sums[:] = raters @ model.customers.factors
     return model
 
 
-def _first_guess(counts: Ints, descent: Descent, rng: np.random.Generator) -> Side:
-    factors = rng.normal(0, descent.spread, (len(counts), descent.factors)) * (counts > 0)[:, None]
+def _initialised(counts: Ints, options: SgdOptions, rng: np.random.Generator) -> Side:
+    factors = rng.normal(0, options.spread, (len(counts), options.factors)) * (counts > 0)[:, None]
     activity = np.zeros(len(counts), np.float32)
-    if descent.activity and len(counts) and counts.std():
+    if options.activity and len(counts) and counts.std():
         activity[:] = (counts - counts.mean()) / counts.std()
     return Side(factors.astype(np.float32), np.zeros_like(activity), activity, np.zeros(1, np.float32))
 
@@ -108,9 +100,8 @@ def run_epoch(
             for f in range(len(heated)):
                 heated[f] = q[i, f] + share * (sums[i, f] - rated * summed[u, f])
             z_u, z_i = customers.activity[u], products.activity[i]
-            error = (
-                rating - model.mean[0] - customers.bias[u] - products.bias[i] - alpha[0] * z_u - beta[0] * z_i
-            )
+            residual = rating - model.mean[0] - customers.bias[u] - products.bias[i]
+            error = residual - alpha[0] * z_u - beta[0] * z_i
             for f in range(len(heated)):
                 error -= p[u, f] * heated[f]
             customers.bias[u] += rate * (error - penalty * customers.bias[u])

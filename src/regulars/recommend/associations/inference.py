@@ -1,4 +1,4 @@
-"""Fires the rules that match what buyers have."""
+"""Fuzzy inference: how strongly the rules that match a buyer's products support each outcome."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class RuleBase(NamedTuple):
     items: Ints  # all that conditions mention, in order
     conditions: Ints  # (rules, 2): positions in `items`; a single condition stands twice
     confidence: Floats
-    outcomes: Products  # the distinct things
+    outcomes: Products  # the distinct products or groups that rules lead to
     firsts: Ints  # the first rule of each
 
     @classmethod
@@ -34,19 +34,13 @@ class RuleBase(NamedTuple):
         if layer.peaks is not None:
             peaks[: len(layer.peaks)] = layer.peaks
         confidence = rules.confidence[best].astype(np.float32)
-        return cls(
-            peaks,
-            items.astype(np.int64),
-            conditions.reshape(-1, 2),
-            confidence,
-            outcomes.astype(np.int32),
-            firsts,
-        )
+        items, outcomes = items.astype(np.int64), outcomes.astype(np.int32)
+        return cls(peaks, items, conditions.reshape(-1, 2), confidence, outcomes, firsts)
 
-    def fire(self, rows: int, row: Ints, thing: Products, units: Floats, weight: Days) -> tuple[Days, Ints]:
-        """For each row and outcome: the sum of confidence times match, and the strongest rule or -1.
+    def infer(self, rows: int, row: Ints, thing: Products, units: Floats, weight: Days) -> tuple[Days, Ints]:
+        """Two (rows, outcomes) arrays: the sum of confidence times match, and the strongest rule or -1.
 
-        Units of NaN, as for a cart, match every term.
+        `row`, `thing`, `units` and `weight` describe interactions. NaN units, as in a cart, match every term.
         """
         if not len(self.items):
             return np.zeros((rows, 0)), np.zeros((rows, 0), np.int64)
@@ -58,17 +52,15 @@ class RuleBase(NamedTuple):
         line, term = np.nonzero((self.items[place] == item) & (degrees > 0))
         held = np.zeros((len(self.items), rows), np.float32)
         np.maximum.at(held, (place[line, term], row[line]), degrees[line, term].astype(np.float32))
-        fired = (
-            np.minimum(held[self.conditions[:, 0]], held[self.conditions[:, 1]]) * self.confidence[:, None]
-        )
+        match = np.minimum(held[self.conditions[:, 0]], held[self.conditions[:, 1]])
+        strengths = match * self.confidence[:, None]
         # A strength's bits order as it does, so the rule's number can ride below them.
-        ranked = fired.view(np.int32).astype(np.int64) << 32 | np.arange(len(fired))[:, None]
+        ranked = strengths.view(np.int32).astype(np.int64) << 32 | np.arange(len(strengths))[:, None]
         strongest = np.maximum.reduceat(ranked, self.firsts).T
-        return np.add.reduceat(fired, self.firsts, dtype=np.float64).T, np.where(
-            strongest >> 32, strongest % 2**32, -1
-        )
+        totals = np.add.reduceat(strengths, self.firsts, dtype=np.float64).T
+        return totals, np.where(strongest >> 32, strongest % 2**32, -1)
 
     def condition_of(self, rule: int) -> list[int]:
-        """The things that a rule asks for."""
+        """The products or groups in a rule's antecedent."""
         things: NDArray[np.int64] = np.unique(self.items[self.conditions[rule]] // TERMS)
         return list(things.tolist())

@@ -1,18 +1,18 @@
-"""A buyer's own purchases of a product, counted and put into words."""
+"""Reasons from a buyer's own purchases of a product, such as "bought 6 times, last 34 days ago"."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
 from regulars.recommend.histories import Ints, Lines, Products
-from regulars.recommend.interface import Picks, Query
+from regulars.recommend.interface import Batch, ListedItems
 from regulars.recommend.market import counted
 
 
-def own_reasons(query: Query, picks: Picks, now: float) -> list[str | None]:
-    """Such as "bought 6 times, usually every 30 days, last 34 days ago". None for a product never kept."""
+def repurchase_reasons(batch: Batch, listed: ListedItems, now: float) -> list[str | None]:
+    """A reason for each item, or None where the buyer has never bought and kept the product."""
     reasons: list[str | None] = []
-    for times, gap, last in _habits(query.histories.lines, query.spans, picks.row, picks.product).tolist():
+    for times, gap, last in _purchase_counts(batch.lines, batch.spans, listed.row, listed.product).tolist():
         if not times:
             reasons.append(None)
             continue
@@ -26,8 +26,8 @@ def own_reasons(query: Query, picks: Picks, now: float) -> list[str | None]:
 
 
 @kernel
-def _habits(lines: Lines, spans: Ints, rows: Ints, products: Products) -> NDArray[np.float64]:
-    """For each item: its orders, the median gap in days if there are at least two gaps, and its last day."""
+def _purchase_counts(lines: Lines, spans: Ints, rows: Ints, products: Products) -> NDArray[np.float64]:
+    """(items, 3): the number of orders, the median gap in days (0 under two gaps), and the last day."""
     habits = np.zeros((len(rows), 3))
     for item in range(len(rows)):
         start, stop = spans[rows[item], 0], spans[rows[item], 1]

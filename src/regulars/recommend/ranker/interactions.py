@@ -1,4 +1,4 @@
-"""The sample's lines, with what is the same at every cut worked out once."""
+"""The training sample's order lines, with derived columns, and views of them as of a day."""
 
 from functools import cached_property
 
@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from regulars.recommend.histories import Floats, Histories
 
-# A quiet shop's "lately" reaches further back: its clock slows until 20 days hold this many lines.
+# A quiet shop's half-lives are stretched by its pace, until 20 days hold this many lines.
 _LINES_FOR_FULL_PACE = 600
 
 
-class Observations:
+class Interactions:
+    """Columns by order line that are the same at every cut. A pair is a buyer and a product."""
+
     def __init__(self, histories: Histories, products: int) -> None:
         lines = self.lines = histories.lines
         self.histories = histories
@@ -36,15 +38,15 @@ class Observations:
         self.gap[by_pair] = np.diff(lines.day[by_pair], prepend=0) * ~begins
 
 
-class Past:
-    """The lines that stood on a day. `at` gives their positions among the observations."""
+class InteractionsAsOf:
+    """The lines bought before a day and not returned by then. `at` has their positions among all lines."""
 
-    def __init__(self, seen: Observations, now: float) -> None:
-        self.seen = seen
-        self.at = np.flatnonzero((seen.lines.day < now) & (seen.lines.undone >= now))
-        self.product = seen.lines.product[self.at].astype(np.intp)
-        self.age = (now - seen.lines.day[self.at]).astype(np.float32)
-        self.order_size = seen.order_size[self.at]
+    def __init__(self, data: Interactions, now: float) -> None:
+        self.data = data
+        self.at = np.flatnonzero((data.lines.day < now) & (data.lines.undone >= now))
+        self.product = data.lines.product[self.at].astype(np.intp)
+        self.age = (now - data.lines.day[self.at]).astype(np.float32)
+        self.order_size = data.order_size[self.at]
         # A line of a large order says less about its product than a line of a small one.
         self.damping = 1 / np.sqrt(self.order_size + 10)
 
@@ -53,8 +55,9 @@ class Past:
         lines_within = np.bincount(self.age.astype(np.intp), minlength=1).cumsum()
         return max(1.0, int(lines_within.searchsorted(min(_LINES_FOR_FULL_PACE, len(self.age)))) / 20)
 
-    def halved_every(self, days: float) -> Floats:
+    def decay(self, days: float) -> Floats:
+        """Each line's weight under exponential decay, with a half-life of `days` times the pace."""
         return np.asarray(np.exp2(self.age * np.float32(-1 / (days * self.pace))))
 
     def by_product(self, weights: NDArray[np.number | np.bool_] | None = None) -> NDArray[np.float64]:
-        return np.bincount(self.product, weights, self.seen.products).astype(np.float64)
+        return np.bincount(self.product, weights, self.data.products).astype(np.float64)

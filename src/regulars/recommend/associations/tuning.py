@@ -1,21 +1,21 @@
-"""Chooses, on an earlier cut, how much rules weigh against preference."""
+"""Tunes the weight of the rules against the preference model, on a validation cut."""
 
 import numpy as np
 
 from regulars.metrics.ranking import ranking_metrics
 from regulars.recommend.associations.groups import product_groups
 from regulars.recommend.associations.layers import Buyers
-from regulars.recommend.associations.model import fit_model, parts_of
+from regulars.recommend.associations.model import fit_model, score_components
 from regulars.recommend.histories import NO_COUNTRY, Histories, earlier_than
-from regulars.recommend.interface import NEW, CsrRows, Query
-from regulars.recommend.market import Market, survey
+from regulars.recommend.interface import NEW, Batch, CsrRows, Query
+from regulars.recommend.market import Market, count_sales
 
-WEIGHTS = (0.5, 0.25, 0.75, 0.1, 0.9)  # the first stands where too few customers came back to tell
+WEIGHTS = (0.5, 0.25, 0.75, 0.1, 0.9)  # the first is used where too few customers came back to tell
 _DAYS, _FEWEST, _MOST, _AT_ONCE = 28, 30, 600, 100
 
 
 def choose_weight(histories: Histories, market: Market) -> float:
-    """By NDCG@10 for products new to the customer."""
+    """The one of WEIGHTS with the best NDCG@10 for products new to the customer, in the last 28 days."""
     cut, products = market.now - _DAYS, market.products.height
     earlier, lines, buyer = earlier_than(histories, cut), histories.lines, histories.buyer_of_lines()
     pairs = buyer * products + lines.product
@@ -24,16 +24,15 @@ def choose_weight(histories: Histories, market: Market) -> float:
     customers, sizes = (column[:_MOST] for column in np.unique(new // products, return_counts=True))
     if len(customers) < _FEWEST:
         return WEIGHTS[0]
-    buyers = Buyers.at_hand(earlier)
-    then = survey(market.products, buyers.map, cut)
+    buyers = Buyers.in_memory(earlier)
+    then = count_sales(market.products, buyers.map, cut)
     model = fit_model(buyers, product_groups(earlier, then), then)
-    shelf, totals = then.shelf(NO_COUNTRY), np.zeros(len(WEIGHTS))
+    fallback, totals = then.fallback(NO_COUNTRY), np.zeros(len(WEIGHTS))
     for first in range(0, len(customers), _AT_ONCE):
         some = customers[first : first + _AT_ONCE]
-        query = Query(
-            earlier, some, CsrRows.empty(len(some)), NEW, 10, NO_COUNTRY, np.ones(products, bool), shelf
-        )
-        parts = parts_of(model, query, cut)
+        batch = Batch.of(earlier, some, CsrRows.empty(len(some)))
+        query = Query(batch, earlier.keys, some, NEW, 10, NO_COUNTRY, np.ones(products, bool), fallback)
+        parts = score_components(model, query, cut)
         cells = some[:, None] * products + parts.candidates
         is_old, is_hit = np.isin(cells, had), np.isin(cells, new)
         for at, weight in enumerate(WEIGHTS):

@@ -1,4 +1,4 @@
-"""Products as bags of words, so that a product without sales still has relatives."""
+"""TF-IDF vectors of products' names, so that a product without sales still has neighbours."""
 
 import numpy as np
 import polars as pl
@@ -8,10 +8,10 @@ from regulars.recommend.interface import CsrRows
 _MOST_WORDS = 12
 
 
-def product_words(products: pl.DataFrame) -> CsrRows:
-    """For each product, its words (in the place of `product`) with TF-IDF weights of length one.
+def tfidf_vectors(products: pl.DataFrame) -> CsrRows:
+    """A (products, words) matrix of TF-IDF weights, with rows of length one.
 
-    The words are those of the name, pairs of neighbours among them, and the category and brand as wholes.
+    The words are those of the name, its bigrams, and the category and brand as wholes.
     """
     text = pl.col("product_name").str.to_lowercase()
     # Chinese and Japanese are written without spaces, so each character is a word.
@@ -24,9 +24,9 @@ def product_words(products: pl.DataFrame) -> CsrRows:
     )
     wholes = [numbered.select("product", word=f"{name}:" + pl.col(name)) for name in ("category", "brand")]
     words = pl.concat([singles, pairs, *wholes]).drop_nulls().unique()
-    words = words.with_columns(holders=pl.len().over("word")).filter(pl.col("holders") > 1)
+    words = words.with_columns(frequency=pl.len().over("word")).filter(pl.col("frequency") > 1)
     words = words.select(
-        "product", pl.col("word").rank("dense") - 1, weight=(1 + products.height / pl.col("holders")).log()
+        "product", pl.col("word").rank("dense") - 1, weight=(1 + products.height / pl.col("frequency")).log()
     )
     words = words.sort("product", "word")
     product, weight = words["product"].to_numpy().astype(np.int64), words["weight"].to_numpy()
