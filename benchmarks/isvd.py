@@ -16,8 +16,8 @@ import polars as pl
 import surprise
 from common import DATA, show
 
+from regulars.recommend.arrays import CsrRows
 from regulars.recommend.factors.sgd import SgdOptions, fit_model
-from regulars.recommend.interface import CsrRows
 
 SEEDS = range(3)
 OURS = {

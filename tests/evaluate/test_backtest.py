@@ -55,7 +55,7 @@ def test_nothing_after_the_cut_can_change_the_lists(tmp_path, monkeypatch):
         made_up.events.filter(pl.col("occurred_at") < cut),
     )
     seen = []
-    monkeypatch.setattr(scoring.Tally, "add", spy(scoring.Tally.add, seen))
+    monkeypatch.setattr(scoring.Hits, "add", spy(scoring.Hits.add, seen))
     for name, tables in (("real", (made_up.orders, made_up.products, made_up.events)), ("changed", changed)):
         shop = Shop(tmp_path / name, settings=NO_MODELS)
         shop.import_(*tables)

@@ -11,11 +11,13 @@ from support import NO_FORECASTS, orders
 
 from regulars import Shop
 from regulars.demo import generate_shop
+from regulars.recommend.arrays import CsrRows
 from regulars.recommend.eligibility import Filters
 from regulars.recommend.histories import country_number
-from regulars.recommend.interface import GOALS, Batch, CsrRows, Query
+from regulars.recommend.interface import GOALS, Batch, Query
 from regulars.recommend.lists import ListRequest
 from regulars.recommend.methods import NAMES
+from regulars.serving.service import service_of
 
 pytestmark = pytest.mark.parametrize("method", NAMES)
 
@@ -108,7 +110,7 @@ def test_a_cap_per_category_keeps_lists_full(demo_shop, made_up, method):
 
 @pytest.fixture
 def service(demo_shop):
-    return demo_shop._advice()
+    return service_of(demo_shop._snapshots.current())
 
 
 def brute_force(pipeline, histories, buyer, cart, request):
@@ -134,7 +136,7 @@ def brute_force(pipeline, histories, buyer, cart, request):
     suits_goal = {"any": scores, "new": set(scores) - set(bought), "again": kept}[request.goal]
     listed, categories = [], Counter()
     for product in [*request.pins, *sorted(scores, key=scores.get, reverse=True)]:
-        category = method.market.category_names[product]
+        category = method.stats.category_names[product]
         has_room = category is None or categories[category] != request.per_category
         if allowed[product] and product in suits_goal and product not in cart + listed and has_room:
             listed.append(product)
@@ -145,7 +147,7 @@ def brute_force(pipeline, histories, buyer, cart, request):
 @pytest.mark.parametrize("goal", GOALS)
 def test_boosts_and_pins_give_the_brute_force_list(service, method, goal):
     pipeline, histories = service.pipeline(method), service.training.histories(0)
-    draw, products = np.random.default_rng(0), service.market.products.height
+    draw, products = np.random.default_rng(0), service.stats.products.height
     for trial in range(12):
         buyers = np.append(draw.choice(len(histories.keys), 3), histories.nobody)
         carts = [draw.choice(products, size, replace=False).tolist() for size in (0, 0, 2, trial % 2)]

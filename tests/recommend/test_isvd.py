@@ -11,10 +11,11 @@ from support import START, orders
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.history.history import write_history
+from regulars.recommend.arrays import CsrRows
 from regulars.recommend.factors.cluster_neighbours import Clusters, pooled_top_lists
 from regulars.recommend.factors.scorer import FactorScorer
 from regulars.recommend.factors.sgd import SgdOptions, fit_model, run_epoch
-from regulars.recommend.interface import CsrRows, Training
+from regulars.recommend.interface import Training
 from regulars.recommend.methods import method_named
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
@@ -167,7 +168,7 @@ def test_star_ratings_drive_the_lists(tmp_path, method, negatives):
 def test_notes_name_the_ratings_and_only_those_from_orders_are_predicted(tmp_path, chosen, days, basis):
     shop, method = two_camps(tmp_path, ratings=chosen), method_named("isvd")
     training = Training(history_of(shop, tmp_path / "cut", START + timedelta(days)), shop._folder.settings())
-    fitted = method(method.fit(training), training.market)
+    fitted = method(method.fit(training), training.stats)
     assert basis in fitted.notes()[0]
     predicted = fitted.predict_ratings(np.array([fitted.scorer.keys[0], 0]), np.array([0, 0], np.int32))
     assert predicted is None if basis == "star ratings" else ((predicted >= 0) & (predicted <= 1)).all()

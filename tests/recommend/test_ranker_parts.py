@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.arrays import CsrRows
 from regulars.recommend.pruning import as_matrix, co_occurrence
 from regulars.recommend.ranker.columns import FEATURES, WIDTH
 from regulars.recommend.ranker.ease import ease

@@ -9,10 +9,11 @@ import polars as pl
 
 from regulars.engine.shards import in_shard, mixed, shard_count
 from regulars.errors import RegularsError, require_choice
-from regulars.evaluate.scoring import UNSEEN, Hits, fitted, pipelines_of, with_intervals
+from regulars.evaluate.scoring import UNSEEN, Hits, fit_methods, pipelines_of, with_intervals
 from regulars.history.history import History, Shard, write_history
-from regulars.recommend.histories import Histories, Ints, customer_keys
-from regulars.recommend.interface import GOALS, CsrRows, Training
+from regulars.recommend.arrays import CsrRows, Ints
+from regulars.recommend.histories import Histories, customer_keys
+from regulars.recommend.interface import GOALS, Training
 from regulars.recommend.lists import ListRequest
 from regulars.recommend.sample import MOST_LINES
 from regulars.store.files import Files
@@ -58,7 +59,7 @@ def backtest(
             f"The orders before {start.date()} name no products, so there is nothing to test."
         )
     training = Training.stored_in(scratch, earlier, settings)
-    states = fitted(methods, training)
+    states = fit_methods(methods, training)
     numbers = _numbers_in_training(whole, earlier)
     during = pl.col("ordered_at").is_between(start, start + timedelta(days=days), closed="left")
     tested = during & in_shard(0, one_in)
@@ -87,7 +88,7 @@ def backtest(
         raise TooLittleHistoryError(
             f"No earlier customer ordered again after {start.date()}, so there is nothing to test."
         )
-    sold = max(1, int(np.count_nonzero(training.market.state["orders"])))
+    sold = max(1, int(np.count_nonzero(training.stats.state["orders"])))
     return pl.DataFrame(
         {
             "goal": goal,

@@ -9,7 +9,7 @@ import polars as pl
 from regulars.customers.rfmq import rfmq_table
 from regulars.engine.shards import mixed
 from regulars.errors import RegularsError
-from regulars.evaluate.scoring import Hits, fitted, pipelines_of
+from regulars.evaluate.scoring import Hits, fit_methods, pipelines_of
 from regulars.history.history import History
 from regulars.recommend.histories import Histories, customer_keys
 from regulars.recommend.interface import Recommender, Training
@@ -87,7 +87,7 @@ def _one_split(
     if rfmq_table(training.history).is_empty():
         return
     # Held-out sales may be a product's latest, which must not make it look unavailable.
-    training.market.state["stopped"][:] = False
+    training.stats.state["stopped"][:] = False
     scale = RatingScale.fit(customer_products(training.history), settings.recommend.neighbours.scale)
     hidden = history.with_sales(_NAMED & held_out)
     truths = [
@@ -99,7 +99,7 @@ def _one_split(
     request = ListRequest(n=max(lengths), goal="new", explain=False)
     for name in methods:
         started = time.perf_counter()
-        pipeline = pipelines_of(fitted([name], training), training)[name]
+        pipeline = pipelines_of(fit_methods([name], training), training)[name]
         trained, tally = time.perf_counter(), Hits(max(lengths))
         for truth, histories in zip(truths, training.shards(), strict=True):
             tested, rows = np.unique(truth["buyer"].to_numpy(), return_inverse=True)
@@ -132,7 +132,7 @@ def _customers(truth: pl.DataFrame, method: Recommender, tally: Hits) -> pl.Data
     """Each tested customer's `mae`, `auc` and number of `negatives`."""
     predicted = method.predict_ratings(truth["key"].to_numpy(), truth["product"].to_numpy())
     error = pl.lit(None, pl.Float64) if predicted is None else (pl.col("rating") - pl.Series(predicted)).abs()
-    negatives = (method.market.products.height - pl.first("held").cast(pl.Int64) - pl.len()).clip(1)
+    negatives = (method.stats.products.height - pl.first("held").cast(pl.Int64) - pl.len()).clip(1)
     by_customer = truth.with_columns(mae=error).group_by("key")
     customers = by_customer.agg(pl.mean("mae"), negatives=negatives, positives=pl.len())
     hits = np.concatenate(tally.hits)

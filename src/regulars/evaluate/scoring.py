@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from regulars.metrics.bootstrap import bootstrap_interval
 from regulars.metrics.ranking import ranking_metrics
+from regulars.recommend.arrays import Ints
 from regulars.recommend.eligibility import Eligibility
-from regulars.recommend.histories import Ints
 from regulars.recommend.interface import Training
 from regulars.recommend.lists import ListPipeline, Lists
 from regulars.recommend.methods import method_named
@@ -19,15 +19,15 @@ from regulars.store.files import Arrays
 UNSEEN = -1  # a product that training does not know stays in the truth, and can never be hit
 
 
-def fitted(methods: Sequence[str], training: Training) -> dict[str, Arrays]:
+def fit_methods(methods: Sequence[str], training: Training) -> dict[str, Arrays]:
     classes = {name: method_named(name) for name in methods}  # a wrong name fails before any fitting
     return {name: training.fit(method) for name, method in classes.items()}
 
 
 def pipelines_of(states: dict[str, Arrays], training: Training) -> dict[str, ListPipeline]:
-    eligibility = Eligibility(training.market, training.settings.restrictions)
+    eligibility = Eligibility(training.stats, training.settings.restrictions)
     return {
-        name: ListPipeline(method_named(name)(state, training.market), eligibility)
+        name: ListPipeline(method_named(name)(state, training.stats), eligibility)
         for name, state in states.items()
     }
 

@@ -132,7 +132,9 @@ class _Builder:
 
         log.info("Learning what to recommend.")
         files = self._files.folder("signals")
-        files.write_arrays("market", Training.stored_in(files, self._history, self._settings).market.state)
+        files.write_arrays(
+            "product-stats", Training.stored_in(files, self._history, self._settings).stats.state
+        )
         return Stage()
 
     def _write_recommender(self) -> RecommenderStage:
@@ -140,6 +142,6 @@ class _Builder:
 
         method = method_named(self._settings.recommend.method)
         training = open_training(self._files, self._history, self._settings)
-        recommender = method(training.fit(method), training.market)
+        recommender = method(training.fit(method), training.stats)
         self._files.write_arrays("recommender", recommender.state)
         return RecommenderStage(notes=recommender.notes())

@@ -189,9 +189,9 @@ def open_training(build: Files, history: History, settings: Settings) -> "Traini
     """The arrays of the signals stage."""
     from regulars.recommend.histories import as_day
     from regulars.recommend.interface import Training
-    from regulars.recommend.market import Market
+    from regulars.recommend.popularity import ProductStats
 
     files = build.folder("signals")
     training = Training(history, settings, files)
-    training.market = Market(history.products.table, as_day(history.now), files.arrays("market"))
+    training.stats = ProductStats(history.products.table, as_day(history.now), files.arrays("product-stats"))
     return training

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.errors import RegularsError, did_you_mean
-from regulars.recommend.market import Market
+from regulars.recommend.popularity import ProductStats
 from regulars.reference.countries import country_code
 from regulars.store.settings import Restriction
 
@@ -25,13 +25,16 @@ class Filters:
 
 class Eligibility:
     def __init__(
-        self, market: Market, restrictions: Sequence[Restriction], stock: Mapping[int, bool] | None = None
+        self,
+        stats: ProductStats,
+        restrictions: Sequence[Restriction],
+        stock: Mapping[int, bool] | None = None,
     ) -> None:
         """`stock` overrules the catalogue on whether some products are available."""
-        still_selling = pl.Series(~market.state["stopped"])
-        available = market.products["available"].fill_null(still_selling).to_numpy().copy()
+        still_selling = pl.Series(~stats.state["stopped"])
+        available = stats.products["available"].fill_null(still_selling).to_numpy().copy()
         available[list(stock or ())] = list((stock or {}).values())
-        self._products = market.products.with_columns(
+        self._products = stats.products.with_columns(
             pl.Series("available", available),
             pl.col("ships_to").replace(["", "*"], None),
             pl.col("not_ships_to").replace("", None),

@@ -11,14 +11,9 @@ from numpy.typing import NDArray
 from regulars.customers.rfmq import latest_countries
 from regulars.engine.shards import mixed
 from regulars.history.history import Shard
-from regulars.recommend.state import flattened, restored
+from regulars.recommend.arrays import Doubles, Floats, Ints, Products, flattened, restored
 from regulars.schema import MONEY_UNIT
 from regulars.store.files import Files
-
-Ints = NDArray[np.int64]
-Products = NDArray[np.int32]
-Floats = NDArray[np.float32]
-Days = NDArray[np.float64]
 
 EVENTS = ["view", "cart", "favourite"]
 NO_COUNTRY = 0
@@ -30,8 +25,8 @@ class Lines(NamedTuple):
 
     product: Products
     order: NDArray[np.int32]  # counts up from one order to the next
-    day: Days
-    undone: Days  # when it was returned; infinite if it was kept
+    day: Doubles
+    undone: Doubles  # when it was returned; infinite if it was kept
     quantity: Floats
     amount: Floats
 
@@ -39,7 +34,7 @@ class Lines(NamedTuple):
 class Events(NamedTuple):
     product: Products
     kind: NDArray[np.int32]  # a position in EVENTS
-    day: Days
+    day: Doubles
 
 
 class Histories(NamedTuple):

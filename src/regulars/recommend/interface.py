@@ -1,8 +1,7 @@
 """The recommender interface: `fit` on a `Training`, then `score` a `Query` and `explain` the listed items."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,63 +10,23 @@ from numpy.typing import NDArray
 from regulars.engine.running import Result, each_shard, on_a_worker, over_shards
 from regulars.engine.shard_cache import ShardCache
 from regulars.history.history import History
+from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products, expand
 from regulars.recommend.histories import (
-    Days,
     Events,
-    Floats,
     Histories,
-    Ints,
     Lines,
-    Products,
     as_day,
     find_keys,
     histories_of,
     store_histories,
     stored_histories,
 )
-from regulars.recommend.market import Fallback, Market, count_sales
+from regulars.recommend.popularity import Fallback, ProductStats, count_sales
 from regulars.store.files import Arrays, Files
 from regulars.store.settings import Settings
 
 GOALS = ("any", "new", "again")
 ANY, NEW, AGAIN = range(3)
-
-
-class CsrRows(NamedTuple):
-    """A sparse matrix in CSR form that kernels can take. Row r has the entries `starts[r]:starts[r + 1]`."""
-
-    starts: Ints
-    product: Products
-    value: Floats
-
-    @classmethod
-    def empty(cls, rows: int) -> "CsrRows":
-        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
-
-    @classmethod
-    def listing(cls, rows: Sequence[Sequence[int]]) -> "CsrRows":
-        products = np.array([product for row in rows for product in row], np.int32)
-        return cls(np.array([0, *accumulate(map(len, rows))]), products, np.ones(len(products), np.float32))
-
-    @classmethod
-    def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "CsrRows":
-        """A matrix of `rows` rows, from coordinates and values that are sorted by row."""
-        return cls(row.searchsorted(np.arange(rows + 1)), product.astype(np.int32), value.astype(np.float32))
-
-    def entry_rows(self) -> Ints:
-        """The row of each entry, (entries,)."""
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
-    def take(self, rows: Ints) -> "CsrRows":
-        starts, entries = expand(self.starts[rows], self.starts[rows + 1])
-        return CsrRows(starts, self.product[entries], self.value[entries])
-
-
-def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Concatenated ranges: the offset of each, (ranges + 1,), and all the integers in them."""
-    lengths = stops - starts
-    offsets = np.concatenate([[0], lengths.cumsum()])
-    return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
 class Batch(NamedTuple):
@@ -149,11 +108,11 @@ class Training:
         return over_shards(lambda shard: work(histories(shard)), self.history.shards, doing)
 
     def fit(self, method: "type[Recommender]") -> Arrays:
-        _ = self.market  # summed over the workers, before one of them is sent this object
+        _ = self.stats  # summed over the workers, before one of them is sent this object
         return method.fit(self) if method.fits_on_the_driver else on_a_worker(lambda: method.fit(self))
 
     @cached_property
-    def market(self) -> Market:
+    def stats(self) -> ProductStats:
         return count_sales(self.history.products.table, self.map, self.now)
 
 
@@ -163,9 +122,9 @@ class Recommender:
     summary: ClassVar[str]
     fits_on_the_driver: ClassVar[bool] = False  # if `fit` shares out its own work, and holds no order lines
 
-    def __init__(self, state: Arrays, market: Market) -> None:
+    def __init__(self, state: Arrays, stats: ProductStats) -> None:
         self.state = state
-        self.market = market
+        self.stats = stats
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
@@ -174,10 +133,10 @@ class Recommender:
 
     def fallback(self, country: int) -> Fallback:
         """The popular products that fill a list once the scored ones run out."""
-        return self.market.fallback(country)
+        return self.stats.fallback(country)
 
     def fallback_reasons(self, country: int) -> Callable[[int], str]:
-        return self.market.fallback_reasons(country)
+        return self.stats.fallback_reasons(country)
 
     def score(self, query: Query) -> Scores:
         return Scores(CsrRows.empty(len(query.buyers)), np.zeros(0))
@@ -186,7 +145,7 @@ class Recommender:
         """A true reason for each item, or None to give the fallback's reason."""
         return [None] * len(listed.row)
 
-    def predict_ratings(self, keys: Ints, products: Products) -> Days | None:
+    def predict_ratings(self, keys: Ints, products: Products) -> Doubles | None:
         """A rating on the `RatingScale` for each pair of a customer's key and a product, or None."""
         return None
 

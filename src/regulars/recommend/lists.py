@@ -12,18 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.errors import RegularsError, require_choice
+from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
 from regulars.recommend.eligibility import Eligibility, Filters
-from regulars.recommend.histories import (
-    NO_COUNTRY,
-    Floats,
-    Histories,
-    Ints,
-    Products,
-    country_number,
-    country_of,
-)
-from regulars.recommend.interface import GOALS, Batch, CsrRows, ListedItems, Query, Recommender
-from regulars.recommend.market import Fallback
+from regulars.recommend.histories import NO_COUNTRY, Histories, country_number, country_of
+from regulars.recommend.interface import GOALS, Batch, ListedItems, Query, Recommender
+from regulars.recommend.popularity import Fallback
 from regulars.recommend.reranking import Boosts, adjust, pin
 from regulars.recommend.top_n import PINNED, Constraints, Items, Ranking, top_n
 from regulars.threads import in_threads
@@ -112,7 +105,7 @@ class ListPipeline:
         goal, n = GOALS.index(request.goal), request.n
         batch = Batch.of(histories, buyers, carts)
         query = Query(batch, histories.keys, buyers, goal, n, country, allowed, fallback)
-        constraints = Constraints(allowed, self.method.market.categories, goal, n, request.per_category or 0)
+        constraints = Constraints(allowed, self.method.stats.categories, goal, n, request.per_category or 0)
 
         scores, evidence = self.method.score(query)
         ranking = Ranking(scores, np.arange(len(scores.value)), fallback, np.zeros(len(buyers), np.float32))

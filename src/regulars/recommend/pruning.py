@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from regulars.jit import Index, kernel, subkernel
-from regulars.recommend.histories import Floats, Ints, Products
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
 
 
 @subkernel

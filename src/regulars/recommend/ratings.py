@@ -10,7 +10,7 @@ from regulars.cluster.feature_weights import entropy_weights
 from regulars.cluster.preprocessing import Scaler, Scaling
 from regulars.customers.rfmq import INDICATORS, as_points, rfmq_aggregations
 from regulars.history.history import History
-from regulars.recommend.histories import Days
+from regulars.recommend.arrays import Doubles
 
 PAIR = ["customer_id", "product"]
 
@@ -27,7 +27,7 @@ def customer_products(history: History) -> pl.DataFrame:
 @dataclass(frozen=True)
 class RatingScale:
     scaler: Scaler
-    weights: Days
+    weights: Doubles
 
     @classmethod
     def fit(cls, pairs: pl.DataFrame, scaling: Scaling) -> "RatingScale":
@@ -40,5 +40,5 @@ class RatingScale:
         return pairs.with_columns(rating=pl.Series(ratings, dtype=pl.Float64))
 
 
-def _points(pairs: pl.DataFrame) -> Days:
+def _points(pairs: pl.DataFrame) -> Doubles:
     return as_points(pairs.with_columns(-pl.col("recency")))

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
-from regulars.recommend.histories import Ints, Lines, Products
+from regulars.recommend.arrays import Ints, Products
+from regulars.recommend.histories import Lines
 from regulars.recommend.interface import Batch, ListedItems
-from regulars.recommend.market import counted
+from regulars.recommend.popularity import counted
 
 
 def repurchase_reasons(batch: Batch, listed: ListedItems, now: float) -> list[str | None]:

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regulars.recommend.histories import Days, Floats
-from regulars.recommend.interface import Batch, CsrRows
-from regulars.recommend.market import Fallback
+from regulars.recommend.arrays import CsrRows, Doubles, Floats
+from regulars.recommend.interface import Batch
+from regulars.recommend.popularity import Fallback
 from regulars.recommend.top_n import FROM_FALLBACK, PINNED, Constraints, Items, Ranking, top_n
 
 _LEAST_SCORE = np.float32(1e-20)  # in place of zero, which no factor would move
 
 
 class Boosts(NamedTuple):
-    factors: Days  # (products,)
+    factors: Doubles  # (products,)
     boosted: Fallback  # the fallback's products whose factor is not 1
     others: Fallback
 
@@ -60,5 +60,7 @@ def pin(items: Items, pins: tuple[int, ...], batch: Batch, constraints: Constrai
 
 def _merged(first: Items, second: Items, fallback: Fallback, ceilings: Floats) -> Ranking:
     order = np.argsort(np.concatenate([first.row, second.row]), kind="stable")
-    row, product, score, source = (np.concatenate([first[at], second[at]])[order] for at in range(4))
+    row, product, score, source = Items._make(
+        np.concatenate([first[at], second[at]])[order] for at in range(4)
+    )
     return Ranking(CsrRows.of(len(ceilings), row, product, score), source, fallback, ceilings)

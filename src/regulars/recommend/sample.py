@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import NO_COUNTRY, Events, Histories, Ints, Lines, spans_of
-from regulars.recommend.interface import expand
+from regulars.recommend.arrays import Ints, expand
+from regulars.recommend.histories import NO_COUNTRY, Events, Histories, Lines, spans_of
 
 MOST_LINES = 3_000_000
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.arrays import CsrRows
 
 _MOST_WORDS = 12
 

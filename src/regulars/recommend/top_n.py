@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
-from regulars.recommend.histories import Floats, Ints, Products
-from regulars.recommend.interface import AGAIN, ANY, Batch, CsrRows
-from regulars.recommend.market import Fallback
+from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
+from regulars.recommend.interface import AGAIN, ANY, Batch
+from regulars.recommend.popularity import Fallback
 
 FROM_FALLBACK, PINNED = -1, -2
 _NEVER_BOUGHT, _RETURNED, _KEPT, _TAKEN = range(4)

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from regulars.jit import kernel
-from regulars.recommend.histories import Days, Floats, Ints, Products, keyed_rows
-from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores
-from regulars.recommend.market import Market
-from regulars.recommend.state import flattened, restored
+from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints, Products, flattened, restored
+from regulars.recommend.histories import keyed_rows
+from regulars.recommend.interface import ListedItems, Query, Recommender, Scores
+from regulars.recommend.popularity import ProductStats
 from regulars.store.files import Arrays
 
 # Neighbours are sought among at most this many customers of a group, so time grows in step with the shop.
@@ -45,11 +45,11 @@ class UserKnn(Recommender):
     counts_buyers: ClassVar[bool]  # otherwise it averages ratings, weighted by similarity
     whom: ClassVar[str]  # the neighbours, in a reason
 
-    def __init__(self, state: Arrays, market: Market) -> None:
-        super().__init__(state, market)
+    def __init__(self, state: Arrays, stats: ProductStats) -> None:
+        super().__init__(state, stats)
         self._ratings, self._raters = restored(CsrRows, state, "ratings"), restored(CsrRows, state, "raters")
 
-    def neighbours(self, rows: Ints) -> tuple[Ints, Days]:
+    def neighbours(self, rows: Ints) -> tuple[Ints, Doubles]:
         count, co_rated = self.state["options"].tolist()
         slots, squares = self.state["first_slots"], self.state["squares"]
         return _nearest(rows, self._ratings, self._raters, slots, squares, count, bool(co_rated))
@@ -71,10 +71,10 @@ def _nearest(
     ratings: CsrRows,
     raters: CsrRows,
     first_slots: Ints,
-    squares: Days,
+    squares: Doubles,
     count: int,
     co_rated: bool,
-) -> tuple[Ints, Days]:
+) -> tuple[Ints, Doubles]:
     """The nearest other rows by cosine and their similarities, both (rows, count), padded with zeros."""
     nearest, similarity = np.zeros((len(rows), count), np.int64), np.zeros((len(rows), count))
     sums = np.zeros((len(squares), 3))  # the dot product, and both squared lengths over shared products
@@ -110,7 +110,7 @@ def _nearest(
 
 @kernel
 def _pooled(
-    nearest: Ints, similarity: Days, ratings: CsrRows, products: int
+    nearest: Ints, similarity: Doubles, ratings: CsrRows, products: int
 ) -> tuple[Ints, Products, Floats, Floats]:
     """CSR rows of the neighbours' products, with the weighted mean rating and the number who bought each."""
     most = 0

@@ -11,7 +11,7 @@ from regulars.errors import RegularsError, require_choice
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.recommend.associations.groups import group_names, shop_groups
-from regulars.recommend.associations.layers import Buyers, mine_layer
+from regulars.recommend.associations.layers import BuyerShards, mine_layer
 from regulars.recommend.associations.listing import bundles, rule_table
 from regulars.recommend.eligibility import Filters
 from regulars.recommend.histories import customer_keys
@@ -43,12 +43,12 @@ def rules(
         raise RegularsError(
             "Support and confidence are shares such as 0.01, and ", Option("n"), " is at least 1."
         )
-    market = service.market
-    names, ids = market.names, market.products["product_id"].to_list()
-    items = np.arange(market.products.height, dtype=np.int32)
+    stats = service.stats
+    names, ids = stats.names, stats.products["product_id"].to_list()
+    items = np.arange(stats.products.height, dtype=np.int32)
     if layer == "category":
         groups = shop_groups(service.training)
-        items, names = np.where(groups > 0, groups, -1), group_names(groups, market)
+        items, names = np.where(groups > 0, groups, -1), group_names(groups, stats)
         ids = names
     with _buyers(service, segment, country) as buyers:
         mined = mine_layer(
@@ -63,25 +63,27 @@ def offered_bundles(
     snapshot: Snapshot, n: int = 8, segment: str | None = None, country: str | None = None
 ) -> pl.DataFrame:
     service = service_of(snapshot)
-    market, eligibility = service.market, service.eligibility
+    stats, eligibility = service.stats, service.eligibility
     with _buyers(service, segment, country) as buyers:
-        products = np.arange(market.products.height, dtype=np.int32)
-        mined = mine_layer(buyers, products, after=market.now - 365, crisp=True)
-    found = rule_table(mined, market.names, market.products["product_id"].to_list(), 2_000)
-    offered = market.products.select("product_id", from_money(pl.col("price")), name=pl.Series(market.names))
+        products = np.arange(stats.products.height, dtype=np.int32)
+        mined = mine_layer(buyers, products, after=stats.now - 365, crisp=True)
+    found = rule_table(mined, stats.names, stats.products["product_id"].to_list(), 2_000)
+    offered = stats.products.select("product_id", from_money(pl.col("price")), name=pl.Series(stats.names))
     allowed = eligibility.allowed(country_code(country), Filters()) if country else eligibility.available()
     return bundles(found, mined.transactions, offered.filter(allowed), n)
 
 
 @contextmanager
-def _buyers(service: RecommendationService, segment: str | None, country: str | None) -> Iterator[Buyers]:
+def _buyers(
+    service: RecommendationService, segment: str | None, country: str | None
+) -> Iterator[BuyerShards]:
     snapshot, training = service.snapshot, service.training
     with ExitStack() as stack:
         if country is not None:
             history = snapshot.history.with_sales(pl.col("country") == country_code(country))
             scratch = Files(stack.enter_context(snapshot.folder.scratch()))
             training = Training.stored_in(scratch, history, snapshot.settings)
-        buyers = Buyers.of(training)
+        buyers = BuyerShards.of(training)
         if segment is not None:
             snapshot.require_customers()
             require_choice("segment", segment, snapshot.choices["segment"])

@@ -18,9 +18,9 @@ from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
 from regulars.messages import some_of
 from regulars.pipeline.snapshot import Snapshot, open_training
+from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
 from regulars.recommend.eligibility import Eligibility
-from regulars.recommend.histories import Days, Floats, Histories, Ints, customer_keys
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.histories import Histories, customer_keys
 from regulars.recommend.lists import ListPipeline, ListRequest, Lists
 from regulars.recommend.methods import method_named
 from regulars.serving.id_map import Buyer, IdMap
@@ -61,10 +61,10 @@ class RecommendationService:
             )
         self.snapshot = snapshot
         self.training = open_training(snapshot.files, snapshot.history, snapshot.settings)
-        self.market = self.training.market
+        self.stats = self.training.stats
         self.id_map = IdMap(snapshot)
         self.overlay = LiveOverlay(self.id_map, snapshot.info.history.journal_position)
-        self.eligibility = Eligibility(self.market, [])
+        self.eligibility = Eligibility(self.stats, [])
         self._eligibility_from: tuple[list[Restriction], dict[int, bool]] = [], {}
         self._pipelines: dict[str, ListPipeline] = {}
         self._fitting, self._restricting = threading.Lock(), threading.Lock()
@@ -81,7 +81,7 @@ class RecommendationService:
         vars(self.overlay).update(postings)
         self._restrict(restrictions)
         for name, arrays in fitted.items():
-            self._pipelines[name] = ListPipeline(method_named(name)(arrays, self.market), self.eligibility)
+            self._pipelines[name] = ListPipeline(method_named(name)(arrays, self.stats), self.eligibility)
 
     def refresh(self) -> None:
         self.catch_up()
@@ -97,7 +97,7 @@ class RecommendationService:
         with self._restricting:
             inputs = self._eligibility_from[0] if restrictions is None else restrictions, self.overlay.stock
             if inputs != self._eligibility_from:
-                self.eligibility, self._eligibility_from = Eligibility(self.market, *inputs), inputs
+                self.eligibility, self._eligibility_from = Eligibility(self.stats, *inputs), inputs
 
     def for_one(
         self, customer: str | None, basket: Sequence[str], request: ListRequest, method: str | None
@@ -108,7 +108,7 @@ class RecommendationService:
             log.info("Customer %r is not known, so the list is the one for a new visitor.", customer)
         self._note_unknown([code for code in basket if self.id_map.number(code) is None])
         [answer] = self.answer([BuyerRequest(buyer, self.id_map.known_products(basket), request, method)])
-        products, ids, names = answer.products, self._product_ids, self.market.names
+        products, ids, names = answer.products, self._product_ids, self.stats.names
         columns = [
             pl.Series("customer_id", [buyer.id if buyer.is_known else customer] * len(products), pl.String),
             pl.Series("rank", np.arange(1, len(products) + 1)),
@@ -164,7 +164,7 @@ class RecommendationService:
                     state = (
                         self.snapshot.files.arrays("recommender") if name == own else self.training.fit(kind)
                     )
-                    self._pipelines[name] = ListPipeline(kind(state, self.market), self.eligibility)
+                    self._pipelines[name] = ListPipeline(kind(state, self.stats), self.eligibility)
         if self._pipelines[name].eligibility is not self.eligibility:
             self._pipelines[name] = ListPipeline(self._pipelines[name].method, self.eligibility)
         return self._pipelines[name]
@@ -205,7 +205,7 @@ class RecommendationService:
         typical = segmentation.summary().select("segment").join(typical, on="segment", maintain_order="left")
         lists = self.for_customers(typical["customer_id"], request, None)
         lists = lists.join(
-            self.market.products.select("product_id", "category"), on="product_id", maintain_order="left"
+            self.stats.products.select("product_id", "category"), on="product_id", maintain_order="left"
         )
         return lists.join(typical, on="customer_id", maintain_order="left")
 
@@ -252,7 +252,7 @@ class RecommendationService:
         return table.select(labels.gather(table["row"]), pl.exclude("row"))
 
     def _table(self, lists: Lists) -> pl.DataFrame:
-        products = self.market.products.select("product_id", pl.coalesce("product_name", "product_id"))
+        products = self.stats.products.select("product_id", pl.coalesce("product_name", "product_id"))
         named = products[lists.product].with_columns(
             score=_rounded(lists.score), reason=pl.Series(lists.reason, dtype=pl.String)
         )
@@ -265,8 +265,8 @@ class RecommendationService:
 
     @cached_property
     def _product_ids(self) -> list[str]:
-        return self.market.products["product_id"].to_list()
+        return self.stats.products["product_id"].to_list()
 
 
-def _rounded(scores: Floats) -> Days:
+def _rounded(scores: Floats) -> Doubles:
     return scores.astype(np.float64).round(6)

@@ -5,9 +5,10 @@ from scipy import sparse
 
 from regulars.cluster.kmeans import kmeans
 from regulars.engine.running import on_a_worker
-from regulars.recommend.histories import Histories, Products
+from regulars.recommend.arrays import Products
+from regulars.recommend.histories import Histories
 from regulars.recommend.interface import Training
-from regulars.recommend.market import Market
+from regulars.recommend.popularity import ProductStats
 from regulars.recommend.sample import sample_buyers
 
 _FACTORS, _MOST_CLUSTERS = 24, 60
@@ -15,17 +16,17 @@ _FACTORS, _MOST_CLUSTERS = 24, 60
 
 def shop_groups(training: Training) -> Products:
     """`product_groups` of the shop. The sample of buyers is drawn only if there are no categories."""
-    market = training.market
-    if market.categories.any():
-        return market.categories
-    return on_a_worker(lambda: product_groups(sample_buyers(training.shards), market))
+    stats = training.stats
+    if stats.categories.any():
+        return stats.categories
+    return on_a_worker(lambda: product_groups(sample_buyers(training.shards), stats))
 
 
-def product_groups(histories: Histories, market: Market) -> Products:
+def product_groups(histories: Histories, stats: ProductStats) -> Products:
     """Each product's group, (products,), numbered from 1; 0 for none."""
-    if market.categories.any():
-        return market.categories
-    products, lines = market.products.height, histories.lines
+    if stats.categories.any():
+        return stats.categories
+    products, lines = stats.products.height, histories.lines
     sold = np.unique(lines.product)
     groups = np.zeros(products, np.int32)
     if len(sold):
@@ -42,12 +43,11 @@ def product_groups(histories: Histories, market: Market) -> Products:
     return groups
 
 
-def group_names(groups: Products, market: Market) -> list[str]:
+def group_names(groups: Products, stats: ProductStats) -> list[str]:
     """The name of each group, by number. A cluster is named after its best seller."""
-    best_last = np.argsort(market.state["orders"], kind="stable")
+    best_last = np.argsort(stats.state["orders"], kind="stable")
     leaders = np.zeros(groups.max(initial=0) + 1, np.int64)
     leaders[groups[best_last]] = best_last
     return [
-        market.category_names[leader] or f"products like {market.names[leader]}"
-        for leader in leaders.tolist()
+        stats.category_names[leader] or f"products like {stats.names[leader]}" for leader in leaders.tolist()
     ]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regulars.recommend.arrays import Doubles, Floats, Ints, Products
 from regulars.recommend.associations.layers import Layer
-from regulars.recommend.histories import Days, Floats, Ints, Products
 from regulars.rules.memberships import TERMS, apply_peaks
 
 _MOST_RULES = 20_000
@@ -37,7 +37,9 @@ class RuleBase(NamedTuple):
         items, outcomes = items.astype(np.int64), outcomes.astype(np.int32)
         return cls(peaks, items, conditions.reshape(-1, 2), confidence, outcomes, firsts)
 
-    def infer(self, rows: int, row: Ints, thing: Products, units: Floats, weight: Days) -> tuple[Days, Ints]:
+    def infer(
+        self, rows: int, row: Ints, thing: Products, units: Floats, weight: Doubles
+    ) -> tuple[Doubles, Ints]:
         """Two (rows, outcomes) arrays: the sum of confidence times match, and the strongest rule or -1.
 
         `row`, `thing`, `units` and `weight` describe interactions. NaN units, as in a cart, match every term.

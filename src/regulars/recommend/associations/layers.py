@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.engine.running import Result
-from regulars.recommend.histories import Floats, Histories, Ints, Products, find_keys
+from regulars.recommend.arrays import Floats, Ints, Products
+from regulars.recommend.histories import Histories, find_keys
 from regulars.recommend.interface import Training
-from regulars.recommend.market import OverShards
+from regulars.recommend.popularity import OverShards
 from regulars.rules.association import Rules, find_rules
 from regulars.rules.memberships import MEDIUM, TERMS, AmountCounts, count_amounts, fuzzify, learn_peaks
 from regulars.rules.mining import Itemsets, mine
@@ -20,21 +21,21 @@ from regulars.rules.transactions import Transactions
 _WORDS = ("a few ", "some ", "many ")
 
 
-class Buyers(NamedTuple):
+class BuyerShards(NamedTuple):
     """The buyers whose histories are mined. `map` runs a function on each shard's histories."""
 
     map: OverShards
     shards: int
 
     @classmethod
-    def of(cls, training: Training) -> "Buyers":
+    def of(cls, training: Training) -> "BuyerShards":
         return cls(lambda work: training.map(work, "Mining rules"), training.history.shards)
 
     @classmethod
-    def in_memory(cls, histories: Histories) -> "Buyers":
+    def in_memory(cls, histories: Histories) -> "BuyerShards":
         return cls(lambda work: [work(histories)], 1)
 
-    def among(self, keys: Ints) -> "Buyers":
+    def among(self, keys: Ints) -> "BuyerShards":
         """The same buyers, with only the purchases of the customers who have these keys."""
         keys = np.sort(keys)
 
@@ -94,7 +95,7 @@ def kept_lines(histories: Histories, after: float) -> NDArray[np.bool_]:
 
 
 def mine_layer(
-    buyers: Buyers,
+    buyers: BuyerShards,
     thing_of: Products,
     *,
     after: float = -np.inf,

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regulars.recommend.arrays import Doubles, Floats, Ints, Products, expand
 from regulars.recommend.associations.inference import RuleBase
-from regulars.recommend.associations.layers import Buyers, kept_lines, mine_layer
-from regulars.recommend.histories import Days, Floats, Ints, Products, find_keys
-from regulars.recommend.interface import Batch, Query, expand
-from regulars.recommend.market import Market
+from regulars.recommend.associations.layers import BuyerShards, kept_lines, mine_layer
+from regulars.recommend.histories import find_keys
+from regulars.recommend.interface import Batch, Query
+from regulars.recommend.popularity import ProductStats
 
 _RULES_FROM_DAYS = 180
 _FEWEST_RECENT_LINES = 20_000
@@ -27,32 +28,30 @@ class Model(NamedTuple):
     lower: RuleBase
     upper: RuleBase
     traits: Products  # (3, products): group, brand and price band, each from 1
-    season: Days  # how much better a product sells now than over all time
+    season: Doubles  # how much better a product sells now than over all time
 
 
 class Components(NamedTuple):
     """The candidates, and (rows, candidates) arrays: each component's scores, and each layer's strongest rule."""
 
     candidates: Products
-    lower: Days
-    upper: Days
-    preference: Days
+    lower: Doubles
+    upper: Doubles
+    preference: Doubles
     lower_rule: Ints
     upper_rule: Ints
 
-    def scores(self, weight: float) -> Days:
+    def scores(self, weight: float) -> Doubles:
         return weight * (self.lower + self.upper) + (1 - weight) * self.preference
 
 
-def fit_model(buyers: Buyers, groups: Products, market: Market) -> Model:
-    products, lately = market.products, market.now - _RULES_FROM_DAYS
+def fit_model(buyers: BuyerShards, groups: Products, stats: ProductStats) -> Model:
+    products, lately = stats.products, stats.now - _RULES_FROM_DAYS
     recent = sum(buyers.map(lambda histories: np.count_nonzero(kept_lines(histories, lately))))
     after = lately if recent > _FEWEST_RECENT_LINES else -np.inf
     brands = products["brand"].rank("dense").fill_null(0).to_numpy()
     bands = (products["price"].rank() * _PRICE_BANDS / products.height).ceil().fill_null(0).to_numpy()
-    trend, orders = (
-        market.state[name] / max(market.state[name].sum(), 1e-30) for name in ("trend", "orders")
-    )
+    trend, orders = (stats.state[name] / max(stats.state[name].sum(), 1e-30) for name in ("trend", "orders"))
     lower = mine_layer(buyers, np.arange(products.height, dtype=np.int32), after=after)
     upper = mine_layer(buyers, np.where(groups > 0, groups, -1), after=after)
     return Model(
@@ -104,7 +103,7 @@ def score_components(model: Model, query: Query, now: float) -> Components:
     )
 
 
-def _interactions(batch: Batch, now: float) -> tuple[Ints, Ints, Products, Floats, Days]:
+def _interactions(batch: Batch, now: float) -> tuple[Ints, Ints, Products, Floats, Doubles]:
     """Purchases, events and the cart, each with its row, a number for its order, its units and its weight."""
     lines, events, spans, carts = batch
     row, line = batch.kept_lines()
@@ -123,13 +122,13 @@ def _interactions(batch: Batch, now: float) -> tuple[Ints, Ints, Products, Float
 
 
 def _inferred(
-    base: RuleBase, wanted: Products, rows: int, row: Ints, thing: Products, units: Floats, weight: Days
-) -> tuple[Days, Ints]:
+    base: RuleBase, wanted: Products, rows: int, row: Ints, thing: Products, units: Floats, weight: Doubles
+) -> tuple[Doubles, Ints]:
     strength, rule = base.infer(rows, row, thing, units, weight)
     at = find_keys(base.outcomes.astype(np.int64), wanted.astype(np.int64), len(base.outcomes))
     padding = (0, 0), (0, 1)
     return np.pad(strength, padding)[:, at], np.pad(rule, padding, constant_values=-1)[:, at]
 
 
-def _shares(values: NDArray[np.float64]) -> Days:
+def _shares(values: NDArray[np.float64]) -> Doubles:
     return np.asarray(values / np.maximum(values.sum(axis=1, keepdims=True), 1e-300))

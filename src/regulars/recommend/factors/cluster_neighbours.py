@@ -12,9 +12,8 @@ from regulars.cluster.genetic import genetic_kmeans
 from regulars.cluster.k_selection import choose_k
 from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import nearest_centre
+from regulars.recommend.arrays import CsrRows, Ints
 from regulars.recommend.factors.scorer import FactorScorer
-from regulars.recommend.histories import Ints
-from regulars.recommend.interface import CsrRows
 
 _NEIGHBOURS = 30
 _TOP_LIST = 100

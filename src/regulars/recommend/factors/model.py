@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import Floats, Ints, Products
+from regulars.recommend.arrays import Floats, Ints, Products
 
 
 class Side(NamedTuple):

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products, flattened, restored
 from regulars.recommend.factors.model import Model
 from regulars.recommend.factors.scorer import (
     FactorScorer,
@@ -13,17 +14,16 @@ from regulars.recommend.factors.scorer import (
     fit_standardised,
     moments,
 )
-from regulars.recommend.histories import Days, Ints, Products, find_keys
-from regulars.recommend.interface import CsrRows, Query, Recommender, Scores, Training
-from regulars.recommend.market import Market
-from regulars.recommend.state import flattened, restored
+from regulars.recommend.histories import find_keys
+from regulars.recommend.interface import Query, Recommender, Scores, Training
+from regulars.recommend.popularity import ProductStats
 from regulars.store.files import Arrays
 from regulars.store.settings import IsvdSettings
 
 
 class Factorisation(Recommender):
-    def __init__(self, state: Arrays, market: Market) -> None:
-        super().__init__(state, market)
+    def __init__(self, state: Arrays, stats: ProductStats) -> None:
+        super().__init__(state, stats)
         self.scorer = restored(FactorScorer, state, "scorer")
 
     @classmethod
@@ -45,7 +45,7 @@ class Factorisation(Recommender):
         at, product, score, evidence = (column.to_numpy() for column in proposed)
         return Scores(CsrRows.of(len(rows), known[at], product, score), evidence)
 
-    def predict_ratings(self, keys: Ints, products: Products) -> Days | None:
+    def predict_ratings(self, keys: Ints, products: Products) -> Doubles | None:
         """Predictions for pairs that were not rated in training. An unknown customer gets the mean."""
         if self.scorer.are_stars[0]:
             return None
@@ -60,7 +60,7 @@ class Factorisation(Recommender):
         """The model refitted without negatives, which pull predictions off the ratings' scale."""
         heat, activity = self.state["terms"].tolist()
         settings = IsvdSettings(heat=heat, activity=activity)
-        return fit_standardised(self.scorer.ratings, self.market.products.height, settings)
+        return fit_standardised(self.scorer.ratings, self.stats.products.height, settings)
 
     def notes(self) -> list[str]:
         basis = "star ratings" if self.scorer.are_stars[0] else "ratings derived from orders"

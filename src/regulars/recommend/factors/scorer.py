@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from regulars.errors import RegularsError
 from regulars.messages import Action
+from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
 from regulars.recommend.factors.model import Model
 from regulars.recommend.factors.sgd import SgdOptions, fit_model
-from regulars.recommend.histories import Floats, Ints, Products, find_keys, keyed_rows
-from regulars.recommend.interface import CsrRows, Training
+from regulars.recommend.histories import find_keys, keyed_rows
+from regulars.recommend.interface import Training
 from regulars.recommend.ratings import RatingScale, customer_products
 from regulars.store.settings import IsvdSettings
 

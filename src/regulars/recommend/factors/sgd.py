@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from regulars.jit import kernel
+from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
 from regulars.recommend.factors.model import Model, Side
-from regulars.recommend.histories import Floats, Ints, Products
-from regulars.recommend.interface import CsrRows
 
 
 @dataclass(frozen=True, kw_only=True)

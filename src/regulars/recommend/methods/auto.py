@@ -4,15 +4,15 @@ import threading
 
 import numpy as np
 
-from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores, Training
-from regulars.recommend.market import Market
+from regulars.recommend.arrays import CsrRows, flattened, restored
+from regulars.recommend.interface import ListedItems, Query, Recommender, Scores, Training
+from regulars.recommend.popularity import ProductStats
 from regulars.recommend.ranker.columns import FEATURES
 from regulars.recommend.ranker.features import Context, candidate_features
 from regulars.recommend.ranker.model import Ranker, score_candidates
 from regulars.recommend.ranker.model_selection import BASKET, selection_notes
 from regulars.recommend.ranker.profile import Catalogue, Workspace
 from regulars.recommend.reasons import repurchase_reasons
-from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
 
 _REASON_FEATURES = ("PARTNER", "SAVED", "VIEWED", "EASE_LIFT", "CATEGORY_FRESHNESS")
@@ -22,8 +22,8 @@ _REASON_COLUMNS = np.array([FEATURES.index(name) for name in _REASON_FEATURES])
 class Auto(Recommender):
     summary = "a model trained on this shop's own history"
 
-    def __init__(self, state: Arrays, market: Market) -> None:
-        super().__init__(state, market)
+    def __init__(self, state: Arrays, stats: ProductStats) -> None:
+        super().__init__(state, stats)
         self._ranker = restored(Ranker, state, "ranker")
         self._policies = self._ranker.selection[:, 0].astype(int).tolist()
         self._thread = threading.local()
@@ -34,9 +34,9 @@ class Auto(Recommender):
         from regulars.recommend.sample import sample_buyers
         from regulars.recommend.tfidf import tfidf_vectors
 
-        market = training.market
-        brands = np.array(market.products["brand"].rank("dense").fill_null(0), np.int32)
-        catalogue = Catalogue(tfidf_vectors(market.products), market.categories, brands)
+        stats = training.stats
+        brands = np.array(stats.products["brand"].rank("dense").fill_null(0), np.int32)
+        catalogue = Catalogue(tfidf_vectors(stats.products), stats.categories, brands)
         return flattened(train(sample_buyers(training.shards), catalogue, training.now), "ranker")
 
     def score(self, query: Query) -> Scores:
@@ -45,7 +45,7 @@ class Auto(Recommender):
             thread.workspace = Workspace.for_catalogue(ranker.catalogue)
         countries = np.full(len(query.buyers), query.country, np.int32)
         context = Context(
-            self.market.now, np.inf, query.goal, countries, query.allowed, query.fallback.product
+            self.stats.now, np.inf, query.goal, countries, query.allowed, query.fallback.product
         )
         starts, product, features = candidate_features(
             query.batch, context, ranker.signals, ranker.catalogue, thread.workspace
@@ -56,8 +56,8 @@ class Auto(Recommender):
         return Scores(CsrRows(starts, product, scores), features)
 
     def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
-        reasons = repurchase_reasons(query.batch, listed, self.market.now)
-        names, carts, has_carts = self.market.names, query.batch.carts, len(query.batch.carts.product) > 0
+        reasons = repurchase_reasons(query.batch, listed, self.stats.now)
+        names, carts, has_carts = self.stats.names, query.batch.carts, len(query.batch.carts.product) > 0
         evidence = zip(
             listed.row.tolist(), listed.evidence.take(_REASON_COLUMNS, axis=1).tolist(), strict=True
         )
@@ -72,7 +72,7 @@ class Auto(Recommender):
             elif lift > 2:
                 reasons[item] = "customers with similar purchases bought it lately"
             elif category:
-                reasons[item] = f"has bought from {self.market.category_names[listed.product[item]]} before"
+                reasons[item] = f"has bought from {self.stats.category_names[listed.product[item]]} before"
         return reasons
 
     def notes(self) -> list[str]:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from regulars.engine.running import on_a_worker
+from regulars.recommend.arrays import CsrRows, flattened, restored
 from regulars.recommend.associations.groups import group_names, shop_groups
-from regulars.recommend.associations.layers import Buyers
+from regulars.recommend.associations.layers import BuyerShards
 from regulars.recommend.associations.model import Model, fit_model, score_components
 from regulars.recommend.associations.tuning import choose_weight
-from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores, Training
-from regulars.recommend.market import Market
+from regulars.recommend.interface import ListedItems, Query, Recommender, Scores, Training
+from regulars.recommend.popularity import ProductStats
 from regulars.recommend.sample import sample_buyers
-from regulars.recommend.state import flattened, restored
 from regulars.store.files import Arrays
 
 
@@ -18,21 +18,21 @@ class FuzzyRules(Recommender):
     summary = "rules on what is bought together, and the customer's preferences"
     fits_on_the_driver = True
 
-    def __init__(self, state: Arrays, market: Market) -> None:
-        super().__init__(state, market)
+    def __init__(self, state: Arrays, stats: ProductStats) -> None:
+        super().__init__(state, stats)
         self._model, self._weight = restored(Model, state, "model"), float(state["weight"][0])
-        self._group_names = group_names(self._model.traits[0], market)
+        self._group_names = group_names(self._model.traits[0], stats)
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        market, weight = training.market, training.settings.recommend.rules.weight
+        stats, weight = training.stats, training.settings.recommend.rules.weight
         if weight is None:
-            weight = on_a_worker(lambda: choose_weight(sample_buyers(training.shards), market))
-        model = fit_model(Buyers.of(training), shop_groups(training), market)
+            weight = on_a_worker(lambda: choose_weight(sample_buyers(training.shards), stats))
+        model = fit_model(BuyerShards.of(training), shop_groups(training), stats)
         return {**flattened(model, "model"), "weight": np.array([weight])}
 
     def score(self, query: Query) -> Scores:
-        parts = score_components(self._model, query, self.market.now)
+        parts = score_components(self._model, query, self.stats.now)
         scores = parts.scores(self._weight).astype(np.float32)
         row, column = np.nonzero(scores)
         rules = np.column_stack([parts.lower_rule[row, column], parts.upper_rule[row, column]])
@@ -43,7 +43,7 @@ class FuzzyRules(Recommender):
         model, reasons = self._model, list[str | None]()
         for product, (lower, upper) in zip(listed.product.tolist(), listed.evidence.tolist(), strict=True):
             if lower >= 0:
-                named = " and ".join(self.market.names[thing] for thing in model.lower.condition_of(lower))
+                named = " and ".join(self.stats.names[thing] for thing in model.lower.condition_of(lower))
                 reasons.append(f"often bought with {named}")
             elif upper >= 0:
                 named = " and ".join(self._group_names[thing] for thing in model.upper.condition_of(upper))

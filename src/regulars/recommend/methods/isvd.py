@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from regulars.recommend.arrays import Ints
 from regulars.recommend.factors.recommender import Factorisation
-from regulars.recommend.histories import Ints
 from regulars.recommend.interface import AGAIN, NEW, ListedItems, Query
-from regulars.recommend.market import counted
+from regulars.recommend.popularity import counted
 from regulars.recommend.reasons import repurchase_reasons
 
 # Beyond a list's length, for what a cart, a return or a cap per category takes out.
@@ -27,7 +27,7 @@ class Isvd(Factorisation):
 
     def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
         basis, verb = ("star ratings", "rated") if self.scorer.are_stars[0] else ("purchases", "bought")
-        repurchases = repurchase_reasons(query.batch, listed, self.market.now)
+        repurchases = repurchase_reasons(query.batch, listed, self.stats.now)
         return [
             own or f"predicted from their {basis}; {verb} by {counted(raters, 'customer')}"
             for own, raters in zip(repurchases, listed.evidence.tolist(), strict=True)

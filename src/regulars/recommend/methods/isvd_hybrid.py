@@ -3,26 +3,25 @@
 import numpy as np
 import polars as pl
 
+from regulars.recommend.arrays import Ints, flattened, restored
 from regulars.recommend.factors.cluster_neighbours import Clusters, fit_clusters, pooled_top_lists
 from regulars.recommend.factors.recommender import Factorisation
 from regulars.recommend.factors.scorer import FactorScorer
-from regulars.recommend.histories import Ints
 from regulars.recommend.interface import NEW, ListedItems, Query, Training
-from regulars.recommend.market import Market, counted
-from regulars.recommend.state import flattened, restored
+from regulars.recommend.popularity import ProductStats, counted
 from regulars.store.files import Arrays
 
 
 class IsvdHybrid(Factorisation):
     summary = "what a factor model picks for similar customers of the same cluster"
 
-    def __init__(self, state: Arrays, market: Market) -> None:
-        super().__init__(state, market)
+    def __init__(self, state: Arrays, stats: ProductStats) -> None:
+        super().__init__(state, stats)
         self._clusters = restored(Clusters, state, "neighbours")
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        state, selling = super().fit(training), ~training.market.state["stopped"]
+        state, selling = super().fit(training), ~training.stats.state["stopped"]
         genetic = training.settings.recommend.isvd.clustering == "genetic"
         clustered = fit_clusters(restored(FactorScorer, state, "scorer"), selling, genetic=genetic)
         return {**state, **flattened(clustered, "neighbours")}

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores
+from regulars.recommend.arrays import CsrRows
+from regulars.recommend.interface import ListedItems, Query, Recommender, Scores
 from regulars.recommend.reasons import repurchase_reasons
 
 
@@ -16,12 +17,12 @@ class MostBought(Recommender):
         pairs, latest, orders = np.unique(
             row * products + lines.product[line], return_index=True, return_counts=True
         )
-        age = (self.market.now - lines.day[line[latest]]).clip(0)
+        age = (self.stats.now - lines.day[line[latest]]).clip(0)
         scores = orders + 0.9 / (1 + age / 30)
         return Scores(CsrRows.of(len(query.buyers), pairs // products, pairs % products, scores), orders)
 
     def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
-        return repurchase_reasons(query.batch, listed, self.market.now)
+        return repurchase_reasons(query.batch, listed, self.stats.now)
 
 
 METHOD = MostBought

@@ -6,7 +6,8 @@ import polars as pl
 from regulars.customers.methods import segment_customers
 from regulars.customers.portrait_table import portraits_with
 from regulars.customers.rfmq import INDICATORS
-from regulars.recommend.histories import Days, Ints, Products, find_keys
+from regulars.recommend.arrays import Doubles, Ints, Products
+from regulars.recommend.histories import find_keys
 from regulars.recommend.interface import Training
 from regulars.recommend.pruning import as_matrix
 from regulars.recommend.ratings import RatingScale, customer_products
@@ -31,9 +32,9 @@ class SegmentFiltering(UserKnn):
         state = fit_user_knn(scale.rate(pairs), groups, products, options.count, co_rated)
         return {**state, "weights": scale.weights}
 
-    def predict_ratings(self, keys: Ints, products: Products) -> Days:
+    def predict_ratings(self, keys: Ints, products: Products) -> Doubles:
         """The weighted mean among the neighbours who rated the product, or else the customer's own mean."""
-        ratings = as_matrix(self._ratings, self.market.products.height)
+        ratings = as_matrix(self._ratings, self.stats.products.height)
         rows, at = np.unique(find_keys(self.state["keys"], keys, -1), return_inverse=True)
         nearest, similarity = self.neighbours(rows)
         cells = nearest[at].ravel(), products.repeat(nearest.shape[1])

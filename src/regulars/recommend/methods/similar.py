@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from regulars.recommend.histories import Ints
-from regulars.recommend.interface import CsrRows, ListedItems, Query, Recommender, Scores, Training
+from regulars.recommend.arrays import CsrRows, Ints, flattened, restored
+from regulars.recommend.interface import ListedItems, Query, Recommender, Scores, Training
 from regulars.recommend.pruning import as_matrix, transposed
-from regulars.recommend.state import flattened, restored
 from regulars.recommend.tfidf import tfidf_vectors
 from regulars.store.files import Arrays
 
@@ -18,11 +17,11 @@ class Similar(Recommender):
 
     @classmethod
     def fit(cls, training: Training) -> Arrays:
-        words = tfidf_vectors(training.market.products)
+        words = tfidf_vectors(training.stats.products)
         vocabulary = int(words.product.max(initial=0)) + 1
         is_rare = np.bincount(words.product, minlength=vocabulary)[words.product] <= _COMMONEST_WORD
         words = words._replace(value=words.value * is_rare)
-        prices = training.market.products["price"].to_numpy().astype(np.float64)
+        prices = training.stats.products["price"].to_numpy().astype(np.float64)
         matrices = {**flattened(words, "words"), **flattened(transposed(words, vocabulary), "by_word")}
         return {**matrices, "log_price": np.log(prices.clip(1))}
 
@@ -35,14 +34,14 @@ class Similar(Recommender):
         alike = (profiles @ as_matrix(by_word, products)).tocsr().sorted_indices().tocoo()
         anchor, product, log_price = anchors[alike.row], alike.col, self.state["log_price"]
         nearness = np.exp(-np.nan_to_num(np.abs(log_price[product] - log_price[anchor]), nan=1) / 2)
-        orders = self.market.state["orders"][product]
+        orders = self.stats.state["orders"][product]
         scores = alike.data * nearness * (1 + 0.1 * orders / (orders + 10))
         other = (product != anchor) & (scores > 0)
         rows = CsrRows.of(len(anchors), alike.row[other].astype(np.int64), product[other], scores[other])
         return Scores(rows, anchor[other])
 
     def explain(self, query: Query, listed: ListedItems) -> list[str | None]:
-        return [f"similar to {self.market.names[anchor]}" for anchor in listed.evidence.tolist()]
+        return [f"similar to {self.stats.names[anchor]}" for anchor in listed.evidence.tolist()]
 
 
 def _anchors(query: Query) -> Ints:

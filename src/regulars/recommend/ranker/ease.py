@@ -7,7 +7,7 @@ predict recent purchases.
 import numpy as np
 from scipy import linalg, sparse
 
-from regulars.recommend.histories import Floats
+from regulars.recommend.arrays import Floats
 
 _ROWS_AT_ONCE = 4_000
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel, subkernel
-from regulars.recommend.histories import Floats, Ints, Products
+from regulars.recommend.arrays import Floats, Ints, Products
 from regulars.recommend.interface import AGAIN, NEW, Batch
 from regulars.recommend.pruning import keep_largest
 from regulars.recommend.ranker import columns, profile

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
-from regulars.recommend.histories import Floats, Ints, Products
+from regulars.recommend.arrays import Floats, Ints, Products
 
 _LEAVES = 32
 _BLOCK = 128

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import Floats, Histories
+from regulars.recommend.arrays import Floats
+from regulars.recommend.histories import Histories
 
 # A quiet shop's half-lives are stretched by its pace, until 20 days hold this many lines.
 _LINES_FOR_FULL_PACE = 600

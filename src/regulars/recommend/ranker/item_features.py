@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import Floats
+from regulars.recommend.arrays import Floats
 from regulars.recommend.ranker.columns import Product
 from regulars.recommend.ranker.interactions import InteractionsAsOf
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regulars.jit import kernel
-from regulars.recommend.histories import Days, Floats, Ints
+from regulars.recommend.arrays import Doubles, Floats, Ints
 from regulars.recommend.ranker.columns import FEATURES
 from regulars.recommend.ranker.forest import Forest, add_predictions
 from regulars.recommend.ranker.profile import Catalogue
@@ -33,7 +33,7 @@ class Ranker(NamedTuple):
     signals: Signals
     catalogue: Catalogue
     forests: Forests
-    selection: Days  # (tasks, 2 + policies); see `select_policies`
+    selection: Doubles  # (tasks, 2 + policies); see `select_policies`
 
 
 @kernel

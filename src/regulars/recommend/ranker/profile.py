@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import subkernel
-from regulars.recommend.histories import Events, Floats, Ints, Lines, Products
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
+from regulars.recommend.histories import Events, Lines
 from regulars.recommend.ranker.columns import OWN_WIDTH, SIGNAL_WIDTH, Buyer, Own, Product
 
 IN_HISTORY, RETRIEVED = 1, 2

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import Index, subkernel
-from regulars.recommend.histories import Floats, Products
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.arrays import CsrRows, Floats, Products
 from regulars.recommend.pruning import keep_largest
 from regulars.recommend.ranker.columns import SIGNAL_WIDTH, Own, Signal
 from regulars.recommend.ranker.profile import RETRIEVED, Workspace, attention, interest

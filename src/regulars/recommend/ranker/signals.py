@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import Floats, Products
-from regulars.recommend.interface import CsrRows
+from regulars.recommend.arrays import CsrRows, Floats, Products
 from regulars.recommend.pruning import as_matrix, co_occurrence, top_k_by_row, transposed
 from regulars.recommend.ranker.columns import Product
 from regulars.recommend.ranker.ease import ease

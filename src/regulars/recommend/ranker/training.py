@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from regulars.recommend.histories import Floats, Histories
+from regulars.recommend.arrays import Floats
+from regulars.recommend.histories import Histories
 from regulars.recommend.interface import ANY
 from regulars.recommend.ranker.columns import FEATURES, Own, Pair
 from regulars.recommend.ranker.forest import Booster, Forest, compile_forest

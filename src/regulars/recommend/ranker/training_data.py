@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import Floats, Ints
-from regulars.recommend.interface import ANY, Batch, CsrRows
-from regulars.recommend.market import Fallback
+from regulars.recommend.arrays import CsrRows, Floats, Ints
+from regulars.recommend.interface import ANY, Batch
+from regulars.recommend.popularity import Fallback
 from regulars.recommend.ranker.columns import OWN_AT, Own, Product
 from regulars.recommend.ranker.features import Context, candidate_features
 from regulars.recommend.ranker.interactions import Interactions, InteractionsAsOf

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from regulars.recommend.histories import NO_COUNTRY, Floats, Histories, Ints, Products, country_of
+from regulars.recommend.arrays import Floats, Ints, Products
+from regulars.recommend.histories import NO_COUNTRY, Histories, country_of
 from regulars.store.files import Arrays
 
 OverShards = Callable[[Callable[[Histories], Any]], Iterable[Any]]
@@ -47,7 +48,9 @@ class Fallback(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Market:
+class ProductStats:
+    """The products, and their sales as of the day `now`."""
+
     products: pl.DataFrame  # a product's number is its row
     now: float
     state: Arrays  # (products,): trend, recent, orders, buyers, stopped; the others are by country
@@ -100,7 +103,7 @@ def counted(number: float, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
 
 
-def count_sales(products: pl.DataFrame, over_shards: OverShards, now: float) -> Market:
+def count_sales(products: pl.DataFrame, over_shards: OverShards, now: float) -> ProductStats:
     """Counts each product's sales as of `now`, shard by shard. Returned lines do not count."""
     by_age = np.zeros(1, np.int64)
     for counts in over_shards(lambda histories: np.bincount(_order_ages(histories, now))):
@@ -137,7 +140,7 @@ def count_sales(products: pl.DataFrame, over_shards: OverShards, now: float) -> 
         countries["buyers"].to_numpy(),
     )
     stopped = ((missed >= _MISSED_ORDERS) & (latest >= RECENT_DAYS)) | ((latest > 365) & (missed >= 3))
-    return Market(products, now, {**state, "stopped": stopped})
+    return ProductStats(products, now, {**state, "stopped": stopped})
 
 
 def _order_ages(histories: Histories, now: float) -> NDArray[np.int64]:

@@ -1,0 +1,71 @@
+"""The array types that recommenders share, and named tuples of arrays under the flat names of storage."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regulars.store.files import Arrays
+
+Ints = NDArray[np.int64]
+Products = NDArray[np.int32]  # product numbers, and other small integers
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+
+Nested = TypeVar("Nested")
+
+
+class CsrRows(NamedTuple):
+    """A sparse matrix in CSR form that kernels can take. Row r has the entries `starts[r]:starts[r + 1]`."""
+
+    starts: Ints
+    product: Products
+    value: Floats
+
+    @classmethod
+    def empty(cls, rows: int) -> "CsrRows":
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+
+    @classmethod
+    def listing(cls, rows: Sequence[Sequence[int]]) -> "CsrRows":
+        products = np.array([product for row in rows for product in row], np.int32)
+        return cls(np.array([0, *accumulate(map(len, rows))]), products, np.ones(len(products), np.float32))
+
+    @classmethod
+    def of(cls, rows: int, row: Ints, product: NDArray[np.integer], value: NDArray[np.number]) -> "CsrRows":
+        """A matrix of `rows` rows, from coordinates and values that are sorted by row."""
+        return cls(row.searchsorted(np.arange(rows + 1)), product.astype(np.int32), value.astype(np.float32))
+
+    def entry_rows(self) -> Ints:
+        """The row of each entry, (entries,)."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def take(self, rows: Ints) -> "CsrRows":
+        starts, entries = expand(self.starts[rows], self.starts[rows + 1])
+        return CsrRows(starts, self.product[entries], self.value[entries])
+
+
+def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Concatenated ranges: the offset of each, (ranges + 1,), and all the integers in them."""
+    lengths = stops - starts
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def flattened(value: Any, name: str) -> Arrays:
+    """The arrays in a named tuple, however nested, under names such as `name-field-field`."""
+    if not isinstance(value, tuple):
+        return {name: value}
+    parts = (flattened(part, f"{name}-{field}") for field, part in value._asdict().items())  # type: ignore[attr-defined]
+    return {key: array for part in parts for key, array in part.items()}
+
+
+def restored(kind: type[Nested], arrays: Arrays, name: str) -> Nested:
+    """The inverse of `flattened`."""
+
+    def part(field: str, annotation: Any) -> Any:
+        return arrays[field] if field in arrays else restored(annotation, arrays, field)
+
+    return kind(*(part(f"{name}-{field}", annotation) for field, annotation in get_type_hints(kind).items()))
