@@ -144,5 +144,5 @@ def test_among_narrows_the_look_alikes(crowd):
     assert crowd.customers(audience="poor", look_alikes=20)["accepts_marketing"].null_count() > 0
     mailing = crowd.export_audience("poor", None, look_alikes=20, among="accepts_marketing", products=0)
     assert mailing.table["accepts_marketing"].to_list() == [True] * 20
-    with pytest.raises(RegularsError, match="Add --look-alikes"):
+    with pytest.raises(RegularsError, match="Add `look_alikes`"):
         crowd.customers(among="accepts_marketing")

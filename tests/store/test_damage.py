@@ -43,7 +43,7 @@ def flip(path):
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [
-        ("portraits-0.arrow", flip),
+        ("portraits/0.arrow", flip),
         ("codes.parquet", flip),
         ("all-spans.npy", flip),
         ("all-keys.npy", os.remove),
@@ -51,7 +51,7 @@ def flip(path):
 )
 def test_a_build_is_made_again(shop, name, spoil):
     spoil(next(shop.path.glob(f"builds/**/{name}")))
-    with pytest.raises(RegularsError, match=rf"{name} is (damaged|missing).*`regulars build`"):
+    with pytest.raises(RegularsError, match=rf"{name} is (damaged|missing).*shop.build"):
         shop.recommend(shop.customers()["customer_id"][0])
     shop.build()
     assert monetary(shop) == SPENT
@@ -64,7 +64,7 @@ def test_a_backup_needs_no_builds(shop):
 
 def test_an_import_is_undone_and_made_again(shop):
     flip(shop._folder.imports()[1].path / "orders-0.parquet")
-    with pytest.raises(RegularsError, match=r"orders-0\.parquet is damaged.*`regulars undo` until import 2"):
+    with pytest.raises(RegularsError, match=r"orders-0\.parquet is damaged.*shop.undo\(\)` until import 2"):
         shop.build()
     shop.undo()
     shop.import_(SECOND)
