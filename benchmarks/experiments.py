@@ -13,7 +13,7 @@ import numpy as np
 from common import show
 
 from regulars.evaluate.assignment import has_sample_ratio_mismatch
-from regulars.evaluate.experiments import compare_arms
+from regulars.evaluate.readout import compare_arms
 from regulars.metrics.sequential import SampleStats, mean, rate
 
 

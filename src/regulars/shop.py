@@ -32,7 +32,7 @@ from regulars.store.writing import replace_file
 
 if TYPE_CHECKING:
     from regulars.audiences.mailing import Mailing
-    from regulars.evaluate.experiments import Readout
+    from regulars.evaluate.readout import Readout
     from regulars.ingest.postings import Event, Order
     from regulars.ingest.preview import Preview
     from regulars.privacy.forgetting import Forgotten
@@ -445,7 +445,7 @@ class Shop:
 
         The first arm is the control. Arms without a share divide what the others leave.
         """
-        from regulars.evaluate.readouts import start_experiment
+        from regulars.evaluate.experiments import start_experiment
 
         return start_experiment(self._snapshots.current(), name, arms)
 
@@ -455,13 +455,13 @@ class Shop:
 
     def experiments(self) -> pl.DataFrame:
         """Every storefront experiment, and every audience that was exported with a hold-out."""
-        from regulars.evaluate.readouts import experiment_table
+        from regulars.evaluate.experiments import experiment_table
 
         return experiment_table(self._snapshots.current())
 
     def experiment(self, name: str) -> "Readout":
         """The figures of each arm and the verdict, which stay valid however often they are looked at."""
-        from regulars.evaluate.readouts import readout_of
+        from regulars.evaluate.experiments import readout_of
 
         return readout_of(self._snapshots.current(), name)
 

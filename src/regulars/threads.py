@@ -21,7 +21,7 @@ def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Re
         return list(pool.map(work, listed))
 
 
-def side_by_side(*jobs: Callable[[], Result], at_once: bool) -> list[Result]:
+def run_together(*jobs: Callable[[], Result], at_once: bool) -> list[Result]:
     """Unlike jobs, each of which leaves a core idle at times. At once they need both their memory."""
     if not at_once:
         return [job() for job in jobs]

@@ -6,7 +6,7 @@ import pytest
 from regulars.errors import RegularsError
 from regulars.evaluate.arms import arm_shares
 from regulars.evaluate.assignment import audience_assignment, storefront_assignment
-from regulars.evaluate.experiments import compare_arms, read_out
+from regulars.evaluate.readout import compare_arms, read_out
 from regulars.metrics.sequential import SampleStats
 from regulars.schema import TIME
 from regulars.store.database.experiments import EXPOSURES, Experiment

@@ -65,7 +65,7 @@ def test_readers_do_not_wait_for_a_writer(shop):
     shop.import_(FIRST)
     shop.build()
     shop.import_(SECOND)
-    with ShopFolder(shop.path, {}).turn_to_write():
+    with ShopFolder(shop.path, {}).write_lock():
         assert monetary(shop) == {"ann": 2.0}
     assert monetary(shop) == {"ann": 10.0, "bob": 2.0}
 

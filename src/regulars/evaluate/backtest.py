@@ -30,7 +30,7 @@ class TooLittleHistoryError(RegularsError):
 
 def backtest(
     whole: History,
-    batches: StoredImports,
+    stored: StoredImports,
     settings: Settings,
     scratch: Files,
     *,
@@ -52,8 +52,8 @@ def backtest(
             f"{whole.first.date()} to {whole.now.date()}."
         )
     # The ranker learns from no more lines than this anyway.
-    one_in = shard_count(batches.line_count, MOST_LINES)
-    earlier = write_history(batches, settings, start, scratch, one_in, whole.engine)
+    one_in = shard_count(stored.line_count, MOST_LINES)
+    earlier = write_history(stored, settings, start, scratch, one_in, whole.engine)
     if earlier.products.table.is_empty():
         raise TooLittleHistoryError(
             f"The orders before {start.date()} name no products, so there is nothing to test."

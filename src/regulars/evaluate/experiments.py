@@ -1,154 +1,99 @@
-"""The readout of an experiment: each arm's clicks, conversion and revenue, compared with the control."""
+"""Finds a shop's experiments and hold-outs, and reads them out."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import UTC
 
 import polars as pl
 
-from regulars.evaluate.assignment import Assignment
-from regulars.evaluate.readout_text import describe_arm, describe_result
-from regulars.metrics.sequential import (
-    ALPHA,
-    MIN_HITS_FOR_MEAN,
-    Estimate,
-    SampleStats,
-    mean,
-    mean_difference,
-    rate,
-    rate_difference,
-)
+from regulars.audiences.library import plain_name
+from regulars.errors import RegularsError, did_you_mean
+from regulars.evaluate.arms import arm_shares, validate_name
+from regulars.evaluate.assignment import Assignment, audience_assignment, storefront_assignment
+from regulars.evaluate.readout import Readout, read_out
+from regulars.evaluate.revenue import orders_since
+from regulars.messages import Action, Hint
+from regulars.pipeline.snapshot import Snapshot
+from regulars.schema import TIME
+from regulars.store.database.experiments import Experiment, Experiments
+from regulars.store.database.journal import Journal
 
-_ESTIMATES = ("conversion", "conversion_difference", "revenue_per_customer", "revenue_difference")
-TABLE_SCHEMA = pl.Schema(
+_LISTING = pl.Schema(
     {
-        "arm": pl.String(),
-        "share": pl.Float64(),
+        **dict.fromkeys(("experiment", "kind", "state"), pl.String()),
+        "arms": pl.List(pl.String()),
+        "started_at": TIME,
+        "stopped_at": TIME,
         "customers": pl.Int64(),
-        "clicks": pl.Int64(),
-        "click_rate": pl.Float64(),  # the share of the customers who clicked
-        "buyers": pl.Int64(),
-        **{f"{name}{end}": pl.Float64() for name in _ESTIMATES for end in ("", "_low", "_high")},
+        "verdict": pl.String(),
     }
 )
-_MAX_CUSTOMER_SHARE = 0.25  # of an arm's revenue
-_MAX_UNOBSERVED_SHARE = 0.2  # of the members; in a live shop a few always came after the latest order
 
 
-@dataclass(frozen=True)
-class Readout:
-    """An experiment's results. `table` has a row for each arm, the control first; unknown figures are null."""
-
-    name: str
-    kind: str
-    state: str
-    started_at: datetime
-    stopped_at: datetime | None
-    table: pl.DataFrame
-    verdict: str
-    decided: bool
-    warnings: list[str]
-
-    def __str__(self) -> str:
-        span = f"since {self.started_at:%Y-%m-%d}"
-        if self.stopped_at:
-            span = f"from {self.started_at:%Y-%m-%d} to {self.stopped_at:%Y-%m-%d}"
-        arms = (describe_arm(row) for row in self.table.iter_rows(named=True))
-        ending = "\n".join([self.verdict, *self.warnings])
-        return "\n\n".join([f"{self.name}: {self.state}, {span}", *arms, ending])
+def start_experiment(
+    snapshot: Snapshot, name: str, arms: Sequence[str] | Mapping[str, float | None]
+) -> Experiment:
+    name, shares = validate_name(name), arm_shares(arms)
+    if not snapshot.recommends:
+        raise RegularsError(
+            "This shop has no recommendations to test.", Hint(" ", Action("status"), " says why.")
+        )
+    return Experiments(snapshot.folder.manifest).start(name, shares, snapshot.folder.settings().clock())
 
 
-@dataclass(frozen=True)
-class Comparison:
-    conversion: Estimate
-    revenue: Estimate
+def experiment_table(snapshot: Snapshot) -> pl.DataFrame:
+    rows = [
+        (
+            *(read.name, read.kind, read.state, read.table["arm"].to_list()),
+            *(read.started_at, read.stopped_at, read.table["customers"].sum(), read.verdict),
+        )
+        for read in _read_out(snapshot, _by_name(snapshot))
+    ]
+    return pl.DataFrame(rows, schema=_LISTING, orient="row")
 
 
-def compare_arms(samples: Mapping[str, SampleStats]) -> dict[str, Comparison]:
-    """Compare each arm with the first, with a Bonferroni correction for the number of comparisons."""
-    (_, control), *others = samples.items()
-    alpha = ALPHA / len(others)
-    return {
-        arm: Comparison(rate_difference(sample, control, alpha), mean_difference(sample, control, alpha))
-        for arm, sample in others
-    }
-
-
-def read_out(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame, now: datetime) -> Readout:
-    """`orders` has `customer_id, ordered_at, revenue`, and `clicks` has `customer_id, occurred_at`."""
-    outcomes = _outcomes(assignment, orders, clicks)
-    arms = {arm: outcomes.filter(arm=arm) for arm in assignment.shares}
-    samples = {arm: _sample_stats(members) for arm, members in arms.items()}
-    compared, everyone = compare_arms(samples), _sample_stats(outcomes)
-    rows = []
-    for arm, sample in samples.items():
-        clicked = arms[arm]["clicks"]
-        # A mail's clicks are known to the mailing tool only.
-        clicking = (clicked.sum(), (clicked > 0).mean()) if assignment.kind == "storefront" else (None, None)
-        change = compared.get(arm, Comparison(Estimate(), Estimate()))
-        estimates = (rate(sample), change.conversion, mean(sample, everyone), change.revenue)
-        figures = (figure for estimate in estimates for figure in astuple(estimate))
-        rows.append((arm, assignment.shares[arm], sample.size, *clicking, sample.hits, *figures))
-    stopped_at = (
-        assignment.ends_at if assignment.kind == "storefront" or (assignment.ends_at or now) < now else None
-    )
-    changes = {arm: change.conversion for arm, change in compared.items()}
-    no_orders = orders.filter(pl.col("ordered_at") >= assignment.started_at).is_empty()
-    return Readout(
-        assignment.name,
-        assignment.kind,
-        "stopped" if stopped_at else "running",
-        assignment.started_at,
-        stopped_at,
-        pl.DataFrame(rows, schema=TABLE_SCHEMA, orient="row"),
-        describe_result(assignment, samples, changes, stopped=bool(stopped_at), no_orders=no_orders),
-        any(change.sign for change in changes.values()) and not assignment.ratio_mismatch,
-        [*assignment.warnings, *_missing_orders(assignment, orders), *_revenue_warnings(arms, compared)],
+def readout_of(snapshot: Snapshot, name: str) -> Readout:
+    known = _by_name(snapshot)
+    for spelling in (name.strip(), plain_name(name)):
+        if spelling in known:
+            return _read_out(snapshot, {spelling: known[spelling]})[0]
+    raise RegularsError(
+        f"There is no experiment {name!r}, and no audience of that name was exported with a hold-out."
+        + did_you_mean(name, known)
     )
 
 
-def _outcomes(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
-    def during(table: pl.DataFrame, time: str) -> pl.DataFrame:
-        joined = table.join(assignment.members, on="customer_id")
-        return joined.filter(pl.col(time).is_between("at", assignment.ends_at or datetime.max))
-
-    bought = during(orders, "ordered_at").group_by("customer_id").agg(pl.sum("revenue"), orders=pl.len())
-    clicked = during(clicks, "occurred_at").group_by("customer_id").agg(clicks=pl.len())
-    members = assignment.members.join(bought, on="customer_id", how="left", maintain_order="left")
-    return members.join(clicked, on="customer_id", how="left", maintain_order="left").fill_null(0)
+def _by_name(snapshot: Snapshot) -> dict[str, Experiment | str]:
+    """Each storefront experiment, and the name of each audience that has a hold-out."""
+    store = Experiments(snapshot.folder.manifest)
+    known: dict[str, Experiment | str] = {experiment.name: experiment for experiment in store.all()}
+    for audience in store.held_out_audiences():
+        known[f"{audience} (audience)" if audience in known else audience] = audience
+    return known
 
 
-def _sample_stats(members: pl.DataFrame) -> SampleStats:
-    revenue = pl.col("revenue")
-    sums = members.select(pl.len(), (pl.col("orders") > 0).sum(), revenue.sum(), squares=(revenue**2).sum())
-    return SampleStats(*sums.row(0))
-
-
-def _missing_orders(assignment: Assignment, orders: pl.DataFrame) -> list[str]:
-    latest = orders.select(pl.max("ordered_at")).item()
-    if latest is None or latest < assignment.started_at:
-        return [
-            f"The shop has no orders since this began, on {assignment.started_at:%Y-%m-%d}, and only those count. "
-            "Import a newer export, or post orders to the API."
-        ]
-    later = int((assignment.members["at"] > latest).sum())
-    if later <= _MAX_UNOBSERVED_SHARE * assignment.members.height:
+def _read_out(snapshot: Snapshot, wanted: Mapping[str, Experiment | str]) -> list[Readout]:
+    assignments = [_assignment(snapshot, name, source) for name, source in wanted.items()]
+    if not assignments:
         return []
+    orders = orders_since(snapshot, min(assignment.started_at for assignment in assignments))
+    clicks = _resolved(
+        snapshot, Journal(snapshot.folder.manifest).events(["click"]).drop_nulls("customer_id")
+    )
     return [
-        f"{later:,} of the customers joined after the shop's latest order, on {latest:%Y-%m-%d}, "
-        "so their orders are not in yet."
+        read_out(assignment, orders, clicks, snapshot.folder.settings().clock()) for assignment in assignments
     ]
 
 
-def _revenue_warnings(arms: Mapping[str, pl.DataFrame], compared: Mapping[str, Comparison]) -> list[str]:
-    warnings = [
-        f"Revenue points the other way: {arm} has {'more' if change.conversion.sign > 0 else 'fewer'} buyers "
-        f"than the control, but earns {'more' if change.revenue.sign > 0 else 'less'} per customer."
-        for arm, change in compared.items()
-        if change.conversion.sign * change.revenue.sign < 0
-    ]
-    for arm, members in arms.items():
-        spent = members.filter(pl.col("revenue") > 0)["revenue"].to_numpy()
-        if len(spent) >= MIN_HITS_FOR_MEAN and (part := spent.max() / spent.sum()) > _MAX_CUSTOMER_SHARE:
-            warnings.append(f"One customer brought {part:.0%} of the revenue of {arm}, so it says little.")
-    return warnings
+def _assignment(snapshot: Snapshot, name: str, source: Experiment | str) -> Assignment:
+    store = Experiments(snapshot.folder.manifest)
+    if isinstance(source, Experiment):
+        return storefront_assignment(source, _resolved(snapshot, store.exposures(source.name)))
+    recipients, clock = store.recipients(source), snapshot.folder.settings().clock
+    utc = recipients["at"].unique()
+    local = pl.col("at").replace(utc, [clock(at.replace(tzinfo=UTC).astimezone()) for at in utc])
+    return audience_assignment(name, _resolved(snapshot, recipients.with_columns(local)))
+
+
+def _resolved(snapshot: Snapshot, table: pl.DataFrame) -> pl.DataFrame:
+    """Customers may have been merged, or an email linked to an id, since the rows were written."""
+    return table.with_columns(customer_id=snapshot.ids_of(table["customer_id"].cast(pl.String)))

@@ -15,7 +15,7 @@ _COLUMNS = ("order_key", pl.col("customer_id").cast(pl.String), "ordered_at", "n
 
 def orders_since(snapshot: Snapshot, moment: datetime) -> pl.DataFrame:
     """`customer_id, ordered_at, revenue` of named customers' standing orders."""
-    held, journal = StoredImports(snapshot.folder.imports()), Journal(snapshot.folder.manifest)
+    stored, journal = StoredImports(snapshot.folder.imports()), Journal(snapshot.folder.manifest)
     wanted = (pl.col("ordered_at") >= moment) & pl.col("customer_id").is_not_null()
     # The build's copies of posted orders may have been cancelled since, so the journal's stand for them.
     is_imported = pl.col("order_key") < POSTED << 32
@@ -23,9 +23,9 @@ def orders_since(snapshot: Snapshot, moment: datetime) -> pl.DataFrame:
         lambda shard: shard.purchases.filter(wanted, is_imported).select(_COLUMNS)
     )
     postings = journal.table([ORDER])
-    orders = posted_orders(under_known_ids(postings, posted_aliases(postings, held))).filter(wanted)
+    orders = posted_orders(under_known_ids(postings, posted_aliases(postings, stored))).filter(wanted)
     charges = snapshot.history.products.codes.drop_nulls("charge")["product_id"].implode()
-    posted = posted_lines(orders, held, snapshot.settings).filter(
+    posted = posted_lines(orders, stored, snapshot.settings).filter(
         ~pl.col("void"), ~pl.col("returned"), ~pl.col("product_id").is_in(charges)
     )
     posted = posted.with_columns(net_amount=scale_money(pl.col("amount"), pl.col("rate").fill_null(1)))

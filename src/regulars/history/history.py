@@ -112,7 +112,7 @@ class History:
 
 
 def write_history(
-    batches: StoredImports,
+    stored: StoredImports,
     settings: Settings,
     before: datetime | None,
     files: Files,
@@ -120,7 +120,7 @@ def write_history(
     engine: Engine = LOCAL,
 ) -> History:
     """With `one_in`, a power of two, it is of a sample of the buyers."""
-    records = Records(batches, settings, before, files, engine, one_in)
+    records = Records(stored, settings, before, files, engine, one_in)
     lines_of = ShardCache(records.lines)
     products = find_products(records, lines_of)
     codes = products.codes
@@ -139,7 +139,7 @@ def write_history(
     spans, days = zip(*engine.map(write_shard, records.shards, "Netting returns"), strict=True)
     first, last = pl.concat(spans).select(pl.min("first"), pl.max("last")).row(0)
     if first is None:
-        hint = " Ratings alone are not enough." if records.batches.table("ratings").height else ""
+        hint = " Ratings alone are not enough." if records.stored.table("ratings").height else ""
         raise RegularsError(
             f"The shop has no sales yet.{hint} Import an order export",
             Hint(" with ", Action("import_", "FILE")),
@@ -160,10 +160,10 @@ def write_history(
 
 
 def history_before(
-    moment: datetime, whole: History, batches: StoredImports, settings: Settings, scratch: Files
+    moment: datetime, whole: History, stored: StoredImports, settings: Settings, scratch: Files
 ) -> History:
     """The customers as they stood then, with today's products. A shard is netted whenever it is read."""
-    records, codes = Records(batches, settings, moment, scratch, whole.engine), whole.products.codes
+    records, codes = Records(stored, settings, moment, scratch, whole.engine), whole.products.codes
 
     def shard(number: int) -> Shard:
         return Shard(number, _shard_tables(records.lines(number), records, number, codes).__getitem__)

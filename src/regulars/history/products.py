@@ -26,7 +26,7 @@ def find_products(records: Records, lines_of: Callable[[int], pl.DataFrame]) -> 
     parts = records.engine.map(lambda shard: _counts(lines_of(shard)), records.shards, "Listing the products")
     counts = reduce(lambda so_far, part: pl.concat([so_far, part]).group_by(_DESCRIBED).sum(), parts)
     counts = counts.cast(dict.fromkeys(_DESCRIBED, pl.String))
-    listed = records.batches.table("products")
+    listed = records.stored.table("products")
     # Stock may be posted for an id that the shop has neither sold nor listed. That makes no product.
     is_imported, code = pl.col("import") != POSTED, pl.col("product_id")
     is_known = code.is_in(counts["product_id"].implode()) | is_imported.any().over(code)

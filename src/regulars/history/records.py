@@ -21,26 +21,26 @@ class Records:
 
     def __init__(
         self,
-        batches: StoredImports,
+        stored: StoredImports,
         settings: Settings,
         before: datetime | None,
         files: Files,
         engine: Engine,
         one_in: int = 1,
     ) -> None:
-        self.batches = batches
+        self.stored = stored
         self.settings = settings
         self.before = before
         self.files = files
         self.engine = engine
         self._one_in = one_in
-        self.shards = shard_count(batches.line_count, settings.lines_per_shard)
-        self.currency = shop_currency(settings, batches.imports)
-        engine.on_a_worker(self._write_crossings)
+        self.shards = shard_count(stored.line_count, settings.lines_per_shard)
+        self.currency = shop_currency(settings, stored.imports)
+        engine.on_a_worker(self._write_cross_shard_rows)
 
     def lines(self, shard: int) -> pl.DataFrame:
-        lines = self._batches_for(shard).shard(shard, self.shards).filter(counts_before(self.before))
-        moving = self.files.table("crossing-lines")
+        lines = self._stored_for(shard).shard(shard, self.shards).filter(counts_before(self.before))
+        moving = self.files.table("cross-shard-lines")
         if moving.height:
             staying = lines.join(moving, on=["order_key", "credit"], how="anti", maintain_order="left")
             lines = pl.concat([staying, moving.filter(in_shard(shard, self.shards))])
@@ -60,31 +60,33 @@ class Records:
         return {name: self._without_excluded(table, tables["people"]) for name, table in tables.items()}
 
     def listed_returns(self) -> pl.DataFrame:
-        returns = self.batches.table("returns")
+        returns = self.stored.table("returns")
         return (
             returns.filter((pl.col("returned_at") < self.before).fill_null(True)) if self.before else returns
         )
 
-    def _batches_for(self, shard: int) -> StoredImports:
+    def _stored_for(self, shard: int) -> StoredImports:
         """A sample goes by the same bits of the hash as shards do, so most shards need not be read."""
-        return StoredImports([]) if shard % min(self._one_in, self.shards) else self.batches
+        return StoredImports([]) if shard % min(self._one_in, self.shards) else self.stored
 
-    def _write_crossings(self) -> None:
-        found = find_cross_shard_rows(self.batches, self.settings.customers.merge, self.before, self.shards)
+    def _write_cross_shard_rows(self) -> None:
+        found = find_cross_shard_rows(self.stored, self.settings.customers.merge, self.before, self.shards)
         for name, table in found.items():
-            self.files.write_table(f"crossing-{name}", table)
+            self.files.write_table(f"cross-shard-{name}", table)
 
     def _people_tables(self, shard: int) -> dict[str, pl.DataFrame]:
-        is_linked = _CUSTOMER.is_in(self.files.table("crossing-linked")["customer_id"].to_list())
+        is_linked = _CUSTOMER.is_in(self.files.table("cross-shard-linked")["customer_id"].to_list())
         shards = max(self.shards, self._one_in)  # a sample may be less than a shard
         own = people_tables(
-            lambda name: self._batches_for(shard).table_shard(name, shard, shards).remove(is_linked),
+            lambda name: self._stored_for(shard).table_shard(name, shard, shards).remove(is_linked),
             {},
             self.before,
         )
         is_here = in_shard(shard, self.shards)
         return {
-            name: pl.concat([table, self.files.table(f"crossing-{name}").filter(is_here).drop("shard_hash")])
+            name: pl.concat(
+                [table, self.files.table(f"cross-shard-{name}").filter(is_here).drop("shard_hash")]
+            )
             for name, table in own.items()
         }
 
@@ -100,9 +102,9 @@ class Records:
 
     def _at_current_rates(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Imports store their rates. They are worked out again if the settings now say otherwise."""
-        used = [entry.details["currency"] for entry in self.batches.imports if entry.details["currency"]]
+        used = [entry.details["currency"] for entry in self.stored.imports if entry.details["currency"]]
         if self.currency is None or not (self.settings.rates or set(used) - {self.currency}):
             return lines
         lines = lines.with_columns(pl.col("currency").fill_null(used[0] if used else self.currency))
-        converted, _ = with_rates(lines, self.currency, user_rates(self.settings, self.batches.imports))
+        converted, _ = with_rates(lines, self.currency, user_rates(self.settings, self.stored.imports))
         return converted if "rate" in converted else converted.with_columns(rate=pl.lit(None, pl.Float64))

@@ -8,7 +8,7 @@ from regulars.engine.shards import shard_hash
 from regulars.ingest.normalize.orders import contacts
 from regulars.reference.exchange_rates import with_rates
 from regulars.schema import ORDER_LINES, TEXT, conform, to_money
-from regulars.store.database.journal import ORDER, STOCK, TELLING_EVENTS, as_events
+from regulars.store.database.journal import ORDER, STOCK, TRAINING_EVENTS, as_events
 from regulars.store.imports import POSTED, StoredImports, shop_currency, user_rates
 from regulars.store.settings import Settings
 
@@ -36,14 +36,14 @@ def posted_orders(postings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def posted_aliases(postings: pl.DataFrame, held: StoredImports) -> dict[str, str]:
+def posted_aliases(postings: pl.DataFrame, stored: StoredImports) -> dict[str, str]:
     """The email of each posted id that the imports know only by that email. The customer keeps it as their id."""
     customer, email = pl.col("customer_id"), pl.col("email")
     pairs = posted_orders(postings).select(customer, email).filter(customer != email).unique()
     if pairs.is_empty():
         return {}
     named = customer.is_in(pl.concat(pairs.get_columns()).implode())
-    known = held.table("contacts", named)["customer_id"].implode()
+    known = stored.table("contacts", named)["customer_id"].implode()
     return dict(pairs.filter(email.is_in(known), ~customer.is_in(known)).sort("email").rows())
 
 
@@ -63,29 +63,29 @@ def _lines(orders: pl.DataFrame) -> pl.DataFrame:
     return conform(lines, ORDER_LINES)
 
 
-def posted_lines(orders: pl.DataFrame, held: StoredImports, settings: Settings) -> pl.DataFrame:
+def posted_lines(orders: pl.DataFrame, stored: StoredImports, settings: Settings) -> pl.DataFrame:
     """The lines of those orders that no import has."""
     lines = _lines(orders)
     if lines.height:
-        lines = lines.join(_exported(lines, held), on="order_key", how="anti", maintain_order="left")
+        lines = lines.join(_exported(lines, stored), on="order_key", how="anti", maintain_order="left")
     # With a name, the build can tell for itself whether it is the same product.
     code, nameless = pl.col("product_id").cast(pl.String), pl.col("product_name").is_null()
-    capitals = _in_capitals(lines.filter(nameless)["product_id"].unique(), held)
+    capitals = _in_capitals(lines.filter(nameless)["product_id"].unique(), stored)
     lines = lines.with_columns(pl.when(nameless).then(code.replace(capitals)).otherwise(code))
-    currency = shop_currency(settings, held.imports)
+    currency = shop_currency(settings, stored.imports)
     if currency:
-        lines, _ = with_rates(lines, currency, user_rates(settings, held.imports))
+        lines, _ = with_rates(lines, currency, user_rates(settings, stored.imports))
     return conform(lines, ORDER_LINES)
 
 
 def posted_tables(
-    postings: pl.DataFrame, orders: pl.DataFrame, held: StoredImports
+    postings: pl.DataFrame, orders: pl.DataFrame, stored: StoredImports
 ) -> dict[str, pl.DataFrame]:
-    events = as_events(postings.filter(pl.col("kind").is_in(list(TELLING_EVENTS))))
+    events = as_events(postings.filter(pl.col("kind").is_in(list(TRAINING_EVENTS))))
     return {
         "contacts": stated_contacts(orders),
-        "events": events.drop_nulls("customer_id").with_columns(pl.col("event").replace(TELLING_EVENTS)),
-        "products": _stock(postings.filter(kind=STOCK), held),
+        "events": events.drop_nulls("customer_id").with_columns(pl.col("event").replace(TRAINING_EVENTS)),
+        "products": _stock(postings.filter(kind=STOCK), stored),
     }
 
 
@@ -102,12 +102,12 @@ def posted_copies(postings: pl.DataFrame, imported: pl.DataFrame) -> list[int]:
     return postings.filter(kind=ORDER).filter(is_copy)["number"].to_list()
 
 
-def _exported(lines: pl.DataFrame, held: StoredImports) -> pl.DataFrame:
+def _exported(lines: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
     """The keys of the orders that an import has."""
     ours = _orders(lines)
     numbered = _NUMBER.is_in(ours["order_number"].implode())
     at_the_time = pl.col("ordered_at").is_in(ours["ordered_at"].implode())
-    return _same_orders(ours, _orders(held.lines_where(~pl.col("credit") & (numbered | at_the_time))))
+    return _same_orders(ours, _orders(stored.lines_where(~pl.col("credit") & (numbered | at_the_time))))
 
 
 def _same_orders(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
@@ -128,12 +128,12 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
     return orders.with_columns(_NUMBER)
 
 
-def _in_capitals(codes: pl.Series, held: StoredImports) -> dict[str, str]:
+def _in_capitals(codes: pl.Series, stored: StoredImports) -> dict[str, str]:
     """The codes that the imports have only in capitals. Lists take them for those, so a build must too."""
 
     def known(some: list[str]) -> set[str]:
         wanted = pl.col("product_id").is_in(some)
-        tables = [held.lines_where(wanted), held.table("products", wanted)] if some else []
+        tables = [stored.lines_where(wanted), stored.table("products", wanted)] if some else []
         return {code for table in tables for code in table["product_id"].unique()}
 
     capitals = {code: code.upper() for code in codes if code != code.upper()}
@@ -142,13 +142,13 @@ def _in_capitals(codes: pl.Series, held: StoredImports) -> dict[str, str]:
     return {code: capitals[code] for code in set(candidates) - known(candidates)}
 
 
-def _stock(postings: pl.DataFrame, held: StoredImports) -> pl.DataFrame:
+def _stock(postings: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
     """What was posted since a catalogue last said whether the product is available."""
     fields = pl.Struct({"product_id": pl.String, "available": pl.Boolean})
     stock = postings.select("received", pl.col("body").str.json_decode(fields).struct.unnest())
-    stock = stock.with_columns(pl.col("product_id").replace(_in_capitals(stock["product_id"], held)))
-    times = {entry.number: entry.details.get("imported_at", 0.0) for entry in held.imports}
-    listed = held.table("products").drop_nulls("available")
+    stock = stock.with_columns(pl.col("product_id").replace(_in_capitals(stock["product_id"], stored)))
+    times = {entry.number: entry.details.get("imported_at", 0.0) for entry in stored.imports}
+    listed = stored.table("products").drop_nulls("available")
     stated = listed.group_by("product_id").agg(
         stated=pl.max("import").replace_strict(times, return_dtype=pl.Float64)
     )

@@ -156,7 +156,7 @@ class UndoJob(Job):
     def run(self, context: JobContext) -> None:
         if self.has_begun and all(entry.path.name != self.import_id for entry in context.folder.imports()):
             return
-        with context.folder.turn_to_write():  # so that no import comes between the check and the undo
+        with context.folder.write_lock():  # so that no import comes between the check and the undo
             self.require_latest(context.folder)
             self.has_begun = True
             context.checkpoint()

@@ -25,12 +25,12 @@ from regulars.pipeline.stages import (
     Stage,
     fingerprints,
 )
-from regulars.store.database.journal import TELLING, Journal
+from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.store.files import Files
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import StoredImports, posted_folder, shop_currency, with_posted, write_import
 from regulars.store.settings import NO_METHOD
-from regulars.threads import side_by_side
+from regulars.threads import run_together
 
 log = logging.getLogger("regulars")
 Info = TypeVar("Info", bound=Stage)
@@ -76,7 +76,7 @@ class _Builder:
                 stages["signals"] = self._stage("signals", Stage, self._write_signals)
                 stages["recommender"] = self._stage("recommender", RecommenderStage, self._write_recommender)
 
-        side_by_side(describe_customers, learn_to_recommend, at_once=history.shards == 1)
+        run_together(describe_customers, learn_to_recommend, at_once=history.shards == 1)
         return BuildInfo.model_validate(
             {"settings": self._settings, "fingerprints": self._fingerprints, **stages}
         )
@@ -95,7 +95,7 @@ class _Builder:
         """The build keeps its own copy of the journal, so that its backtests see the same orders."""
         log.info("Netting returns against sales.")
         settings, stored, files = self._settings, StoredImports(self._imports), self._files.folder("history")
-        postings = Journal(self._folder.manifest).table(TELLING)
+        postings = Journal(self._folder.manifest).table(TRAINING_KINDS)
         currency = shop_currency(settings, self._imports)
         posted = Draft(
             posted_folder(self._draft.path), {"currency": currency, "rates": {}, "lines": 0, "tables": []}

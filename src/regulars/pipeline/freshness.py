@@ -7,7 +7,7 @@ from regulars.engine.running import Engine
 from regulars.errors import NotReadyError
 from regulars.pipeline.snapshot import Snapshot
 from regulars.pipeline.stages import BUILD_LAYOUT, HistoryStage, fingerprints
-from regulars.store.database.journal import TELLING, Journal
+from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.store.database.manifest import Entry
 from regulars.store.folder import ShopFolder
 
@@ -55,7 +55,7 @@ class Snapshots:
         if not (hours and entry and entry.details.get("layout") == BUILD_LAYOUT):
             return None
         history = HistoryStage.model_validate(entry.details["history"])
-        is_behind = Journal(self._folder.manifest).latest(TELLING) > history.journal_position
+        is_behind = Journal(self._folder.manifest).latest(TRAINING_KINDS) > history.journal_position
         return history.run if is_behind and time.time() - history.made_at > hours * 3600 else None
 
     def _current_entry(self) -> tuple[Entry, bool]:

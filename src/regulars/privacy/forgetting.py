@@ -55,7 +55,7 @@ def forget(folder: ShopFolder, customer: str, *, even_if_unknown: bool) -> Forgo
         raise RegularsError("Give the id or email of the customer to forget.")
     if not even_if_unknown:
         folder.database()
-    with folder.turn_to_write():
+    with folder.write_lock():
         person = known_person(folder, customer)
         if person is None and key in read_blocklist(folder.manifest):
             return Forgotten([key], already=True)

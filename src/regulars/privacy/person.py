@@ -59,22 +59,22 @@ def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str
 
 
 def _find_person(
-    key: str, held: StoredImports, merge: Mapping[str, str], posted_contacts: pl.DataFrame
+    key: str, stored: StoredImports, merge: Mapping[str, str], posted_contacts: pl.DataFrame
 ) -> Person:
     """An id or email as it is stored. Nobody need have it; then the tables are empty."""
 
     def contacts(keep: pl.Expr) -> pl.DataFrame:
-        return pl.concat([held.table("contacts", keep), posted_contacts.filter(keep)], how="diagonal")
+        return pl.concat([stored.table("contacts", keep), posted_contacts.filter(keep)], how="diagonal")
 
     keys, former = set[str](), {key}
     while former:
         keys, shared = _linked_keys(keys | former, contacts, merge)
-        lines, marks = _lines_of(keys, held)
+        lines, marks = _lines_of(keys, stored)
         # A replaced copy may be under an earlier key, which is theirs if nothing else is under it.
         former = set(lines["customer_id"].drop_nulls()) - keys
         if former:
             rest = _CUSTOMER.is_in(former) & ~pl.col("order_key").is_in(lines["order_key"].implode())
-            former -= set(held.copies_where(rest)["customer_id"])
+            former -= set(stored.copies_where(rest)["customer_id"])
     named = _CUSTOMER.is_in(keys)
     numbers = lines.filter(return_mark(pl.col("source")).is_in(marks))["order_id"]
     rows = {
@@ -82,7 +82,7 @@ def _find_person(
         "returns": return_mark(pl.col("source")).is_in(marks),
         "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
     }
-    tables = {LINES: lines} | {name: held.table(name, theirs) for name, theirs in rows.items()}
+    tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
     rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
     names = contacts(named)["customer_name"].drop_nulls().unique()
     namesakes = contacts(~named & pl.col("customer_name").is_in(names.implode()))["customer_name"]
@@ -125,12 +125,12 @@ def _linked_keys(
         keys = found
 
 
-def _lines_of(keys: set[str], held: StoredImports) -> tuple[pl.DataFrame, list[str]]:
+def _lines_of(keys: set[str], stored: StoredImports) -> tuple[pl.DataFrame, list[str]]:
     """Every stored copy of their orders, and the marks of those orders."""
-    own = held.copies_where(_CUSTOMER.is_in(keys))
+    own = stored.copies_where(_CUSTOMER.is_in(keys))
     numbers = pl.concat([own["order_id"], own["refund_id"]]).drop_nulls().unique()
     strangers = ~_CUSTOMER.is_in(keys).fill_null(False)
-    near = held.copies_where(pl.col("order_id").is_in(numbers.implode()) & strangers)
+    near = stored.copies_where(pl.col("order_id").is_in(numbers.implode()) & strangers)
     # An order that has no standing copy under its key was replaced by one under another key.
     passed_on = pl.col("replaced").all().over(*ORDER_NUMBER, DAY, _CUSTOMER)
     near = near.with_columns(unclaimed=_CUSTOMER.is_null() | passed_on)

@@ -7,12 +7,12 @@ from regulars.report.contents import Contents
 from regulars.report.environment import plotly_script
 from regulars.report.sections import Sections
 from regulars.store.writing import replace_file
-from regulars.threads import side_by_side
+from regulars.threads import run_together
 
 
 def write_report(snapshot: Snapshot, path: Path) -> None:
     contents = Contents(snapshot)
-    side_by_side(
+    run_together(
         lambda: contents.backtest,
         lambda: (contents.bundles, contents.movement, contents.trials, contents.samples, contents.months),
         at_once=snapshot.info.history.shards == 1,

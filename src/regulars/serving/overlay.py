@@ -10,7 +10,7 @@ import numpy as np
 
 from regulars.recommend.histories import EVENTS, Events, Histories, Lines, as_day, country_number
 from regulars.serving.id_map import Buyer, IdMap
-from regulars.store.database.journal import ORDER, STOCK, TELLING, TELLING_EVENTS, Journal
+from regulars.store.database.journal import ORDER, STOCK, TRAINING_EVENTS, TRAINING_KINDS, Journal
 
 # Of one customer's events since the build, the latest this many count.
 _MOST_EVENTS = 200
@@ -37,7 +37,7 @@ class LiveOverlay:
     def catch_up(self, journal: Journal) -> None:
         with self._lock:
             stock = {}
-            for number, kind, customer, at, _, body in journal.rows(TELLING, after=self._position):
+            for number, kind, customer, at, _, body in journal.rows(TRAINING_KINDS, after=self._position):
                 details, day = json.loads(body), as_day(datetime.fromisoformat(at))
                 if kind == ORDER:
                     self._add_order(customer, day, details)
@@ -46,7 +46,7 @@ class LiveOverlay:
                         stock[product] = details["available"]
                     elif customer:
                         events = self._events.setdefault(self._id(customer), [])
-                        events.append((product, EVENTS.index(TELLING_EVENTS[kind]), day))
+                        events.append((product, EVENTS.index(TRAINING_EVENTS[kind]), day))
                         del events[:-_MOST_EVENTS]
                 self._position = number
             if not stock.items() <= self.stock.items():

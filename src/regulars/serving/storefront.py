@@ -33,7 +33,7 @@ class Storefront:
     def service(self) -> RecommendationService | None:
         return self._loaded.service if self._loaded else None
 
-    def take_up_latest_build(self) -> None:
+    def load_latest_build(self) -> None:
         """A build is used only when all of it is loaded. Until then the one before serves, even if deleted."""
         try:
             snapshot = self._snapshots.current()

@@ -71,15 +71,15 @@ def _crc(path: Path, version: object) -> int:
     return crc
 
 
-def sealed(text: str, *beside: object) -> str:
+def with_checksum(text: str, *beside: object) -> str:
     """JSON for the database, with the CRC-32 of it and of the row's other values. SQLite keeps no checksums."""
     return f"{text}\n{crc32(ascii((text, *beside)).encode())}"
 
 
-def unsealed(stored: object, *beside: object) -> str:
+def checked_json(stored: object, *beside: object) -> str:
     """The JSON again. Call it within the transaction, which explains the error."""
     text, is_sealed, _ = str(stored).partition("\n")
-    if not (sealed(text, *beside) == stored if is_sealed else _is_an_object(text)):
+    if not (with_checksum(text, *beside) == stored if is_sealed else _is_an_object(text)):
         raise sqlite3.DatabaseError("a record is not as it was written")
     return text
 

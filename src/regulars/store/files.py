@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from regulars.messages import Action, Message
 from regulars.store.checksums import Checksums, reading
-from regulars.store.writing import whole_or_not_at_all
+from regulars.store.writing import atomic_path
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -23,7 +23,7 @@ _TRUSTED_TABLE_BYTES = 2**24
 
 
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
-    with whole_or_not_at_all(path) as unfinished:
+    with atomic_path(path) as unfinished:
         table.write_parquet(unfinished, compression="lz4", statistics=False)
 
 
@@ -55,7 +55,7 @@ class Files:
             return pl.read_parquet(self._path / file, glob=False, hive_partitioning=False)
 
     def write_mapped_table(self, name: str, table: pl.DataFrame) -> None:
-        with whole_or_not_at_all(self._path / f"{name}.arrow") as path:
+        with atomic_path(self._path / f"{name}.arrow") as path:
             table.rechunk().write_ipc(path, record_batch_size=max(table.height, 1))
 
     def mapped_table(self, name: str) -> pl.DataFrame:
@@ -72,7 +72,7 @@ class Files:
     def write_arrays(self, name: str, arrays: Arrays) -> None:
         (self._path / name).mkdir(exist_ok=True)
         for key, array in arrays.items():
-            with whole_or_not_at_all(self._path / name / f"{key}.npy") as path, path.open("wb") as file:
+            with atomic_path(self._path / name / f"{key}.npy") as path, path.open("wb") as file:
                 # Given the file itself, NumPy does not say why a write failed.
                 np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
 

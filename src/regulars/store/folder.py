@@ -17,10 +17,10 @@ from filelock import FileLock, Timeout
 from regulars.errors import RegularsError
 from regulars.messages import Action, Hint, Option
 from regulars.store.checksums import checksums_of
-from regulars.store.database.manifest import OUR_NAMES, Entry, Kind, Manifest, relist_import
+from regulars.store.database.manifest import FOLDER_NAME_GLOB, Entry, Kind, Manifest, relist_import
 from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
-from regulars.store.writing import needing_room, remove_unfinished, replace_file, sync
+from regulars.store.writing import explaining_full_disk, remove_unfinished, replace_file, sync
 
 log = logging.getLogger("regulars")
 
@@ -70,7 +70,7 @@ class ShopFolder:
     def create(self) -> None:
         """Starts an empty shop where there is none. A server may be set up before the first import."""
         if not self.manifest.exists():
-            with self.turn_to_write():
+            with self.write_lock():
                 log.info("Started an empty shop in %s.", self.path)
 
     def database(self) -> Manifest:
@@ -90,7 +90,7 @@ class ShopFolder:
 
     def imports(self) -> list[Entry]:
         if not self._lock.is_locked and self.manifest.unswept():  # a `forget` was interrupted
-            with needing_room(self.path), suppress(Timeout), self._lock.acquire(blocking=False):
+            with explaining_full_disk(self.path), suppress(Timeout), self._lock.acquire(blocking=False):
                 self._sweep()
         return self.manifest.entries("imports")
 
@@ -118,11 +118,11 @@ class ShopFolder:
             return True
 
     @contextmanager
-    def turn_to_write(self) -> Iterator[None]:
+    def write_lock(self) -> Iterator[None]:
         """Imports and builds take turns. The system frees the lock of a process that is killed."""
         if self.path.exists() and not self.path.is_dir():
             raise RegularsError(f"{self.path} is a file. Give ", Option("path"), " a folder.")
-        with needing_room(self.path), self._locked():
+        with explaining_full_disk(self.path), self._locked():
             if not self.manifest.exists():
                 self.manifest.create()
                 if not self.settings_path.exists():
@@ -146,7 +146,7 @@ class ShopFolder:
     @contextmanager
     def publishing(self, kind: Kind) -> Iterator[Draft]:
         """A new folder that joins the shop, in one transaction, only if the block succeeds."""
-        with self.turn_to_write():
+        with self.write_lock():
             draft = Draft(self.new_folder(kind))
             try:
                 yield draft
@@ -169,7 +169,7 @@ class ShopFolder:
                     relist_import(database, entry.number, entry.path.name, details)
 
     def drop_latest_import(self) -> Entry:
-        with self.turn_to_write() if self.imports() else nullcontext():
+        with self.write_lock() if self.imports() else nullcontext():
             if not (imports := self.imports()):
                 raise RegularsError(f"{self.path} has no import to undo.")
             # The builds go first: they hold what is being taken back.
@@ -180,7 +180,7 @@ class ShopFolder:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A private folder for a reader's intermediate files."""
-        with needing_room(self.path), _holding(path := self._new_name("scratch")):
+        with explaining_full_disk(self.path), _holding(path := self._new_name("scratch")):
             path.mkdir(mode=0o700)
             yield path
 
@@ -199,7 +199,7 @@ class ShopFolder:
             return
         for path in self._unlisted():
             shutil.rmtree(path, ignore_errors=True)
-        for path in (self.path / "scratch").glob(OUR_NAMES):
+        for path in (self.path / "scratch").glob(FOLDER_NAME_GLOB):
             with suppress(Timeout, OSError), _holding(path):
                 pass
         if unswept := self.manifest.unswept():
@@ -207,7 +207,9 @@ class ShopFolder:
 
     def _unlisted(self) -> list[Path]:
         listed = {entry.path for kind in get_args(Kind) for entry in self.manifest.entries(kind)}
-        found = [path for kind in get_args(Kind) for path in (self.path / kind).resolve().glob(OUR_NAMES)]
+        found = [
+            path for kind in get_args(Kind) for path in (self.path / kind).resolve().glob(FOLDER_NAME_GLOB)
+        ]
         return [path for path in found if path not in listed]
 
     def _sweep_forgotten(self, people: list[Mentions]) -> None:
@@ -215,7 +217,7 @@ class ShopFolder:
         report, settings = self.report_path.resolve(), self.settings_path.resolve()
         if report.is_file():
             report.unlink()
-        for upload in self.uploads_path.glob(OUR_NAMES):
+        for upload in self.uploads_path.glob(FOLDER_NAME_GLOB):
             shutil.rmtree(upload, ignore_errors=True)
         for path in (report, settings):
             remove_unfinished(path)
@@ -226,7 +228,7 @@ class ShopFolder:
                 edited = mentions.settings_without(edited)
             if edited != written:
                 replace_file(settings, edited.encode())
-        in_use = self._unlisted() or any((self.path / "scratch").glob(f"{OUR_NAMES}/*"))
+        in_use = self._unlisted() or any((self.path / "scratch").glob(f"{FOLDER_NAME_GLOB}/*"))
         if in_use or not self.manifest.finish_sweep():
             log.warning(
                 "Some old files in %s are in use or cannot be deleted, and may hold a forgotten customer. "

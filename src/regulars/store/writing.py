@@ -22,7 +22,7 @@ def no_room(path: Path, cause: object) -> StorageError:
 
 
 @contextmanager
-def needing_room(path: Path) -> Iterator[None]:
+def explaining_full_disk(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -33,7 +33,7 @@ def needing_room(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def whole_or_not_at_all(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """The name to write under, in a draft or scratch folder. A cluster may kill a task, or run it twice."""
     unfinished = path.with_name(f"{uuid.uuid4().hex}.unfinished")
     yield unfinished
@@ -50,7 +50,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """For a file that users see. It is private to its owner, and on disk when the block ends."""
     if not path.parent.is_dir():
         raise RegularsError(f"Cannot write {path}: there is no folder {path.parent}.")
-    with needing_room(path):
+    with explaining_full_disk(path):
         if path.exists() and not path.is_file():
             with path.open("wb") as file:  # a pipe or a device is written to, never replaced
                 yield file

@@ -5,7 +5,7 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
-from regulars.store.database.journal import TELLING, Journal
+from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.web.state import ServerState
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2.5)
@@ -44,6 +44,6 @@ class Metrics:
             datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp() if entry else 0
         )
         position = service.snapshot.info.history.journal_position if service else 0
-        self._behind.set(Journal(self._state.folder.manifest).latest(TELLING) > position)
+        self._behind.set(Journal(self._state.folder.manifest).latest(TRAINING_KINDS) > position)
         self._failed.set(job is not None and job.state == "failed")
         return generate_latest(self._registry)

@@ -51,7 +51,7 @@ class ServerState:
             front.write_exposures,
             self._read_settings,
             self._maintain_if_idle,
-            front.take_up_latest_build,
+            front.load_latest_build,
         ):
             try:
                 step()

@@ -25,7 +25,7 @@ from regulars.ingest.readers.delimited import (
 )
 from regulars.ingest.readers.limits import check_packing
 from regulars.ingest.readers.sources import DAMAGE, damaged
-from regulars.store.writing import needing_room
+from regulars.store.writing import explaining_full_disk
 
 BLOCK_BYTES = 2**22
 _LONGEST_ROW_BYTES = 2**25
@@ -95,7 +95,7 @@ def _within_limit(file: File, blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _written(scratch: Path, blocks: Iterable[bytes]) -> Path:
     path = scratch / uuid.uuid4().hex
-    with needing_room(scratch), path.open("wb") as file:
+    with explaining_full_disk(scratch), path.open("wb") as file:
         file.writelines(blocks)
     return path
 

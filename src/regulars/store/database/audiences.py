@@ -7,7 +7,7 @@ from typing import Any, Literal
 import polars as pl
 
 from regulars.schema import TIME
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.manifest import Manifest
 
 _EXPORTS = pl.Schema(
@@ -31,12 +31,13 @@ class AudienceStore:
     def definitions(self, page: Page) -> dict[str, dict[str, Any]]:
         with self._manifest.transaction() as database:
             rows = database.execute(f"SELECT name, definition FROM {page} ORDER BY name").fetchall()
-            return {name: json.loads(unsealed(definition, name)) for name, definition in rows}
+            return {name: json.loads(checked_json(definition, name)) for name, definition in rows}
 
     def define(self, page: Page, name: str, definition: dict[str, Any]) -> None:
         with self._manifest.transaction() as database:
             database.execute(
-                f"INSERT OR REPLACE INTO {page} VALUES (?, ?)", (name, sealed(json.dumps(definition), name))
+                f"INSERT OR REPLACE INTO {page} VALUES (?, ?)",
+                (name, with_checksum(json.dumps(definition), name)),
             )
 
     def remove(self, page: Page, name: str) -> None:

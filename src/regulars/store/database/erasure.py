@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.blocklist import block
 from regulars.store.database.jobs import erase_from_jobs
 from regulars.store.database.manifest import relist_import
@@ -68,10 +68,10 @@ def _account_without(part: Any, mentions: Mentions, field: str = "") -> Any:
 def _blank_definitions(database: sqlite3.Connection, mentions: Mentions) -> None:
     for table in ("tags", "audiences"):
         for name, stored in database.execute(f"SELECT name, definition FROM {table}").fetchall():
-            definition = json.loads(unsealed(stored, name))
+            definition = json.loads(checked_json(stored, name))
             definition["expression"] = mentions.condition_without(definition["expression"])
             definition["description"] = mentions.without(definition["description"])
             database.execute(
                 f"UPDATE {table} SET definition = ? WHERE name = ?",
-                (sealed(json.dumps(definition), name), name),
+                (with_checksum(json.dumps(definition), name), name),
             )

@@ -12,7 +12,7 @@ import polars as pl
 
 from regulars.errors import RegularsError, did_you_mean
 from regulars.schema import TIME
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.manifest import Manifest
 
 HOLD_OUT = "hold-out"
@@ -111,13 +111,13 @@ class Experiments:
 
 def _definition(experiment: Experiment) -> str:
     stated = {key: value for key, value in asdict(experiment).items() if key != "name" and value is not None}
-    return sealed(json.dumps(stated, default=datetime.isoformat), experiment.name)
+    return with_checksum(json.dumps(stated, default=datetime.isoformat), experiment.name)
 
 
 def _read(database: sqlite3.Connection) -> list[Experiment]:
     experiments = []
     for name, text in database.execute("SELECT name, definition FROM experiments ORDER BY rowid").fetchall():
-        saved = json.loads(unsealed(text, name))
+        saved = json.loads(checked_json(text, name))
         times = {key: datetime.fromisoformat(saved[key]) for key in saved if key.endswith("_at")}
         experiments.append(Experiment(name, saved["arms"], saved["salt"], **times))
     return experiments

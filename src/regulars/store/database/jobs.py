@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from regulars.messages import Message
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.manifest import Manifest
 from regulars.store.mentions import Mentions
 
@@ -139,24 +139,24 @@ def erase_from_jobs(database: sqlite3.Connection, mentions: Mentions) -> None:
     database.execute(
         """UPDATE jobs SET arguments = ?, key = NULL, customer_id = NULL
         WHERE customer_id IN (SELECT value FROM json_each(?))""",
-        (sealed("{}"), json.dumps(mentions.keys)),
+        (with_checksum("{}"), json.dumps(mentions.keys)),
     )
     # An import's options quote its files, which `forget` deletes.
     for id, arguments in database.execute("SELECT id, arguments FROM jobs WHERE kind != 'forget'").fetchall():
-        text = str(json.loads(unsealed(arguments)).get("options", ""))
+        text = str(json.loads(checked_json(arguments)).get("options", ""))
         if mentions.without(text) != text:
             database.execute("DELETE FROM jobs WHERE id = ?", (id,))
 
 
 def _stored(spec: JobSpec) -> dict[str, Any]:
-    return spec._asdict() | {"arguments": sealed(json.dumps(spec.arguments))}
+    return spec._asdict() | {"arguments": with_checksum(json.dumps(spec.arguments))}
 
 
 def _restored(row: sqlite3.Row) -> JobRow:
     result, error = (json.loads(row[name]) for name in ("result", "error"))
     return JobRow(
         **{name: row[name] for name in ("id", "kind", "title", "state", "attempts", "finished_at")},
-        arguments=json.loads(unsealed(row["arguments"])),
+        arguments=json.loads(checked_json(row["arguments"])),
         links=Links(*json.loads(row["links"])),
         progress=list(map(Message.from_json, json.loads(row["progress"]))),
         result=result and Message.from_json(result),

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from regulars.schema import TIME
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.blocklist import is_blocked
 from regulars.store.database.manifest import Manifest
 
 ORDER, STOCK = "order", "stock"
 # The events that say something about a customer's taste, and what an import would call each.
-TELLING_EVENTS = {"view": "view", "click": "view", "cart": "cart", "favourite": "favourite"}
-TELLING = (ORDER, STOCK, *TELLING_EVENTS)
+TRAINING_EVENTS = {"view": "view", "click": "view", "cart": "cart", "favourite": "favourite"}
+TRAINING_KINDS = (ORDER, STOCK, *TRAINING_EVENTS)
 
 _COLUMNS = pl.Schema(
     {
@@ -56,7 +56,7 @@ class Journal:
                     "SELECT at, body FROM postings WHERE kind = ? AND key = ?", (kind, key)
                 ).fetchone()
                 moment = held[0] if held and at is None else (at or now).isoformat(timespec="microseconds")
-                body = sealed(json.dumps(details), kind, customer, moment)
+                body = with_checksum(json.dumps(details), kind, customer, moment)
                 # Stock is always written, since a catalogue may have said otherwise in between.
                 if held and kind != STOCK and (kind != ORDER or held == (moment, body)):
                     counts["unchanged"] += 1
@@ -81,7 +81,7 @@ class Journal:
             WHERE kind IN ({", ".join("?" * len(kinds))}) AND number > ? ORDER BY +number"""
         with self._manifest.transaction() as database:
             return [
-                (number, kind, customer, at, received, unsealed(body, kind, customer, at))
+                (number, kind, customer, at, received, checked_json(body, kind, customer, at))
                 for number, kind, customer, at, received, body in database.execute(query, (*kinds, after))
             ]
 
@@ -104,7 +104,7 @@ class Journal:
             WHERE customer_id IN (SELECT value FROM json_each(?))"""
         with self._manifest.transaction() as database:
             return [
-                {"kind": kind, "at": at, **json.loads(unsealed(body, kind, customer, at))}
+                {"kind": kind, "at": at, **json.loads(checked_json(body, kind, customer, at))}
                 for kind, customer, at, body in database.execute(query, (json.dumps(list(keys)),))
             ]
 

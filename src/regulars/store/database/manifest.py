@@ -14,14 +14,14 @@ import polars as pl
 
 from regulars.errors import StorageError
 from regulars.schema import TIME
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.migrations import FORMAT_VERSION, migrate
 from regulars.store.writing import no_room
 
 Kind = Literal["imports", "builds"]
 
 # The shop's own folders, in case the user keeps files beside them.
-OUR_NAMES = "[0-9a-f]" * 32
+FOLDER_NAME_GLOB = "[0-9a-f]" * 32
 _WAIT_SECONDS = 30
 _IMPOSSIBLE = "is damaged (a record has an impossible value)"
 _LEAST_ROOM = 2**20
@@ -39,7 +39,7 @@ class Entry:
 
 def relist_import(database: sqlite3.Connection, number: int, folder: str, details: dict[str, Any]) -> None:
     change = "UPDATE imports SET folder = ?, details = ? WHERE number = ?"
-    database.execute(change, (folder, sealed(json.dumps(details), folder), number))
+    database.execute(change, (folder, with_checksum(json.dumps(details), folder), number))
 
 
 class Manifest:
@@ -67,7 +67,7 @@ class Manifest:
         """Imports without their list are not a new shop: its first sweep would delete them."""
         if self._is_created():
             return True
-        if not any((self.path.parent / "imports").glob(OUR_NAMES)):
+        if not any((self.path.parent / "imports").glob(FOLDER_NAME_GLOB)):
             return False
         if not self._is_created():  # by a first import, a moment ago
             raise self._lost("is missing or empty")
@@ -93,7 +93,7 @@ class Manifest:
         query = f"SELECT number, folder, datetime(created_at), details FROM {kind} ORDER BY number"
         with self.transaction() as database:
             entries = [
-                Entry(number, root / str(name), at, json.loads(unsealed(details, name)))
+                Entry(number, root / str(name), at, json.loads(checked_json(details, name)))
                 for number, name, at, details in database.execute(query)
             ]
         if not all(entry.created_at for entry in entries):
@@ -104,7 +104,7 @@ class Manifest:
         with self.transaction() as database:
             database.execute(
                 f"INSERT INTO {kind} (folder, details) VALUES (?, ?)",
-                (folder, sealed(json.dumps(details), folder)),
+                (folder, with_checksum(json.dumps(details), folder)),
             )
 
     def remove(self, kind: Kind, numbers: list[int]) -> None:

@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 
 import polars as pl
 
-from regulars.store.checksums import sealed, unsealed
+from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.manifest import Manifest
 
 
@@ -19,7 +19,7 @@ class ResultCache:
         with self._manifest.transaction() as database:
             query = "SELECT result FROM kept WHERE build = ? AND name = ?"
             row = database.execute(query, (stage, name)).fetchone()
-            kept = json.loads(unsealed(row[0])) if row else {}
+            kept = json.loads(checked_json(row[0])) if row else {}
         return pl.read_ipc(b64decode(kept["table"])) if "table" in kept else kept.get("sentence")
 
     def put(self, stage: str, name: str, result: pl.DataFrame | str, stages_in_use: list[str]) -> None:
@@ -33,5 +33,5 @@ class ResultCache:
                 (json.dumps(stages_in_use),),
             )
             database.execute(
-                "INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", (stage, name, sealed(json.dumps(kept)))
+                "INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", (stage, name, with_checksum(json.dumps(kept)))
             )
