@@ -6,11 +6,15 @@ Python shows `date_order="dmy" or date_order="mdy"`, the command line its flag, 
 """
 
 import json
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 Kind = Literal["note", "question", "invalid", "not_found", "storage", "not_ready"]
+# Where the command line does not simply use Python's name.
+_FLAGS = {"n": "-n", "k": "-k", "rates": "--rate", "path": "--shop"}
+_COMMANDS = {"import_": "import", "set_tag": "tags set"}
 
 
 @dataclass(init=False)
@@ -77,6 +81,16 @@ class Interface:
         return self.option(part) if isinstance(part, Option) else self.action(part)
 
 
+class CommandLine(Interface):
+    def option(self, option: Option) -> str | None:
+        return " or ".join(_flag(option.name, choice) for choice in option.choices or [True])
+
+    def action(self, action: Action) -> str:
+        flags = (_flag(name, value) for name, value in action.options.items())
+        words = [_COMMANDS.get(action.method, action.method), *map(shlex.quote, action.arguments), *flags]
+        return f"`regulars {' '.join(words)}`"
+
+
 class NoInterface(Interface):
     """For text that any interface may show as it is, such as a table's cell."""
 
@@ -137,6 +151,15 @@ def some_of(names: Sequence[str], most: int = 8, *, among: int | None = None) ->
     count = among or len(names)
     more = f" and {count - most:,} more" if count > most else ""
     return ", ".join(name[:60] for name in names[:most]) + more
+
+
+def _flag(name: str, value: Any) -> str:
+    if (name, value) == ("tax_included", False):
+        return "--tax-added"
+    flag = _FLAGS.get(name) or f"--{name.replace('_', '-')}"
+    if isinstance(value, dict):
+        return " ".join(_flag(name, f"{key}={inner}") for key, inner in value.items())
+    return flag if value is True else f"{flag} {shlex.quote(str(value))}"
 
 
 def _literal(value: Any) -> str:

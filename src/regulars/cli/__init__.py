@@ -1,5 +1,7 @@
 """The command line. It only wraps `Shop`, and imports nothing heavy until a command runs."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -14,10 +16,8 @@ from regulars.cli import (  # noqa: F401 (they register their commands)
     recommending,
     segments,
     serving,
-    tags,
 )
 from regulars.cli.app import app, log
-from regulars.cli.process import take_over_process
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
@@ -34,9 +34,20 @@ class _Notes(logging.Handler):
         print(printable(record.getMessage() if record.args else record.msg), file=sys.stderr)
 
 
+def _tune_process() -> None:
+    """Savings that only a process of our own may make."""
+    # LightGBM takes a second to import scikit-learn, for wrappers that no command uses.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    # Work is shared among threads already, and those of BLAS only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries make a million objects that live to the end. The collector need not walk them.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
-        take_over_process()
+        _tune_process()
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
     try:

@@ -1,4 +1,4 @@
-"""Commands on audiences."""
+"""Commands on tags and audiences."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,22 +6,18 @@ from typing import Annotated
 from typer import Option
 
 from regulars.cli.app import (
-    DEFAULT_SHOP,
     AmongOption,
     DescriptionOption,
     ExpressionArgument,
-    FormatOption,
     LookAlikesOption,
     NameArgument,
-    OutputOption,
-    ShopOption,
+    OpenShop,
+    Out,
     WhereOption,
     command_group,
     log,
     note_the_date,
-    open_shop,
 )
-from regulars.cli.output import show
 from regulars.cli.terminal import printable
 
 audiences = command_group(
@@ -34,9 +30,9 @@ audiences = command_group(
 
 @audiences.command("set")
 def set_audience(
+    shop: OpenShop,
     name: NameArgument,
     expression: ExpressionArgument = None,
-    shop: ShopOption = DEFAULT_SHOP,
     description: DescriptionOption = None,
     holdout: Annotated[float | None, Option(help="The share that exports leave out, such as 0.1.")] = None,
     seed: Annotated[int | None, Option(help="Another seed holds out other customers.")] = None,
@@ -45,9 +41,8 @@ def set_audience(
 
     Example: regulars audiences set germany "country = 'DE' AND spent(365) > 100" --holdout 0.1
     """
-    opened = open_shop(shop)
-    opened.set_audience(name, expression, description=description, holdout=holdout, seed=seed)
-    members = opened.customers(audience=name)
+    shop.set_audience(name, expression, description=description, holdout=holdout, seed=seed)
+    members = shop.customers(audience=name)
     print(
         printable(
             f"{name} has {members.height:,} customers, who have spent {members['monetary'].sum():,.2f}."
@@ -56,16 +51,16 @@ def set_audience(
 
 
 @audiences.command("remove")
-def remove_audience(name: NameArgument, shop: ShopOption = DEFAULT_SHOP) -> None:
+def remove_audience(shop: OpenShop, name: NameArgument) -> None:
     """Remove a saved audience. Its exports stay on record."""
-    open_shop(shop).remove_audience(name)
+    shop.remove_audience(name)
 
 
 @audiences.command("export")
 def export_audience(
+    shop: OpenShop,
     name: NameArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .csv or .xlsx file.")],
-    shop: ShopOption = DEFAULT_SHOP,
     where: WhereOption = None,
     look_alikes: LookAlikesOption = None,
     among: AmongOption = None,
@@ -79,8 +74,8 @@ def export_audience(
 
     Example: regulars audiences export win_back --where "country = 'DE'" --skip-recent 30 --output mail.csv
     """
-    opened = note_the_date(open_shop(shop))
-    mailing = opened.export_audience(
+    note_the_date(shop)
+    mailing = shop.export_audience(
         name,
         output,
         where=where,
@@ -94,10 +89,38 @@ def export_audience(
 
 
 @audiences.command("exports")
-def list_exports(
-    shop: ShopOption = DEFAULT_SHOP,
-    format: FormatOption = None,
-    output: OutputOption = None,
-) -> None:
+def list_exports(shop: OpenShop, out: Out) -> None:
     """List what has been exported."""
-    show(open_shop(shop).exports(), format, output)
+    out.show(shop.exports())
+
+
+tags = command_group(
+    "tags",
+    "List the tags, or add and change one.",
+    lambda shop: shop.tags(),
+    ("tag", "dimension", "state", "version", "customers", "coverage", "description", "problem"),
+)
+
+
+@tags.command("set")
+def set_tag(
+    shop: OpenShop,
+    name: NameArgument,
+    expression: ExpressionArgument = None,
+    description: DescriptionOption = None,
+    dimension: Annotated[str | None, Option(help="basic, domain, social or purchasing power.")] = None,
+    state: Annotated[str | None, Option(help="draft, active or retired.")] = None,
+    force: Annotated[bool, Option("--force", help="Retire it although it is in use.")] = False,
+) -> None:
+    """Add a tag, or change one.
+
+    Example: regulars tags set whale "monetary > 1000" --dimension "purchasing power"
+    """
+    from regulars.audiences.library import plain_name
+
+    shop.set_tag(name, expression, description=description, dimension=dimension, state=state, force=force)
+    saved = shop.tags().filter(tag=plain_name(name)).row(0, named=True)
+    print(
+        "{tag}, version {version}, is {state}.".format(**saved),
+        f"It holds {saved['customers'] or 0:,} customers.",
+    )

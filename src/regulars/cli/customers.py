@@ -1,35 +1,23 @@
 """Commands on customers: their portraits, and forgetting one."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from regulars.cli.app import (
-    DEFAULT_SHOP,
     AmongOption,
-    FormatOption,
     LookAlikesOption,
-    OutputOption,
-    ShopOption,
+    OpenShop,
+    Out,
     WhereOption,
     app,
     log,
     note_the_date,
     note_who_declined,
-    open_shop,
 )
-from regulars.cli.output import cell, show
-from regulars.cli.segments import (
-    ClustersOption,
-    ColumnsOption,
-    MethodOption,
-    OutliersOption,
-    ScaleOption,
-    WeightsOption,
-    clustering_options,
-)
+from regulars.cli.output import cell
+from regulars.cli.segments import ClusteringOptions, MethodOption
 from regulars.cli.terminal import printable
 
 CustomerArgument = Annotated[str, Argument(metavar="ID", help="The customer's id or email.")]
@@ -37,28 +25,22 @@ CustomerArgument = Annotated[str, Argument(metavar="ID", help="The customer's id
 
 @app.command()
 def customers(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: OpenShop,
+    out: Out,
+    options: ClusteringOptions,
     where: WhereOption = None,
     audience: Annotated[str | None, Option(metavar="NAME", help="Only the members of this audience.")] = None,
     segment: Annotated[str | None, Option(help="Only the customers of this segment.")] = None,
     look_alikes: LookAlikesOption = None,
     among: AmongOption = None,
     method: MethodOption = None,
-    k: ClustersOption = None,
-    scale: ScaleOption = None,
-    columns: ColumnsOption = None,
-    weights: WeightsOption = None,
-    without_outliers: OutliersOption = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
 ) -> None:
     """Every customer's portrait. For a mailing, use `audiences export`, which respects opt-outs.
 
     Example: regulars customers --where "segment = 'at risk' AND country = 'DE'"
     """
-    opened = note_the_date(open_shop(shop))
-    options = clustering_options(k, scale, columns, weights, without_outliers)
-    table = opened.customers(
+    note_the_date(shop)
+    table = shop.customers(
         method,
         segment=segment,
         where=where,
@@ -69,16 +51,11 @@ def customers(
     )
     log.info("%s customers, who have spent %s.", f"{table.height:,}", f"{table['monetary'].sum():,.2f}")
     note_who_declined(table["accepts_marketing"].not_().arg_true().len())
-    show(table, format, output, (*table.columns[:7], "p_order_next_90d", "expected_spend_90d"))
+    out.show(table, (*table.columns[:7], "p_order_next_90d", "expected_spend_90d"))
 
 
 @app.command()
-def customer(
-    id: CustomerArgument,
-    shop: ShopOption = DEFAULT_SHOP,
-    format: FormatOption = None,
-    output: OutputOption = None,
-) -> None:
+def customer(shop: OpenShop, out: Out, id: CustomerArgument) -> None:
     """One customer's portrait. As JSON, all that the shop holds on them.
 
     Example: regulars customer C42 --format json
@@ -86,14 +63,18 @@ def customer(
     import polars as pl
 
     from regulars.privacy.access import as_json
+    from regulars.store.writing import replace_file
 
-    opened = open_shop(shop)
-    ending = output.suffix.lower() if output else ""
-    if ending == ".json" or (format == "json" and ending not in (".csv", ".parquet", ".xlsx")):
-        _write(as_json(opened.customer_data(id)), output)
+    ending = out.path.suffix.lower() if out.path else ""
+    if ending == ".json" or (out.format == "json" and ending not in (".csv", ".parquet", ".xlsx")):
+        data = as_json(shop.customer_data(id))
+        if out.path:
+            replace_file(out.path, data)
+        else:
+            sys.stdout.buffer.write(data)
         return
-    note_the_date(opened)
-    portrait = opened.customer(id)
+    note_the_date(shop)
+    portrait = shop.customer(id)
     rows = [
         (dimension, name, ("yes" if value else "no") if isinstance(value, bool) else cell(name, value))
         for dimension, part in portrait.items()
@@ -101,13 +82,13 @@ def customer(
         for name, value in part.items()
     ]
     rows.append(("tags", "tags", ", ".join(portrait["tags"])))
-    show(pl.DataFrame(rows, schema=["dimension", "trait", "value"], orient="row"), format, output)
+    out.show(pl.DataFrame(rows, schema=["dimension", "trait", "value"], orient="row"))
 
 
 @app.command()
 def forget(
+    shop: OpenShop,
     id: CustomerArgument,
-    shop: ShopOption = DEFAULT_SHOP,
     even_if_unknown: Annotated[
         bool, Option("--even-if-unknown", help="Also take someone who has not been imported.")
     ] = False,
@@ -116,14 +97,4 @@ def forget(
 
     Example: regulars forget ann@example.com
     """
-    print(printable(open_shop(shop).forget(id, even_if_unknown=even_if_unknown)))
-
-
-def _write(data: bytes, output: Path | None) -> None:
-    from regulars.store.writing import replace_file
-
-    if output:
-        replace_file(output, data)
-    else:
-        sys.stdout.buffer.write(data)
-        sys.stdout.flush()
+    print(printable(shop.forget(id, even_if_unknown=even_if_unknown)))

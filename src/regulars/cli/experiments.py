@@ -5,16 +5,12 @@ from typing import Annotated
 from typer import Option
 
 from regulars.cli.app import (
-    DEFAULT_SHOP,
-    FormatOption,
     NameArgument,
-    OutputOption,
-    ShopOption,
+    OpenShop,
+    Out,
     command_group,
     log,
-    open_shop,
 )
-from regulars.cli.output import is_for_reading, show
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
 
@@ -28,6 +24,7 @@ experiments = command_group(
 
 @experiments.command("start")
 def start_experiment(
+    shop: OpenShop,
     name: NameArgument,
     arm: Annotated[
         list[str],
@@ -35,7 +32,6 @@ def start_experiment(
             metavar="METHOD[=SHARE]", help="A recommender, or hold-out for none. The first is the control."
         ),
     ],
-    shop: ShopOption = DEFAULT_SHOP,
 ) -> None:
     """Divide the storefront's named customers between two arms or more.
 
@@ -45,7 +41,7 @@ def start_experiment(
 
     arms = [_name_and_share(text) for text in arm]
     require_distinct([method for method, _ in arms])
-    started = open_shop(shop).start_experiment(name, dict(arms))
+    started = shop.start_experiment(name, dict(arms))
     shares = ", ".join(f"{method} {share:.0%}" for method, share in started.arms.items())
     print(
         f"{started.name} is running: {shares}. Customers join when `regulars serve` is asked for their list."
@@ -53,27 +49,21 @@ def start_experiment(
 
 
 @experiments.command("stop")
-def stop_experiment(name: NameArgument, shop: ShopOption = DEFAULT_SHOP) -> None:
+def stop_experiment(shop: OpenShop, name: NameArgument) -> None:
     """End an experiment for good. Later clicks and orders do not count."""
-    opened = open_shop(shop)
-    opened.stop_experiment(name)
-    print(printable(opened.experiment(name)))
+    shop.stop_experiment(name)
+    print(printable(shop.experiment(name)))
 
 
 @experiments.command("show")
-def show_experiment(
-    name: NameArgument,
-    shop: ShopOption = DEFAULT_SHOP,
-    format: FormatOption = None,
-    output: OutputOption = None,
-) -> None:
+def show_experiment(shop: OpenShop, out: Out, name: NameArgument) -> None:
     """The figures and the verdict of an experiment, or of an audience's hold-out. Look as often as you like.
 
     Example: regulars experiments show win_back
     """
-    readout = open_shop(shop).experiment(name)
-    if not is_for_reading(format, output):
-        show(readout.table, format, output)
+    readout = shop.experiment(name)
+    if not out.is_for_reading:
+        out.show(readout.table)
         log.info("%s", "\n".join([readout.verdict, *readout.warnings]))
     else:
         print(printable(readout))

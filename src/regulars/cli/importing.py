@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from regulars.cli.app import DEFAULT_SHOP, EngineOption, MasterOption, ShopOption, app, log, open_shop
+from regulars.cli.app import (
+    OpenShop,
+    ShopOnEngine,
+    app,
+    log,
+)
 from regulars.cli.output import print_table
 from regulars.cli.terminal import printable
 from regulars.errors import RegularsError
@@ -20,10 +25,10 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
     """`import` and `analyze` take the same options."""
 
     def command(
+        shop: ShopOnEngine,
         files: Annotated[
             list[str], typer.Argument(metavar="FILE...", help="Files, folders or a database address.")
         ],
-        shop: ShopOption = DEFAULT_SHOP,
         kind: Annotated[
             str | None,
             Option(help="orders, products, customers, events, ratings or returns; usually recognised."),
@@ -51,11 +56,8 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
         tax_included: Annotated[
             bool | None, Option("--tax-included/--tax-added", help="Whether prices include the tax column.")
         ] = None,
-        engine: EngineOption = "local",
-        master: MasterOption = None,
     ) -> None:
-        opened = open_shop(shop, engine, master)
-        account = opened.import_(
+        account = shop.import_(
             *files,
             kind=kind,
             map=_pairs("--map", map),
@@ -73,9 +75,9 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
         print(printable(account), flush=True)
         if any(item.kind == "set aside" for file in account.files for item in file.items):
             log.info("To list the rows set aside: regulars imports --set-aside")
-        if account.orders_added and opened.day_before_last_import():
+        if account.orders_added and shop.day_before_last_import():
             log.info("To see who moved: regulars movement --since last-import")
-        then(opened)
+        then(shop)
 
     return command
 
@@ -113,7 +115,7 @@ app.command(
 
 @app.command()
 def demo(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: OpenShop,
     customers: Annotated[int, Option(help="The size of the shop.")] = 3000,
     seed: Annotated[int, Option(help="Another seed gives another shop.")] = 0,
 ) -> None:
@@ -121,39 +123,35 @@ def demo(
 
     Example: regulars demo --shop demo-shop
     """
-    opened = open_shop(shop)
     log.info("Everything in this shop is made up.")
-    print(printable(opened.demo(customers, seed=seed)), flush=True)
-    _summarise(opened)
+    print(printable(shop.demo(customers, seed=seed)), flush=True)
+    _summarise(shop)
 
 
 @app.command()
-def undo(shop: ShopOption = DEFAULT_SHOP) -> None:
+def undo(shop: OpenShop) -> None:
     """Take back the latest import. What was posted to the demo goes with the demo."""
-    account = open_shop(shop).undo()
+    account = shop.undo()
     print(printable(f"Undid import {account.number}: {', '.join(file.name for file in account.files)}"))
 
 
 @app.command()
-def build(
-    shop: ShopOption = DEFAULT_SHOP, engine: EngineOption = "local", master: MasterOption = None
-) -> None:
+def build(shop: ShopOnEngine) -> None:
     """Compute the results now, not when they are first needed."""
-    opened = open_shop(shop, engine, master)
-    opened.build()
+    shop.build()
     print(
         "Built as of {as_of:%Y-%m-%d}: {customers:,} customers, {products:,} products.".format(
-            **opened.status()
+            **shop.status()
         )
     )
 
 
 @app.command()
 def report(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: OpenShop,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Instead of DIR/report.html.")
     ] = None,
 ) -> None:
     """Write the report: one HTML file that works offline."""
-    print(open_shop(shop).report(output))
+    print(shop.report(output))

@@ -1,12 +1,18 @@
 """Commands on who may call the server."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from regulars.cli.app import DEFAULT_SHOP, ShopOption, command_group, log, open_shop
+from regulars.cli.app import (
+    OpenShop,
+    command_group,
+    log,
+)
 from regulars.errors import RegularsError
+
+if TYPE_CHECKING:
+    from regulars.shop import Shop
 
 DEFAULT_PORT = 8000
 UrlOption = Annotated[str, Option(help="Where the server is reached.")]
@@ -21,24 +27,23 @@ keys = command_group(
 
 @keys.command()
 def create(
+    shop: OpenShop,
     kind: Annotated[Literal["secret", "public"], Argument(help="secret for servers, public for the widget.")],
     name: Annotated[str, Option(help="What it is for.")] = "",
     origin: Annotated[
         list[str] | None, Option(metavar="SITE", help="Also let this site show the widget. May be repeated.")
     ] = None,
     url: UrlOption = _DEFAULT_URL,
-    shop: ShopOption = DEFAULT_SHOP,
 ) -> None:
     """Make a key. It is shown only now. A public key's signing secret follows on a second line.
 
     Example: regulars keys create public --origin https://shop.example
     """
-    opened = open_shop(shop)
     if origin:
         if kind == "secret":
             raise RegularsError("--origin goes with a public key. A secret key must never be in a page.")
-        opened.set_origins([*opened.settings().serve.origins, *origin])
-    key = opened.create_key(kind, name)
+        shop.set_origins([*shop.settings().serve.origins, *origin])
+    key = shop.create_key(kind, name)
     log.info("Key %s. Copy it now: it cannot be shown again.", key.id)
     print(key.token, flush=True)
     if key.signing_secret:
@@ -46,28 +51,22 @@ def create(
         print(key.signing_secret, flush=True)
         log.info("The widget, for your pages:")
         log.info('<script async src="%s/widget.js" data-key="%s"></script>', url.rstrip("/"), key.token)
-        sites = ", ".join(opened.settings().serve.origins) or "none yet; add --origin https://shop.example"
+        sites = ", ".join(shop.settings().serve.origins) or "none yet; add --origin https://shop.example"
         log.info("Sites that may show it: %s", sites)
 
 
 @keys.command()
-def revoke(
-    id: Annotated[str, Argument(help="As `regulars keys` lists it.")],
-    shop: ShopOption = DEFAULT_SHOP,
-) -> None:
+def revoke(shop: OpenShop, id: Annotated[str, Argument(help="As `regulars keys` lists it.")]) -> None:
     """End a key or a session, at once."""
-    open_shop(shop).revoke_key(id)
+    shop.revoke_key(id)
     print(f"Revoked {id}.")
 
 
 @keys.command()
-def link(
-    url: UrlOption = _DEFAULT_URL,
-    shop: ShopOption = DEFAULT_SHOP,
-) -> None:
+def link(shop: OpenShop, url: UrlOption = _DEFAULT_URL) -> None:
     """Print a link that logs one browser in to the dashboard. It works once, within a day."""
     print(login_link(shop, url))
 
 
-def login_link(shop: Path, address: str) -> str:
-    return f"{address.rstrip('/')}/login?token={open_shop(shop).create_key('login').token}"
+def login_link(shop: "Shop", address: str) -> str:
+    return f"{address.rstrip('/')}/login?token={shop.create_key('login').token}"

@@ -5,27 +5,23 @@ from typing import Annotated
 from typer import Option
 
 from regulars.cli.app import (
-    DEFAULT_SHOP,
-    FormatOption,
-    OutputOption,
-    ShopOption,
+    OpenShop,
+    Out,
     app,
     note_the_date,
-    open_shop,
 )
-from regulars.cli.output import is_for_reading, show
 from regulars.cli.terminal import printable
 
 
 @app.command()
-def status(shop: ShopOption = DEFAULT_SHOP, format: FormatOption = None, output: OutputOption = None) -> None:
+def status(shop: OpenShop, out: Out) -> None:
     """What the shop holds, and what was chosen for it."""
     import polars as pl
 
-    facts = open_shop(shop).status()
+    facts = shop.status()
     notes = facts.pop("notes") + facts.pop("forecast_notes")
-    if not is_for_reading(format, output):
-        show(pl.DataFrame([{**facts, "notes": " ".join(notes)}]), format, output)
+    if not out.is_for_reading:
+        out.show(pl.DataFrame([{**facts, "notes": " ".join(notes)}]))
         return
     lines = [
         f"{name.replace('_', ' '):<16}{value}" for name, value in facts.items() if value not in (None, False)
@@ -35,33 +31,28 @@ def status(shop: ShopOption = DEFAULT_SHOP, format: FormatOption = None, output:
 
 @app.command()
 def imports(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: OpenShop,
+    out: Out,
     set_aside: Annotated[
         bool, Option("--set-aside", help="List the rows that were not used, and why.")
     ] = False,
-    format: FormatOption = None,
-    output: OutputOption = None,
 ) -> None:
     """List the imports.
 
     Example: regulars imports --set-aside --output set-aside.xlsx
     """
-    opened = open_shop(shop)
-    show(opened.set_aside() if set_aside else opened.imports(), format, output)
+    out.show(shop.set_aside() if set_aside else shop.imports())
 
 
 @app.command()
 def sales(
-    shop: ShopOption = DEFAULT_SHOP,
-    by: Annotated[str, Option(help="month, country or product.")] = "month",
-    format: FormatOption = None,
-    output: OutputOption = None,
+    shop: OpenShop, out: Out, by: Annotated[str, Option(help="month, country or product.")] = "month"
 ) -> None:
     """Net revenue, orders, order value, customers and return rate.
 
     Example: regulars sales --by country
     """
-    opened = note_the_date(open_shop(shop))
+    note_the_date(shop)
     keys = ("month", "partial", "country", "product_id", "product_name")
     figures = ("net_revenue", "orders", "order_value", "customers", "new_customers", "return_rate")
-    show(opened.sales(by), format, output, (*keys, *figures))
+    out.show(shop.sales(by), (*keys, *figures))

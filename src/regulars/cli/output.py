@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from regulars.cli.terminal import printable
 
@@ -23,36 +23,30 @@ _MEASURES = re.compile(
 )
 
 
-def is_for_reading(format: str | None, output: Path | None) -> bool:
-    """A table on the screen, as against all the data for another program."""
-    return not output and format in (None, "table")
+class Output(NamedTuple):
+    format: str | None
+    path: Path | None
 
+    @property
+    def is_for_reading(self) -> bool:
+        """A table on the screen, as against all the data for another program."""
+        return not self.path and self.format in (None, "table")
 
-def show(
-    table: "pl.DataFrame | Iterable[pl.DataFrame]",
-    format: str | None,
-    output: Path | None,
-    brief: Sequence[str] = (),
-) -> None:
-    """`brief` names the columns that fit a terminal."""
-    import polars as pl
+    def show(self, table: "pl.DataFrame | Iterable[pl.DataFrame]", brief: Sequence[str] = ()) -> None:
+        """`brief` names the columns that fit a terminal."""
+        import polars as pl
 
-    from regulars.store.listings import write_listing, write_rows
+        from regulars.store.listings import write_listing, write_rows
 
-    if output:
-        log.info("Wrote %s rows to %s.", f"{write_listing(table, output, format):,}", output)
-    elif format in ("csv", "json"):
-        write_rows(table, format, sys.stdout.buffer)
-        sys.stdout.flush()
-    else:
-        table = table if isinstance(table, pl.DataFrame) else pl.concat(table)
-        print_table(
-            table.select(
-                name
-                for name in brief or table.columns
-                if name in table and (name != "problem" or table[name].count())
-            )
-        )
+        if self.path:
+            log.info("Wrote %s rows to %s.", f"{write_listing(table, self.path, self.format):,}", self.path)
+        elif self.format in ("csv", "json"):
+            write_rows(table, self.format, sys.stdout.buffer)
+            sys.stdout.flush()
+        else:
+            table = table if isinstance(table, pl.DataFrame) else pl.concat(table)
+            names = [name for name in brief or table.columns if name in table]
+            print_table(table.select(name for name in names if name != "problem" or table[name].count()))
 
 
 def print_table(table: "pl.DataFrame", *, to_stderr: bool = False) -> None:

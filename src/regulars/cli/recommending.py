@@ -7,20 +7,14 @@ from typing import Annotated, Any
 from typer import Option
 
 from regulars.cli.app import (
-    DEFAULT_SHOP,
-    EngineOption,
-    FormatOption,
-    MasterOption,
-    OutputOption,
-    ShopOption,
+    Out,
+    ShopOnEngine,
     app,
     comma_separated,
     log,
     note_the_date,
     note_who_declined,
-    open_shop,
 )
-from regulars.cli.output import is_for_reading, show
 from regulars.errors import RegularsError
 
 # Read off the folder, since importing the package would make `--help` wait for NumPy.
@@ -31,7 +25,8 @@ LengthOption = Annotated[int, Option("-n", help="The length of a list.")]
 
 @app.command()
 def recommend(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: ShopOnEngine,
+    out: Out,
     customer: Annotated[str | None, Option(metavar="ID", help="For this customer.")] = None,
     all: Annotated[bool, Option("--all", help="For every customer.")] = False,
     basket: Annotated[list[str] | None, Option(metavar="P,P", help="Complete this cart.")] = None,
@@ -60,10 +55,6 @@ def recommend(
         list[str] | None, Option(metavar="P,P", help="Never offer these products.")
     ] = None,
     per_category: Annotated[int | None, Option(help="At most this many products of one category.")] = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    engine: EngineOption = "local",
-    master: MasterOption = None,
 ) -> None:
     """Ranked products, each with its reason.
 
@@ -73,7 +64,7 @@ def recommend(
         raise RegularsError(
             "Say for whom: --customer ID, --all, --basket P,P, --baskets FILE or --product P."
         )
-    opened = note_the_date(open_shop(shop, engine, master))
+    note_the_date(shop)
     options: dict[str, Any] = {
         "n": n,
         "goal": goal,
@@ -86,11 +77,11 @@ def recommend(
         "per_category": per_category,
     }
     if all and not (customer or basket or baskets or product or similar or buyers):
-        note_who_declined(opened.measure("NOT accepts_marketing")["customers"] or 0)
-        show(opened.recommend_all(**options), format, output)
+        note_who_declined(shop.measure("NOT accepts_marketing")["customers"] or 0)
+        out.show(shop.recommend_all(**options))
         return
     cart = comma_separated(basket) if basket else None
-    lists = opened.recommend(
+    lists = shop.recommend(
         customer,
         all=all,
         basket=cart,
@@ -103,12 +94,13 @@ def recommend(
     )
     if lists.is_empty():
         log.info("No product is eligible for this goal, country and filters.")
-    show(lists, format, output, lists.columns[0 if baskets or buyers else 1 :])
+    out.show(lists, lists.columns[0 if baskets or buyers else 1 :])
 
 
 @app.command()
 def rules(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: ShopOnEngine,
+    out: Out,
     layer: Annotated[str, Option(help="product or category.")] = "product",
     segment: Annotated[str | None, Option(help="Only this segment's orders.")] = None,
     country: Annotated[str | None, Option(help="Only orders to this country.")] = None,
@@ -118,20 +110,16 @@ def rules(
     confidence: Annotated[float, Option(help="The least share of cases in which a rule holds.")] = 0.1,
     bundles: Annotated[bool, Option("--bundles", help="Instead, pairs to sell together.")] = False,
     n: Annotated[int, Option("-n", help="At most this many.")] = 1000,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    engine: EngineOption = "local",
-    master: MasterOption = None,
 ) -> None:
     """What is bought together.
 
     Example: regulars rules --layer category --country DE
     """
-    opened = note_the_date(open_shop(shop, engine, master))
+    note_the_date(shop)
     if bundles:
-        show(opened.bundles(n, segment=segment, country=country), format, output)
+        out.show(shop.bundles(n, segment=segment, country=country))
         return
-    found = opened.rules(
+    found = shop.rules(
         layer,
         segment=segment,
         country=country,
@@ -141,12 +129,13 @@ def rules(
         confidence=confidence,
         n=n,
     )
-    show(found, format, output, ("rule", "support", "confidence", "lift"))
+    out.show(found, ("rule", "support", "confidence", "lift"))
 
 
 @app.command()
 def evaluate(
-    shop: ShopOption = DEFAULT_SHOP,
+    shop: ShopOnEngine,
+    out: Out,
     protocol: Annotated[str, Option(help="backtest, or the papers' five-fold or 70-30.")] = "backtest",
     method: Annotated[list[str] | None, Option(help=f"{_METHODS}. May be repeated; all by default.")] = None,
     goal: Annotated[list[str] | None, Option(help="any, new, again or basket. All by default.")] = None,
@@ -155,16 +144,12 @@ def evaluate(
     cut: Annotated[
         datetime | None, Option(formats=["%Y-%m-%d"], help="Its first day. By default it ends with the data.")
     ] = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    engine: EngineOption = "local",
-    master: MasterOption = None,
 ) -> None:
     """Measure the recommenders on the shop's own history.
 
     Example: regulars evaluate --goal new --days 14
     """
-    results = open_shop(shop, engine, master).evaluate(
+    results = shop.evaluate(
         comma_separated(method) or None,
         protocol=protocol,
         goals=comma_separated(goal) or None,
@@ -188,6 +173,6 @@ def evaluate(
         "auc",
         "mae",
     )
-    if "segment" in results and is_for_reading(format, output):
+    if "segment" in results and out.is_for_reading:
         results = results.filter(segment="all")
-    show(results, format, output, (*labels, *measures))
+    out.show(results, (*labels, *measures))

@@ -38,7 +38,7 @@ def serve(
     if "session" in state.keys.table()["kind"]:
         print(f"The dashboard: {address}/   (`regulars keys link` lets another browser in)")
     else:
-        print(f"Log in to the dashboard, once, with this link: {login_link(state.shop.path, address)}")
+        print(f"Log in to the dashboard, once, with this link: {login_link(state.shop, address)}")
     print(f"The API's reference: {address}/docs", flush=True)
     with suppress(KeyboardInterrupt):
         make_server(state).run([listener])

@@ -1,12 +1,9 @@
 """How the API and the dashboard name the options and actions in a message."""
 
-import shlex
-
-from regulars.messages import Action, Interface, Option
+from regulars.messages import Action, CommandLine, Interface, Option
 from regulars.web.dashboard.labels import IMPORT_OPTIONS
 
 _API_PARAMETERS = {"where", "n", "product", "similar"}
-_COMMANDS = {"import_": "import", "set_tag": "tags set"}
 
 _CONTROLS = {
     **{name: f"the import option “{label}”" for name, label in IMPORT_OPTIONS.items()},
@@ -28,18 +25,11 @@ _PAGES = {
 }
 
 
-class HttpApi(Interface):
+class HttpApi(CommandLine):
     """Names the API's parameters. An action is a command for whoever runs the server."""
 
     def option(self, option: Option) -> str | None:
         return f"`{option.name}`" if option.name in _API_PARAMETERS else None
-
-    def action(self, action: Action) -> str:
-        words = [_COMMANDS.get(action.method, action.method), *action.arguments]
-        for name, value in action.options.items():
-            if name != "path":  # anybody may hold a public key
-                words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-        return f"`regulars {' '.join([words[0], *map(shlex.quote, words[1:])])}`"
 
 
 class Dashboard(Interface):
@@ -52,4 +42,4 @@ class Dashboard(Interface):
 
     def action(self, action: Action) -> str | None:
         # Only a command replaces a damaged build.
-        return HttpApi().action(action) if action.method == "build" else _PAGES.get(action.method)
+        return CommandLine().action(action) if action.method == "build" else _PAGES.get(action.method)
