@@ -269,5 +269,21 @@ def test_the_query_of_the_api(pairs, rest):
         assert question.n >= 1 and not (question.product and question.basket)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Customer_ID  in('13',{id} ) and bought('12')",
+        "{id}==lower(\"customer_id\") OR favourite_product = '12'",
+        "CASE customer_id WHEN {id} THEN bought('12') END",
+        "{name} = coalesce(customer_name, '') or email = {email}",
+        "customer_id = {id} AND (email = {email} OR customer_name = {name} AND",  # does not parse
+    ],
+)
+def test_only_the_person_leaves_a_condition(form):
+    typed = form.format(id="'12'", name="'Ann Lee'", email="'O''Lee@b.example'")
+    blanked = form.format(**dict.fromkeys(["id", "name", "email"], "'[forgotten]'"))
+    assert Mentions(["12", "o'lee@b.example"], ["Ann Lee"]).condition_without(typed) == blanked
+
+
 def test_a_mention_between_any_curly_quotes_is_blanked():
     assert Mentions(["ann"], []).condition_without("customer_id = ’ann’") == "customer_id = ’[forgotten]’"

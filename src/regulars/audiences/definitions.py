@@ -29,7 +29,7 @@ def _tag(dimension: str, expression: str, description: str) -> Tag:
     return Tag(dimension=dimension, expression=expression, description=description)
 
 
-# One whose columns a shop lacks is not offered there.
+# A shop is offered only the tags whose columns it has.
 BUILT_IN_TAGS = {
     "newcomer": _tag(BASIC, "tenure_days <= 30", "First ordered in the last 30 days."),
     "long_standing": _tag(
@@ -52,7 +52,7 @@ BUILT_IN_TAGS = {
 
 
 def ready_made_audiences(active_days: int) -> dict[str, Audience]:
-    """They do not name segments, so they hold whichever segmentation the shop has chosen."""
+    """The audiences that every shop starts with. None names a segment, so they suit any segmentation."""
     listed = {
         "win_back": (
             f"recency > {active_days} AND recency <= {max(365, 3 * active_days)}",

@@ -11,7 +11,9 @@ from typing import TypeVar
 import polars as pl
 
 from regulars.audiences.definitions import BUILT_IN_TAGS, STATES, Audience, Tag, ready_made_audiences
-from regulars.conditions.evaluation import ConditionInputs, SeriesSource, is_reserved, matches, names_in
+from regulars.conditions.evaluation import ConditionInputs, SeriesSource, matches
+from regulars.conditions.parsing import KEYWORDS, parse
+from regulars.conditions.tree import SQL_FUNCTIONS
 from regulars.customers.portraits import DIMENSION_OF, DIMENSIONS
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Action, Hint, NoInterface, Option
@@ -26,7 +28,10 @@ def plain_name(name: str) -> str:
 
 
 class TagsAndAudiences:
-    """It reads the definitions once. After a change, make a new one."""
+    """Finds the members of tags and audiences, and saves their definitions.
+
+    The stored definitions are read once, so make a new object after a change.
+    """
 
     def __init__(
         self,
@@ -36,32 +41,36 @@ class TagsAndAudiences:
         active_days: int,
     ) -> None:
         self._portraits = portraits
-        self._notebook = audience_store
-        self._members: dict[str, pl.Series | None] = {}
+        self._store = audience_store
+        self._members: dict[str, pl.Series | None] = {}  # by tag; None while it is being computed
         self._own_tags = {name: Tag(**found) for name, found in audience_store.definitions("tags").items()}
         self._own_audiences = {
             name: Audience(**found) for name, found in audience_store.definitions("audiences").items()
         }
-        self.tags = self._offered(BUILT_IN_TAGS) | self._own_tags
-        self.audiences = self._offered(ready_made_audiences(active_days)) | self._own_audiences
-        # A tag reads the portrait and other tags. An audience may also ask about purchases and movement.
-        self._tag_scope = replace(
-            portraits, columns={name: partial(self._usable_tag, name) for name in self.tags}
-        )
-        self._scope = replace(self._tag_scope, functions=functions)
+        self._functions, self._active_days = functions, active_days
+
+    @cached_property
+    def tags(self) -> dict[str, Tag]:
+        return self._offered(BUILT_IN_TAGS) | self._own_tags
+
+    @cached_property
+    def audiences(self) -> dict[str, Audience]:
+        return self._offered(ready_made_audiences(self._active_days)) | self._own_audiences
 
     def where(self, expression: str) -> pl.Series:
-        return matches(expression, self._scope)
+        """Whether each customer meets the condition."""
+        return matches(expression, replace(self._tag_inputs(), functions=self._functions))
 
     def audience(self, name: str) -> Audience:
         require_choice("audience", plain_name(name), self.audiences)
         return self.audiences[plain_name(name)]
 
     def tagged(self, name: str) -> pl.Series:
+        """Whether each customer has the tag, whatever its state."""
         if name not in self._members:
             self._members[name] = None
             try:
-                self._members[name] = matches(self.tags[name].expression, self._tag_scope)
+                self._members[name] = matches(self.tags[name].expression, self._tag_inputs())
             except RegularsError:
                 del self._members[name]
                 raise
@@ -82,7 +91,7 @@ class TagsAndAudiences:
     def tag_table(self, built_at: str) -> pl.DataFrame:
         rows = []
         for name, tag in self.tags.items():
-            members, problem = _attempt(partial(self.tagged, name))
+            members, problem = _members_or_problem(partial(self.tagged, name))
             rows.append(
                 {
                     "tag": name,
@@ -92,7 +101,7 @@ class TagsAndAudiences:
                     "updated_at_utc": datetime.fromisoformat(max(built_at, tag.changed_at or "")),
                     "built_in": name not in self._own_tags or name in BUILT_IN_TAGS,
                     **tag.model_dump(include={"description", "expression"}),
-                    "used_by": ", ".join(self._users(name)),
+                    "used_by": ", ".join(self._used_by(name)),
                     "problem": problem,
                 }
             )
@@ -102,7 +111,7 @@ class TagsAndAudiences:
         table, rows = self._portraits.table, []
         values = [name for name in ("monetary", "expected_spend_90d") if name in table]
         for name, audience in self.audiences.items():
-            members, problem = _attempt(partial(self.where, audience.expression))
+            members, problem = _members_or_problem(partial(self.where, audience.expression))
             figures = dict.fromkeys(["customers", *values])
             if members is not None:
                 chosen = table.select(values).filter(members)
@@ -114,7 +123,7 @@ class TagsAndAudiences:
 
     def save_tag(self, name: str, changes: Mapping[str, object], *, force: bool) -> None:
         name = _checked_name(name)
-        if name in DIMENSION_OF or name in self._portraits.table or is_reserved(name):
+        if name in DIMENSION_OF or name in self._portraits.table or name in (*KEYWORDS, *SQL_FUNCTIONS):
             raise RegularsError(f"{name} is already the name of a column or a word of SQL. Choose another.")
         if "expression" not in changes:
             require_choice("tag", name, self.tags)
@@ -124,7 +133,7 @@ class TagsAndAudiences:
         tag = Tag.model_validate({**(earlier.model_dump() if earlier else {}), **changes})
         tag.version += earlier is not None and earlier.expression != tag.expression
         tag.changed_at = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"
-        if tag.state != "active" and (users := self._users(name)) and not force:
+        if tag.state != "active" and (users := self._used_by(name)) and not force:
             raise RegularsError(
                 f"The tag {name} is used by {', '.join(users)}, which would stop working. Change those first",
                 Hint(", or add ", Option("force", True)),
@@ -133,7 +142,7 @@ class TagsAndAudiences:
         if "expression" in changes or tag.state == "active":
             self.tags[name], self._members = tag, {}
             self.tagged(name)
-        self._notebook.define("tags", name, tag.model_dump())
+        self._store.define("tags", name, tag.model_dump())
 
     def save_audience(self, name: str, changes: Mapping[str, object]) -> None:
         name = _checked_name(name)
@@ -142,22 +151,27 @@ class TagsAndAudiences:
         if not 0 <= audience.holdout <= 0.5:
             raise RegularsError("A hold-out is a share from 0 to 0.5, such as 0.1.")
         self.where(audience.expression)
-        self._notebook.define("audiences", name, audience.model_dump())
+        self._store.define("audiences", name, audience.model_dump())
 
     def remove_audience(self, name: str) -> None:
-        """A ready-made one goes back to how it came."""
-        self.audience(name)
+        """Removes the shop's own audience, or its changes to a ready-made one."""
         if plain_name(name) not in self._own_audiences:
+            self.audience(name)  # an unknown name gets a suggestion
             raise RegularsError(f"{name} is ready-made, and cannot be removed.")
-        self._notebook.remove("audiences", plain_name(name))
+        self._store.remove("audiences", plain_name(name))
 
     def _offered(self, definitions: Mapping[str, Definition]) -> dict[str, Definition]:
+        """The built-in definitions for whose columns the shop has data."""
         missing = DIMENSION_OF.keys() - set(self._portraits.table.columns)
         return {
             name: found
             for name, found in definitions.items()
-            if missing.isdisjoint(names_in(found.expression))
+            if missing.isdisjoint(_columns_of(found.expression))
         }
+
+    def _tag_inputs(self) -> ConditionInputs:
+        """A tag reads the portrait and other tags. Only an audience may also ask about purchases and movement."""
+        return replace(self._portraits, tags={name: partial(self._usable_tag, name) for name in self.tags})
 
     def _usable_tag(self, name: str) -> pl.Series:
         if self.tags[name].state != "active":
@@ -167,17 +181,24 @@ class TagsAndAudiences:
             )
         return self.tagged(name)
 
-    def _users(self, name: str) -> list[str]:
+    def _used_by(self, name: str) -> list[str]:
+        """The active tags and the audiences that name this tag."""
         expressions = {
             f"tag {other}": tag.expression for other, tag in self.tags.items() if tag.state == "active"
         }
         expressions |= {
             f"audience {other}": audience.expression for other, audience in self.audiences.items()
         }
-        return [user for user, expression in expressions.items() if name in names_in(expression)]
+        return [user for user, expression in expressions.items() if name in _columns_of(expression)]
 
 
-def _attempt(work: Callable[[], pl.Series]) -> tuple[pl.Series | None, str | None]:
+def _columns_of(expression: str) -> set[str]:
+    with suppress(RegularsError):  # the tables say what is wrong with a stored condition that does not parse
+        return parse(expression).columns()
+    return set()
+
+
+def _members_or_problem(work: Callable[[], pl.Series]) -> tuple[pl.Series | None, str | None]:
     """One definition that no longer fits the shop must not hide the others."""
     try:
         return work(), None

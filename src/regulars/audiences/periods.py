@@ -10,7 +10,7 @@ _HELP = "a number of days, 'last month', 'this quarter', 'last year', or a first
 
 
 def period(arguments: tuple[Argument, ...], now: datetime) -> tuple[datetime, datetime]:
-    """From the first moment, up to but without the second."""
+    """The start (included) and the end (excluded) of the period that a function's arguments name."""
     match arguments:
         case ():
             return datetime.min, datetime.max
@@ -22,7 +22,7 @@ def period(arguments: tuple[Argument, ...], now: datetime) -> tuple[datetime, da
             which, unit = name.lower().split()
             length = _MONTHS[unit]
             first = (now.year * 12 + now.month - 1) // length * length - (length if which == "last" else 0)
-            return _month(first), _month(first + length)
+            return _start_of_month(first), _start_of_month(first + length)
         case (str(first_day),) if first_day[:1].isdigit():
             return start_of(first_day), datetime.max
         case (str(first_day), str(last_day)) if start_of(first_day) <= start_of(last_day):
@@ -38,8 +38,9 @@ def start_of(day: str | date) -> datetime:
 
 
 def end_of(day: str | date) -> datetime:
+    """The midnight after a day."""
     return min(start_of(day), datetime(9999, 1, 1)) + timedelta(days=1)
 
 
-def _month(number: int) -> datetime:
-    return datetime(number // 12, number % 12 + 1, 1)
+def _start_of_month(months: int) -> datetime:
+    return datetime(months // 12, months % 12 + 1, 1)

@@ -15,12 +15,12 @@ _SHARDS_KEPT = 8  # in memory, at 24 bytes a line; the others are read for each 
 
 
 class PurchaseFunctions:
-    """Each answer has one value for each of `customers`. Only purchases that stand count."""
+    """`bought()`, `spent()` and the like. Each gives a value for each of `customers`, net of returns."""
 
     def __init__(self, history: History, customers: pl.Series) -> None:
         self._history = history
         self._customers = customers.cast(pl.Categorical).to_frame("customer_id")
-        self._kept: dict[int, pl.DataFrame] = {}
+        self._cached_lines: dict[int, pl.DataFrame] = {}
         answer = lru_cache(16)(self._answer)
         self.functions: dict[str, SeriesSource] = {
             name: partial(answer, name)
@@ -39,6 +39,7 @@ class PurchaseFunctions:
         return self._total(arguments[1:], pl.col("product").is_in(products.implode())) > 0
 
     def _products(self, column: str, wanted: str) -> pl.Series:
+        """The numbers of the products that match exactly or, failing that, as a pattern in any case."""
         table = self._history.products.table.with_columns(number=pl.int_range(pl.len(), dtype=pl.Int32))
         columns = [column] if column else ["product_id", "product_name"]
         pattern = f"(?i)^{'.*'.join(map(pl.escape_regex, wanted.split('%')))}$"
@@ -49,6 +50,7 @@ class PurchaseFunctions:
         raise RegularsError(f"There is no {column or 'product'} {wanted!r}.{did_you_mean(wanted, known)}")
 
     def _total(self, when: tuple[Argument, ...], value: pl.Expr) -> pl.Series:
+        """Each customer's sum of `value` over the lines of a period."""
         bounds, sums = period(when, self._history.now), np.zeros(self._customers.height)
         for lines in map(self._lines, range(self._history.shards)):
             start, stop = (lines["ordered_at"].search_sorted(at, "left") for at in bounds)
@@ -62,8 +64,8 @@ class PurchaseFunctions:
 
     def _lines(self, shard: int) -> pl.DataFrame:
         """A shard's purchases in order of time, each with its customer's `row`."""
-        if shard in self._kept:
-            return self._kept[shard]
+        if shard in self._cached_lines:
+            return self._cached_lines[shard]
         begins_order = pl.col("order_key").is_first_distinct().alias("begins_order")
         lines = self._history.shard(shard).purchases.select(
             "customer_id", "ordered_at", "product", "net_amount", begins_order
@@ -74,5 +76,5 @@ class PurchaseFunctions:
             .sort("ordered_at")
         )
         if shard < _SHARDS_KEPT:
-            self._kept[shard] = lines
+            self._cached_lines[shard] = lines
         return lines

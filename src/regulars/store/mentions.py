@@ -4,17 +4,18 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from regulars.conditions.parsing import parse
+from regulars.errors import RegularsError
+
 BLANKED = "[forgotten]"
 
-_LITERAL_OR_WORD = (
-    r"[{0}](?P<text>(?:[^{0}]|[{0}][{0}])*)[{0}](?P<before_id>(?=\s*[=!<>]+\s*\"?customer_id))?|\w+"
-)
-_COMPARING = {"in", "not", "like", "ilike"}
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|(?P<comment>#.*)""")
 
 
 @dataclass(frozen=True)
 class Mentions:
+    """The words by which one person may be named."""
+
     keys: list[str]  # ids and emails
     others: list[str]  # names and order numbers
 
@@ -22,22 +23,16 @@ class Mentions:
         return self._words.sub(BLANKED, text)
 
     def condition_without(self, expression: str) -> str:
-        """The condition still works, and selects the same other customers."""
-        subject = ""
-
-        def blank(found: re.Match[str]) -> str:
-            nonlocal subject
-            if found["text"] is None:
-                subject = subject if found[0].lower() in _COMPARING else found[0].lower()
-                return found[0]
-            text = re.sub("''|[‘’]{2}", "'", found["text"]).strip("% ")
-            if subject == "customer_id" or found["before_id"] is not None:
-                is_theirs = self._is_key(text) or text in map(str.lower, self.keys)
-            else:  # a product's code may look like a customer's id
-                is_theirs = ("@" in text or subject == "customer_name") and bool(self._words.fullmatch(text))
-            return f"{found[0][0]}{BLANKED}{found[0][-1]}" if is_theirs else found[0]
-
-        return re.sub(_LITERAL_OR_WORD.format("'" if "'" in expression else "‘’"), blank, expression)
+        """The condition as it was typed, but for the person's id, email and name. It selects the same others."""
+        try:
+            texts = list(parse(expression).texts())
+        except RegularsError:  # nothing tells an id from a product's code, so both go
+            keys = "|".join(re.sub("'", "['‘’]{2}", re.escape(key)) for key in self.keys) or "(?!)"
+            return self.without(re.sub(f"(?i)(?<=['‘’%]) *(?:{keys}) *(?=['‘’%])", BLANKED, expression))
+        for text, subjects in sorted(texts, key=lambda found: found[0].span, reverse=True):
+            if self._is_named(str(text.value).strip("% "), subjects):
+                expression = expression[: text.span[0]] + BLANKED + expression[text.span[1] :]
+        return expression
 
     def settings_without(self, toml: str) -> str:
         import tomlkit
@@ -54,6 +49,12 @@ class Mentions:
         return _STRING_OR_COMMENT.sub(
             lambda found: self.without(found[0]) if found["comment"] else found[0], tomlkit.dumps(document)
         )
+
+    def _is_named(self, text: str, columns: frozenset[str]) -> bool:
+        """Whether a text that is compared with these columns means the person. A product's code may look like an id."""
+        if "customer_id" in columns and (self._is_key(text) or text in map(str.lower, self.keys)):
+            return True
+        return ("@" in text or "customer_name" in columns) and bool(self._words.fullmatch(text))
 
     def _is_key(self, text: str) -> bool:
         return text.strip() in self.keys or ("@" in text and text.strip().lower() in self.keys)

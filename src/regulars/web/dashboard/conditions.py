@@ -1,11 +1,14 @@
-"""Turns rows of form controls into a condition, and such a condition back into rows."""
+"""The condition builder: its rows of form controls are a view of a condition's tree."""
 
-import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
 import polars as pl
 
+from regulars.conditions.parsing import parse
+from regulars.conditions.tree import Node
 from regulars.errors import RegularsError
 from regulars.report.formatting import country_name
 from regulars.web.dashboard.context import RequestContext
@@ -28,13 +31,6 @@ _TESTS = {
     "tag": {"=": "is", "<>": "is not"},
     "purchase": {"=": "include", "<>": "do not include"},
 }
-_TEXT = r"'(?P<value>(?:[^']|'')*)'"
-_CLAUSES = (
-    rf"(?P<subject>\w+) (?P<test>=|<>) {_TEXT}",
-    r"(?P<subject>\w+) (?P<test>[<>]=?|=) (?P<value>-?[0-9.]+)",
-    rf"(?P<no>NOT )?(?P<subject>\w+)\({_TEXT}\)",
-    r"(?P<no>NOT )?(?P<value>\w+)",
-)
 
 
 class Row(NamedTuple):
@@ -45,6 +41,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Subject:
+    """What a row can be about."""
+
     group: str
     label: str
     kind: Literal["choice", "number", "tag", "purchase"]
@@ -65,7 +63,8 @@ class Condition:
     free: str = ""
 
     def expression(self) -> str:
-        built = f" {self.joiner} ".join(self._clause(row) for row in self.rows if row.subject and row.value)
+        clauses = tuple(self._clause(row) for row in self.rows if row.subject and row.value)
+        built = Node(self.joiner.lower(), clauses).sql()
         return f"({built}) AND ({self.free})" if built and self.free else built or self.free
 
     def complete_expression(self) -> str:
@@ -77,26 +76,28 @@ class Condition:
             raise RegularsError("Add at least one condition.")
         return self.expression()
 
-    def _clause(self, row: Row) -> str:
+    def _clause(self, row: Row) -> Node:
         subject = self.subjects.get(row.subject)
         if subject is None or row.test not in subject.tests:
             raise RegularsError("Choose what each condition is about, and how it compares.")
-        no, text = "NOT " if row.test == "<>" else "", quoted(row.value)
-        if subject.kind == "tag":
-            if row.value not in subject.choices:
-                raise RegularsError(f"There is no active tag {row.value!r}.")
-            return f"{no}{row.value}"
-        if subject.kind == "purchase":
-            return f"{no}{row.subject}({text})"
-        if subject.kind == "choice":
-            return f"{row.subject} {row.test} {text}"
-        if not re.fullmatch(r"-?[0-9]{1,12}(\.[0-9]{1,6})?", row.value):
-            raise RegularsError(f"“{subject.label}” takes a number such as 100 or 2.5, not {row.value!r}.")
-        return f"{row.subject} {row.test} {_scaled(row.value, 0.01) if row.subject in SHARES else row.value}"
+        value = Node("constant", value=row.value)
+        if subject.kind == "number":
+            value = Node("constant", value=_number(row, subject))
+        if subject.kind in ("number", "choice"):
+            return Node(row.test, (Node("column", name=row.subject), value))
+        if subject.kind == "tag" and row.value not in subject.choices:
+            raise RegularsError(f"There is no active tag {row.value!r}.")
+        truth = (
+            Node("column", name=row.value) if subject.kind == "tag" else Node("call", (value,), row.subject)
+        )
+        return Node("not", (truth,)) if row.test == "<>" else truth
 
 
-def quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def _number(row: Row, subject: Subject) -> Decimal:
+    with suppress(RegularsError):
+        if (number := parse(row.value).number) is not None:
+            return (number / 100).normalize() if row.subject in SHARES else number
+    raise RegularsError(f"“{subject.label}” takes a number such as 100 or 2.5, not {row.value!r}.")
 
 
 def countries_of(context: RequestContext) -> dict[str, str]:
@@ -117,33 +118,33 @@ def condition_of(context: RequestContext, saved: str = "", *, purchases: bool = 
 
 def _taken_apart(expression: str, subjects: dict[str, Subject]) -> Condition:
     """Rows only if they give back the very same expression."""
-    for joiner in ("AND", "OR"):
-        condition = Condition(subjects, [_row(clause) for clause in expression.split(f" {joiner} ")], joiner)
+    with suppress(RegularsError):
+        tree = parse(expression)
+        joiner = "or" if tree.kind == "or" else "and"
+        condition = Condition(subjects, [_row(term) for term in tree.terms(joiner)], joiner.upper())
         offered = all(
             row.subject in subjects and row.value in (subjects[row.subject].choices or [row.value])
             for row in condition.rows
         )
-        try:
-            if offered and condition.expression() == expression:
-                return condition
-        except RegularsError:
-            continue
+        if offered and condition.expression() == expression:
+            return condition
     return Condition(subjects, [], free=expression)
 
 
-def _row(clause: str) -> Row:
-    found = next(filter(None, (re.fullmatch(pattern, clause) for pattern in _CLAUSES)), None)
-    if found is None:
-        return Row()
-    parts = found.groupdict()
-    subject, value = parts.get("subject", "tag"), parts["value"].replace("''", "'")
-    if subject in SHARES and re.fullmatch(r"[0-9]*\.?[0-9]+", value):
-        value = _scaled(value, 100)
-    return Row(subject, parts.get("test") or ("<>" if parts["no"] else "="), value)
-
-
-def _scaled(number: str, factor: float) -> str:
-    return f"{float(number) * factor:.8f}".rstrip("0").rstrip(".")
+def _row(term: Node) -> Row:
+    """The row that shows a term, or an empty one."""
+    match term:
+        case Node("not", (inner,)):
+            return _row(inner)._replace(test="<>")
+        case Node("column", name=tag):
+            return Row("tag", "=", tag)
+        case Node("call", (Node(value=str(text)),), function):
+            return Row(function, "=", text)
+        case Node(test, (Node("column", name=column), Node(value=str(text)))):
+            return Row(column, test, text)
+        case Node(test, (Node("column", name=column), Node(number=Decimal() as number))):
+            return Row(column, test, f"{(number * 100).normalize() if column in SHARES else number:f}")
+    return Row()
 
 
 def _subjects(context: RequestContext, *, purchases: bool) -> dict[str, Subject]:

@@ -6,12 +6,13 @@ from starlette.responses import FileResponse, Response
 
 from regulars.audiences.definitions import ready_made_audiences
 from regulars.audiences.library import plain_name
+from regulars.conditions.tree import quoted
 from regulars.errors import RegularsError, require_choice
 from regulars.jobs.kinds import ExportJob, ExportOptions
 from regulars.messages import Message
 from regulars.store.database.jobs import Links
 from regulars.store.uploads import Upload
-from regulars.web.dashboard.conditions import condition_of, countries_of, quoted
+from regulars.web.dashboard.conditions import condition_of, countries_of
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.labels import GOALS
 from regulars.web.dashboard.rendering import link

@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
+from regulars.conditions.tree import quoted
 from regulars.customers.methods import CLUSTERINGS
 from regulars.customers.movement import NO_CUSTOMER
 from regulars.jobs.kinds import MovementJob
 from regulars.store.database.jobs import Links
-from regulars.web.dashboard.conditions import quoted
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 
