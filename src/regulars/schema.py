@@ -92,6 +92,14 @@ TABLES = {
             "amount": pl.Int64(),
         }
     ),
+    # What the import says of each order that it brought or repeated. Formats 1 and 2 lack it.
+    "copies": pl.Schema(
+        {
+            "order_key": pl.Int64(),
+            "known_at": TIME,  # the copy shows the order as it stood then
+            "other_number": pl.String(),
+        }
+    ),
     "superseded": pl.Schema({"order_key": pl.Int64(), "credit": pl.Boolean()}),
 }
 
