@@ -226,8 +226,8 @@ def races(bench, times):
 
     def undo_and_import():
         copied(whole, path)
-        outcome = together(["undo"], importing)
-        assert state(path) in (only_first, only_second)
+        outcome = together(["undo"], importing, may_say=["Nothing was undone"])
+        assert state(path) in ((only_first, only_second) if outcome == "all succeeded" else (both,))
         return outcome
 
     def two_undos():

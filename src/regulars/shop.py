@@ -101,10 +101,10 @@ class Shop:
         """Every row that an import did not use, and why."""
         return import_log.set_aside_rows(self._folder)
 
-    def undo(self) -> Account:
-        """Take back the latest import. The demo takes with it what was posted while it was there."""
+    def undo(self, number: int | None = None) -> Account:
+        """Take back the latest import, and the report. With a `number`, refuse unless that is the latest."""
         self._snapshots.close()
-        return import_log.undo_latest(self._folder)
+        return import_log.undo_import(self._folder, import_log.import_to_undo(self._folder, number))
 
     def build(self) -> None:
         """Compute all results now, with what was posted. Otherwise the first call that needs them does."""

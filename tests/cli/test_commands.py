@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
-from support import orders, revenue
+from support import orders
 
 from regulars import Shop
 
@@ -130,22 +130,12 @@ def test_the_shop_may_be_named_before_or_after_a_subcommand(run):
     assert (Shop("one").keys().height, Path("shop").exists()) == (2, False)
 
 
-def test_what_was_posted_to_the_demo_goes_with_it(run, shop, monkeypatch):
-    def post(number):
-        shop.post_orders([{"order_id": number, "lines": [{"product_id": "mug", "unit_price": 100}]}])
-
-    shop.create_key("secret")
-    (shop.path / "regulars.toml").write_text('recommend.method = "trending"')
-    with monkeypatch.context() as earlier:
-        earlier.setattr("time.time", lambda: 1e9)
-        post("real")
-    shop.demo(20)
-    post("made up")
-    shop.start_experiment("trial", ["trending", "hold-out"])
-    assert "Removed what was posted to the demo: 1 " in run("undo")[2]
-    shop.import_(orders(("ann", "1", 0, "mug", 1, 5.0)))
-    assert revenue(shop) == 105
-    assert shop.experiments()["state"].to_list() == ["stopped"]
+def test_undo_takes_the_number_of_the_latest_import(run, shop):
+    for day in (0, 1):
+        shop.import_(orders(("ann", str(day), day, "mug", 1, 5.0)))
+    code, _, error = run("undo", 1)
+    assert (code, "Import 1 is not the latest: that is import 2" in error) == (2, True)
+    assert "Undid import 2" in run("undo", 2)[1]
 
 
 def test_a_narrow_terminal_breaks_no_id_and_names_the_columns_left_out(run, demo_shop, monkeypatch):

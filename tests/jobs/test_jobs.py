@@ -126,7 +126,7 @@ def test_an_interrupted_import_does_not_take_another_for_itself(shop, folder, sc
 def test_an_interrupted_undo_takes_back_one_import(shop, folder, scheduler, kill, when):
     shop.import_(SECOND)
     id = scheduler.submit(UndoJob(import_id=latest_import(folder)))
-    kill("undo_latest", when, import_log)
+    kill("undo_import", when, import_log)
     assert restarted(folder, id).state == "done"
     assert len(shop.accounts()) == 1
 

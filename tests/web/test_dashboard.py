@@ -326,6 +326,20 @@ def test_a_key_is_shown_once_and_origins_keep_the_other_settings(open_shop):
     assert marketer.state.folder.settings_path.read_text().startswith(f"# mine\n{QUICK}")
 
 
+def test_undo_names_its_import_and_leaves_no_report_on_offer(open_shop):
+    marketer = open_shop(THREE)
+    shop = Shop(marketer.shop.path)
+    shop.import_(("week <2>", orders(("dee", "5", 77, "cup", 1, 4))))
+    shop.build()
+    assert "Download it" in words(marketer.post("/report"))
+    page = marketer.get("/data")
+    assert "Undo import 2 (week <2>)" in words(page)
+    marketer.post("/data/undo", **{"import": re.search(r'name="import" value="(\w+)"', page.text)[1]})
+    shop.build()
+    assert marketer.get("/report").status_code == 404
+    assert "Download it" not in words(marketer.get("/", done="report"))
+
+
 def test_each_move_since_the_last_import_leads_to_its_customers(open_shop):
     marketer = open_shop(THREE)
     Shop(marketer.shop.path).import_(orders(("a", "4", 77, "mug", 1, 5), ("dee", "5", 77, "cup", 1, 4)))

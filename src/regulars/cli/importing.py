@@ -129,9 +129,15 @@ def demo(
 
 
 @app.command()
-def undo(shop: OpenShop) -> None:
-    """Take back the latest import. What was posted to the demo goes with the demo."""
-    account = shop.undo()
+def undo(
+    shop: OpenShop,
+    number: Annotated[int | None, typer.Argument(help="Refuse unless this import is the latest.")] = None,
+) -> None:
+    """Take back the latest import, and the report. What was done with the demo goes with the demo.
+
+    Example: regulars undo 3
+    """
+    account = shop.undo(number)
     print(printable(f"Undid import {account.number}: {', '.join(file.name for file in account.files)}"))
 
 

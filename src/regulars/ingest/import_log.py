@@ -9,12 +9,13 @@ import polars as pl
 from regulars.errors import RegularsError
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.summary.account import Account
-from regulars.messages import Hint, Option
+from regulars.messages import Hint, Option, some_of
 from regulars.schema import from_money
-from regulars.store.database.experiments import Experiments
-from regulars.store.database.journal import Journal
+from regulars.store.database.activity import remove_activity_since
+from regulars.store.database.manifest import Entry
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import StoredImports
+from regulars.store.uploads import Uploads
 
 log = logging.getLogger("regulars")
 _LISTED = {"source", "first_day", "last_day", "orders_added", "orders_replaced", "orders_unchanged"}
@@ -48,25 +49,54 @@ def day_before_last_import(folder: ShopFolder) -> date | None:
     return ends[-2] if len(ends) > 1 else None
 
 
-def undo_latest(folder: ShopFolder) -> Account:
-    imports = folder.imports()
-    if imports and imports[-1].details["account"]["source"] == DEMO_SOURCE:
-        _drop_demo_activity(folder, datetime.fromisoformat(imports[-1].created_at).replace(tzinfo=UTC))
-    return Account(**folder.drop_latest_import().details["account"])
+def import_to_undo(folder: ShopFolder, number: int | None = None) -> str:
+    """The name of the latest import's folder, which is never used again. Refuses any other `number`."""
+    if not (imports := folder.imports()):
+        raise RegularsError(f"{folder.path} has no import to undo. Nothing was undone.")
+    if number not in (None, imports[-1].number):
+        raise _not_the_latest(f"Import {number}", imports[-1])
+    return imports[-1].path.name
+
+
+def require_latest(folder: ShopFolder, import_id: str) -> Entry:
+    """The latest import, if its folder has that name."""
+    if import_to_undo(folder) != import_id:
+        raise _not_the_latest("The import to take back", folder.imports()[-1])
+    return folder.imports()[-1]
+
+
+def undo_import(folder: ShopFolder, import_id: str) -> Account:
+    """Takes back the import with that folder name, and all that holds it. Refuses unless it is the latest."""
+    with folder.write_lock():
+        entry = require_latest(folder, import_id)
+        account = Account(**entry.details["account"])
+        _delete_results(folder)  # first, so that a crash leaves none behind
+        with folder.manifest.transaction() as database:
+            folder.drop_latest_import(database)
+            if account.source == DEMO_SOURCE:
+                listed_at = datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp()
+                remove_activity_since(
+                    database, entry.details.get("imported_at", listed_at), folder.settings()
+                )
+        _delete_results(folder)  # readers take no lock, so one may have just finished
+    if account.source == DEMO_SOURCE:
+        log.info("Removed the demo, with its postings, experiments and exports.")
+    return account
 
 
 def demo_sources(folder: ShopFolder, customers: int, seed: int) -> list[tuple[str, pl.DataFrame]]:
     """Takes back an earlier demo, and gives the named tables of a new one."""
     from regulars.demo import generate_shop
 
-    if not all(account.source == DEMO_SOURCE for account in accounts(folder)):
+    earlier = folder.imports()
+    if not all(entry.details["account"]["source"] == DEMO_SOURCE for entry in earlier):
         raise RegularsError(
             f"{folder.path} holds real imports.",
             Hint(" Give the demo a folder of its own with ", Option("path"), "."),
         )
     shop = generate_shop(customers, seed=seed)
-    while folder.imports():
-        undo_latest(folder)
+    for entry in reversed(earlier):
+        undo_import(folder, entry.path.name)
     return [
         ("made-up orders", shop.orders),
         ("made-up catalogue", shop.products),
@@ -74,13 +104,13 @@ def demo_sources(folder: ShopFolder, customers: int, seed: int) -> list[tuple[st
     ]
 
 
-def _drop_demo_activity(folder: ShopFolder, since: datetime) -> None:
-    """Otherwise made-up orders and participants would count among the real ones that follow."""
-    if dropped := Journal(folder.manifest).drop_since(since.timestamp()):
-        log.info(
-            "Removed what was posted to the demo: %s orders, events or changes of stock.", f"{dropped:,}"
-        )
-    experiments = Experiments(folder.manifest)
-    if running := experiments.running():
-        experiments.stop(running.name, folder.settings().clock())
-        log.info("Stopped the demo's experiment %s.", running.name)
+def _not_the_latest(wanted: str, latest: Entry) -> RegularsError:
+    files = some_of([file["name"] for file in latest.details["account"]["files"]])
+    return RegularsError(
+        f"{wanted} is not the latest: that is import {latest.number} ({files}). Nothing was undone."
+    )
+
+
+def _delete_results(folder: ShopFolder) -> None:
+    folder.delete_report()
+    Uploads(folder).delete_downloads()

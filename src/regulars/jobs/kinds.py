@@ -149,18 +149,14 @@ class UndoJob(Job):
     def key(self) -> str:
         return f"undo {self.import_id}"
 
-    def require_latest(self, folder: ShopFolder) -> None:
-        if self.import_id != latest_import(folder):
-            raise RegularsError("That import is no longer the latest. Nothing was undone.")
-
     def run(self, context: JobContext) -> None:
         if self.has_begun and all(entry.path.name != self.import_id for entry in context.folder.imports()):
             return
         with context.folder.write_lock():  # so that no import comes between the check and the undo
-            self.require_latest(context.folder)
+            import_log.require_latest(context.folder, self.import_id)
             self.has_begun = True
             context.checkpoint()
-            import_log.undo_latest(context.folder)
+            import_log.undo_import(context.folder, self.import_id)
 
 
 class ExportOptions(BaseModel):
@@ -188,6 +184,7 @@ class ExportJob(Job):
         upload = Uploads(context.folder).get(self.upload)
         if upload.read_json("summary"):
             return
+        upload.mark_as_download()
         [path] = upload.files() or [upload.new_file(f"{self.audience}.{self.format}")]
         exports = context.shop.exports().filter(audience=self.audience)
         # An export is recorded after its file is written. A second record would count as a second mailing.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from regulars.errors import RegularsError
 from regulars.pipeline.snapshot import Snapshot
 from regulars.report.contents import Contents
 from regulars.report.environment import plotly_script
@@ -18,6 +19,10 @@ def write_report(snapshot: Snapshot, path: Path) -> None:
         at_once=snapshot.info.history.shards == 1,
     )
     replace_file(path, render_report(contents).encode())
+    listed = {entry.path.name for entry in snapshot.folder.imports()}
+    if path == snapshot.folder.report_path and not listed.issuperset(snapshot.info.history.imports):
+        snapshot.folder.delete_report()
+        raise RegularsError("An import was taken back or changed while the report was written. Try again.")
 
 
 def render_report(contents: Contents) -> str:

@@ -4,10 +4,11 @@ import json
 import logging
 import os
 import shutil
+import sqlite3
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -168,14 +169,15 @@ class ShopFolder:
                 with self.manifest.transaction() as database:
                     relist_import(database, entry.number, entry.path.name, details)
 
-    def drop_latest_import(self) -> Entry:
-        with self.write_lock() if self.imports() else nullcontext():
-            if not (imports := self.imports()):
-                raise RegularsError(f"{self.path} has no import to undo.")
-            # The builds go first: they hold what is being taken back.
-            self.manifest.remove("builds", [build.number for build in self.manifest.entries("builds")])
-            self.manifest.remove("imports", [imports[-1].number])
-            return imports[-1]
+    def drop_latest_import(self, database: sqlite3.Connection) -> None:
+        """Unlists it, with the builds and figures that hold it. Its files go when the write lock is freed."""
+        database.execute("DELETE FROM imports WHERE number = (SELECT MAX(number) FROM imports)")
+        database.execute("DELETE FROM builds")
+        database.execute("DELETE FROM kept")
+
+    def delete_report(self) -> None:
+        if (report := self.report_path.resolve()).is_file():
+            report.unlink(missing_ok=True)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -215,8 +217,7 @@ class ShopFolder:
     def _sweep_forgotten(self, people: list[Mentions]) -> None:
         """Every step can be repeated, and the last one records that all are done."""
         report, settings = self.report_path.resolve(), self.settings_path.resolve()
-        if report.is_file():
-            report.unlink()
+        self.delete_report()
         for upload in self.uploads_path.glob(FOLDER_NAME_GLOB):
             shutil.rmtree(upload, ignore_errors=True)
         for path in (report, settings):

@@ -14,6 +14,7 @@ from regulars.store.writing import replace_file
 
 KEPT_SECONDS = 2 * 3600
 _ID = "[0-9a-f]{32}"
+_DOWNLOAD = "download"
 _LONGEST_NAME = 200  # bytes
 
 
@@ -46,6 +47,9 @@ class Upload:
     def write_json(self, name: str, value: Any) -> None:
         replace_file(self._path / f"{name}.json", json.dumps(value).encode())
 
+    def mark_as_download(self) -> None:
+        (self._path / _DOWNLOAD).touch(mode=0o600)
+
     def delete(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)
 
@@ -69,6 +73,11 @@ class Uploads:
                 f"or left for more than {KEPT_SECONDS // 3600} hours."
             )
         return upload
+
+    def delete_downloads(self) -> None:
+        """Delete what was made from the shop's results. Files that wait to be imported stay."""
+        for mark in list(self._path.glob(f"*/{_DOWNLOAD}")):
+            Upload(mark.parent).delete()
 
     def delete_expired(self) -> None:
         """Delete the uploads that have not changed for `KEPT_SECONDS`."""

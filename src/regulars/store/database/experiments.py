@@ -82,11 +82,11 @@ class Experiments:
             database.execute("UPDATE experiments SET definition = ? WHERE name = ?", (stopped, name))
 
     def expose(self, experiment_name: str, rows: Sequence[tuple[str, str, datetime]]) -> None:
-        """Record (customer id, arm, time). Only a customer's first is kept."""
+        """Record (customer id, arm, time). Only a customer's first is kept, and none of a removed experiment."""
         with self._manifest.transaction() as database:
             database.executemany(
-                "INSERT OR IGNORE INTO exposures (experiment, customer_id, arm, at) VALUES (?, ?, ?, ?)",
-                ((experiment_name, customer, arm, at.isoformat()) for customer, arm, at in rows),
+                "INSERT OR IGNORE INTO exposures SELECT name, ?, ?, ? FROM experiments WHERE name = ?",
+                ((customer, arm, at.isoformat(), experiment_name) for customer, arm, at in rows),
             )
 
     def exposures(self, experiment_name: str) -> pl.DataFrame:
@@ -107,6 +107,12 @@ class Experiments:
             SELECT export, customer_id, held_out, created_at FROM recipients JOIN exports ON export = number
             WHERE audience = ? ORDER BY number"""
         return self._manifest.table(query, (audience,), _RECIPIENTS).cast({"held_out": pl.Boolean})
+
+
+def remove_experiments_since(database: sqlite3.Connection, moment: datetime) -> None:
+    names = [(known.name,) for known in _read(database) if known.started_at >= moment]
+    database.executemany("DELETE FROM exposures WHERE experiment = ?", names)
+    database.executemany("DELETE FROM experiments WHERE name = ?", names)
 
 
 def _definition(experiment: Experiment) -> str:

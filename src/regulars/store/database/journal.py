@@ -68,10 +68,6 @@ class Journal:
                 counts["replaced" if held else "added"] += 1
         return dict(counts)
 
-    def drop_since(self, received: float) -> int:
-        with self._manifest.transaction() as database:
-            return database.execute("DELETE FROM postings WHERE received >= ?", (received,)).rowcount
-
     def rows(
         self, kinds: Collection[str], after: int = 0
     ) -> list[tuple[int, str, str | None, str, float, str]]:

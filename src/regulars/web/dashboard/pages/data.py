@@ -3,11 +3,13 @@
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
+from regulars.ingest.import_log import require_latest
 from regulars.ingest.mapping.fields import FIELDS
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.preview import Preview
 from regulars.ingest.summary.account import SET_ASIDE
 from regulars.jobs.kinds import DemoJob, ImportJob, PreviewJob, UndoJob, latest_import
+from regulars.messages import some_of
 from regulars.report.formatting import Money
 from regulars.store.database.jobs import Links
 from regulars.store.listings import encoded
@@ -30,17 +32,21 @@ _PAGE = 5
 
 @routes.get("/data")
 def data(context: RequestContext) -> Response:
+    # Read before the accounts: if an import comes in between, the button is refused.
+    latest_id = latest_import(context.state.folder)
     accounts = context.shop.accounts()[::-1]
     page = context.integer("page", "The page", 1, 1, 10_000_000)
     return context.page(
         "data",
         accounts=accounts[(page - 1) * _PAGE : page * _PAGE],
         is_empty=not accounts,
-        has_later_orders=context.shop.day_before_last_import() is not None,
+        has_later_orders=context.text("done") == "import" and context.shop.day_before_last_import(),
         has_set_aside=any(SET_ASIDE in account.table()["kind"] for account in accounts),
         money_of=Money,
         is_demo=any(account.source == DEMO_SOURCE for account in accounts),
-        latest=latest_import(context.state.folder),
+        latest_id=latest_id,
+        latest=accounts[0] if accounts else None,
+        latest_files=some_of([file.name for file in accounts[0].files], 3) if accounts else None,
         page=page,
         pages=-(-len(accounts) // _PAGE),
         most_bytes=MAX_UPLOAD_BYTES,
@@ -111,7 +117,7 @@ def demo(context: RequestContext) -> Response:
 def undo(context: RequestContext) -> Response:
     # The form names its import, so that an old page or a second click cannot take back another one.
     job = UndoJob(import_id=context.text("import"))
-    job.require_latest(context.state.folder)
+    require_latest(context.state.folder, job.import_id)
     return context.start_job(job, Links("/data?done=undo", back="/data"))
 
 

@@ -12,7 +12,7 @@ routes = Routes()
 
 @routes.get("/")
 def overview(context: RequestContext) -> Response:
-    return context.results("overview")
+    return context.results("overview", has_report=context.state.folder.report_path.is_file())
 
 
 @routes.get("/sales")
