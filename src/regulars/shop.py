@@ -317,7 +317,8 @@ class Shop:
     ) -> "Mailing":
         """Write a list for a mailing tool, and record it. With no path, the list is only returned as `table`.
 
-        It leaves out who declined marketing, the hold-out, and recipients of the last `skip_recent` days.
+        It leaves out who declined marketing, marketplaces' relay addresses, the hold-out, and recipients of the
+        last `skip_recent` days.
         """
         from regulars.audiences.mailing import export_audience
 

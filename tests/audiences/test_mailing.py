@@ -134,7 +134,7 @@ def test_likely_buyers_have_not_declined_and_other_listings_say_who_has(crowd, r
     assert set(crowd.recommend(**asked)["customer_id"]) == {f"c{n}" for n in range(20, 399)}
     assert crowd.recommend(**asked, with_declined=True).height == 400
     for command in ("customers", "recommend --all -n 1"):
-        assert "20 of these customers declined" in run(*command.split(), "-o", "list.csv")[2]
+        assert "21 of these customers declined" in run(*command.split(), "-o", "list.csv")[2]
         assert pl.read_csv("list.csv").height == 400
     assert "declined" not in run("customers", "--where", "accepts_marketing")[2]
 

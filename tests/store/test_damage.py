@@ -11,6 +11,7 @@ import pytest
 from support import START, monetary, orders
 
 from regulars import RegularsError, Shop
+from regulars.store.database.experiments import Experiments
 
 FIRST, SECOND = orders(("ann", "1", 0, "mug", 1, 2.0)), orders(("bob", "2", 1, "tent", 1, 50.0))
 SPENT = {"ann": 2.0, "bob": 50.0, "cy": 7.0}
@@ -27,6 +28,20 @@ def sound(tmp_path_factory):
     shop.post_orders([{"order_id": "3", "customer_id": "cy", "ordered_at": START, "lines": [line]}])
     shop.build()
     return path
+
+
+@pytest.fixture(scope="module")
+def busy(sound, tmp_path_factory):
+    shop = Shop(shutil.copytree(sound, tmp_path_factory.mktemp("busy") / "shop"))
+    shop.forget("bob")
+    line = {"product_id": "mug", "unit_price": 7}
+    shop.post_orders([{"order_id": "4", "customer_id": "cy", "accepts_marketing": False, "lines": [line]}])
+    shop.set_audience("all", "true")
+    shop.export_audience("all", None)
+    shop.create_key("login")
+    shop.start_experiment("spring", ["auto", "hold-out"])
+    Experiments(shop._folder.manifest).expose("spring", [("ann", "auto", START)])
+    return shop.path
 
 
 @pytest.fixture
@@ -108,6 +123,26 @@ def test_a_changed_record_is_noticed(shop, change):
     with pytest.raises(RegularsError, match=r"regulars\.db is damaged"):
         shop.build()
     assert len(list(shop.path.glob("imports/*"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "read"),
+    [
+        ("forgotten SET digest = randomblob(32)", lambda shop: shop.import_(SECOND)),
+        ("secrets SET value = randomblob(32)", lambda shop: shop.set_available({"mug": True})),
+        ("answers SET accepts_marketing = 1", lambda shop: shop.export_audience("all", None)),
+        ("recipients SET held_out = 1", lambda shop: shop.export_audience("all", None, skip_recent=9)),
+        ("exports SET audience = 'alm'", Shop.exports),
+        ("exposures SET arm = 'hold-out'", Shop.experiments),
+        ("keys SET expires = expires * 2", Shop.build),
+    ],
+)
+def test_a_changed_row_is_noticed_by_its_reader(busy, tmp_path, change, read):
+    path = shutil.copytree(busy, tmp_path / "shop")
+    with closing(sqlite3.connect(path / "regulars.db")) as database, database:
+        assert database.execute(f"UPDATE {change}").rowcount
+    with pytest.raises(RegularsError, match=r"regulars\.db is damaged"):
+        read(Shop(path))
 
 
 def test_a_full_disk_leaves_no_draft(shop, monkeypatch):

@@ -1,6 +1,10 @@
 """An audience as a list for a mailing tool."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -10,11 +14,11 @@ from regulars.audiences.holdout import held_out, warning
 from regulars.audiences.library import plain_name
 from regulars.audiences.selection import library_of, members, or_look_alikes
 from regulars.errors import RegularsError
-from regulars.pipeline.consent import ADDRESS, declined, or_same_address
+from regulars.identity.consent import ADDRESS, DECLINED, HAS_RELAY_ADDRESS
 from regulars.pipeline.snapshot import Snapshot
 from regulars.serving.requests import ListOptions, build_request
 from regulars.serving.service import service_of
-from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.audiences import AudienceStore, record_export
 from regulars.store.listings import write_listing
 
 _MOST_PRODUCTS = 20
@@ -24,11 +28,12 @@ _USED = (*_EXPORTED, "monetary", "p_order_next_90d")
 
 @dataclass(frozen=True)
 class Mailing:
-    """`members` is the sum of the four counts after it and the rows of `table`."""
+    """`members` is the sum of the five counts after it and the rows of `table`."""
 
     table: pl.DataFrame
     members: int
     declined: int
+    relay_address: int
     recently_mailed: int
     same_address: int
     held_out: list[str]
@@ -37,6 +42,7 @@ class Mailing:
     def __str__(self) -> str:
         counts = {
             "declined marketing": self.declined,
+            "have a marketplace's relay address": self.relay_address,
             "were in a recent export": self.recently_mailed,
             "share an address with another": self.same_address,
             "are held out": len(self.held_out),
@@ -69,16 +75,52 @@ def export_audience(
     store, merge = AudienceStore(snapshot.folder.manifest), snapshot.settings.customers.merge
     recent = [merge.get(customer, customer) for customer in store.recent_recipients(skip_recent)]
     mailing = _plan_mailing(snapshot, chosen, name, audience, recent)
-    recipients = mailing.table["customer_id"]
     if products and snapshot.recommends:
         service = service_of(snapshot)
         request = build_request(ListOptions(n=products, goal=goal), service.id_map)
-        lists = service.for_customers(recipients, request, None)
+        lists = service.for_customers(mailing.table["customer_id"], request, None)
         mailing = replace(mailing, table=_with_products(mailing.table, lists, products))
-    if path is not None:
-        write_listing(mailing.table, path)
-    store.record_export(name, snapshot.info.history.now, recipients.to_list(), mailing.held_out)
-    return mailing
+    while True:
+        mailing = _without_declined(mailing, snapshot)
+        guard = partial(_recording, mailing, snapshot, name)
+        with suppress(_NewRefusalError):
+            if path is not None:
+                write_listing(mailing.table, path, guard=guard)
+            else:
+                with guard():
+                    pass
+            return mailing
+
+
+def update_export(path: Path, declined: pl.Series) -> None:
+    """Takes the customers who have `declined` out of an export that has waited to be fetched."""
+    table = pl.read_excel(path) if path.suffix == ".xlsx" else pl.read_csv(path, infer_schema=False)
+    # A CSV file has an apostrophe before an id such as +4930123.
+    ids = table["customer_id"].cast(pl.String).str.strip_prefix("'")
+    has_declined = ids.is_in(declined.str.strip_prefix("'").implode())
+    if has_declined.any():
+        write_listing(table.filter(~has_declined), path)
+
+
+class _NewRefusalError(Exception):
+    """A recipient declined while the file was being written."""
+
+
+def _without_declined(mailing: Mailing, snapshot: Snapshot) -> Mailing:
+    declined = snapshot.portraits.select(pl.col("customer_id").filter(DECLINED)).to_series()
+    table = mailing.table.filter(~pl.col("customer_id").is_in(declined.implode()))
+    return replace(mailing, table=table, declined=mailing.declined + mailing.table.height - table.height)
+
+
+@contextmanager
+def _recording(mailing: Mailing, snapshot: Snapshot, name: str) -> Iterator[None]:
+    """No answer on marketing and no `forget` can come between the last check and the end of the block."""
+    with snapshot.folder.manifest.unchanging(snapshot.entry) as database:
+        if _without_declined(mailing, snapshot).declined > mailing.declined:
+            raise _NewRefusalError
+        recipients = mailing.table["customer_id"].to_list()
+        record_export(database, name, snapshot.info.history.now, recipients, mailing.held_out)
+        yield
 
 
 def _plan_mailing(
@@ -90,15 +132,15 @@ def _plan_mailing(
         portraits.select(name for name in _USED if name in portraits)
         .with_columns(
             email=ADDRESS,
-            declined=declined(snapshot),
-            recent=or_same_address(snapshot, customer.is_in(recent)) if recent else False,
+            recent=_or_same_address(snapshot, customer.is_in(recent)) if recent else False,
             # One draw for an address, whichever of its customers a condition picks.
             drawn_as=pl.when(ADDRESS.is_null()).then(customer).otherwise(customer.min().over(ADDRESS)),
         )
         .filter(flags)
     )
-    willing = chosen.filter(~pl.col("declined"))
-    fresh = willing.filter(~pl.col("recent")).sort("monetary", "customer_id", descending=[True, False])
+    willing = chosen.filter(~DECLINED)
+    reachable = willing.filter(~HAS_RELAY_ADDRESS)
+    fresh = reachable.filter(~pl.col("recent")).sort("monetary", "customer_id", descending=[True, False])
     distinct = fresh.filter(email.is_null() | email.is_first_distinct())
     is_held = held_out(distinct["drawn_as"], name, audience.holdout, audience.seed)
     table = distinct.filter(~is_held)
@@ -108,14 +150,25 @@ def _plan_mailing(
         warnings += filter(None, [warning(table.height, int(is_held.sum()), rate)])
     if missing := table["email"].null_count():
         warnings.append(f"{missing:,} of them have no email. Import a list of customers to add it.")
-    counts = (chosen.height - willing.height, willing.height - fresh.height, fresh.height - distinct.height)
+    steps = pairwise([chosen, willing, reachable, fresh, distinct])
+    declined, relayed, recently_mailed, repeated = (before.height - after.height for before, after in steps)
     return Mailing(
         table.select(_EXPORTED),
         chosen.height,
-        *counts,
+        declined,
+        relayed,
+        recently_mailed,
+        repeated,
         distinct.filter(is_held)["customer_id"].to_list(),
         warnings,
     )
+
+
+def _or_same_address(snapshot: Snapshot, flag: pl.Expr) -> pl.Series:
+    """Flags portraits. The address may be shared with someone who has none, because they never bought."""
+    people = pl.concat(snapshot.history.map(lambda shard: shard.people.filter(flag)))
+    addresses = people.cast({"customer_id": pl.String}).select(ADDRESS).to_series().drop_nulls()
+    return snapshot.portraits.select(flag | ADDRESS.is_in(addresses.implode()).fill_null(False)).to_series()
 
 
 def _with_products(table: pl.DataFrame, lists: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -40,7 +40,7 @@ def recommend(
         bool, Option("--buyers", help="With --product: the n customers likeliest to buy it.")
     ] = False,
     with_declined: Annotated[
-        bool, Option("--with-declined", help="With --buyers: also those who declined marketing.")
+        bool, Option("--with-declined", help="With --buyers: also those who may not be mailed.")
     ] = False,
     n: LengthOption = 10,
     goal: Annotated[str, Option(help="any, new (never bought) or again (bought before).")] = "any",

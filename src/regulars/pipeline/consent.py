@@ -1,20 +1,86 @@
-"""Who may not be written to. What holds for one customer holds for any other with their email."""
+"""Today's answers on marketing. They come from the imports and the database, since a build may lag behind."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 
 import polars as pl
 
-from regulars.pipeline.snapshot import Snapshot
+from regulars.identity.consent import (
+    ADDRESS,
+    CUSTOMER_LIST,
+    ORDER_FILE,
+    POSTING,
+    STATEMENTS,
+    resolve_consent,
+)
+from regulars.schema import TIME, conform
+from regulars.store.database.answers import posted_answers
+from regulars.store.database.manifest import Entry, Manifest
+from regulars.store.imports import StoredImports
+from regulars.store.settings import Settings
 
-_CUSTOMER = pl.col("customer_id")
-ADDRESS = pl.col("email").fill_null(pl.when(_CUSTOMER.str.contains("@")).then(_CUSTOMER))
+_CUSTOMER, _ANSWER = pl.col("customer_id"), pl.col("accepts_marketing")
+_QUARTER_HOUR = 900  # seconds; clocks are only ever changed on one
 
 
-def declined(snapshot: Snapshot) -> pl.Series:
-    """Flags the portraits of those who said no to marketing."""
-    return or_same_address(snapshot, ~pl.col("accepts_marketing").fill_null(True))
+def current_answers(
+    portraits: pl.DataFrame,
+    statements: pl.DataFrame,
+    merge: Mapping[str, str],
+    ids_of: Callable[[pl.Series], pl.Series],
+) -> pl.Series:
+    """`accepts_marketing` for each portrait. `ids_of` finds the portraits of other ids and of emails."""
+    if not statements["accepts_marketing"].count():
+        return portraits["accepts_marketing"]
+    consent, ids = resolve_consent(statements, merge), portraits["customer_id"]
+
+    def among(keys: pl.Series) -> pl.Expr:
+        is_other_id = ~keys.str.contains("@", literal=True) & ~keys.is_in(ids.implode())
+        return _CUSTOMER.is_in(pl.concat([keys, ids_of(keys.filter(is_other_id))]).implode())
+
+    def reached(keys: pl.Series) -> pl.Expr:
+        return among(keys) | ADDRESS.is_in(keys.implode()).fill_null(False)
+
+    answer = (
+        pl.when(reached(consent.declined))
+        .then(False)
+        .when(_ANSWER | (_ANSWER.is_not_null() & ~reached(consent.lifted)))
+        .then(_ANSWER)
+        .when(among(consent.agreed))
+        .then(True)
+    )
+    return portraits.select(accepts_marketing=answer).to_series()
 
 
-def or_same_address(snapshot: Snapshot, flag: pl.Expr) -> pl.Series:
-    """Flags portraits. The address may be shared with someone who has none, because they never bought."""
-    people = pl.concat(snapshot.history.map(lambda shard: shard.people.filter(flag)))
-    addresses = people.with_columns(_CUSTOMER.cast(pl.String)).select(ADDRESS).to_series().drop_nulls()
-    return snapshot.portraits.select(flag | ADDRESS.is_in(addresses.implode()).fill_null(False)).to_series()
+def read_statements(manifest: Manifest, settings: Settings) -> pl.DataFrame:
+    """Every email and answer that an import holds, and every answer that was posted."""
+    imports = manifest.entries("imports")
+    says = _ANSWER.is_not_null() | pl.col("email").is_not_null() | _CUSTOMER.str.contains("@", literal=True)
+    contacts = StoredImports(imports).table("contacts", says)
+    times = {entry.number: _imported_at(entry) for entry in imports}
+    is_listed = pl.col("listed").fill_null(False)
+    imported = contacts.with_columns(
+        received=pl.col("import").replace_strict(times, return_dtype=pl.Float64),
+        origin=pl.when(is_listed).then(pl.lit(CUSTOMER_LIST)).otherwise(pl.lit(ORDER_FILE)),
+    )
+    imported = _on_the_shops_clock(imported, settings).with_columns(
+        stated_at=pl.when(is_listed).then("received_at").otherwise("stated_at")
+    )
+    posted = _on_the_shops_clock(posted_answers(manifest), settings).with_columns(origin=pl.lit(POSTING))
+    return pl.concat([conform(imported, STATEMENTS), conform(posted, STATEMENTS)])
+
+
+def _imported_at(entry: Entry) -> float:
+    listed_at = datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC)  # all that format 1 has
+    return float(entry.details.get("imported_at", listed_at.timestamp()))
+
+
+def _on_the_shops_clock(table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Adds `received_at` for `received`, which is in Unix seconds."""
+    received = pl.col("received")
+    table = table.with_columns(quarter=(received // _QUARTER_HOUR).cast(pl.Int64) * _QUARTER_HOUR)
+    starts = table["quarter"].unique()
+    clock = [settings.clock(datetime.fromtimestamp(start, UTC).astimezone()) for start in starts]
+    quarters = pl.DataFrame([starts, pl.Series("received_at", clock, TIME)])
+    since = pl.duration(microseconds=((received - pl.col("quarter")) * 1e6).cast(pl.Int64))
+    return table.join(quarters, on="quarter").with_columns(pl.col("received_at") + since)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from string import ascii_uppercase
@@ -19,8 +20,10 @@ from regulars.errors import RegularsError, StorageError
 from regulars.history.history import History, history_before, stored_shards
 from regulars.history.products import Products
 from regulars.ingest.parsers.texts import id_spellings
+from regulars.pipeline.consent import current_answers, read_statements
 from regulars.pipeline.customers import open_segmentation
 from regulars.pipeline.stages import BuildInfo, HistoryStage, Stage
+from regulars.store.database.answers import answers_version
 from regulars.store.database.manifest import Entry
 from regulars.store.database.result_cache import ResultCache
 from regulars.store.files import Files
@@ -36,7 +39,7 @@ Figures = TypeVar("Figures", bound=pl.DataFrame | str)
 
 
 class Snapshot:
-    """Each part is loaded when it is first used. Later imports and builds do not change it."""
+    """Each part is loaded when it is first used. Only the answers on marketing follow later changes."""
 
     def __init__(self, folder: ShopFolder, entry: Entry, engine: Engine) -> None:
         self.folder, self.entry, self.engine = folder, entry, engine
@@ -94,9 +97,10 @@ class Snapshot:
 
     def segmentation(self, settings: SegmentSettings | None = None) -> Segmentation:
         """The shop's own, or another one of the same customers."""
+        own = self._with_todays_answers()
         if settings is None or settings == self.settings.segments:
-            return self._segmentation
-        return segment_customers(self._segmentation.customers, settings)
+            return own
+        return segment_customers(own.customers, settings)
 
     def profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
         """The columns that this way of segmenting needs, as they stood at an earlier moment."""
@@ -106,10 +110,21 @@ class Snapshot:
             earlier = history_before(moment, self.history, self.imports(), self.settings, Files(scratch))
             return portraits_with(earlier, settings.columns)
 
-    @cached_property
+    @property
     def portraits(self) -> pl.DataFrame:
         """One row for each customer, in order of id."""
-        return self._segmentation.portraits()
+        return self._with_todays_answers().portraits()
+
+    def _with_todays_answers(self) -> Segmentation:
+        """A no to marketing must not wait for a build."""
+        manifest, built = self.folder.manifest, self._segmentation
+
+        def update() -> Segmentation:
+            statements = read_statements(manifest, self.settings)
+            answers = current_answers(built.customers, statements, self.settings.customers.merge, self.ids_of)
+            return replace(built, customers=built.customers.with_columns(answers))
+
+        return self.cached("answers", update, answers_version(manifest))
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
@@ -138,7 +153,7 @@ class Snapshot:
 
     def row_of(self, customer: str) -> int | None:
         """The portrait of an id or an email as a user typed it."""
-        ids, merge = self.portraits["customer_id"], self.merge
+        ids, merge = self._segmentation.customers["customer_id"], self.merge
         for spelling in id_spellings(customer):
             row = ids.search_sorted(merge.get(spelling, spelling))
             if row < len(ids) and ids[row] == merge.get(spelling, spelling):

@@ -13,6 +13,7 @@ from regulars.ingest.parsers.texts import id_spellings, stored_id
 from regulars.ingest.posted import posted_orders, stated_contacts
 from regulars.messages import some_of
 from regulars.schema import DAY
+from regulars.store.database.answers import answers_of
 from regulars.store.database.audiences import AudienceStore
 from regulars.store.database.journal import ORDER, Journal
 from regulars.store.folder import ShopFolder
@@ -54,6 +55,7 @@ def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str
     return {
         "exports": [export for key in person.keys for export in store.exports_of(key)],
         "posted": Journal(folder.manifest).of_customers(person.keys),
+        "answers": answers_of(folder.manifest, person.keys, set(person.keys) - set(person.shared_emails)),
         "experiments": [found for key in person.keys for found in store.exposures_of(key)],
     }
 

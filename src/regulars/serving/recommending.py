@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.identity.consent import DECLINED, HAS_RELAY_ADDRESS
 from regulars.messages import Option
-from regulars.pipeline.consent import declined
 from regulars.pipeline.snapshot import Snapshot
 from regulars.serving.all_lists import all_lists
 from regulars.serving.requests import ListOptions, build_request
@@ -39,8 +39,8 @@ def recommend(
             )
         number = service.id_map.require_merchandise(product)
         if buyers:
-            known = snapshot.portraits.select("customer_id", "country")
-            known = known if with_declined else known.filter(~declined(snapshot))
+            known = snapshot.portraits.select("customer_id", "country", "email", "accepts_marketing")
+            known = known if with_declined else known.filter(~DECLINED, ~HAS_RELAY_ADDRESS)
             known = known.filter(country=request.country) if request.country else known
             return service.likely_buyers(number, known["customer_id"], request, method)
         basket, method = (product,), "similar" if similar else method

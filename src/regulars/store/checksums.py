@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,6 +15,17 @@ from regulars.threads import in_threads
 
 Checksum = Sequence[int]  # a file's size, time of change and CRC-32
 Checksums = Mapping[str, Checksum]  # by path within a folder
+
+# The tables whose rows have a column `checksum`, and the columns that it covers.
+CHECKED_COLUMNS = {
+    "answers": "order_key, customer_id, email, accepts_marketing, stated_at, received",
+    "exports": "audience, created_at, as_of",
+    "exposures": "experiment, customer_id, arm, at",
+    "forgotten": "digest",
+    "keys": "id, kind, name, digest, signing_secret, expires",
+    "recipients": "export, customer_id, held_out",
+    "secrets": "name, value",
+}
 
 _BLOCK_BYTES = 2**20
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError, EOFError)
@@ -82,6 +93,31 @@ def checked_json(stored: object, *beside: object) -> str:
     if not (with_checksum(text, *beside) == stored if is_sealed else _is_an_object(text)):
         raise sqlite3.DatabaseError("a record is not as it was written")
     return text
+
+
+def row_checksum(*values: object) -> int:
+    """Every connection has it as a function of SQL."""
+    return crc32(ascii(values).encode())
+
+
+def insert_checked(
+    database: sqlite3.Connection, table: str, rows: Iterable[Sequence[object]], on_conflict: str = ""
+) -> None:
+    """The rows hold the table's `CHECKED_COLUMNS`, each in the type that SQLite will give back."""
+    columns = CHECKED_COLUMNS[table]
+    places = "?, " * len(columns.split(","))
+    database.executemany(
+        f"INSERT {on_conflict} INTO {table} ({columns}, checksum) VALUES ({places}?)",
+        ((*row, row_checksum(*row)) for row in rows),
+    )
+
+
+def verify_rows(database: sqlite3.Connection, *tables: str, where: str = "1") -> None:
+    """Call it within the transaction, which explains the error."""
+    for table in tables:
+        changed = f"checksum IS NOT row_checksum({CHECKED_COLUMNS[table]})"
+        if database.execute(f"SELECT 1 FROM {table} WHERE ({where}) AND {changed}").fetchone():
+            raise sqlite3.DatabaseError("a record is not as it was written")
 
 
 def _is_an_object(text: str) -> bool:

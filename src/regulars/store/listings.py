@@ -2,25 +2,31 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.store.writing import replacing
+from regulars.store.writing import Guard, replacing
 
 _EXCEL_ROWS = 1_048_575
 _FORMULA = r"^([\t\r]|\s*[=+\-@])"
 _FORMATS = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx"}
 
 
-def write_listing(table: pl.DataFrame | Iterable[pl.DataFrame], path: Path, format: str | None = None) -> int:
+def write_listing(
+    table: pl.DataFrame | Iterable[pl.DataFrame],
+    path: Path,
+    format: str | None = None,
+    guard: Guard = nullcontext,
+) -> int:
     """The file's ending decides the format; `format` serves other endings. Gives the number of rows."""
     chosen = _FORMATS.get(path.suffix.lower(), format)
     if chosen is None or chosen not in _FORMATS.values():
         raise RegularsError(f"Give {path} one of the endings {', '.join(_FORMATS)}.")
-    with replacing(path) as file:
+    with replacing(path, guard) as file:
         return write_rows(table, chosen, file)
 
 

@@ -4,12 +4,14 @@ import errno
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 from regulars.errors import RegularsError, StorageError
+
+Guard = Callable[[], AbstractContextManager[object]]
 
 # Polars, Arrow and XlsxWriter each raise an error of their own, which only quotes the system's words.
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
@@ -40,18 +42,23 @@ def atomic_path(path: Path) -> Iterator[Path]:
     unfinished.replace(path)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+def replace_file(path: Path, content: bytes, guard: Guard = nullcontext) -> None:
+    with replacing(path, guard) as file:
         file.write(content)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """For a file that users see. It is private to its owner, and on disk when the block ends."""
+def replacing(path: Path, guard: Guard = nullcontext) -> Iterator[BinaryIO]:
+    """For a file that users see. It is private to its owner, and on disk when the block ends.
+
+    The finished file takes its place within the `guard`, which may refuse it.
+    """
     if not path.parent.is_dir():
         raise RegularsError(f"Cannot write {path}: there is no folder {path.parent}.")
     with explaining_full_disk(path):
         if path.exists() and not path.is_file():
+            with guard():  # a pipe may be slow, so the guard is not held while it is written
+                pass
             with path.open("wb") as file:  # a pipe or a device is written to, never replaced
                 yield file
             return
@@ -60,8 +67,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         try:
             with os.fdopen(descriptor, "wb") as file:
                 yield file
-            sync(Path(name))
-            Path(name).replace(path)
+                file.flush()
+                os.fsync(descriptor)
+            with guard():
+                Path(name).replace(path)
         finally:
             Path(name).unlink(missing_ok=True)
 

@@ -11,6 +11,7 @@ def remove_activity_since(database: sqlite3.Connection, since: float, settings: 
     """Postings, experiments and exports since that Unix time, and all finished jobs."""
     moment = datetime.fromtimestamp(since, UTC)
     database.execute("DELETE FROM postings WHERE received >= ?", (since,))
+    database.execute("DELETE FROM answers WHERE received >= ?", (since,))
     # An experiment is dated by the shop's clock, which was the machine's until `timezone` was set.
     local = moment.astimezone()
     remove_experiments_since(database, min(settings.clock(local), local.replace(tzinfo=None)))

@@ -1,13 +1,14 @@
 """What the marketer has defined and sent: tags, audiences and the record of exports."""
 
 import json
-from datetime import datetime
+import sqlite3
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import polars as pl
 
 from regulars.schema import TIME
-from regulars.store.checksums import checked_json, with_checksum
+from regulars.store.checksums import checked_json, insert_checked, with_checksum
 from regulars.store.database.manifest import Manifest
 
 _EXPORTS = pl.Schema(
@@ -22,6 +23,17 @@ _EXPORTS = pl.Schema(
 )
 
 Page = Literal["tags", "audiences"]
+
+
+def record_export(
+    database: sqlite3.Connection, audience: str, as_of: datetime, recipients: list[str], held_out: list[str]
+) -> None:
+    insert_checked(
+        database, "exports", [(audience, f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}", as_of.isoformat())]
+    )
+    [number] = database.execute("SELECT last_insert_rowid()").fetchone()
+    rows = ((number, customer, held) for held, ids in enumerate((recipients, held_out)) for customer in ids)
+    insert_checked(database, "recipients", rows)
 
 
 class AudienceStore:
@@ -44,21 +56,8 @@ class AudienceStore:
         with self._manifest.transaction() as database:
             database.execute(f"DELETE FROM {page} WHERE name = ?", (name,))
 
-    def record_export(
-        self, audience: str, as_of: datetime, recipients: list[str], held_out: list[str]
-    ) -> None:
-        with self._manifest.transaction() as database:
-            added = database.execute(
-                "INSERT INTO exports (audience, as_of) VALUES (?, ?)", (audience, as_of.isoformat())
-            )
-            rows = (
-                (added.lastrowid, customer, held)
-                for held, ids in enumerate((recipients, held_out))
-                for customer in ids
-            )
-            database.executemany("INSERT INTO recipients VALUES (?, ?, ?)", rows)
-
     def exports(self) -> pl.DataFrame:
+        self._manifest.verify("exports")
         query = """
             SELECT number, audience, created_at, as_of,
                 CAST(TOTAL(NOT held_out) AS INTEGER), CAST(TOTAL(held_out) AS INTEGER)
@@ -66,9 +65,14 @@ class AudienceStore:
         return self._manifest.table(query, (), _EXPORTS)
 
     def recent_recipients(self, days: int) -> list[str]:
-        query = """
+        age = "julianday('now') - julianday(created_at)"
+        self._manifest.verify("exports")
+        self._manifest.verify(
+            "recipients", where=f"export IN (SELECT number FROM exports WHERE {age} < {float(days)})"
+        )
+        query = f"""
             SELECT DISTINCT customer_id FROM recipients JOIN exports ON export = number
-            WHERE NOT held_out AND julianday('now') - julianday(created_at) < ?"""
+            WHERE NOT held_out AND {age} < ?"""
         with self._manifest.transaction() as database:
             return [customer for (customer,) in database.execute(query, (days,))]
 

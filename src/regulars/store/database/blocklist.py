@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from regulars.store.checksums import insert_checked, verify_rows
 from regulars.store.database.manifest import Manifest
 
 
@@ -22,8 +23,14 @@ def read_blocklist(manifest: Manifest) -> Blocklist:
     if not manifest.exists():
         return Blocklist()
     with manifest.transaction() as database:
+        verify_blocklist(database)
         digests = frozenset(digest for (digest,) in database.execute("SELECT digest FROM forgotten"))
         return Blocklist(_secret(database), digests) if digests else Blocklist()
+
+
+def verify_blocklist(database: sqlite3.Connection) -> None:
+    """A changed digest or secret would let a forgotten customer back in."""
+    verify_rows(database, "forgotten", "secrets")
 
 
 def is_blocked(database: sqlite3.Connection, texts: Iterable[str]) -> bool:
@@ -35,9 +42,9 @@ def is_blocked(database: sqlite3.Connection, texts: Iterable[str]) -> bool:
 
 
 def block(database: sqlite3.Connection, texts: Iterable[str]) -> None:
-    database.execute("INSERT OR IGNORE INTO secrets VALUES ('forgotten', ?)", (secrets.token_bytes(32),))
+    insert_checked(database, "secrets", [("forgotten", secrets.token_bytes(32))], "OR IGNORE")
     secret = _secret(database)
-    database.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", [(_digest(secret, t),) for t in texts])
+    insert_checked(database, "forgotten", [(_digest(secret, text),) for text in texts], "OR IGNORE")
 
 
 def _secret(database: sqlite3.Connection) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from regulars.store.checksums import checked_json, with_checksum
+from regulars.store.database.answers import erase_answers
 from regulars.store.database.blocklist import block
 from regulars.store.database.jobs import erase_from_jobs
 from regulars.store.database.manifest import relist_import
@@ -44,6 +45,7 @@ def erase(
         theirs = "customer_id IN (SELECT value FROM json_each(?))"
         for table in ("recipients", "exposures", "postings"):
             database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))
+        erase_answers(database, mentions.keys, blocked)
         # Whatever id these were posted under, they would count again once the imports lack them.
         database.executemany("DELETE FROM postings WHERE number = ?", [(number,) for number in posted_copies])
         # A guest's order under one of their order numbers is a copy of theirs.

@@ -12,7 +12,8 @@ import polars as pl
 
 from regulars.errors import RegularsError, did_you_mean
 from regulars.schema import TIME
-from regulars.store.checksums import checked_json, with_checksum
+from regulars.store.checksums import checked_json, insert_checked, with_checksum
+from regulars.store.database.blocklist import is_blocked
 from regulars.store.database.manifest import Manifest
 
 HOLD_OUT = "hold-out"
@@ -82,19 +83,25 @@ class Experiments:
             database.execute("UPDATE experiments SET definition = ? WHERE name = ?", (stopped, name))
 
     def expose(self, experiment_name: str, rows: Sequence[tuple[str, str, datetime]]) -> None:
-        """Record (customer id, arm, time). Only a customer's first is kept, and none of a removed experiment."""
+        """Record (customer id, arm, time): a customer's first, unless they or the experiment have been removed."""
         with self._manifest.transaction() as database:
-            database.executemany(
-                "INSERT OR IGNORE INTO exposures SELECT name, ?, ?, ? FROM experiments WHERE name = ?",
-                ((customer, arm, at.isoformat(), experiment_name) for customer, arm, at in rows),
-            )
+            database.execute("BEGIN IMMEDIATE")
+            if database.execute("SELECT 1 FROM experiments WHERE name = ?", (experiment_name,)).fetchone():
+                exposures = [
+                    (experiment_name, customer, arm, at.isoformat())
+                    for customer, arm, at in rows
+                    if not is_blocked(database, [customer])
+                ]
+                insert_checked(database, "exposures", exposures, "OR IGNORE")
 
     def exposures(self, experiment_name: str) -> pl.DataFrame:
+        self._manifest.verify("exposures")
         query = "SELECT customer_id, arm, at FROM exposures WHERE experiment = ?"
         return self._manifest.table(query, (experiment_name,), EXPOSURES)
 
     def held_out_audiences(self) -> list[str]:
         """Those that were exported with a hold-out, oldest first."""
+        self._manifest.verify("exports", "recipients")
         query = """
             SELECT audience FROM exports WHERE number IN (SELECT export FROM recipients WHERE held_out)
             GROUP BY audience ORDER BY MIN(number)"""

@@ -11,7 +11,8 @@ import polars as pl
 
 from regulars.schema import TIME
 from regulars.store.checksums import checked_json, with_checksum
-from regulars.store.database.blocklist import is_blocked
+from regulars.store.database.answers import record_answer
+from regulars.store.database.blocklist import is_blocked, verify_blocklist
 from regulars.store.database.manifest import Manifest
 
 ORDER, STOCK = "order", "stock"
@@ -48,6 +49,7 @@ class Journal:
         counts = Counter(added=0, replaced=0, unchanged=0, dropped=0)
         with self._manifest.transaction() as database:
             database.execute("BEGIN IMMEDIATE")
+            verify_blocklist(database)
             for kind, key, customer, at, details in postings:
                 if is_blocked(database, filter(None, (customer, details.get("email")))):
                     counts["dropped"] += 1
@@ -55,6 +57,9 @@ class Journal:
                 held = database.execute(
                     "SELECT at, body FROM postings WHERE kind = ? AND key = ?", (kind, key)
                 ).fetchone()
+                if kind == ORDER and customer:
+                    held_at = datetime.fromisoformat(held[0]) if held else None
+                    record_answer(database, key, customer, details, ordered_at=at, held_at=held_at, now=now)
                 moment = held[0] if held and at is None else (at or now).isoformat(timespec="microseconds")
                 body = with_checksum(json.dumps(details), kind, customer, moment)
                 # Stock is always written, since a catalogue may have said otherwise in between.

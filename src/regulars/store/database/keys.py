@@ -10,6 +10,7 @@ import polars as pl
 from regulars.errors import NotFoundError
 from regulars.messages import Action, Hint
 from regulars.schema import TIME
+from regulars.store.checksums import insert_checked
 from regulars.store.database.manifest import Manifest
 
 SECRET, PUBLIC, LOGIN, SESSION = "secret", "public", "login", "session"
@@ -44,9 +45,8 @@ class Keys:
         expires = time.time() + LIFETIMES[kind] if kind in LIFETIMES else None
         with self._manifest.transaction() as database:
             database.execute("DELETE FROM keys WHERE expires < ?", (time.time(),))
-            database.execute(
-                "INSERT INTO keys (id, kind, name, digest, signing_secret, expires) VALUES (?, ?, ?, ?, ?, ?)",
-                (key.id, kind, name, digest(token), key.signing_secret, expires),
+            insert_checked(
+                database, "keys", [(key.id, kind, str(name), digest(token), key.signing_secret, expires)]
             )
         return key
 

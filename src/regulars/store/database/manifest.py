@@ -14,7 +14,7 @@ import polars as pl
 
 from regulars.errors import StorageError
 from regulars.schema import TIME
-from regulars.store.checksums import checked_json, with_checksum
+from regulars.store.checksums import CHECKED_COLUMNS, checked_json, row_checksum, verify_rows, with_checksum
 from regulars.store.database.migrations import FORMAT_VERSION, migrate
 from regulars.store.writing import no_room
 
@@ -84,6 +84,12 @@ class Manifest:
         with self.transaction() as database:
             if database.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("its pages do not fit together")
+            verify_rows(database, *CHECKED_COLUMNS)
+
+    def verify(self, *tables: str, where: str = "1") -> None:
+        """Compares rows with their checksums."""
+        with self.transaction() as database:
+            verify_rows(database, *tables, where=where)
 
     def entries(self, kind: Kind) -> list[Entry]:
         """Oldest first."""
@@ -151,6 +157,18 @@ class Manifest:
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the second, from a damaged schema
             raise self._explained(error) from None
 
+    @contextmanager
+    def unchanging(self, build: Entry) -> Iterator[sqlite3.Connection]:
+        """Keeps all other writers out, so that what was worked out from a build can be handed over.
+
+        It refuses a build that `forget` or `undo` has dropped. Other transactions may read meanwhile.
+        """
+        with Manifest(self.path).transaction() as database:
+            database.execute("BEGIN IMMEDIATE")
+            if not database.execute("SELECT 1 FROM builds WHERE folder = ?", (build.path.name,)).fetchone():
+                raise StorageError("The shop changed in the meantime, so nothing was written. Try again.")
+            yield database
+
     def _explained(self, error: Exception) -> StorageError:
         code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").partition("_")[0]
         if code in ("BUSY", "LOCKED", "PROTOCOL"):
@@ -180,6 +198,7 @@ class Manifest:
                 f"and this version reads up to {FORMAT_VERSION}. Upgrade to open it. Nothing was changed."
             )
         database.execute("PRAGMA synchronous = FULL")  # some builds of SQLite do not sync a commit to the log
+        database.create_function("row_checksum", -1, row_checksum, deterministic=True)
         if 0 < version < FORMAT_VERSION:
             migrate(database)
         return database

@@ -84,6 +84,39 @@ _STEPS = (
     );
     CREATE UNIQUE INDEX unfinished_jobs ON jobs (key) WHERE finished_at IS NULL
     """,
+    """
+    CREATE TABLE answers (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        order_key TEXT NOT NULL,
+        customer_id TEXT NOT NULL,
+        email TEXT NOT NULL,
+        accepts_marketing INTEGER NOT NULL,
+        stated_at TEXT NOT NULL,
+        received REAL NOT NULL,
+        checksum INTEGER,
+        UNIQUE (order_key, customer_id, email, accepts_marketing)
+    );
+    INSERT INTO answers (order_key, customer_id, email, accepts_marketing, stated_at, received)
+        SELECT key, customer_id, COALESCE(json_extract(details, '$.email'), ''),
+            json_extract(details, '$.accepts_marketing'), at, received
+        FROM (SELECT *, rtrim(body, '0123456789') AS details FROM postings WHERE kind = 'order')
+        WHERE customer_id IS NOT NULL
+            AND CASE WHEN json_valid(details) THEN json_extract(details, '$.accepts_marketing') END IS NOT NULL;
+    UPDATE answers
+        SET checksum = row_checksum(order_key, customer_id, email, accepts_marketing, stated_at, received);
+    ALTER TABLE exports ADD COLUMN checksum INTEGER;
+    UPDATE exports SET checksum = row_checksum(audience, created_at, as_of);
+    ALTER TABLE exposures ADD COLUMN checksum INTEGER;
+    UPDATE exposures SET checksum = row_checksum(experiment, customer_id, arm, at);
+    ALTER TABLE forgotten ADD COLUMN checksum INTEGER;
+    UPDATE forgotten SET checksum = row_checksum(digest);
+    ALTER TABLE keys ADD COLUMN checksum INTEGER;
+    UPDATE keys SET checksum = row_checksum(id, kind, name, digest, signing_secret, expires);
+    ALTER TABLE recipients ADD COLUMN checksum INTEGER;
+    UPDATE recipients SET checksum = row_checksum(export, customer_id, held_out);
+    ALTER TABLE secrets ADD COLUMN checksum INTEGER;
+    UPDATE secrets SET checksum = row_checksum(name, value)
+    """,
 )
 
 FORMAT_VERSION = len(_STEPS)

@@ -6,6 +6,7 @@ from starlette.responses import FileResponse, Response
 
 from regulars.audiences.definitions import ready_made_audiences
 from regulars.audiences.library import plain_name
+from regulars.audiences.mailing import update_export
 from regulars.conditions.tree import quoted
 from regulars.errors import RegularsError, require_choice
 from regulars.jobs.kinds import ExportJob, ExportOptions
@@ -108,6 +109,7 @@ def exported(context: RequestContext) -> Response:
 @routes.get("/export/file")
 def download(context: RequestContext) -> Response:
     [path] = _finished_export(context).files()
+    update_export(path, context.shop.customers(where="NOT accepts_marketing")["customer_id"])
     return FileResponse(path, filename=path.name)
 
 

@@ -1,0 +1,91 @@
+"""The answers on marketing that came with posted orders. They outlast the order's row in the journal."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from regulars.schema import TIME
+from regulars.store.checksums import insert_checked
+from regulars.store.database.manifest import Manifest
+
+_ANSWERS = pl.Schema(
+    {
+        "customer_id": pl.String(),
+        "email": pl.String(),
+        "accepts_marketing": pl.Int64(),
+        "stated_at": TIME,
+        "received": pl.Float64(),  # Unix seconds
+    }
+)
+_SELECT = f"SELECT {', '.join(_ANSWERS)} FROM answers"
+_THEIRS = "(customer_id IN (SELECT value FROM json_each(?)) OR email IN (SELECT value FROM json_each(?)))"
+
+
+def record_answer(
+    database: sqlite3.Connection,
+    order: str,
+    customer: str,
+    details: dict[str, Any],
+    *,
+    ordered_at: datetime | None,
+    held_at: datetime | None,
+    now: datetime,
+) -> None:
+    """`held_at` dates an order that was posted before. A repeated no counts anew, and a repeated yes does not."""
+    agrees = details.get("accepts_marketing")
+    if agrees is None or (agrees and details.get("status", "placed") != "placed"):
+        return  # taking an order back only quotes its yes
+    query = "SELECT accepts_marketing FROM answers WHERE order_key = ? AND customer_id = ?"
+    earlier = {answer for (answer,) in database.execute(query, (order, customer))}
+    if not agrees:
+        stated_at = now if held_at else ordered_at or now
+    elif True in earlier:
+        return
+    else:
+        stated_at = ordered_at or (held_at if held_at and not earlier else now)
+    row = (
+        order,
+        customer,
+        details.get("email") or "",
+        int(agrees),
+        min(stated_at, now).isoformat(),
+        time.time(),
+    )
+    insert_checked(database, "answers", [row], "OR REPLACE")
+
+
+def posted_answers(manifest: Manifest) -> pl.DataFrame:
+    manifest.verify("answers")
+    return _typed(manifest.table(_SELECT, (), _ANSWERS))
+
+
+def answers_of(manifest: Manifest, keys: Collection[str], emails: Collection[str]) -> list[dict[str, Any]]:
+    """Those given under one of the `keys`, or with one of the `emails`."""
+    table = manifest.table(f"{_SELECT} WHERE {_THEIRS}", _as_json(keys, emails), _ANSWERS)
+    return _typed(table).drop("received").sort("stated_at").to_dicts()
+
+
+def erase_answers(database: sqlite3.Connection, keys: Collection[str], emails: Collection[str]) -> None:
+    database.execute(f"DELETE FROM answers WHERE {_THEIRS}", _as_json(keys, emails))
+
+
+def answers_version(manifest: Manifest) -> tuple[object, ...]:
+    """Changes whenever an answer or an import is added or removed."""
+    query = """
+        SELECT (SELECT MAX(number) FROM answers), (SELECT COUNT(*) FROM answers),
+            (SELECT group_concat(folder) FROM imports)"""
+    with manifest.transaction() as database:
+        return tuple(database.execute(query).fetchone())
+
+
+def _typed(answers: pl.DataFrame) -> pl.DataFrame:
+    return answers.cast({"accepts_marketing": pl.Boolean}).with_columns(pl.col("email").replace("", None))
+
+
+def _as_json(*lists: Collection[str]) -> list[str]:
+    return [json.dumps(list(texts)) for texts in lists]
