@@ -20,6 +20,7 @@ from regulars.ingest.parsers.numbers import BLANKS
 from regulars.ingest.parsers.texts import GUESTS, stored_id
 from regulars.reference.countries import find_country
 from regulars.reference.exchange_rates import UserRates, rate_on
+from regulars.store.database.compaction import compact_after_posting
 from regulars.store.database.journal import ORDER, STOCK, Journal, Posting
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import shop_currency, user_rates
@@ -162,4 +163,6 @@ def post(
         item.posting(settings, currency, rates) if isinstance(item, Order) else item.posting(settings)
         for item in items
     ]
-    return Journal(folder.database()).add(postings, settings.clock())
+    counts = Journal(folder.database()).add(postings, settings.clock())
+    compact_after_posting(folder.manifest, settings.serve, len(postings))
+    return counts

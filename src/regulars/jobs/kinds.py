@@ -12,6 +12,7 @@ from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.ingest.parsers.texts import stored_id
 from regulars.messages import Message
 from regulars.shop import Shop
+from regulars.store.database.compaction import compact
 from regulars.store.database.jobs import JobQueue, JobSpec
 from regulars.store.folder import ShopFolder
 from regulars.store.mentions import Mentions
@@ -54,6 +55,13 @@ class BuildJob(Job):
             context.shop.build()
         else:
             context.shop.status()
+
+
+class CompactionJob(Job):
+    kind, title = "compaction", "Tidying up posted orders and events"
+
+    def run(self, context: JobContext) -> None:
+        compact(context.folder.manifest, context.folder.settings().serve)
 
 
 class ReportJob(Job):
@@ -231,6 +239,7 @@ KINDS: dict[str, type[Job]] = {
     job.kind: job
     for job in (
         BuildJob,
+        CompactionJob,
         ReportJob,
         BacktestJob,
         MovementJob,

@@ -25,6 +25,7 @@ from regulars.pipeline.stages import (
     Stage,
     fingerprints,
 )
+from regulars.store.database.compaction import compact
 from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.store.files import Files
 from regulars.store.folder import Draft, ShopFolder
@@ -39,6 +40,7 @@ Info = TypeVar("Info", bound=Stage)
 def make_build(folder: ShopFolder, engine: Engine, *, full: bool) -> None:
     """Unless the build is `full`, it takes over the latest build's stages whose inputs are the same."""
     with folder.publishing("builds") as draft:
+        compact(folder.manifest, folder.settings().serve)
         try:
             info = _Builder(folder, engine, draft, reuse=not full).run()
         except _NotReusableError:

@@ -161,6 +161,11 @@ class ServeSettings(Section):
     hosts: list[Annotated[str, StringConstraints(pattern=r"^[\w.-]+$", to_lower=True)]] = []
     rate: PositiveFloat = 20  # requests a second from one address, without the secret key
     rebuild_hours: Annotated[float, Field(ge=0)] = 24
+    daily_events: Annotated[int, Field(ge=500, le=10**12)] = 1_000_000  # of each public key
+    event_days: PositiveFloat = 460  # portraits count the events of 90 days, also as of a year ago
+    event_megabytes: PositiveFloat = 200
+    anonymous_days: PositiveFloat = 30  # these two are for visitors' events and all impressions
+    anonymous_megabytes: PositiveFloat = 30
 
 
 class Restriction(Section):

@@ -4,11 +4,32 @@ from datetime import UTC, datetime
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.web.state import ServerState
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2.5)
+
+
+class _QuotaCollector(Collector):
+    def __init__(self, state: ServerState) -> None:
+        self._state = state
+
+    def collect(self) -> list[Metric]:
+        quota = GaugeMetricFamily(
+            "regulars_event_quota",
+            "Events that a public key may post a day.",
+            self._state.settings.daily_events,
+        )
+        used = GaugeMetricFamily("regulars_event_quota_used", "A public key's events today.", labels=["key"])
+        for key, events in self._state.keys.quotas_used().items():
+            used.add_metric([key], events)
+        refused = CounterMetricFamily("regulars_events_refused", "Events beyond a quota.", labels=["limit"])
+        for limit, events in self._state.quota.refused.items():
+            refused.add_metric([limit], events)
+        return [quota, used, refused]
 
 
 class Metrics:
@@ -33,6 +54,7 @@ class Metrics:
             "regulars_build_behind", "1 if something was posted since that build.", registry=registry
         )
         self._failed = Gauge("regulars_job_failed", "1 if the latest job failed.", registry=registry)
+        registry.register(_QuotaCollector(state))
 
     def observe(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).observe(seconds)

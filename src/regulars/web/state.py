@@ -2,16 +2,20 @@
 
 import os
 import threading
+import time
 
 from regulars.errors import NotReadyError
-from regulars.jobs.kinds import BuildJob
+from regulars.jobs.kinds import BuildJob, CompactionJob
 from regulars.jobs.scheduler import Scheduler, log_error
 from regulars.serving.storefront import Storefront
+from regulars.store.database.compaction import is_compaction_due
 from regulars.store.database.keys import Keys
 from regulars.store.uploads import Uploads
+from regulars.web.api.limits import EventQuota
 from regulars.web.served_shop import ServedShop
 
 _REFRESH_SECONDS = 0.2
+_COMPACTION_CHECK_SECONDS = 3_600
 
 
 class ServerState:
@@ -19,6 +23,7 @@ class ServerState:
         self.shop = ServedShop(path)
         self.folder = self.shop.folder
         self.keys = Keys(self.folder.manifest)
+        self.quota = EventQuota(self.keys)
         self.uploads = Uploads(self.folder)
         self.scheduler = Scheduler(self.folder)
         self.jobs = self.scheduler.queue
@@ -28,6 +33,7 @@ class ServerState:
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
         self._last_error = ""
+        self._next_compaction_check = 0.0
 
     def start(self) -> None:
         self._refresh()
@@ -51,6 +57,7 @@ class ServerState:
             front.write_exposures,
             self._read_settings,
             self._maintain_if_idle,
+            self._compact_if_due,
             front.load_latest_build,
         ):
             try:
@@ -74,3 +81,10 @@ class ServerState:
                 self.scheduler.request_build(BuildJob(cause=str(wanted)))
             elif overdue := self.shop.snapshots.overdue(self.settings.rebuild_hours):
                 self.scheduler.request_build(BuildJob(cause=overdue, full=True))
+
+    def _compact_if_due(self) -> None:
+        """Posting compacts as it goes. This is for a quiet shop's expired events, and an upgraded shop's backlog."""
+        if time.monotonic() >= self._next_compaction_check:
+            self._next_compaction_check = time.monotonic() + _COMPACTION_CHECK_SECONDS
+            if is_compaction_due(self.folder.manifest, self.settings):
+                self.scheduler.submit(CompactionJob())

@@ -4,14 +4,15 @@ import sqlite3
 from datetime import UTC, datetime
 
 from regulars.store.database.experiments import remove_experiments_since
+from regulars.store.database.journal import remove_postings_since
 from regulars.store.settings import Settings
 
 
 def remove_activity_since(database: sqlite3.Connection, since: float, settings: Settings) -> None:
     """Postings, experiments and exports since that Unix time, and all finished jobs."""
     moment = datetime.fromtimestamp(since, UTC)
-    database.execute("DELETE FROM postings WHERE received >= ?", (since,))
     database.execute("DELETE FROM answers WHERE received >= ?", (since,))
+    remove_postings_since(database, since)
     # An experiment is dated by the shop's clock, which was the machine's until `timezone` was set.
     local = moment.astimezone()
     remove_experiments_since(database, min(settings.clock(local), local.replace(tzinfo=None)))

@@ -12,6 +12,7 @@ from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.answers import erase_answers
 from regulars.store.database.blocklist import block
 from regulars.store.database.jobs import erase_from_jobs
+from regulars.store.database.journal import erase_postings
 from regulars.store.database.manifest import relist_import
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import copy_without
@@ -43,16 +44,13 @@ def erase(
         database.execute("DELETE FROM builds")
         database.execute("DELETE FROM kept")
         theirs = "customer_id IN (SELECT value FROM json_each(?))"
-        for table in ("recipients", "exposures", "postings"):
+        for table in ("recipients", "exposures"):
             database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))
         erase_answers(database, mentions.keys, blocked)
-        # Whatever id these were posted under, they would count again once the imports lack them.
-        database.executemany("DELETE FROM postings WHERE number = ?", [(number,) for number in posted_copies])
         # A guest's order under one of their order numbers is a copy of theirs.
-        numbers = [(mark.replace("\x00", "\n"),) for mark in blocked if mark.count("\x00") == 1]
-        database.executemany(
-            "DELETE FROM postings WHERE kind = 'order' AND key = ? AND customer_id IS NULL", numbers
-        )
+        order_keys = [mark.replace("\x00", "\n") for mark in blocked if mark.count("\x00") == 1]
+        # Whatever id the copies were posted under, they would count again once the imports lack them.
+        erase_postings(database, mentions.keys, posted_copies, order_keys)
         _blank_definitions(database, mentions)
         erase_from_jobs(database, mentions)
         block(database, blocked)

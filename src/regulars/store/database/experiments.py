@@ -51,7 +51,7 @@ class Experiments:
     def all(self) -> list[Experiment]:
         """Oldest first."""
         with self._manifest.transaction() as database:
-            return _read(database)
+            return read_experiments(database)
 
     def running(self) -> Experiment | None:
         return next((known for known in self.all() if known.stopped_at is None), None)
@@ -60,7 +60,7 @@ class Experiments:
         started = Experiment(name, dict(arms), token_hex(8), at)
         with self._manifest.transaction() as database:
             database.execute("BEGIN IMMEDIATE")  # or two callers could both find that none is running
-            for known in _read(database):
+            for known in read_experiments(database):
                 if known.name == name:
                     raise RegularsError(f"There is already an experiment {name!r}. Choose another name.")
                 if known.stopped_at is None:
@@ -74,7 +74,7 @@ class Experiments:
     def stop(self, name: str, at: datetime) -> None:
         with self._manifest.transaction() as database:
             database.execute("BEGIN IMMEDIATE")
-            known = {experiment.name: experiment for experiment in _read(database)}
+            known = {experiment.name: experiment for experiment in read_experiments(database)}
             if name not in known:
                 raise RegularsError(f"There is no storefront experiment {name!r}.{did_you_mean(name, known)}")
             if stopped_at := known[name].stopped_at:
@@ -117,7 +117,7 @@ class Experiments:
 
 
 def remove_experiments_since(database: sqlite3.Connection, moment: datetime) -> None:
-    names = [(known.name,) for known in _read(database) if known.started_at >= moment]
+    names = [(known.name,) for known in read_experiments(database) if known.started_at >= moment]
     database.executemany("DELETE FROM exposures WHERE experiment = ?", names)
     database.executemany("DELETE FROM experiments WHERE name = ?", names)
 
@@ -127,7 +127,7 @@ def _definition(experiment: Experiment) -> str:
     return with_checksum(json.dumps(stated, default=datetime.isoformat), experiment.name)
 
 
-def _read(database: sqlite3.Connection) -> list[Experiment]:
+def read_experiments(database: sqlite3.Connection) -> list[Experiment]:
     experiments = []
     for name, text in database.execute("SELECT name, definition FROM experiments ORDER BY rowid").fetchall():
         saved = json.loads(checked_json(text, name))

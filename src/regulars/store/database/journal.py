@@ -1,10 +1,15 @@
-"""What the storefront has posted: orders, events and changes of stock. It is on disk when `add` returns."""
+"""What the storefront has posted: orders, events and changes of stock. It is on disk when `add` returns.
+
+The latest postings are plain rows. `compaction` folds older ones into blocks, and the journal reads both as one.
+"""
 
 import json
+import sqlite3
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,13 +18,25 @@ from regulars.schema import TIME
 from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.answers import record_answer
 from regulars.store.database.blocklist import is_blocked, verify_blocklist
+from regulars.store.database.journal_blocks import (
+    BLOCK_ROWS,
+    ISO_TIME,
+    Block,
+    Tier,
+    find_keys,
+    list_blocks,
+    read_block,
+    remove_rows,
+)
 from regulars.store.database.manifest import Manifest
 
 ORDER, STOCK = "order", "stock"
 # The events that say something about a customer's taste, and what an import would call each.
 TRAINING_EVENTS = {"view": "view", "click": "view", "cart": "cart", "favourite": "favourite"}
 TRAINING_KINDS = (ORDER, STOCK, *TRAINING_EVENTS)
+EVENT_KINDS = (*TRAINING_EVENTS, "impression")
 
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = pl.Schema(
     {
         "number": pl.Int64(),
@@ -40,23 +57,35 @@ class Posting(NamedTuple):
     body: dict[str, Any]
 
 
+Row = tuple[int, str, str | None, str, float, str]
+
+
 class Journal:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
 
-    def add(self, postings: Iterable[Posting], now: datetime) -> dict[str, int]:
-        """All or nothing. Counts those `added`, `replaced`, `unchanged` and `dropped` as a forgotten customer's."""
-        counts = Counter(added=0, replaced=0, unchanged=0, dropped=0)
+    def add(
+        self,
+        postings: Iterable[Posting],
+        now: datetime,
+        check: Callable[[sqlite3.Connection], None] | None = None,
+    ) -> dict[str, int]:
+        """All or nothing. Counts those `added`, `replaced`, `unchanged` and `dropped` as a forgotten customer's.
+
+        `check` sees the database with a change in it, and may raise an error to store nothing.
+        """
+        counts, postings = Counter(added=0, replaced=0, unchanged=0, dropped=0), list(postings)
         with self._manifest.transaction() as database:
             database.execute("BEGIN IMMEDIATE")
             verify_blocklist(database)
+            folded, received = _FoldedKeys(self._manifest, database, postings), time.time()
             for kind, key, customer, at, details in postings:
                 if is_blocked(database, filter(None, (customer, details.get("email")))):
                     counts["dropped"] += 1
                     continue
                 held = database.execute(
                     "SELECT at, body FROM postings WHERE kind = ? AND key = ?", (kind, key)
-                ).fetchone()
+                ).fetchone() or folded.held(kind, key)
                 if kind == ORDER and customer:
                     held_at = datetime.fromisoformat(held[0]) if held else None
                     record_answer(database, key, customer, details, ordered_at=at, held_at=held_at, now=now)
@@ -68,48 +97,143 @@ class Journal:
                     continue
                 database.execute(
                     "INSERT OR REPLACE INTO postings VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                    (kind, key, customer, moment, time.time(), body),
+                    (kind, key, customer, moment, received, body),
                 )
+                folded.note_replaced(kind, key)
                 counts["replaced" if held else "added"] += 1
+            folded.remove_replaced()
+            if check and (counts["added"] or counts["replaced"]):
+                check(database)
         return dict(counts)
 
-    def rows(
-        self, kinds: Collection[str], after: int = 0
-    ) -> list[tuple[int, str, str | None, str, float, str]]:
+    def rows(self, kinds: Collection[str], after: int = 0) -> list[Row]:
         """`number, kind, customer_id, at, received, body`, in the order in which they came."""
-        query = f"""
-            SELECT {", ".join(_COLUMNS)} FROM postings
-            WHERE kind IN ({", ".join("?" * len(kinds))}) AND number > ? ORDER BY +number"""
         with self._manifest.transaction() as database:
-            return [
-                (number, kind, customer, at, received, checked_json(body, kind, customer, at))
-                for number, kind, customer, at, received, body in database.execute(query, (*kinds, after))
-            ]
+            database.execute("BEGIN")
+            rows = _plain_rows(database, kinds, after)
+            for block in _blocks_of(database, kinds, after):
+                rows += _as_rows(_block_table(database, block).filter(pl.col("number") > after))
+        return sorted(rows, key=lambda row: row[0])
 
     def table(self, kinds: Collection[str]) -> pl.DataFrame:
-        table = pl.DataFrame(self.rows(kinds), schema=_COLUMNS, orient="row")
-        return table.with_columns(pl.col("at").str.strptime(TIME, "%Y-%m-%dT%H:%M:%S%.f"))
+        with self._manifest.transaction() as database:
+            database.execute("BEGIN")
+            return read_postings(database, kinds)
 
     def events(self, kinds: Collection[str]) -> pl.DataFrame:
-        """`customer_id, product_id, event, occurred_at`."""
-        return as_events(self.table(kinds))
+        """`customer_id, product_id, event, occurred_at`, also of expired clicks that an experiment counts."""
+        with self._manifest.transaction() as database:
+            database.execute("BEGIN")
+            expired = [b for b in list_blocks(database, "tier = ?", [Tier.READOUT]) if b.group.kind in kinds]
+            tables = [*(_block_table(database, block) for block in expired), read_postings(database, kinds)]
+        return as_events(pl.concat(tables))
 
     def latest(self, kinds: Collection[str]) -> int:
         with self._manifest.transaction() as database:
+            database.execute("BEGIN")
             query = "SELECT COALESCE(MAX(number), 0) FROM postings WHERE kind = ?"
-            return max(int(database.execute(query, (kind,)).fetchone()[0]) for kind in kinds)
+            plain = max(int(database.execute(query, (kind,)).fetchone()[0]) for kind in kinds)
+            return max([plain, *(block.last_number for block in _blocks_of(database, kinds, plain))])
 
     def of_customers(self, keys: Collection[str]) -> list[dict[str, Any]]:
-        query = """
-            SELECT kind, customer_id, at, body FROM postings
-            WHERE customer_id IN (SELECT value FROM json_each(?))"""
         with self._manifest.transaction() as database:
-            return [
-                {"kind": kind, "at": at, **json.loads(checked_json(body, kind, customer, at))}
-                for kind, customer, at, body in database.execute(query, (json.dumps(list(keys)),))
-            ]
+            database.execute("BEGIN")
+            rows = _checked_rows(database, f"customer_id {IN_LIST}", json.dumps(list(keys)))
+            for block in list_blocks(database):
+                rows += _as_rows(_block_table(database, block).filter(_is_among("customer_id", keys)))
+        return [{"kind": kind, "at": at, **json.loads(body)} for _, kind, _, at, _, body in sorted(rows)]
+
+
+class _FoldedKeys:
+    """Which of some new postings the blocks already hold."""
+
+    def __init__(self, manifest: Manifest, database: sqlite3.Connection, postings: list[Posting]) -> None:
+        self._database = database
+        self._blocks = find_keys(manifest, database, {(posting.kind, posting.key) for posting in postings})
+        self._read = cache(partial(read_block, database))
+        self._replaced: dict[Block, list[str]] = {}
+
+    def held(self, kind: str, key: str) -> tuple[str, str] | None:
+        """The time and body as a plain row would have them. An event's are blank, since none is replaced."""
+        block = self._blocks.get((kind, key))
+        if block is None or kind != ORDER:
+            return ("", "") if block else None
+        rows = self._read(block)
+        if (position := rows["key"].index_of(key)) is None:
+            return None
+        order = rows.row(position, named=True)
+        at = order["at"].isoformat(timespec="microseconds")
+        return at, with_checksum(order["body"], kind, order["customer_id"], at)
+
+    def note_replaced(self, kind: str, key: str) -> None:
+        if block := self._blocks.get((kind, key)):
+            self._replaced.setdefault(block, []).append(key)
+
+    def remove_replaced(self) -> None:
+        for block, keys in self._replaced.items():
+            remove_rows(self._database, block, _is_among("key", keys))
+
+
+def read_postings(database: sqlite3.Connection, kinds: Collection[str]) -> pl.DataFrame:
+    """`Journal.table`, within a transaction."""
+    plain = pl.DataFrame(_plain_rows(database, kinds, 0), schema=_COLUMNS, orient="row")
+    folded = [_block_table(database, block) for block in _blocks_of(database, kinds, 0)]
+    return pl.concat([*folded, plain.with_columns(pl.col("at").str.strptime(TIME, ISO_TIME))]).sort("number")
+
+
+def remove_postings_since(database: sqlite3.Connection, received: float) -> None:
+    database.execute("DELETE FROM postings WHERE received >= ?", (received,))
+    for block in list_blocks(database):
+        remove_rows(database, block, pl.col("received") >= received)
+
+
+def erase_postings(
+    database: sqlite3.Connection,
+    customers: Collection[str],
+    numbers: Collection[int],
+    guest_order_keys: Collection[str],
+) -> None:
+    """Deletes the customers' postings, those with these numbers, and guests' orders under these keys."""
+    database.execute(
+        f"""DELETE FROM postings WHERE customer_id {IN_LIST} OR number {IN_LIST}
+            OR (kind = '{ORDER}' AND customer_id IS NULL AND key {IN_LIST})""",
+        [json.dumps(list(values)) for values in (customers, numbers, guest_order_keys)],
+    )
+    as_guest = pl.col("customer_id").is_null() & _is_among("key", guest_order_keys)
+    theirs = _is_among("customer_id", customers) | _is_among("number", numbers) | as_guest
+    for block in list_blocks(database):
+        remove_rows(database, block, theirs)
 
 
 def as_events(postings: pl.DataFrame) -> pl.DataFrame:
     product = pl.col("body").str.json_decode(pl.Struct({"product_id": pl.String})).struct.field("product_id")
     return postings.select("customer_id", product, event="kind", occurred_at="at")
+
+
+def _plain_rows(database: sqlite3.Connection, kinds: Collection[str], after: int) -> list[Row]:
+    return _checked_rows(database, f"kind {IN_LIST} AND number > ?", json.dumps(list(kinds)), after)
+
+
+def _checked_rows(database: sqlite3.Connection, where: str, *values: object) -> list[Row]:
+    query = f"SELECT {', '.join(_COLUMNS)} FROM postings WHERE {where}"
+    return [
+        (number, kind, customer, at, received, checked_json(body, kind, customer, at))
+        for number, kind, customer, at, received, body in database.execute(query, values)
+    ]
+
+
+def _blocks_of(database: sqlite3.Connection, kinds: Collection[str], after: int) -> list[Block]:
+    where = f"kind {IN_LIST} AND last_number > ? AND tier <> ?"
+    return list_blocks(database, where, [json.dumps(list(kinds)), after, Tier.READOUT])
+
+
+def _block_table(database: sqlite3.Connection, block: Block) -> pl.DataFrame:
+    return read_block(database, block).with_columns(kind=pl.lit(block.group.kind)).select(_COLUMNS.names())
+
+
+def _as_rows(table: pl.DataFrame) -> list[Row]:
+    return table.with_columns(pl.col("at").dt.to_string(ISO_TIME)).rows()
+
+
+def _is_among(column: str, values: Collection[object]) -> pl.Expr:
+    return pl.col(column).is_in(pl.Series(list(values), dtype=BLOCK_ROWS[column]).implode()).fill_null(False)

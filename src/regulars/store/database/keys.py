@@ -74,12 +74,35 @@ class Keys:
                     f"There is no key with the id {id!r}.", Hint(" ", Action("keys"), " lists them.")
                 )
 
+    def spend_quota(self, id: str, events: int, quota: int) -> bool:
+        """Counts events against a key's quota for today. False, with nothing counted, if they do not fit."""
+        used = "IIF(quota_day = :day, quota_used, 0) + :events"
+        change = f"UPDATE keys SET quota_used = {used}, quota_day = :day WHERE id = :id AND {used} <= :quota"
+        with self._manifest.transaction() as database:
+            values = {"id": id, "day": quota_day(), "events": events, "quota": quota}
+            return bool(database.execute(change, values).rowcount)
+
+    def quotas_used(self) -> dict[str, int]:
+        """Today's events of each public key, by its id."""
+        query = "SELECT id, IIF(quota_day = ?, quota_used, 0) FROM keys WHERE kind = ?"
+        with self._manifest.transaction() as database:
+            return dict(database.execute(query, (quota_day(), PUBLIC)))
+
     def table(self) -> pl.DataFrame:
         query = (
             "SELECT id, kind, name, created_at FROM keys WHERE expires IS NULL OR expires > ? ORDER BY rowid"
         )
         schema = pl.Schema(dict.fromkeys(("id", "kind", "name"), pl.String()) | {"created_at_utc": TIME})
         return self._manifest.table(query, (time.time(),), schema)
+
+
+def quota_day() -> int:
+    """Quotas start afresh at midnight UTC."""
+    return int(time.time() // _DAY)
+
+
+def seconds_until_next_quota() -> int:
+    return _DAY - int(time.time() % _DAY)
 
 
 def digest(token: str) -> bytes:

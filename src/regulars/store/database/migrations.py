@@ -82,7 +82,26 @@ _STEPS = (
         error TEXT NOT NULL DEFAULT 'null',
         finished_at REAL
     );
-    CREATE UNIQUE INDEX unfinished_jobs ON jobs (key) WHERE finished_at IS NULL
+    CREATE UNIQUE INDEX unfinished_jobs ON jobs (key) WHERE finished_at IS NULL;
+    CREATE TABLE posting_blocks (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        kind TEXT NOT NULL,
+        tier TEXT NOT NULL,
+        is_inherited INTEGER NOT NULL,
+        first_number INTEGER NOT NULL,
+        last_number INTEGER NOT NULL,
+        oldest REAL NOT NULL,
+        rows INTEGER NOT NULL,
+        size INTEGER NOT NULL,
+        hashes_checksum INTEGER NOT NULL,
+        checksum INTEGER NOT NULL,
+        key_hashes BLOB NOT NULL,
+        parquet BLOB NOT NULL
+    );
+    CREATE TABLE retention_start (at REAL NOT NULL, last_number INTEGER NOT NULL);
+    INSERT INTO retention_start SELECT strftime('%s', 'now'), COALESCE(MAX(number), 0) FROM postings;
+    ALTER TABLE keys ADD COLUMN quota_day INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE keys ADD COLUMN quota_used INTEGER NOT NULL DEFAULT 0
     """,
     """
     CREATE TABLE answers (

@@ -63,10 +63,13 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         key = request.scope["key"]
         if key.kind == PUBLIC:
             _check_public(body, await request.json(), key)
-        return JsonResponse(await run_in_threadpool(store_events, body.events))
+        return JsonResponse(await run_in_threadpool(store_events, body.events, key, request))
 
-    def store_events(events: list[Event]) -> dict[str, int]:
+    def store_events(events: list[Event], key: Key, request: Request) -> dict[str, int]:
         with write_lock:
+            if key.kind == PUBLIC:
+                address, customers = (request.client or ("",))[0], [event.customer_id for event in events]
+                state.quota.spend(key.id, address, customers, state.settings.daily_events)
             return state.shop.post_events(events)
 
     @router.post("/v1/availability", **posting)
