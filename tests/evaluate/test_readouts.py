@@ -72,6 +72,13 @@ def test_only_what_follows_the_exposure_and_precedes_the_stop_counts():
     assert readout.verdict == "No verdict: too few to compare, with 2 of 4 having ordered."
 
 
+def test_an_order_with_only_a_date_counts_on_the_day_of_joining():
+    assignment = storefront([(who, "auto", 1.5) for who in "abc"])
+    readout = read(assignment, [("a", 1, 30), ("b", 1.25, 99), ("c", 0, 99)])
+    assert readout.table.select("buyers", "revenue_per_customer").row(0) == (1, 10)
+    assert readout.warnings == []
+
+
 def test_a_clear_difference_names_the_better_arm():
     readout = read(storefront(crowd(2000, 2000)), buyers("auto", 300) + buyers("hold-out", 160))
     assert readout.decided

@@ -1,5 +1,6 @@
 """A no to marketing holds at once, and only its own customer can lift it."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -139,6 +140,13 @@ def test_an_export_that_forget_overtakes_is_not_written(shop, tmp_path, monkeypa
     with pytest.raises(RegularsError, match="Try again"):
         shop.export_audience("all", tmp_path / "mail.csv")
     assert (list(tmp_path.glob("*mail*")), shop.exports().height) == ([], 0)
+
+
+def test_a_report_that_forget_overtakes_is_not_written(shop, tmp_path, monkeypatch):
+    during_the_write(monkeypatch, os, "fsync", lambda: Shop(shop.path).forget("ann"))
+    with pytest.raises(RegularsError, match="changed in the meantime"):
+        shop.report(tmp_path / "report.html")
+    assert not list(tmp_path.glob("*report*"))
 
 
 @pytest.mark.parametrize("name", ["mail.csv", "mail.xlsx"])

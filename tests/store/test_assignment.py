@@ -54,6 +54,9 @@ def test_one_runs_at_a_time_and_stops_once(store):
 
 def test_only_the_first_exposure_is_kept(store):
     later = NOON + timedelta(microseconds=1500)
+    store.start("a", ARMS, NOON)
+    store.stop("a", later)
+    store.start("b", ARMS, later)
     store.expose("a", [("007", "auto", NOON), ("007", "auto", later)])
     store.expose("a", [("007", "auto", later), ("8", "hold-out", later)])
     store.expose("b", [("007", "trending", later)])

@@ -152,7 +152,8 @@ def test_a_rebuild_after_forgetting_fails_no_request_and_shows_nothing_of_them(s
     assert client.post("/v1/orders", json=order("N1", "C1", "P")).json()["dropped"] == 1
 
 
-def test_an_experiment_assigns_for_good_and_joins_later_orders(serve, live_shop):
+def test_an_experiment_assigns_for_good_and_joins_later_orders(serve, live_shop, monkeypatch):
+    monkeypatch.setattr("regulars.web.state._REFRESH_SECONDS", 600)
     served, shop = serve(live_shop), Shop(live_shop)
     client, customers = served.client(), shop.customers()["customer_id"].to_list()[:45]
     shop.start_experiment("test", ["auto", "trending", "hold-out"])
@@ -160,13 +161,26 @@ def test_an_experiment_assigns_for_good_and_joins_later_orders(serve, live_shop)
         id: client.get("/v1/recommendations", params={"customer": id}).json()["experiment"]["arm"]
         for id in customers
     }
+    # Every joining was on disk before its answer, although the server's own writer never ran.
+    assert shop.experiment("test").table["customers"].sum() == len(customers)
     for id, arm in arms.items():
         expected = [] if arm == "hold-out" else shop.recommend(id, method=arm)["product_id"].to_list()
         assert listed(client, customer=id) == expected
     client.post("/v1/orders", json=order("N1", customers[0], listed(client)[0]))
-    soon(lambda: shop.experiment("test").table["customers"].sum() == len(customers))
     table = shop.experiment("test").table
     assert table.filter(table["conversion"] > 0)["arm"].to_list() == [arms[customers[0]]]
+
+
+def test_a_posted_no_is_in_the_next_export(serve, live_shop):
+    client = serve(live_shop).client()
+
+    def exported():
+        answer = client.post("/v1/audiences/best_customers/exports", json={"products": 0})
+        return [row["customer_id"] for row in answer.json()["items"]]
+
+    first, *others = exported()
+    client.post("/v1/orders", json={"orders": [{**order("N1", first, "P"), "accepts_marketing": False}]})
+    assert exported() == others
 
 
 def test_an_empty_shop_is_healthy_and_says_what_it_lacks(serve, tmp_path):

@@ -232,6 +232,11 @@ def test_an_audience_from_controls_to_a_workbook(marketer):
     page = marketer.post("/audience/export", audience="größe_eins", format="xlsx")
     file = marketer.get("/export/file", id=page.url.params["id"])
     assert set(pl.read_excel(io.BytesIO(file.content))["customer_id"]) == set(expected)
+    line = {"product_id": "p1", "unit_price": 5}
+    declining = {"order_id": "no", "customer_id": expected[0], "accepts_marketing": False, "lines": [line]}
+    marketer.shop.post_orders([declining])
+    file = marketer.get("/export/file", id=page.url.params["id"])
+    assert set(pl.read_excel(io.BytesIO(file.content))["customer_id"]) == set(expected[1:])
     marketer.post("/audience/export", audience="größe_eins", country="FR", products=0)
     assert marketer.shop.exports()["recipients"].to_list() == [len(expected), 0]
     marketer.post("/audience/remove", audience="größe_eins")

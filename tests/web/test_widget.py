@@ -169,6 +169,15 @@ def test_an_expired_signature_gets_the_anonymous_list(visit):
     assert ["anonymous list" in warning for warning in visit.warnings] == [True]
 
 
+def test_an_expired_signature_does_not_end_a_hold_out(visit, monkeypatch):
+    monkeypatch.setattr("regulars.store.database.experiments.Experiment.arm_of", lambda *_: "hold-out")
+    visit.served.state.shop.start_experiment("spring", ["best-sellers", "hold-out"])
+    visit.open(visit.tag(**visit.signed(-3600)))
+    visit.until(lambda: visit.warnings)
+    assert (["expired" in warning for warning in visit.warnings], visit.names.count()) == ([True], 0)
+    assert "anonymous" not in visit.warnings[0]
+
+
 def test_several_tags_each_find_their_place(visit):
     visit.open(
         visit.tag("", target="#later", n=1, title="First"),

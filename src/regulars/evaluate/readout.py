@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -33,6 +33,13 @@ TABLE_SCHEMA = pl.Schema(
 )
 _MAX_CUSTOMER_SHARE = 0.25  # of an arm's revenue
 _MAX_UNOBSERVED_SHARE = 0.2  # of the members; in a live shop a few always came after the latest order
+_ORDERED_AT = pl.col("ordered_at")
+# An order with only a date is stored at midnight, and may be from any time of that day.
+_ORDERED_BY = (
+    pl.when(_ORDERED_AT.dt.truncate("1d") == _ORDERED_AT)
+    .then(_ORDERED_AT + timedelta(days=1, microseconds=-1))
+    .otherwise(_ORDERED_AT)
+)
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ def read_out(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame,
         assignment.ends_at if assignment.kind == "storefront" or (assignment.ends_at or now) < now else None
     )
     changes = {arm: change.conversion for arm, change in compared.items()}
-    no_orders = orders.filter(pl.col("ordered_at") >= assignment.started_at).is_empty()
+    no_orders = orders.filter(assignment.started_at <= _ORDERED_BY).is_empty()
     return Readout(
         assignment.name,
         assignment.kind,
@@ -108,12 +115,17 @@ def read_out(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame,
 
 
 def _outcomes(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame) -> pl.DataFrame:
-    def during(table: pl.DataFrame, time: str) -> pl.DataFrame:
+    def during(table: pl.DataFrame, earliest: pl.Expr, latest: pl.Expr) -> pl.DataFrame:
         joined = table.join(assignment.members, on="customer_id")
-        return joined.filter(pl.col(time).is_between("at", assignment.ends_at or datetime.max))
+        return joined.filter(latest >= pl.col("at"), earliest <= (assignment.ends_at or datetime.max))
 
-    bought = during(orders, "ordered_at").group_by("customer_id").agg(pl.sum("revenue"), orders=pl.len())
-    clicked = during(clicks, "occurred_at").group_by("customer_id").agg(clicks=pl.len())
+    bought = (
+        during(orders, _ORDERED_AT, _ORDERED_BY)
+        .group_by("customer_id")
+        .agg(pl.sum("revenue"), orders=pl.len())
+    )
+    clicked_at = pl.col("occurred_at")
+    clicked = during(clicks, clicked_at, clicked_at).group_by("customer_id").agg(clicks=pl.len())
     members = assignment.members.join(bought, on="customer_id", how="left", maintain_order="left")
     return members.join(clicked, on="customer_id", how="left", maintain_order="left").fill_null(0)
 
@@ -125,7 +137,7 @@ def _sample_stats(members: pl.DataFrame) -> SampleStats:
 
 
 def _missing_orders(assignment: Assignment, orders: pl.DataFrame) -> list[str]:
-    latest = orders.select(pl.max("ordered_at")).item()
+    latest = orders.select(_ORDERED_BY.max()).item()
     if latest is None or latest < assignment.started_at:
         return [
             f"The shop has no orders since this began, on {assignment.started_at:%Y-%m-%d}, and only those count. "

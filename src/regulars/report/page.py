@@ -1,8 +1,8 @@
 """The report as one HTML file that asks nothing of the network."""
 
+from functools import partial
 from pathlib import Path
 
-from regulars.errors import RegularsError
 from regulars.pipeline.snapshot import Snapshot
 from regulars.report.contents import Contents
 from regulars.report.environment import plotly_script
@@ -18,11 +18,8 @@ def write_report(snapshot: Snapshot, path: Path) -> None:
         lambda: (contents.bundles, contents.movement, contents.trials, contents.samples, contents.months),
         at_once=snapshot.info.history.shards == 1,
     )
-    replace_file(path, render_report(contents).encode())
-    listed = {entry.path.name for entry in snapshot.folder.imports()}
-    if path == snapshot.folder.report_path and not listed.issuperset(snapshot.info.history.imports):
-        snapshot.folder.delete_report()
-        raise RegularsError("An import was taken back or changed while the report was written. Try again.")
+    guard = partial(snapshot.folder.manifest.unchanging, snapshot.entry)
+    replace_file(path, render_report(contents).encode(), guard)
 
 
 def render_report(contents: Contents) -> str:

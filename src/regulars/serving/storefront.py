@@ -2,11 +2,13 @@
 
 import asyncio
 import gc
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from regulars.errors import NotReadyError
+from regulars.errors import NotReadyError, StorageError
 from regulars.messages import Action, Hint, Message
 from regulars.pipeline.freshness import Snapshots
 from regulars.serving.loaded_build import LoadedBuild
@@ -28,6 +30,8 @@ class Storefront:
         self._forgotten = Blocklist()
         self._experiment: Experiment | None = None
         self._exposures: list[tuple[str, str, str, datetime]] = []
+        self._recorded: set[tuple[Experiment | None, str]] = set()
+        self._writing = threading.Lock()
 
     @property
     def service(self) -> RecommendationService | None:
@@ -61,12 +65,24 @@ class Storefront:
                 gc.freeze()
 
     def write_exposures(self) -> None:
-        waiting = self._exposures[:]
-        forgotten = read_blocklist(self._manifest) if waiting else Blocklist()
-        for name in {exposure[0] for exposure in waiting}:
-            rows = [row[1:] for row in waiting if row[0] == name and row[1] not in forgotten]
-            Experiments(self._manifest).expose(name, rows)
-        del self._exposures[: len(waiting)]
+        """Those that come while one thread writes are written together by the next."""
+        with self._writing:
+            waiting = self._exposures[:]
+            for name in {exposure[0] for exposure in waiting}:
+                Experiments(self._manifest).expose(name, [row[1:] for row in waiting if row[0] == name])
+            del self._exposures[: len(waiting)]
+
+    async def _await_record(self, customer: str) -> None:
+        """A customer's first list waits until their joining is on disk, so that a crash loses no participant."""
+        if (joined := (self._experiment, customer)) not in self._recorded:
+            with suppress(StorageError):  # lists go on, and the next refresh tries again and logs it
+                await asyncio.to_thread(self.write_exposures)
+                self._recorded.add(joined)
+
+    def is_held_out(self, customer: str) -> bool:
+        """Whether the running experiment shows this customer nothing. Asking does not make them join."""
+        buyer = self._current().service.overlay.find(customer)
+        return self._experiment is not None and self._experiment.arm_of(buyer.id) == HOLD_OUT
 
     async def recommend(
         self, options: ListOptions, customer: str | None, cart: Sequence[str], method: str | None
@@ -85,6 +101,8 @@ class Storefront:
             method = self._experiment.arm_of(buyer.id)
             assignment = {"name": self._experiment.name, "arm": method}
             self._exposures.append((assignment["name"], buyer.id, method, self._settings.clock()))
+        if assignment:
+            await self._await_record(buyer.id)
         items = []
         if not (assignment and method == HOLD_OUT):
             if not service.is_fitted(method):

@@ -35,6 +35,10 @@ _CLOCK_SLACK = 3_600
 _ENVIRONMENT_KEY = Key("environment", SECRET)
 
 
+class ExpiredSignatureError(HTTPException):
+    """The shop did sign this customer's id, but not for this moment."""
+
+
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, state: ServerState, metrics: Metrics) -> None:
         self._app, self._state, self._metrics = app, state, metrics
@@ -139,11 +143,11 @@ def require_signature(key: Key, customer: str, expires: int | None, signature: s
     """The shop signs a customer's id, so that the widget sees that customer's list and no other."""
     if expires is None or signature is None:
         raise HTTPException(403, "With a public key, a customer needs `expires` and the shop's `signature`.")
-    if not time.time() < expires <= time.time() + LONGEST_VALIDITY + _CLOCK_SLACK:
-        raise HTTPException(403, "The signature has expired, or `expires` is more than 7 days ahead.")
     assert key.signing_secret
     expected = sign(key.signing_secret, customer, expires)
     if not hmac.compare_digest(expected.encode(), signature.lower().encode(errors="replace")):
         raise HTTPException(
             403, "The signature is not that of this customer under this key's signing secret."
         )
+    if not time.time() < expires <= time.time() + LONGEST_VALIDITY + _CLOCK_SLACK:
+        raise ExpiredSignatureError(403, "The signature has expired, or `expires` is more than 7 days ahead.")

@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regulars.errors import RegularsError
 from regulars.store.database.keys import PUBLIC
-from regulars.web.api.auth import require_signature
+from regulars.web.api.auth import ExpiredSignatureError, require_signature
 from regulars.web.api.limits import LONGEST_PUBLIC_LIST
 from regulars.web.api.list_query import ListQuery, described_parameters
 from regulars.web.api.responses import JsonResponse, Recommendations, error_response
@@ -53,7 +53,13 @@ async def _reply(state: ServerState, scope: Scope) -> JsonResponse:
                     403, f"A `method`, or more than {LONGEST_PUBLIC_LIST} items, needs the secret key."
                 )
             if query.customer:
-                require_signature(key, query.customer, query.expires, query.signature)
+                try:
+                    require_signature(key, query.customer, query.expires, query.signature)
+                except ExpiredSignatureError as error:
+                    if not state.storefront.is_held_out(query.customer):
+                        raise
+                    # The widget would otherwise show them a visitor's list.
+                    return JsonResponse({"detail": error.detail, "held_out": True}, error.status_code)
         options = query.options(explain=key.kind != PUBLIC)  # reasons give away how much the shop sells
         cart = [query.product] if query.product else query.basket
         method = "similar" if query.similar else query.method

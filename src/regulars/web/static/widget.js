@@ -78,10 +78,10 @@
     const answer = await response.json().catch(() => ({}));
     if (response.ok && Array.isArray(answer.items)) return answer;
     const message = typeof answer.detail === "string" ? answer.detail : `The answer was ${response.status}.`;
-    throw Object.assign(new Error(message), { status: response.status });
+    throw Object.assign(new Error(message), { status: response.status, heldOut: answer.held_out });
   }
 
-  // A cached page can outlive its signature, and the anonymous list is better than none.
+  // A cached page can outlive its signature, and the anonymous list is better than none, except in a hold-out.
   async function load() {
     const { customer, expires, signature } = settings;
     if (!customer) return { answer: await ask(null), shopper: null };
@@ -89,7 +89,7 @@
     try {
       return { answer: await ask(shopper), shopper };
     } catch (error) {
-      if (error.status !== 403) throw error;
+      if (error.status !== 403 || error.heldOut) throw error;
       const answer = await ask(null);
       warn(`${error.message} The anonymous list is shown instead.`);
       return { answer, shopper: null };
