@@ -80,6 +80,11 @@ def test_an_imported_no_holds_while_an_older_build_answers(shop):
         assert (mailed(reader), reader.status()["as_of"]) == ({CY}, START + timedelta(days=50))
 
 
+def test_an_export_that_changes_only_an_answer_counts(shop):
+    shop.import_(orders(("bob", "2", 1, "p2", 1, 5.0), email=[BOB], accepts_marketing=["no"]))
+    assert mailed(shop) == {ANN, CY}
+
+
 def test_only_a_later_yes_of_the_same_customer_lifts_a_no(shop):
     post(shop, "7", True, customer_id="ann")
     post(shop, "8", False, customer_id="ann")

@@ -81,7 +81,7 @@ def test_a_report_that_an_undo_overtook_is_not_kept(shop, monkeypatch):
     shop.import_(FIRST)
     shop.import_(SECOND)
     monkeypatch.setattr(page, "render_report", lambda contents: str(Shop(shop.path).undo()))
-    with pytest.raises(RegularsError, match="taken back"):
+    with pytest.raises(RegularsError, match="changed in the meantime"):
         shop.report()
     assert not (shop.path / "report.html").exists()
 
