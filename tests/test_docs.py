@@ -83,7 +83,10 @@ def test_the_tutorial_runs_and_then_every_page_on_its_shop(follow, subtests, tmp
     mail = pl.read_csv("mail.csv")
     assert (set(mail["country"]), set(mail["accepts_marketing"])) == ({"DE"}, {True})
     assert mail["product_3"].null_count() == 0
-    assert "From the end of 2025-10-08 to the end of 2025-10-15" in printed["movement --since last-import"]
+    assert (
+        "From before the last import, on 2025-10-08, to the end of 2025-10-15"
+        in printed["movement --since last-import"]
+    )
     assert "<script async" in printed["keys create public --origin http://localhost:3000"]
 
     start = Path.cwd()

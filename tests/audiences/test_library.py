@@ -152,6 +152,6 @@ def test_movement_since_the_last_import_that_brought_later_orders(stocked, run):
     stocked.import_(pl.DataFrame({"product_id": ["mug"], "brand": ["Acme"]}), kind="products")
     assert stocked.movement("last-import").equals(stocked.movement("2024-05-10"))
     _, table, notes = run("movement", "--since", "last-import")
-    assert "From the end of 2024-05-10 to the end of 2024-05-17" in notes
+    assert "From before the last import, on 2024-05-10, to the end of 2024-05-17" in notes
     assert ("4 customers stayed" in notes, len(table.splitlines())) == (True, 3)
     assert "add --since last-import" in run("movement")[2]

@@ -122,7 +122,7 @@ def test_a_comparison_that_can_never_hold_is_refused(crowd, condition, message):
 def test_impossible_days_are_refused(crowd, tmp_path):
     with pytest.raises(RegularsError, match="0 or more"):
         exported(crowd, tmp_path, skip_recent=-30)
-    with pytest.raises(RegularsError, match="before the latest order"):
+    with pytest.raises(RegularsError, match="before the end of the data"):
         crowd.movement("2030-01-01", "2030-02-01")
     with pytest.raises(RegularsError, match="not a day"):
         crowd.evaluate(cut="yesterday")

@@ -345,9 +345,16 @@ def test_undo_names_its_import_and_leaves_no_report_on_offer(open_shop):
     assert "Download it" not in words(marketer.get("/", done="report"))
 
 
+def test_pages_say_which_orders_lie_beyond_the_data(open_shop):
+    marketer = open_shop(orders(*((f"c{day}", str(day), day, "mug", 1, 5) for day in [*range(40), 400])))
+    page = marketer.get("/")
+    assert "1 order of 2025-02-04 lies beyond" in words(page)
+    assert "with “Upload and check” on the Data page" in words(page)
+
+
 def test_each_move_since_the_last_import_leads_to_its_customers(open_shop):
     marketer = open_shop(THREE)
-    Shop(marketer.shop.path).import_(orders(("a", "4", 77, "mug", 1, 5), ("dee", "5", 77, "cup", 1, 4)))
+    Shop(marketer.shop.path).import_(orders(("a", "4", 70.2, "mug", 1, 5), ("dee", "5", 77, "cup", 1, 4)))
     Shop(marketer.shop.path).build()
     page = marketer.get("/segments/movement")
     links = re.findall(r'<a href="(/customers\?where=[^"]*)">(.*?)</a>', page.text)

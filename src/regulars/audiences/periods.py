@@ -1,4 +1,4 @@
-"""Periods as people name them, measured from the shop's latest order."""
+"""Periods as people name them, measured from the end of the time that the shop's data covers."""
 
 from datetime import date, datetime, time, timedelta
 

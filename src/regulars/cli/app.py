@@ -123,8 +123,14 @@ def note_the_date(shop: "Shop") -> "Shop":
     status = shop.status()
     currency = f" Money is in {status['currency']}." if status["currency"] else ""
     made_up = " This shop is made up." if status["made_up"] else ""
-    log.info("As of the latest order, on %s.%s%s", status["as_of"].date(), currency, made_up)
+    log.info("As of %s.%s%s", status["as_of"].date(), currency, made_up)
+    note_stray_orders(status)
     return shop
+
+
+def note_stray_orders(status: dict[str, Any]) -> None:
+    for note in status["coverage_notes"]:
+        log.info(note)
 
 
 def note_who_declined(count: int) -> None:

@@ -12,6 +12,7 @@ from regulars.cli.app import (
     ShopOnEngine,
     app,
     log,
+    note_stray_orders,
 )
 from regulars.cli.output import print_table
 from regulars.cli.terminal import printable
@@ -102,7 +103,9 @@ def _summarise(shop: "Shop") -> None:
     if segments.height:
         print()
         print_table(segments.select("segment", "customers", "customer_share", "revenue_share", "action"))
-    print(f"\nThe report, as of {shop.status()['as_of']:%Y-%m-%d}: {path}")
+    status = shop.status()
+    print(f"\nThe report, as of {status['as_of']:%Y-%m-%d}: {path}", flush=True)
+    note_stray_orders(status)
 
 
 app.command("analyze", help="Import, build and write the report.\n\nExample: regulars analyze orders.csv")(
@@ -145,11 +148,12 @@ def undo(
 def build(shop: ShopOnEngine) -> None:
     """Compute the results now, not when they are first needed."""
     shop.build()
+    status = shop.status()
     print(
-        "Built as of {as_of:%Y-%m-%d}: {customers:,} customers, {products:,} products.".format(
-            **shop.status()
-        )
+        "Built as of {as_of:%Y-%m-%d}: {customers:,} customers, {products:,} products.".format(**status),
+        flush=True,
     )
+    note_stray_orders(status)
 
 
 @app.command()

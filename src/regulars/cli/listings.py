@@ -19,14 +19,14 @@ def status(shop: OpenShop, out: Out) -> None:
     import polars as pl
 
     facts = shop.status()
-    notes = facts.pop("notes") + facts.pop("forecast_notes")
+    notes = [*map(printable, facts.pop("coverage_notes")), *facts.pop("notes"), *facts.pop("forecast_notes")]
     if not out.is_for_reading:
         out.show(pl.DataFrame([{**facts, "notes": " ".join(notes)}]))
         return
     lines = [
         f"{name.replace('_', ' '):<16}{value}" for name, value in facts.items() if value not in (None, False)
     ]
-    print(printable("\n".join([*lines, *notes])))
+    print("\n".join(map(printable, [*lines, *notes])))
 
 
 @app.command()

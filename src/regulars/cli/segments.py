@@ -83,7 +83,9 @@ def movement(
     since: Annotated[
         str | None, Option(metavar="DAY", help="Such as 2025-06-30; or last-import, for what that changed.")
     ] = None,
-    until: Annotated[str | None, Option(metavar="DAY", help="By default, that of the latest order.")] = None,
+    until: Annotated[
+        str | None, Option(metavar="DAY", help="By default, the last that the data covers.")
+    ] = None,
     customers: Annotated[bool, Option("--customers", help="List who moved, not how many.")] = False,
 ) -> None:
     """Who changed segment between two days. By default, in the last 90.
@@ -91,7 +93,9 @@ def movement(
     Example: regulars movement --since last-import --customers
     """
     note_the_date(shop)
-    log.info("From the end of %s to the end of %s.", *shop.movement_days(since, until))
+    first, last = shop.movement_days(since, until)
+    start = f"before the last import, on {first}," if since == "last-import" else f"the end of {first}"
+    log.info("From %s to the end of %s.", start, last)
     if not (since or until) and shop.day_before_last_import():
         log.info("For what the last import changed, add --since last-import.")
     moved = shop.movement(since, until, summary=not customers)

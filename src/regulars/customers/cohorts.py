@@ -7,7 +7,7 @@ from regulars.history.history import History, Shard
 
 def cohort_retention(history: History) -> pl.DataFrame:
     """`cohort, months_later, cohort_size, customers, retention, partial`, for every month up to the latest."""
-    counts = pl.concat(history.map(_active_by_cohort)).group_by("cohort", "month").sum()
+    counts = pl.concat(history.covered().map(_active_by_cohort)).group_by("cohort", "month").sum()
     sizes = counts.filter(pl.col("cohort") == pl.col("month")).select("cohort", cohort_size="customers")
     latest = history.now.year * 12 + history.now.month - 1
     grid = sizes.with_columns(month=pl.int_ranges("cohort", latest + 1, dtype=pl.Int32)).explode("month")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from regulars.customers.rfmq import rfmq_sample
+from regulars.customers.rfmq import fitting_sample
 from regulars.customers.segmentation import Segment, Segmentation, segment_by_rules
 from regulars.store.settings import SegmentSettings
 
@@ -22,7 +22,7 @@ def active_days(customers: pl.DataFrame) -> int:
 
 
 def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
-    fitted = rfmq_sample(customers)
+    fitted = fitting_sample(customers)
     active = active_days(fitted)
     recency, frequency, monetary = pl.col("recency"), pl.col("frequency"), pl.col("monetary")
     often, very_often = (

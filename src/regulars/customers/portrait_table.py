@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 def portrait_builder(history: History, forecaster: "Forecaster | None") -> Callable[[Shard], pl.DataFrame]:
     """A function from a shard to its customers' portraits, without the columns that need all customers."""
-    traits_of, now = trait_builder(history), history.now
+    traits_of, now, is_covered = trait_builder(history), history.now, history.is_covered
 
     def portraits_of(shard: Shard) -> pl.DataFrame:
-        portraits = shard_rfmq(shard, now)
+        portraits = shard_rfmq(shard, now, is_covered)
         details = latest_countries(shard), shard.people.drop("country"), traits_of(shard)
         for part in [*details, *([forecaster.predict(shard)] if forecaster else [])]:
             portraits = portraits.join(part.cast({"customer_id": pl.String}), on="customer_id", how="left")

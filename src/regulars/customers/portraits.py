@@ -29,7 +29,7 @@ DIMENSION_OF = {name: dimension for dimension, names in _COLUMNS.items() for nam
 _SOCIAL_WORDS = re.compile(
     "social|follower|friend|referr|review|like|share|instagram|facebook|tiktok|twitter|wechat|influenc|engage"
 )
-_RESERVED = r"shard_hash|confidence|cluster|tags|membership_\d+"
+_RESERVED = r"shard_hash|covered_rfmq|confidence|cluster|tags|membership_\d+"
 _FAVOURITES = (
     ("category", "favourite_category", "top_categories", "categories"),
     ("brand", "favourite_brand", "top_brands"),
@@ -103,6 +103,7 @@ def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame
             pl.count("discount", "net_cost").name.suffix("_known"),
             lines=pl.len(),
             first_month=pl.min("month"),
+            last_month=pl.max("month"),
             first=_TIME.min(),
             last=_TIME.max(),
             price_rank=pl.mean("price_rank").round(6),
@@ -112,7 +113,7 @@ def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame
     budget, mid, premium = map(pl.lit, PRICE_BANDS)
     return sums.select(
         "customer_id",
-        tenure_days=(pl.lit(now) - pl.col("first")).dt.total_days(),
+        tenure_days=(pl.lit(now) - pl.col("first")).dt.total_days().clip(0),
         order_value=pl.when(pl.col("amount") > 0).then(from_money(_NET / pl.col("order_keys")).round(2)),
         price_band=pl.when(rank < 0.4)
         .then(budget)
@@ -131,7 +132,8 @@ def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame
             from_money(pl.col("later") - pl.col("later_cost"))
         ),
         growth=pl.when(earlier > 0).then(pl.col("later") / earlier),
-        loyalty=pl.col("months") / (now.year * 12 + now.month - pl.col("first_month") + 1),
+        loyalty=pl.col("months")
+        / (pl.col("last_month").clip(now.year * 12 + now.month) - pl.col("first_month") + 1),
         usual_gap_days=pl.when(pl.col("days") > 1).then(
             (
                 (pl.col("last").dt.date() - pl.col("first").dt.date()).dt.total_days() / (pl.col("days") - 1)

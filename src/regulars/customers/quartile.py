@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from regulars.customers.rfmq import INDICATORS, rfmq_sample
+from regulars.customers.rfmq import INDICATORS, fitting_sample
 from regulars.customers.segmentation import Segment, Segmentation, segment_by_rules
 from regulars.store.settings import SegmentSettings
 
@@ -11,7 +11,7 @@ _QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
 
 def cut_points(customers: pl.DataFrame) -> pl.DataFrame:
     """One row for each indicator, with its three quartile cuts."""
-    values = rfmq_sample(customers).select(pl.col(INDICATORS).cast(pl.Float64))
+    values = fitting_sample(customers).select(pl.col(INDICATORS).cast(pl.Float64))
     cuts = {name: values.quantile(share, "linear").row(0) for name, share in _QUARTILES.items()}
     return pl.DataFrame({"indicator": INDICATORS, **cuts}, schema_overrides=dict.fromkeys(cuts, pl.Float64))
 

@@ -12,12 +12,15 @@ from regulars.schema import from_money
 INDICATORS = ["recency", "frequency", "monetary", "quantity"]
 # Cut points and clusters are fitted on at most this many customers.
 SAMPLE_SIZE = 100_000
+# In a shop with stray orders, this column holds each customer's RFMQ and order dates without them.
+COVERED_RFMQ = "covered_rfmq"
+INTERNAL_COLUMNS = ("shard_hash", COVERED_RFMQ)
 
 
 def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
     """The four indicators as aggregations, for purchases grouped by customer or by customer and product."""
     return [
-        (pl.lit(now) - pl.max("ordered_at")).dt.total_days().alias("recency"),
+        (pl.lit(now) - pl.max("ordered_at")).dt.total_days().clip(0).alias("recency"),
         pl.n_unique("order_key").cast(pl.Int64).alias("frequency"),
         from_money(pl.sum("net_amount")).alias("monetary"),
         pl.sum("net_quantity").round(6).alias("quantity"),
@@ -26,7 +29,8 @@ def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
 
 def rfmq_table(history: History) -> pl.DataFrame:
     """The RFMQ of each customer with a purchase that was not returned, sorted by id."""
-    return pl.concat(history.map(lambda shard: shard_rfmq(shard, history.now))).sort("customer_id")
+    now, is_covered = history.now, history.is_covered
+    return pl.concat(history.map(lambda shard: shard_rfmq(shard, now, is_covered))).sort("customer_id")
 
 
 def latest_countries(shard: Shard) -> pl.DataFrame:
@@ -39,14 +43,26 @@ def latest_countries(shard: Shard) -> pl.DataFrame:
     )
 
 
-def shard_rfmq(shard: Shard, now: datetime) -> pl.DataFrame:
-    customers = shard.purchases.drop_nulls("customer_id").group_by("customer_id")
-    return customers.agg(
+def shard_rfmq(shard: Shard, now: datetime, is_covered: pl.Expr | None) -> pl.DataFrame:
+    purchases = shard.purchases.drop_nulls("customer_id")
+    figures = [
         *rfmq_aggregations(now),
-        first_order_at=pl.min("ordered_at"),
-        last_order_at=pl.max("ordered_at"),
-        shard_hash=pl.first("shard_hash"),
-    ).cast({"customer_id": pl.String})
+        pl.min("ordered_at").alias("first_order_at"),
+        pl.max("ordered_at").alias("last_order_at"),
+    ]
+    customers = purchases.group_by("customer_id").agg(*figures, pl.first("shard_hash"))
+    if is_covered is not None:
+        covered = purchases.filter(is_covered).group_by("customer_id").agg(figures)
+        packed = covered.select("customer_id", pl.struct(pl.exclude("customer_id")).alias(COVERED_RFMQ))
+        customers = customers.join(packed, on="customer_id", how="left")
+    return customers.cast({"customer_id": pl.String})
+
+
+def without_strays(customers: pl.DataFrame) -> pl.DataFrame:
+    """The customers as they would be without stray orders. Segments are fitted on these, so that nobody else moves."""
+    if COVERED_RFMQ not in customers or not customers[COVERED_RFMQ].count():
+        return customers
+    return customers.drop_nulls(COVERED_RFMQ).with_columns(pl.col(COVERED_RFMQ).struct.unnest())
 
 
 def sample_customers(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
@@ -61,8 +77,17 @@ def sample_customers(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.Dat
 
 def rfmq_sample(customers: pl.DataFrame, size: int = SAMPLE_SIZE) -> pl.DataFrame:
     """A sample with only the id, RFMQ, order dates and segment, so other columns are not read from disk."""
-    names = ("customer_id", "shard_hash", *INDICATORS, "first_order_at", "last_order_at", "segment")
-    return sample_customers(customers.select(name for name in names if name in customers), size)
+    return sample_customers(_rfmq_columns(customers), size)
+
+
+def fitting_sample(customers: pl.DataFrame) -> pl.DataFrame:
+    """The same sample, `without_strays`."""
+    return sample_customers(without_strays(_rfmq_columns(customers)))
+
+
+def _rfmq_columns(customers: pl.DataFrame) -> pl.DataFrame:
+    names = ("customer_id", *INTERNAL_COLUMNS, *INDICATORS, "first_order_at", "last_order_at", "segment")
+    return customers.select(name for name in names if name in customers)
 
 
 def as_points(table: pl.DataFrame) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from regulars.customers.rfmq import INDICATORS
+from regulars.customers.rfmq import INDICATORS, INTERNAL_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Segmentation:
 
     def portraits(self) -> pl.DataFrame:
         leading = ["customer_id", "segment", *INDICATORS, "country"]
-        return self.customers.select(*leading, pl.exclude(*leading, "shard_hash"))
+        return self.customers.select(*leading, pl.exclude(*leading, *INTERNAL_COLUMNS))
 
     def summary(self) -> pl.DataFrame:
         """One row for each segment that has customers. Shares are of known customers, without guests."""

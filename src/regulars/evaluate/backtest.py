@@ -81,7 +81,7 @@ def backtest(
         return found
 
     tallies: defaultdict[tuple[str, str], Hits] = defaultdict(lambda: Hits(n))
-    for found in whole.map(test_shard, "Testing lists"):
+    for found in whole.covered().map(test_shard, "Testing lists"):
         for case, part in found.items():
             tallies[case].merge(part)
     if not tallies:

@@ -37,7 +37,7 @@ def compare_recommenders(
         grouping = settings.segments.changed(method=settings.recommend.neighbours.segments)
         segments = snapshot.segmentation(grouping).customers
         return run_protocol(
-            protocol, snapshot.history, settings, segments, methods or ("binary-cf", "segment-cf")
+            protocol, snapshot.history.covered(), settings, segments, methods or ("binary-cf", "segment-cf")
         )
     log.info("Backtesting the recommenders.")
     with snapshot.folder.scratch() as scratch:
@@ -58,7 +58,7 @@ def compare_segments(snapshot: Snapshot, settings: SegmentSettings) -> pl.DataFr
     from regulars.evaluate.segments import DAYS_AHEAD, compare_segmentations, with_next_spend
 
     snapshot.require_customers()
-    history, earlier = snapshot.history, None
+    history, earlier = snapshot.history.covered(), None
     cut = history.now - timedelta(days=DAYS_AHEAD)
     if cut > history.first:
         earlier = with_next_spend(snapshot.profiles_before(cut, settings), history, cut)

@@ -13,14 +13,16 @@ from regulars.engine.shard_cache import ShardCache
 from regulars.errors import RegularsError
 from regulars.history.products import Products, find_products
 from regulars.history.records import Records
+from regulars.identity.coverage import Coverage, Strays, find_coverage, imported_days, order_days
 from regulars.messages import Action, Hint
 from regulars.store.files import Files
-from regulars.store.imports import StoredImports
+from regulars.store.imports import POSTED, StoredImports
 from regulars.store.settings import Settings
 from regulars.threads import in_threads
 
 Result = TypeVar("Result")
 _MOST_QUIET_DAYS = 3
+_IS_POSTED = pl.col("order_key") >= POSTED << 32
 _PAIR = ["customer_id", "product"]
 
 
@@ -78,13 +80,26 @@ class Shard:
 @dataclass(frozen=True)
 class History:
     first: datetime
-    now: datetime  # the latest order, or the moment at which the history was cut
+    now: datetime  # the end of the time that the data covers, or the moment at which the history was cut
     quiet_days: int  # that often pass without an order in this shop
     currency: str | None
     products: Products
     shards: int
     shard: Callable[[int], Shard]
     engine: Engine = LOCAL
+    early: Strays | None = None  # the orders before `first`
+    beyond: Strays | None = None  # the orders after `now`
+
+    @property
+    def is_covered(self) -> pl.Expr | None:
+        """True of the sales from `first` to `now`. None if there are no others."""
+        return pl.col("ordered_at").is_between(self.first, self.now) if self.early or self.beyond else None
+
+    def covered(self) -> "History":
+        """Without stray orders: what is learned about the shop as a whole is learned from this."""
+        if self.is_covered is None:
+            return self
+        return replace(self.with_sales(self.is_covered), early=None, beyond=None)
 
     def covered_days(self) -> tuple[date, date]:
         """The days that the exports cover: a quiet shop's may reach a little beyond its orders."""
@@ -127,48 +142,78 @@ def write_history(
     files.write_table("products", products.table)
     files.write_table("codes", codes)
 
-    def write_shard(shard: int) -> tuple[pl.DataFrame, pl.Series]:
+    def write_shard(shard: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
         lines = lines_of(shard)
         tables = _shard_tables(lines, records, shard, codes)
         in_threads(lambda name: files.write_table(f"{name}-{shard}", tables[name]), tables)
-        placed = pl.col("ordered_at").filter(~pl.col("credit"))
-        return lines.select(first=placed.min(), last=placed.max()), tables["sales"][
-            "ordered_at"
-        ].dt.date().unique()
+        sold_on = tables["sales"]["ordered_at"].dt.date().unique()
+        return order_days(lines), order_days(lines.filter(_IS_POSTED)), sold_on
 
-    spans, days = zip(*engine.map(write_shard, records.shards, "Netting returns"), strict=True)
-    first, last = pl.concat(spans).select(pl.min("first"), pl.max("last")).row(0)
-    if first is None:
+    days, posted, sold_on = zip(*engine.map(write_shard, records.shards, "Netting returns"), strict=True)
+    coverage = _coverage(pl.concat(days), pl.concat(posted), stored, engine)
+    if coverage is None:
         hint = " Ratings alone are not enough." if records.stored.table("ratings").height else ""
         raise RegularsError(
             f"The shop has no sales yet.{hint} Import an order export",
             Hint(" with ", Action("import_", "FILE")),
             ".",
         )
-    pause = pl.concat(days).unique().sort().diff().dt.total_days().quantile(0.95, "lower") or 1
+    now, beyond = (before, None) if before else (coverage.now, coverage.beyond)
+    covered = pl.concat(sold_on).unique().sort()
+    covered = covered.filter(covered.is_between(coverage.first.date(), now.date()))
+    pause = covered.diff().dt.total_days().quantile(0.95, "lower") or 1
     quiet_days = min(int(pause) - 1, _MOST_QUIET_DAYS)
     return History(
-        first,
-        before or last,
+        coverage.first,
+        now,
         quiet_days,
         records.currency,
         products,
         records.shards,
         stored_shards(files),
         engine,
+        coverage.early,
+        beyond,
     )
+
+
+def _coverage(
+    days: pl.DataFrame, posted: pl.DataFrame, stored: StoredImports, engine: Engine
+) -> Coverage | None:
+    if posted.is_empty():
+        return find_coverage(days, days)
+    # A posted copy may have replaced an imported one, so on the days with postings the imports are asked.
+    span = posted.select(pl.min("first").dt.truncate("1d"), pl.max("last") + timedelta(days=1)).row(0)
+    imports = StoredImports([entry for entry in stored.imports if entry.number != POSTED])
+    imported = engine.on_a_worker(lambda: imported_days(imports, span)).drop("import")
+    has_postings = pl.col("day").is_in(posted["day"].implode())
+    return find_coverage(days, pl.concat([days.remove(has_postings), imported.filter(has_postings)]))
 
 
 def history_before(
     moment: datetime, whole: History, stored: StoredImports, settings: Settings, scratch: Files
 ) -> History:
-    """The customers as they stood then, with today's products. A shard is netted whenever it is read."""
-    records, codes = Records(stored, settings, moment, scratch, whole.engine), whole.products.codes
+    """The customers as they stood then, with today's products."""
+    records = Records(stored, settings, moment, scratch, whole.engine)
+    return replace(_netted_on_reading(records, whole), now=moment, beyond=None)
+
+
+def history_of(
+    coverage: Coverage, whole: History, stored: StoredImports, settings: Settings, scratch: Files
+) -> History:
+    """The customers as some of the imports, with this coverage, show them. Later postings are left out."""
+    history = _netted_on_reading(Records(stored, settings, None, scratch, whole.engine), whole)
+    is_later = _IS_POSTED & (pl.col("ordered_at") > coverage.now)
+    return replace(history.with_sales(~is_later), **vars(coverage))
+
+
+def _netted_on_reading(records: Records, whole: History) -> History:
+    codes = whole.products.codes
 
     def shard(number: int) -> Shard:
         return Shard(number, _shard_tables(records.lines(number), records, number, codes).__getitem__)
 
-    return replace(whole, now=moment, shards=records.shards, shard=ShardCache(shard))
+    return replace(whole, shards=records.shards, shard=ShardCache(shard))
 
 
 def _shard_tables(

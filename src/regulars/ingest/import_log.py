@@ -1,12 +1,13 @@
 """The shop's imports: listing them, taking the latest back, and filling an empty shop with the demo."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from itertools import accumulate
 
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.identity.coverage import Coverage, find_coverage, imported_days
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.summary.account import Account
 from regulars.messages import Hint, Option, some_of
@@ -44,9 +45,29 @@ def set_aside_rows(folder: ShopFolder) -> pl.DataFrame:
     return rows.select("import", pl.exclude("import")).with_columns(from_money(pl.col("amount")))
 
 
+def before_last_import(imports: Sequence[Entry]) -> tuple[Coverage, list[Entry]] | None:
+    """What the data covered until an import last brought later orders, and the imports that tell of that time."""
+    if sum(bool(entry.details["lines"]) for entry in imports) < 2:
+        return None
+    days = imported_days(StoredImports(imports))
+    after = find_coverage(days, days)
+    for at in reversed(range(1, len(imports))):
+        known = days.filter(pl.col("import") < imports[at].number)
+        before = find_coverage(known, known)
+        if before and after and before.now < after.now:
+            older = (entry for entry in imports[at + 1 :] if _only_adds_before(entry, before.now))
+            return before, [*imports[:at], *older]
+    return None
+
+
+def _only_adds_before(entry: Entry, moment: datetime) -> bool:
+    details = entry.details
+    return "superseded" not in details["tables"] and details.get("last", "") <= moment.isoformat()
+
+
 def day_before_last_import(folder: ShopFolder) -> date | None:
-    ends = sorted(set(accumulate(filter(None, (account.last_day for account in accounts(folder))), max)))
-    return ends[-2] if len(ends) > 1 else None
+    found = before_last_import(folder.imports())
+    return found[0].now.date() if found else None
 
 
 def import_to_undo(folder: ShopFolder, number: int | None = None) -> str:

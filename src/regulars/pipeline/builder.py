@@ -123,6 +123,8 @@ class _Builder:
             made_at=time.time(),
             first=history.first,
             now=history.now,
+            early=history.early,
+            beyond=history.beyond,
             quiet_days=history.quiet_days,
             currency=history.currency,
             shards=history.shards,

@@ -7,7 +7,7 @@ import polars as pl
 from regulars.customers.lifecycle import active_days
 from regulars.customers.methods import segment_customers
 from regulars.customers.portrait_table import finish_portraits, portrait_builder
-from regulars.customers.rfmq import rfmq_sample
+from regulars.customers.rfmq import fitting_sample
 from regulars.customers.segmentation import Segment, Segmentation
 from regulars.history.history import History, Shard
 from regulars.pipeline.stages import BuildInfo, PortraitStage, SegmentStage
@@ -57,7 +57,7 @@ def write_segments(shards: int, settings: SegmentSettings, files: Files) -> Segm
         segments=[(segment.name, segment.description, segment.action) for segment in segmentation.segments],
         notes=segmentation.notes,
         has_trials=segmentation.trials is not None,
-        active_days=active_days(rfmq_sample(customers)),
+        active_days=active_days(fitting_sample(customers)),
     )
 
 

@@ -197,6 +197,8 @@ def open_history(build: Files, stage: HistoryStage, engine: Engine) -> History:
         stage.shards,
         stored_shards(files),
         engine,
+        stage.early,
+        stage.beyond,
     )
 
 

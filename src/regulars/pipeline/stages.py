@@ -14,11 +14,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from regulars.identity.coverage import Strays
 from regulars.store.database.manifest import Entry
 from regulars.store.settings import NO_METHOD, Settings
 
 # Raise this when a build's files or their meaning change. Older builds are then made again from the imports.
-BUILD_LAYOUT = 3
+BUILD_LAYOUT = 4
 
 
 class Stage(BaseModel):
@@ -32,6 +33,8 @@ class HistoryStage(Stage):
     made_at: float  # Unix seconds
     first: datetime
     now: datetime
+    early: Strays | None
+    beyond: Strays | None
     quiet_days: int
     currency: str | None
     shards: int

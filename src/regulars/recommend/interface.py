@@ -88,10 +88,10 @@ class Training:
         self.history = history
         self.settings = settings
         self.now = as_day(history.now)
-        shard, now = history.shard, history.now
-        self.histories = ShardCache(
-            partial(stored_histories, files) if files else lambda number: histories_of(shard(number), now)
-        )
+        self.histories = ShardCache(partial(stored_histories, files)) if files else _worked_out(history)
+        # A stray order shapes its own buyer's list, but nothing that is learned for everyone.
+        covered = history.covered()
+        self._learned_from = self.histories if covered is history else _worked_out(covered)
 
     @classmethod
     def stored_in(cls, files: Files, history: History, settings: Settings) -> "Training":
@@ -100,11 +100,11 @@ class Training:
         return cls(history, settings, files)
 
     def shards(self) -> Iterator[Histories]:
-        """Each shard's histories, loaded where the caller runs: on a cluster, call this on a worker."""
-        return map(self.histories, range(self.history.shards))
+        """Each shard's histories to learn from, loaded where the caller runs: on a cluster, use a worker."""
+        return map(self._learned_from, range(self.history.shards))
 
     def map(self, work: Callable[[Histories], Result], doing: str = "Counting") -> Iterator[Result]:
-        histories = self.histories
+        histories = self._learned_from
         return over_shards(lambda shard: work(histories(shard)), self.history.shards, doing)
 
     def fit(self, method: "type[Recommender]") -> Arrays:
@@ -114,6 +114,11 @@ class Training:
     @cached_property
     def stats(self) -> ProductStats:
         return count_sales(self.history.products.table, self.map, self.now)
+
+
+def _worked_out(history: History) -> Callable[[int], Histories]:
+    shard, now = history.shard, history.now
+    return ShardCache(lambda number: histories_of(shard(number), now))
 
 
 class Recommender:

@@ -13,10 +13,14 @@ from regulars.customers.quartile import cut_points
 from regulars.customers.rfmq import INDICATORS, rfmq_sample, sample_customers
 from regulars.customers.segmentation import Segmentation
 from regulars.evaluate.comparisons import BACKTEST_DAYS, compare_recommenders
+from regulars.identity.coverage import Strays
 from regulars.ingest.import_log import accounts
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.summary.account import Account
+from regulars.messages import Action, Hint, Message
 from regulars.pipeline.snapshot import Snapshot
+from regulars.pipeline.stages import HistoryStage
+from regulars.report.formatting import counted
 from regulars.store.database.result_cache import ResultCache
 
 _SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")
@@ -36,8 +40,12 @@ def cohorts(snapshot: Snapshot) -> pl.DataFrame:
 
 def status(snapshot: Snapshot) -> dict[str, Any]:
     info, imported = snapshot.info, accounts(snapshot.folder)
+    beyond = info.history.beyond
     return {
         "as_of": info.history.now,
+        "orders_beyond": beyond.orders if beyond else 0,
+        "beyond_from": beyond.first if beyond else None,
+        "beyond_until": beyond.last if beyond else None,
         "first_order_at": info.history.first,
         "currency": info.history.currency,
         "made_up": any(account.source == DEMO_SOURCE for account in imported),
@@ -49,7 +57,36 @@ def status(snapshot: Snapshot) -> dict[str, Any]:
         "recommender": snapshot.settings.recommend.method,
         "notes": [*info.segments.notes, *(info.recommender.notes if info.recommender else ())],
         "forecast_notes": info.portraits.forecast_notes,
+        "coverage_notes": _coverage_notes(info.history),
     }
+
+
+def _coverage_notes(history: HistoryStage) -> list[Message]:
+    notes = []
+    if history.beyond:
+        notes.append(
+            Message(
+                f"The data covers the time up to {history.now:%Y-%m-%d}. After a gap, {_named(history.beyond)} "
+                "beyond that, counting only for revenue and for whoever ordered. "
+                "To close the gap, import an export that covers it",
+                Hint(" with ", Action("import_", "FILE")),
+                ". If a date is mistyped, import the corrected order.",
+            )
+        )
+    if history.early:
+        notes.append(
+            Message(
+                f"The data covers the time from {history.first:%Y-%m-%d}. {_named(history.early)} long before "
+                "that, counting only for revenue and for whoever ordered."
+            )
+        )
+    return notes
+
+
+def _named(strays: Strays) -> str:
+    first, last = strays.first.date(), strays.last.date()
+    when = f"of {first}" if first == last else f"from {first} to {last}"
+    return f"{counted(strays.orders, 'order')} {when} {'lies' if strays.orders == 1 else 'lie'}"
 
 
 class Contents:
@@ -80,6 +117,13 @@ class Contents:
     @cached_property
     def months(self) -> pl.DataFrame:
         return sales(self._snapshot, "month")
+
+    @cached_property
+    def covered_months(self) -> pl.DataFrame:
+        """For charts, in which a stray order's month would pass for the latest."""
+        history = self._snapshot.info.history
+        first, last = (pl.lit(f"{at.year:04}-{at.month:02}") for at in (history.first, history.now))
+        return self.months.filter(pl.col("month").is_between(first, last))
 
     @cached_property
     def countries(self) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The files of imports: what belongs to customers in shards, and the other tables whole."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -145,6 +145,15 @@ class StoredImports:
             return self._with_lines
         start, end = (moment.isoformat() for moment in between)
         return [e for e in self._with_lines if e.details["first"] <= end and e.details["last"] >= start]
+
+    def order_times(self, between: tuple[datetime, datetime] | None) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Each stored part's import, and `order_key, ordered_at, credit, void` of its lines, replaced or not."""
+        for entry in self.reaching(between):
+            for path in _lines_paths(entry):
+                with _reading(entry, path):
+                    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                    lines = scan.select("order_key", "ordered_at", "credit", "void").collect()
+                yield entry.number, lines
 
     def lines_where(self, keep: pl.Expr, *, between: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
         """Current lines from any shard. Imports wholly outside `between` are not opened."""

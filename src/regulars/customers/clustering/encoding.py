@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from regulars.cluster.feature_weights import entropy_weights, variation_weights
 from regulars.cluster.preprocessing import Scaler
+from regulars.customers.rfmq import INTERNAL_COLUMNS
 from regulars.errors import RegularsError, did_you_mean
 from regulars.store.settings import SegmentSettings
 
@@ -13,7 +14,7 @@ Points = NDArray[np.float64]
 
 _MAX_CATEGORIES = 8  # of a text column; rarer ones count as one
 _MAX_COLUMNS = 30
-_PERSONAL = ("customer_id", "email", "customer_name", "shard_hash")
+_PERSONAL = ("customer_id", "email", "customer_name", *INTERNAL_COLUMNS)
 
 
 class FeatureEncoder:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from regulars.cluster.lloyd import Clustering, nearest_centre
 from regulars.cluster.preprocessing import inliers
 from regulars.customers.clustering.encoding import FeatureEncoder, Points
 from regulars.customers.clustering.naming import FOUR_CLASSES, describe_clusters
-from regulars.customers.rfmq import INDICATORS, sample_customers
+from regulars.customers.rfmq import INDICATORS, sample_customers, without_strays
 from regulars.customers.segmentation import Segmentation
 from regulars.store.settings import SegmentSettings
 
@@ -28,7 +28,8 @@ _SAMPLE_SIZE = 20_000
 
 
 def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
-    fitted = sample_customers(customers, _SAMPLE_SIZE)
+    covered = without_strays(customers)
+    fitted = sample_customers(covered, _SAMPLE_SIZE)
     encoder = FeatureEncoder(fitted, settings)
     points = encoder.transform(fitted)
     kept = points[inliers(points)] if settings.without_outliers else points
@@ -39,11 +40,16 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
     table, choices = _select_k(fits, len(kept))
     k = choices[wanted] if isinstance(wanted, str) else wanted
 
-    labels, scores = _assign_clusters(
-        settings.method, kept, next(t for t in fits if t.k == k), encoder.transform(customers)
+    assign = partial(_assign_clusters, settings.method, kept, next(t for t in fits if t.k == k))
+    labels, scores = assign(encoder.transform(customers))
+    described = labelled = customers.with_columns(cluster=labels)
+    if covered is not customers:
+        described = covered.with_columns(cluster=assign(encoder.transform(covered))[0])
+        # A cluster that holds only customers with stray orders still needs a name.
+        described = pl.concat([described, labelled.join(described, on="cluster", how="anti")])
+    order, segments = describe_clusters(
+        sample_customers(described, _SAMPLE_SIZE), described, settings.columns
     )
-    labelled = customers.with_columns(cluster=labels)
-    order, segments = describe_clusters(sample_customers(labelled, _SAMPLE_SIZE), labelled, settings.columns)
     if is_fuzzy and len(segments) == len(FOUR_CLASSES):
         segments = [
             replace(found, name=name, action=action)

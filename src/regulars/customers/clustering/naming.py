@@ -6,7 +6,7 @@ import polars as pl
 
 from regulars.customers.lifecycle import active_days
 from regulars.customers.portraits import DIMENSION_OF
-from regulars.customers.rfmq import INDICATORS
+from regulars.customers.rfmq import INDICATORS, INTERNAL_COLUMNS
 from regulars.customers.segmentation import Segment
 
 # Of Cai and Li (2022), the most valuable first.
@@ -45,7 +45,9 @@ def describe_clusters(
     order, segments = centres["cluster"].to_list(), _name_by_rfmq(centres.drop("cluster"), some)
     chosen = [name for name in columns if name not in INDICATORS]
     attributes = [
-        name for name in some.columns if name not in DIMENSION_OF and name not in ("cluster", "shard_hash")
+        name
+        for name in some.columns
+        if name not in DIMENSION_OF and name not in ("cluster", *INTERNAL_COLUMNS)
     ]
     descriptive = [
         name for name in dict.fromkeys([*_DEMOGRAPHIC, *attributes]) if name in some and name not in chosen

@@ -31,17 +31,19 @@ class Forecaster:
         purchases = PurchaseDays.of_shard(shard, self.today)
         known = customer_features(purchases.transactions(0), 0)
         wait = pl.duration(days=pl.col("wait").fill_nan(None).cast(pl.Int64))
+        # An order beyond today counts as today's, but the next one cannot come before it.
+        start = pl.lit(purchases.last_days.gather(known.customer)).clip(self.today)
         return self.model.predict(known).select(
             purchases.ids.gather(known.customer),
             pl.col("p_order_next_90d").round(4),
             pl.col("^expected_spend_.*$").round(2),
-            next_order_on=pl.lit(self.today) + wait,
+            next_order_on=start + wait,
             churn_risk=pl.col("churn_risk").round(4),
         )
 
 
 def fit_forecaster(history: History) -> Forecaster:
-    sample = PurchaseDays.sample(history, SAMPLE_SIZE)
+    sample = PurchaseDays.sample(history.covered(), SAMPLE_SIZE)
     has_long_history = (history.now - history.first).days >= YEAR + _MIN_TRAINING_DAYS
     model = fit(sample, 0)
     if model is None:

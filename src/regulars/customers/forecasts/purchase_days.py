@@ -46,6 +46,12 @@ class PurchaseDays:
         self._entries = entries.with_columns(customer=pl.col("customer_id").rle_id().cast(pl.Int64))
         self.ids = self._entries.filter(pl.col("customer").is_first_distinct())["customer_id"]
 
+    @property
+    def last_days(self) -> pl.Series:
+        """The date of each customer's latest purchase that stands."""
+        standing = pl.when(pl.col("undone") > 0).then(pl.col("ordered_at").dt.date())
+        return self._entries.group_by("customer").agg(last=standing.max()).sort("customer")["last"]
+
     def transactions(self, as_of: int, amount: str = "amount") -> Transactions:
         """The purchases not returned by day `as_of`. `net_amount` leaks later returns, so is only for day 0."""
         standing = self._entries.filter(pl.col("day") <= as_of, pl.col("undone") > as_of)
@@ -85,8 +91,13 @@ def _day_number(column: str, today: date) -> pl.Expr:
 def _entries(sales: pl.DataFrame, today: date) -> pl.DataFrame:
     days = sales.group_by(
         "customer_id",
-        day=_day_number("ordered_at", today),
+        day=_day_number("ordered_at", today).clip(upper_bound=0),
         undone=_day_number("undone_at", today).clip(upper_bound=0).fill_null(_NEVER),
     )
-    sums = days.agg(pl.first("shard_hash"), pl.sum("amount", "net_amount"), lines=pl.len().cast(pl.Int64))
+    sums = days.agg(
+        pl.first("shard_hash"),
+        pl.sum("amount", "net_amount"),
+        pl.max("ordered_at"),
+        lines=pl.len().cast(pl.Int64),
+    )
     return sums.cast({"customer_id": pl.String})

@@ -43,7 +43,7 @@ class Assignment(BaseModel):
 class Recommendations(BaseModel):
     items: list[Item]
     currency: str | None
-    as_of: str = Field(description="The latest order of the build in use, on the shop's clock.")
+    as_of: str = Field(description="The end of the time that the build in use covers, on the shop's clock.")
     customer_id: str | None = Field(None, description="Only with the secret key; null for a stranger.")
     experiment: Assignment | None = Field(None, description="Only with the secret key.")
 

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from regulars.audiences.movement import LAST_IMPORT
 from regulars.conditions.tree import quoted
 from regulars.customers.methods import CLUSTERINGS
 from regulars.customers.movement import NO_CUSTOMER
@@ -36,16 +37,17 @@ def segments(context: RequestContext) -> Response:
 def movement(context: RequestContext) -> Response:
     if context.shop.contents(wait=False).movement is None:
         return context.start_job(MovementJob(), Links("/segments/movement", back="/segments"))
-    since, moves = context.text("since") or str(context.shop.day_before_last_import() or ""), None
+    since, day, moves = context.text("since"), None, None
     with context.showing_errors():
-        if since:
-            since = str(context.shop.movement_days(since)[0])
+        if since := since or (LAST_IMPORT if context.shop.day_before_last_import() else ""):
+            day = context.shop.movement_days(since)[0]
+            since = since if since == LAST_IMPORT else str(day)
             moves = [
                 {**row, "where": _moved(since, row["from_segment"], row["to_segment"])}
                 for row in context.shop.movement(since).to_dicts()
                 if row["from_segment"] != row["to_segment"]
             ]
-    return context.results("movement", since=since, moves=moves)
+    return context.results("movement", since=day or since, is_since_import=since == LAST_IMPORT, moves=moves)
 
 
 def _moved(since: str, then: str, now: str) -> str | None:
