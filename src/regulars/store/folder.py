@@ -207,10 +207,8 @@ class ShopFolder:
 
     def _unlisted(self) -> list[Path]:
         listed = {entry.path for kind in get_args(Kind) for entry in self.manifest.entries(kind)}
-        found = [
-            path for kind in get_args(Kind) for path in (self.path / kind).resolve().glob(FOLDER_NAME_GLOB)
-        ]
-        return [path for path in found if path not in listed]
+        folders = [(self.path / kind).resolve() for kind in get_args(Kind)]
+        return [path for folder in folders for path in folder.glob(FOLDER_NAME_GLOB) if path not in listed]
 
     def _sweep_forgotten(self, people: list[Mentions]) -> None:
         """Every step can be repeated, and the last one records that all are done."""

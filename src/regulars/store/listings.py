@@ -43,9 +43,8 @@ def write_rows(table: pl.DataFrame | Iterable[pl.DataFrame], format: str, file: 
             is_flat = format in ("csv", "xlsx")
             yield part.with_columns(pl.col(pl.List(pl.String)).list.join("; ")) if is_flat else part
 
-    {"csv": _write_csv, "json": _write_json, "parquet": _write_parquet, "xlsx": _write_workbook}[format](
-        parts(), file
-    )
+    writers = {"csv": _write_csv, "json": _write_json, "parquet": _write_parquet, "xlsx": _write_workbook}
+    writers[format](parts(), file)
     return sum(heights)
 
 

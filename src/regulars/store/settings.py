@@ -118,10 +118,9 @@ class SegmentSettings(Section):
 
     def changed(self, **given: object) -> "SegmentSettings":
         """A copy with the values that are not None."""
+        changes = {name: value for name, value in given.items() if value is not None}
         try:
-            return self.model_validate(
-                {**self.model_dump(), **{k: v for k, v in given.items() if v is not None}}
-            )
+            return self.model_validate(self.model_dump() | changes)
         except ValidationError as error:
             raise RegularsError(f"{first_problem(error.errors(), 'setting')}.") from None
 

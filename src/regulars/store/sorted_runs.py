@@ -31,9 +31,8 @@ class SortedRuns:
     def of(cls, files: Files, name: str, marks: Iterable[list[str]]) -> "SortedRuns":
         by_piece = list(marks)
         ids = sorted(id for piece in by_piece for id in piece) or [""]
-        return cls(
-            files, name, ["", *(ids[len(ids) * at // len(by_piece)] for at in range(1, len(by_piece)))]
-        )
+        cuts = [ids[len(ids) * at // len(by_piece)] for at in range(1, len(by_piece))]
+        return cls(files, name, ["", *cuts])
 
     def __len__(self) -> int:
         return len(self.firsts)

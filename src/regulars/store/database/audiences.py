@@ -34,15 +34,11 @@ class AudienceStore:
             return {name: json.loads(checked_json(definition, name)) for name, definition in rows}
 
     def define(self, page: Page, name: str, definition: dict[str, Any]) -> None:
-        with self._manifest.transaction() as database:
-            database.execute(
-                f"INSERT OR REPLACE INTO {page} VALUES (?, ?)",
-                (name, with_checksum(json.dumps(definition), name)),
-            )
+        stored = with_checksum(json.dumps(definition), name)
+        self._manifest.execute(f"INSERT OR REPLACE INTO {page} VALUES (?, ?)", name, stored)
 
     def remove(self, page: Page, name: str) -> None:
-        with self._manifest.transaction() as database:
-            database.execute(f"DELETE FROM {page} WHERE name = ?", (name,))
+        self._manifest.execute(f"DELETE FROM {page} WHERE name = ?", name)
 
     def record_export(
         self, audience: str, as_of: datetime, recipients: list[str], held_out: list[str]
@@ -69,20 +65,17 @@ class AudienceStore:
         query = """
             SELECT DISTINCT customer_id FROM recipients JOIN exports ON export = number
             WHERE NOT held_out AND julianday('now') - julianday(created_at) < ?"""
-        with self._manifest.transaction() as database:
-            return [customer for (customer,) in database.execute(query, (days,))]
+        return self._manifest.column(query, days)
 
     def exports_of(self, customer: str) -> list[dict[str, Any]]:
         query = """
             SELECT audience, created_at, held_out FROM recipients JOIN exports ON export = number
             WHERE customer_id = ? ORDER BY number"""
-        with self._manifest.transaction() as database:
-            rows = database.execute(query, (customer,)).fetchall()
+        rows = self._manifest.rows(query, customer)
         return [{"audience": name, "exported_at_utc": at, "held_out": bool(held)} for name, at, held in rows]
 
     def exposures_of(self, customer: str) -> list[dict[str, Any]]:
-        with self._manifest.transaction() as database:
-            rows = database.execute(
-                "SELECT experiment, arm, at FROM exposures WHERE customer_id = ?", (customer,)
-            )
-            return [{"experiment": name, "arm": arm, "at": at} for name, arm, at in rows]
+        rows = self._manifest.rows(
+            "SELECT experiment, arm, at FROM exposures WHERE customer_id = ?", customer
+        )
+        return [{"experiment": name, "arm": arm, "at": at} for name, arm, at in rows]

@@ -98,8 +98,7 @@ class Experiments:
         query = """
             SELECT audience FROM exports WHERE number IN (SELECT export FROM recipients WHERE held_out)
             GROUP BY audience ORDER BY MIN(number)"""
-        with self._manifest.transaction() as database:
-            return [name for (name,) in database.execute(query)]
+        return self._manifest.column(query)
 
     def recipients(self, audience: str) -> pl.DataFrame:
         """`export, customer_id, held_out, at` of all its exports, oldest first. `at` is in UTC."""

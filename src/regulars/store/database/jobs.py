@@ -60,10 +60,9 @@ class JobQueue:
         insert = """
             INSERT OR IGNORE INTO jobs (id, kind, title, arguments, key, customer_id, links)
             VALUES (:id, :kind, :title, :arguments, :key, :customer_id, :links)"""
+        values = {**_stored(spec), "id": secrets.token_hex(8), "links": json.dumps(links)}
         with self._manifest.transaction() as database:
-            database.execute(
-                insert, {**_stored(spec), "id": secrets.token_hex(8), "links": json.dumps(links)}
-            )
+            database.execute(insert, values)
             query = f"SELECT id FROM jobs WHERE key = ? AND {_UNFINISHED}"
             return str(database.execute(query, (spec.key,)).fetchone()[0])
 
@@ -108,8 +107,7 @@ class JobQueue:
         prune = """
             DELETE FROM jobs WHERE finished_at < ? OR number IN
                 (SELECT number FROM jobs WHERE finished_at IS NOT NULL ORDER BY number DESC LIMIT -1 OFFSET ?)"""
-        with self._manifest.transaction() as database:
-            database.execute(prune, (now - KEPT_SECONDS, KEPT_JOBS))
+        self._manifest.execute(prune, now - KEPT_SECONDS, KEPT_JOBS)
 
     def purge_old_values(self) -> None:
         """Clear overwritten values out of the database's free pages and its log."""
@@ -119,10 +117,9 @@ class JobQueue:
                 database.execute("INSERT INTO unswept VALUES (NULL)")  # a reader is in the way: sweep later
 
     def _update(self, id: str, assignments: str, /, **values: object) -> None:
+        statement = f"UPDATE jobs SET {assignments} WHERE id = :id AND {_UNFINISHED}"
         with self._manifest.transaction() as database:
-            database.execute(
-                f"UPDATE jobs SET {assignments} WHERE id = :id AND {_UNFINISHED}", {**values, "id": id}
-            )
+            database.execute(statement, {**values, "id": id})
 
     def _first(self, clauses: str, *values: object) -> JobRow | None:
         with self._manifest.transaction() as database:

@@ -16,6 +16,7 @@ SECRET, PUBLIC, LOGIN, SESSION = "secret", "public", "login", "session"
 _PREFIXES = {SECRET: "sk_", PUBLIC: "pk_", LOGIN: "", SESSION: ""}
 _DAY = 86_400
 LIFETIMES = {LOGIN: _DAY, SESSION: 30 * _DAY}
+_UNEXPIRED = "(expires IS NULL OR expires > ?)"
 
 
 @dataclass(frozen=True)
@@ -51,33 +52,23 @@ class Keys:
         return key
 
     def find(self, token: str) -> Key | None:
-        query = (
-            "SELECT id, kind, signing_secret FROM keys WHERE digest = ? AND (expires IS NULL OR expires > ?)"
-        )
-        with self._manifest.transaction() as database:
-            row = database.execute(query, (digest(token), time.time())).fetchone()
-        return Key(*row) if row else None
+        query = f"SELECT id, kind, signing_secret FROM keys WHERE digest = ? AND {_UNEXPIRED}"
+        rows = self._manifest.rows(query, digest(token), time.time())
+        return Key(*rows[0]) if rows else None
 
     def redeem(self, token: str) -> NewKey | None:
         """A session for a login link, which works once."""
-        with self._manifest.transaction() as database:
-            used = database.execute(
-                "DELETE FROM keys WHERE digest = ? AND kind = ? AND expires > ?",
-                (digest(token), LOGIN, time.time()),
-            ).rowcount
+        statement = "DELETE FROM keys WHERE digest = ? AND kind = ? AND expires > ?"
+        used = self._manifest.execute(statement, digest(token), LOGIN, time.time())
         return self.create(SESSION) if used else None
 
     def revoke(self, id: str) -> None:
-        with self._manifest.transaction() as database:
-            if not database.execute("DELETE FROM keys WHERE id = ?", (id,)).rowcount:
-                raise NotFoundError(
-                    f"There is no key with the id {id!r}.", Hint(" ", Action("keys"), " lists them.")
-                )
+        if not self._manifest.execute("DELETE FROM keys WHERE id = ?", id):
+            hint = Hint(" ", Action("keys"), " lists them.")
+            raise NotFoundError(f"There is no key with the id {id!r}.", hint)
 
     def table(self) -> pl.DataFrame:
-        query = (
-            "SELECT id, kind, name, created_at FROM keys WHERE expires IS NULL OR expires > ? ORDER BY rowid"
-        )
+        query = f"SELECT id, kind, name, created_at FROM keys WHERE {_UNEXPIRED} ORDER BY rowid"
         schema = pl.Schema(dict.fromkeys(("id", "kind", "name"), pl.String()) | {"created_at_utc": TIME})
         return self._manifest.table(query, (time.time(),), schema)
 

@@ -53,8 +53,7 @@ class Manifest:
 
     def version(self) -> int:
         """After `stay_open`, it differs whenever another thread or process has changed the database."""
-        with self.transaction() as database:
-            return int(database.execute("PRAGMA data_version").fetchone()[0])
+        return int(self.column("PRAGMA data_version")[0])
 
     def create(self) -> None:
         # SQLite gives its journal files the permissions of the database.
@@ -74,10 +73,7 @@ class Manifest:
         return True
 
     def _is_created(self) -> bool:
-        if not self.path.is_file():
-            return False
-        with self.transaction() as database:
-            return bool(database.execute("PRAGMA user_version").fetchone()[0])
+        return self.path.is_file() and bool(self.column("PRAGMA user_version")[0])
 
     def check(self) -> None:
         """Reads the whole database, for damage that a query would take for an absence of rows."""
@@ -101,20 +97,28 @@ class Manifest:
         return entries
 
     def add(self, kind: Kind, folder: str, details: dict[str, Any]) -> None:
-        with self.transaction() as database:
-            database.execute(
-                f"INSERT INTO {kind} (folder, details) VALUES (?, ?)",
-                (folder, with_checksum(json.dumps(details), folder)),
-            )
+        stored = with_checksum(json.dumps(details), folder)
+        self.execute(f"INSERT INTO {kind} (folder, details) VALUES (?, ?)", folder, stored)
 
     def remove(self, kind: Kind, numbers: list[int]) -> None:
         with self.transaction() as database:
             database.executemany(f"DELETE FROM {kind} WHERE number = ?", [(number,) for number in numbers])
 
+    def execute(self, statement: str, *values: object) -> int:
+        """Run one statement as a transaction of its own. Returns the number of rows that it changed."""
+        with self.transaction() as database:
+            return database.execute(statement, values).rowcount
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self.transaction() as database:
+            return database.execute(query, values).fetchall()
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [value for (value,) in self.rows(query, *values)]
+
     def table(self, query: str, values: Sequence[object], schema: pl.Schema) -> pl.DataFrame:
         """A query's rows. Times are stored as text."""
-        with self.transaction() as database:
-            rows = database.execute(query, values).fetchall()
+        rows = self.rows(query, *values)
         times = [name for name, kind in schema.items() if kind == TIME]
         try:
             table = pl.DataFrame(rows, {**schema, **dict.fromkeys(times, pl.String())}, orient="row")
@@ -124,10 +128,7 @@ class Manifest:
 
     def unswept(self) -> list[str | None]:
         """For each `forget` whose traces may remain, what is still to be taken out of the settings."""
-        if not self.exists():
-            return []
-        with self.transaction() as database:
-            return [mentions for (mentions,) in database.execute("SELECT mentions FROM unswept")]
+        return self.column("SELECT mentions FROM unswept") if self.exists() else []
 
     def finish_sweep(self) -> bool:
         """Clear deleted rows out of free pages and the log. A long reader can prevent it."""
