@@ -17,6 +17,8 @@ from regulars.store.folder import ShopFolder
 from regulars.store.mentions import Mentions
 from regulars.store.uploads import Uploads
 
+KINDS: dict[str, type["Job"]] = {}  # every subclass of `Job`, by its `kind`
+
 
 @dataclass(frozen=True)
 class JobContext:
@@ -30,6 +32,9 @@ class Job(BaseModel):
 
     kind: ClassVar[str]  # stored in the database, so it never changes
     title: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.kind] = cls
 
     def run(self, context: JobContext) -> Message | None:
         """Do the work. What is returned is shown on the job's page."""
@@ -197,10 +202,11 @@ class ExportJob(Job):
             self.earlier_exports = exports.height
             context.checkpoint()
             try:
-                summary = _message_of(context.shop.export_audience(self.audience, path, **vars(self.options)))
+                mailing = context.shop.export_audience(self.audience, path, **vars(self.options))
             except Exception:
                 upload.delete()
                 raise
+            summary = Message(str(mailing))
         upload.write_json("summary", summary.to_json())
 
 
@@ -213,9 +219,9 @@ class ForgetJob(Job):
 
     def spec(self) -> JobSpec:
         spec = super().spec()
-        return (
-            spec._replace(customer_id=stored_id(self.customer)) if self.customer else spec._replace(key=None)
-        )
+        if self.customer:
+            return spec._replace(customer_id=stored_id(self.customer))
+        return spec._replace(key=None)
 
     def run(self, context: JobContext) -> Message:
         result = Message("The customer is forgotten.")
@@ -230,28 +236,7 @@ class ForgetJob(Job):
         return result
 
 
-KINDS: dict[str, type[Job]] = {
-    job.kind: job
-    for job in (
-        BuildJob,
-        ReportJob,
-        BacktestJob,
-        MovementJob,
-        DemoJob,
-        PreviewJob,
-        ImportJob,
-        UndoJob,
-        ExportJob,
-        ForgetJob,
-    )
-}
-
-
 def latest_import(folder: ShopFolder) -> str | None:
     """The name of the latest import's folder. Unlike an import's number, it is never used again."""
     imports = folder.imports()
     return imports[-1].path.name if imports else None
-
-
-def _message_of(outcome: object) -> Message:
-    return Message(getattr(outcome, "message", None) or str(outcome))
