@@ -1,7 +1,7 @@
 """The Prometheus metrics."""
 
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
@@ -24,25 +24,18 @@ class Metrics:
             registry=registry,
         )
         self._requests = cache(requests.labels)
-        self._built = Gauge(
-            "regulars_build_timestamp_seconds",
-            "When the build in use was made; 0 for none.",
-            registry=registry,
-        )
-        self._behind = Gauge(
-            "regulars_build_behind", "1 if something was posted since that build.", registry=registry
-        )
-        self._failed = Gauge("regulars_job_failed", "1 if the latest job failed.", registry=registry)
+        gauge = partial(Gauge, registry=registry)
+        self._built = gauge("regulars_build_timestamp_seconds", "When the build in use was made; 0 for none.")
+        self._behind = gauge("regulars_build_behind", "1 if something was posted since that build.")
+        self._failed = gauge("regulars_job_failed", "1 if the latest job failed.")
 
     def observe(self, route: str, status: int, seconds: float) -> None:
         self._requests(route, status).observe(seconds)
 
     def text(self) -> bytes:
         service, job = self._state.storefront.service, self._state.jobs.latest()
-        entry = service.snapshot.entry if service else None
-        self._built.set(
-            datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp() if entry else 0
-        )
+        built = datetime.fromisoformat(service.snapshot.entry.created_at) if service else None
+        self._built.set(built.replace(tzinfo=UTC).timestamp() if built else 0)
         position = service.snapshot.info.history.journal_position if service else 0
         self._behind.set(Journal(self._state.folder.manifest).latest(TRAINING_KINDS) > position)
         self._failed.set(job is not None and job.state == "failed")

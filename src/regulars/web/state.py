@@ -2,16 +2,37 @@
 
 import os
 import threading
+from contextlib import suppress
 
-from regulars.errors import NotReadyError
+from regulars.errors import NotReadyError, RegularsError
 from regulars.jobs.kinds import BuildJob
 from regulars.jobs.scheduler import Scheduler, log_error
+from regulars.pipeline.freshness import Snapshots
 from regulars.serving.storefront import Storefront
+from regulars.shop import FilePath, Shop
 from regulars.store.database.keys import Keys
+from regulars.store.settings import Settings
 from regulars.store.uploads import Uploads
-from regulars.web.served_shop import ServedShop
 
 _REFRESH_SECONDS = 0.2
+
+
+class ServedShop(Shop):
+    """The shop as a server holds it. Builds run in another process, and no caller waits for one."""
+
+    def __init__(self, path: FilePath) -> None:
+        super().__init__(path)
+        self.folder = self._folder
+        self.folder.create()
+        self.folder.manifest.stay_open()
+        self.snapshots = self._snapshots = Snapshots(self.folder, self._engine, may_build=False)
+        self._valid_settings = self.folder.settings()
+
+    def settings(self) -> Settings:
+        """The last that were valid: a typo in regulars.toml must not turn orders away."""
+        with suppress(RegularsError, OSError):
+            self._valid_settings = self.folder.settings()
+        return self._valid_settings
 
 
 class ServerState:

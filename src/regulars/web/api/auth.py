@@ -69,10 +69,8 @@ class AuthMiddleware:
 
     def _authenticate(self, scope: Scope, headers: dict[bytes, bytes], origin: str) -> Key:
         query = scope["query_string"]
-        if (
-            len(query) > MAX_QUERY_BYTES
-            or sum(map(query.upper().count, (b"&", b",", b"%2C"))) >= MAX_QUERY_VALUES
-        ):
+        separators = sum(map(query.upper().count, (b"&", b",", b"%2C")))
+        if len(query) > MAX_QUERY_BYTES or separators >= MAX_QUERY_VALUES:
             raise HTTPException(
                 414, f"A query has at most {MAX_QUERY_BYTES:,} bytes and {MAX_QUERY_VALUES} values."
             )
@@ -130,9 +128,8 @@ async def _buffer_body(scope: Scope, headers: dict[bytes, bytes], receive: Recei
 
 
 def sign(signing_secret: str, customer: str, expires: int) -> str:
-    return hmac.digest(
-        signing_secret.encode(), f"{expires}.{customer}".encode(errors="replace"), "sha256"
-    ).hex()
+    message = f"{expires}.{customer}".encode(errors="replace")
+    return hmac.digest(signing_secret.encode(), message, "sha256").hex()
 
 
 def require_signature(key: Key, customer: str, expires: int | None, signature: str | None) -> None:

@@ -56,6 +56,5 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     @router.post("/v1/audiences/{name}/exports", **listing)
     def export_audience(name: str, body: Export | None = None) -> JsonResponse:
         """A list for a mailing, without who declined and without the hold-out. It is recorded as sent."""
-        return listed(
-            shop.export_audience(name, None, **(body or Export.model_validate({})).model_dump()).table
-        )
+        options = (body or Export.model_validate({})).model_dump()
+        return listed(shop.export_audience(name, None, **options).table)

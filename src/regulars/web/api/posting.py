@@ -1,6 +1,7 @@
 """The routes that take orders, events and stock. Each answers once the data is on disk."""
 
 import threading
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request
@@ -22,11 +23,9 @@ class _Batch(Posted):
     @classmethod
     def _or_just_one(cls, body: Any) -> Any:
         name = next(iter(cls.model_fields))
-        return (
-            body
-            if isinstance(body, dict) and name in body
-            else {name: body if isinstance(body, list) else [body]}
-        )
+        if isinstance(body, dict) and name in body:
+            return body
+        return {name: body if isinstance(body, list) else [body]}
 
 
 class Orders(_Batch):
@@ -51,11 +50,14 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
     write_lock = threading.Lock()  # SQLite's own waiting sleeps, and is far slower
     posting: dict[str, Any] = {"tags": ["storefront"], "response_model": Counts}
 
+    def write(post: Callable[[Any], dict[str, int]], data: object) -> JsonResponse:
+        with write_lock:
+            return JsonResponse(post(data))
+
     @router.post("/v1/orders", **posting)
     def post_orders(body: Orders) -> JsonResponse:
         """Orders change their customers' lists at once. The same `order_id` again replaces its order."""
-        with write_lock:
-            return JsonResponse(state.shop.post_orders(body.orders))
+        return write(state.shop.post_orders, body.orders)
 
     @router.post("/v1/events", **posting)
     async def post_events(body: Events, request: Request) -> JsonResponse:
@@ -63,19 +65,12 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         key = request.scope["key"]
         if key.kind == PUBLIC:
             _check_public(body, await request.json(), key)
-        return JsonResponse(await run_in_threadpool(store_events, body.events))
-
-    def store_events(events: list[Event]) -> dict[str, int]:
-        with write_lock:
-            return state.shop.post_events(events)
+        return await run_in_threadpool(write, state.shop.post_events, body.events)
 
     @router.post("/v1/availability", **posting)
     def post_availability(body: Products) -> JsonResponse:
         """Takes products out of every list at once, or puts them back."""
-        with write_lock:
-            return JsonResponse(
-                state.shop.set_available({change.product_id: change.available for change in body.products})
-            )
+        return write(state.shop.set_available, {item.product_id: item.available for item in body.products})
 
 
 def _check_public(body: Events, written: Any, key: Key) -> None:

@@ -13,6 +13,7 @@ from regulars.errors import NotFoundError, NotReadyError, StorageError, first_pr
 from regulars.web.interfaces import HttpApi
 
 log = logging.getLogger("regulars")
+_RETRY = {"Retry-After": "5"}
 
 
 class JsonResponse(JSONResponse):
@@ -70,18 +71,13 @@ def error_response(error: Exception) -> JsonResponse:
     """Every error of the API is `{"detail": "what is wrong"}`."""
     if isinstance(error, HTTPException):
         return JsonResponse({"detail": error.detail}, error.status_code, error.headers)
-    if isinstance(error, NotReadyError | StorageError):
+    if isinstance(error, NotReadyError):
+        return JsonResponse({"detail": HttpApi().render(error)}, 503, _RETRY)
+    if isinstance(error, StorageError):
         # What is wrong with the folder is for the log: it names paths, and anybody may hold a public key.
-        if isinstance(error, StorageError):
-            log.error(error.message)
-        detail = (
-            HttpApi().render(error)
-            if isinstance(error, NotReadyError)
-            else "The shop's storage failed. Try again."
-        )
-        return JsonResponse({"detail": detail}, 503, {"Retry-After": "5"})
+        log.error(error.message)
+        return JsonResponse({"detail": "The shop's storage failed. Try again."}, 503, _RETRY)
     is_invalid = isinstance(error, RequestValidationError | ValidationError)
     detail = f"{first_problem(error.errors())}." if is_invalid else HttpApi().render(error)  # type: ignore[attr-defined]
-    return JsonResponse(
-        {"detail": detail.encode(errors="replace").decode()}, 404 if isinstance(error, NotFoundError) else 422
-    )
+    status = 404 if isinstance(error, NotFoundError) else 422
+    return JsonResponse({"detail": detail.encode(errors="replace").decode()}, status)

@@ -84,9 +84,8 @@ def _map(context: RequestContext, preview: Preview, earlier: dict[str, str]) -> 
     for name, header in asked_meanings(preview.problem).items():
         if name == context.text("meaning"):
             given[name] = header
-    return (
-        {name: header for name, header in earlier.items() if header not in given.values()} | dropped | given
-    )
+    kept = {name: header for name, header in earlier.items() if header not in given.values()}
+    return kept | dropped | given
 
 
 def _still_fitting(mapped: dict[str, str], preview: Preview) -> dict[str, str]:

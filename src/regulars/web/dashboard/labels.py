@@ -83,11 +83,7 @@ def shown(column: str, value: object, money: Money) -> str:
     if isinstance(value, list):
         return ", ".join(value)
     if isinstance(value, int | float):
-        return (
-            percent(value)
-            if column in SHARES
-            else money(value)
-            if _MONEY.fullmatch(column)
-            else number(value)
-        )
+        if column in SHARES:
+            return percent(value)
+        return money(value) if _MONEY.fullmatch(column) else number(value)
     return country_name(str(value)) if column == "country" else str(value)

@@ -15,9 +15,7 @@ class Route:
     method: str
     path: str
     handler: Handler
-    form: Handler | None = (
-        None  # the page to show again, as it was filled in, when the handler raises an error
-    )
+    form: Handler | None = None  # the page to show again, as filled in, when the handler raises an error
     public: bool = False
     takes_files: bool = False
 

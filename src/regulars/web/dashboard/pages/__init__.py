@@ -1,4 +1,4 @@
-"""One module for each page, with its `routes`."""
+"""One module for each group of pages, with its `routes`."""
 
 import pkgutil
 from importlib import import_module

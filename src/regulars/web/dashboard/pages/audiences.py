@@ -1,4 +1,4 @@
-"""The list of audiences, the builder, and exports."""
+"""Audiences and tags, which share the builder of conditions, and exports of audiences."""
 
 from typing import Any
 
@@ -47,7 +47,7 @@ def count(context: RequestContext) -> Response:
 
 
 @routes.post("/audiences/edit", form=builder)
-def save(context: RequestContext) -> Response:
+def save_audience(context: RequestContext) -> Response:
     name = plain_name(context.text("audience") or context.text("name"))
     if not context.text("audience") and name in context.shop.audiences()["audience"]:
         raise RegularsError(f"There is already an audience called {name}. Choose another name.")
@@ -89,20 +89,15 @@ def export(context: RequestContext) -> Response:
         where=" AND ".join(filter(None, narrowed)) or None,
     )
     job = ExportJob(upload=context.state.uploads.create().id, audience=name, format=format, options=options)
-    return context.start_job(
-        job, Links(link("/export", id=job.upload), back=link("/audience", audience=name))
-    )
+    links = Links(link("/export", id=job.upload), back=link("/audience", audience=name))
+    return context.start_job(job, links)
 
 
 @routes.get("/export")
 def exported(context: RequestContext) -> Response:
     upload = _finished_export(context)
-    return context.page(
-        "export",
-        summary=Message.from_json(upload.read_json("summary")),
-        id=upload.id,
-        name=upload.files()[0].name,
-    )
+    summary = Message.from_json(upload.read_json("summary"))
+    return context.page("export", summary=summary, id=upload.id, name=upload.files()[0].name)
 
 
 @routes.get("/export/file")
@@ -122,3 +117,33 @@ def _saved(context: RequestContext, name: str) -> dict[str, Any]:
     known = {row["audience"]: row for row in context.shop.audiences().to_dicts()}
     require_choice("audience", plain_name(name), known)
     return known[plain_name(name)]
+
+
+@routes.get("/tags")
+def tags(context: RequestContext) -> Response:
+    return context.results("tags", tags=context.shop.tags().sort("built_in", maintain_order=True).to_dicts())
+
+
+@routes.get("/tags/edit")
+def tag_form(context: RequestContext) -> Response:
+    known = {row["tag"]: row for row in context.shop.tags().to_dicts()}
+    if context.text("tag"):
+        require_choice("tag", context.text("tag"), known)
+    saved = known.get(context.text("tag"))
+    condition = condition_of(context, saved["expression"] if saved else "", purchases=False)
+    return context.results("tag", saved=saved, condition=condition)
+
+
+@routes.post("/tags/edit", form=tag_form)
+def save_tag(context: RequestContext) -> Response:
+    name = plain_name(context.text("tag") or context.text("name"))
+    if not context.text("tag") and name in context.shop.tags()["tag"]:
+        raise RegularsError(f"There is already a tag called {name}. Choose another name.")
+    context.shop.set_tag(
+        name,
+        condition_of(context, purchases=False).complete_expression(),
+        description=context.text("description"),
+        dimension=context.text("dimension") or None,
+        state=context.text("state") or None,
+    )
+    return redirect("/tags", done="saved")

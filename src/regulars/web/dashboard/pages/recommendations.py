@@ -1,14 +1,17 @@
-"""A page to try the lists that the storefront would get."""
+"""The lists that the storefront would get, what is bought together, and the recommender's backtest."""
 
 from starlette.responses import JSONResponse, Response
 
 from regulars.errors import RegularsError
+from regulars.jobs.kinds import BacktestJob
 from regulars.recommend.methods import NAMES
+from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
 _MOST_IN_A_CART = 20
+_RULES_SHOWN = 50
 
 
 @routes.get("/recommendations")
@@ -51,3 +54,30 @@ def _customer(context: RequestContext) -> dict[str, str]:
     """Raises for an unknown customer, since the visitor's list would hide a typing mistake."""
     basic: dict[str, str] = context.shop.customer(context.text("customer"))["basic"]
     return basic
+
+
+@routes.get("/rules")
+def rules(context: RequestContext) -> Response:
+    contents, found = context.shop.contents(wait=False), []
+    if contents.recommends:
+        with context.showing_errors():
+            found = context.shop.rules(
+                context.text("layer", "product"),
+                segment=context.text("segment") or None,
+                country=context.text("country") or None,
+                per=context.text("per", "order"),
+                crisp=not context.text("fuzzy"),
+                confidence=context.number("confidence", "The least confidence", 10, 0, 100) / 100,
+                n=_RULES_SHOWN,
+            ).to_dicts()
+    return context.results("rules", rules=found, most=_RULES_SHOWN)
+
+
+@routes.get("/backtest")
+def backtest(context: RequestContext) -> Response:
+    return context.results("backtest")
+
+
+@routes.post("/backtest")
+def run_backtest(context: RequestContext) -> Response:
+    return context.start_job(BacktestJob(), Links("/backtest"))

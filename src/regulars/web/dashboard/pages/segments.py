@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from regulars.conditions.tree import quoted
 from regulars.customers.methods import CLUSTERINGS
-from regulars.customers.movement import NO_CUSTOMER
+from regulars.customers.segmentation import NO_CUSTOMER
 from regulars.jobs.kinds import MovementJob
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
@@ -50,6 +50,5 @@ def movement(context: RequestContext) -> Response:
 
 def _moved(since: str, then: str, now: str) -> str | None:
     """The condition that selects who made a move. Former customers have no portrait, and so no condition."""
-    return (
-        None if now == NO_CUSTOMER else f"segment_on('{since}') = {quoted(then)} AND segment = {quoted(now)}"
-    )
+    condition = f"segment_on('{since}') = {quoted(then)} AND segment = {quoted(now)}"
+    return None if now == NO_CUSTOMER else condition
