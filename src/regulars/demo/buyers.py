@@ -24,7 +24,7 @@ class Buyers:
     main_activity: Ints
     second_activity: Ints
     favourite_brand: Ints
-    price_preference: Ints  # a position in PRICE_LEANINGS
+    price_preference: Ints  # a position in PRICE_PREFERENCES
     joined_on: Ints
     days_stayed: Ints  # after the day of joining, until they leave or the data ends
     visits_a_day: Floats
@@ -66,19 +66,11 @@ def make_buyers(rng: np.random.Generator, customers: int, calendar: Calendar) ->
 
 
 def buyers_frame(buyers: Buyers) -> pl.DataFrame:
-    number = pl.when(pl.col("number") <= buyers.customers).then("number")
-    return (
-        pl.DataFrame(
-            {
-                "country": pl.Series(COUNTRIES, dtype=pl.Categorical).gather(buyers.country),
-                "accepts_marketing": buyers.accepts_marketing,
-            }
-        )
-        .with_row_index("number", offset=1)
-        .with_columns(
-            customer_id=pl.format("C{}", number),
-            email=pl.format("customer{}@example.com", number),
-            customer_name=pl.format("Demo customer {}", number),
-        )
-        .drop("number")
+    row = pl.int_range(1, pl.len() + 1)
+    number = pl.when(row <= buyers.customers).then(row)
+    countries = pl.Series(COUNTRIES, dtype=pl.Categorical).gather(buyers.country)
+    return pl.DataFrame({"country": countries, "accepts_marketing": buyers.accepts_marketing}).with_columns(
+        customer_id=pl.format("C{}", number),
+        email=pl.format("customer{}@example.com", number),
+        customer_name=pl.format("Demo customer {}", number),
     )

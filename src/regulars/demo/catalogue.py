@@ -79,32 +79,20 @@ def products_frame(catalogue: Catalogue, days: int) -> pl.DataFrame:
     position = pl.int_range(pl.len()).over("category")
     model = pl.lit(pl.Series(MODELS)).gather(pl.col("position") % len(MODELS))
     edition = pl.col("position") // len(MODELS) + 1
-    return (
-        pl.DataFrame(
-            {
-                "category": [each.name for each in CATEGORIES],
-                "ships_to": [each.ships_to for each in CATEGORIES],
-                "not_ships_to": [each.not_ships_to for each in CATEGORIES],
-            }
-        )[catalogue.category]
-        .with_columns(brand=pl.Series(BRANDS).gather(catalogue.brand), position=position)
-        .select(
-            product_id=pl.format("P{}", pl.int_range(pl.len()) + 10_001),
-            product_name=pl.concat_str(
-                "brand",
-                model,
-                pl.when(edition > 1).then(edition),
-                "category",
-                separator=" ",
-                ignore_nulls=True,
-            ),
-            category=pl.col("category").cast(pl.Categorical),
-            brand=pl.col("brand").cast(pl.Categorical),
-            price=pl.Series(catalogue.price),
-            available=pl.Series(catalogue.withdrawn_on == days),
-            ships_to="ships_to",
-            not_ships_to="not_ships_to",
-        )
+    name_parts = "brand", model, pl.when(edition > 1).then(edition), "category"
+    rows = [(each.name, each.ships_to, each.not_ships_to) for each in CATEGORIES]
+    categories = pl.DataFrame(rows, ["category", "ships_to", "not_ships_to"], orient="row")
+    brands = pl.Series(BRANDS).gather(catalogue.brand)
+    products = categories[catalogue.category].with_columns(brand=brands, position=position)
+    return products.select(
+        product_id=pl.format("P{}", pl.int_range(pl.len()) + 10_001),
+        product_name=pl.concat_str(name_parts, separator=" ", ignore_nulls=True),
+        category=pl.col("category").cast(pl.Categorical),
+        brand=pl.col("brand").cast(pl.Categorical),
+        price=pl.Series(catalogue.price),
+        available=pl.Series(catalogue.withdrawn_on == days),
+        ships_to="ships_to",
+        not_ships_to="not_ships_to",
     )
 
 

@@ -93,14 +93,8 @@ def orders_frame(
     catalogue: Catalogue,
     calendar: Calendar,
 ) -> pl.DataFrame:
-    goods = products.select(
-        "product_id",
-        "product_name",
-        "category",
-        "brand",
-        unit_price="price",
-        unit_cost=pl.Series(catalogue.cost),
-    )
+    goods = products.select("product_id", "product_name", "category", "brand", unit_price="price")
+    goods = goods.with_columns(unit_cost=catalogue.cost)
     item = pl.concat([goods, pl.DataFrame(CHARGES)], how="diagonal").rechunk()[tables.lines["product"]]
     order = tables.lines["order"]
     buyer = buyers[tables.orders["buyer"].gather(order)]
@@ -109,10 +103,9 @@ def orders_frame(
     channels = pl.Series(list(CHANNEL_SHARES), dtype=pl.Categorical)
     # Rounded by the unit, so that a return gives back exactly what was paid.
     cents_off = (item["unit_price"] * tables.lines["percent_off"]).round().cast(pl.Int32) * quantity
+    order_ids = pl.int_range(100_001, 100_001 + len(tables.orders), eager=True).cast(pl.String)
     return pl.select(
-        order_id=pl.int_range(100_001, 100_001 + len(tables.orders), eager=True)
-        .cast(pl.String)
-        .gather(order),
+        order_id=order_ids.gather(order),
         customer_id=buyer["customer_id"],
         ordered_at=calendar.timestamps(tables.orders["second"].to_numpy()).gather(order),
         product_id=item["product_id"],
