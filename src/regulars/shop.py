@@ -121,7 +121,7 @@ class Shop:
 
     def report(self, path: FilePath | None = None) -> Path:
         """Write the report: one HTML file that works offline. By default it is `report.html` in the shop."""
-        from regulars.report.page import write_report
+        from regulars.report.sections import write_report
 
         write_report(self._snapshots.current(), Path(path or self._folder.report_path))
         return Path(path or self.path / self._folder.report_path.name)

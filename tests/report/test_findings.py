@@ -5,7 +5,7 @@ import pytest
 from support import orders
 
 from regulars import Shop
-from regulars.report.backtest import results_by_goal
+from regulars.report.summaries import results_by_goal
 
 # Day 400 is 4 February 2025. Few customers repeat, so a normal pause is 90 days.
 LINES = [

@@ -6,7 +6,7 @@ import polars as pl
 
 from regulars.audiences.periods import end_of, start_of
 from regulars.customers.methods import segment_customers
-from regulars.customers.movement import NO_CUSTOMER, transition_totals, transitions
+from regulars.customers.segmentation import NO_CUSTOMER, transition_totals, transitions
 from regulars.errors import RegularsError
 from regulars.ingest.import_log import day_before_last_import
 from regulars.pipeline.snapshot import Snapshot

@@ -53,11 +53,8 @@ def fuzzy_cmeans(
         if len(centres) != k:
             raise ValueError(f"centres must have {k} rows, not {len(centres)}")
     columns = to_columns(points)
-    fitted, weights = (
-        (to_columns(sampled), density_weights(sampled))
-        if density_weighted
-        else (columns, np.ones(len(points)))
-    )
+    fitted = to_columns(sampled) if density_weighted else columns
+    weights = density_weights(sampled) if density_weighted else np.ones(len(points))
     shares = np.zeros((len(centres), len(weights)))
     for _ in range(rounds):
         centres, moved = _step(fitted, weights, centres, shares, tolerance)

@@ -110,33 +110,23 @@ def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame
     )
     earlier, rank = _NET - pl.col("later"), pl.col("price_rank")
     budget, mid, premium = map(pl.lit, PRICE_BANDS)
+    band = pl.when(rank < 0.4).then(budget).when(rank <= 0.6).then(mid).when(rank > 0.6).then(premium)
+    has_costs = pl.col("net_cost_known") == pl.col("lines")
+    span = (pl.col("last").dt.date() - pl.col("first").dt.date()).dt.total_days()
     return sums.select(
         "customer_id",
         tenure_days=(pl.lit(now) - pl.col("first")).dt.total_days(),
         order_value=pl.when(pl.col("amount") > 0).then(from_money(_NET / pl.col("order_keys")).round(2)),
-        price_band=pl.when(rank < 0.4)
-        .then(budget)
-        .when(rank <= 0.6)
-        .then(mid)
-        .when(rank > 0.6)
-        .then(premium),
+        price_band=band,
         discount_share=pl.when(pl.col("discount_known") > 0).then(
             (pl.col("discount") / (pl.col("amount") + pl.col("discount"))).fill_nan(None)
         ),
-        profit=pl.when(pl.col("net_cost_known") == pl.col("lines")).then(
-            from_money(_NET - pl.col("net_cost"))
-        ),
+        profit=pl.when(has_costs).then(from_money(_NET - pl.col("net_cost"))),
         later_spend=from_money(pl.col("later")),
-        later_profit=pl.when(pl.col("net_cost_known") == pl.col("lines")).then(
-            from_money(pl.col("later") - pl.col("later_cost"))
-        ),
+        later_profit=pl.when(has_costs).then(from_money(pl.col("later") - pl.col("later_cost"))),
         growth=pl.when(earlier > 0).then(pl.col("later") / earlier),
         loyalty=pl.col("months") / (now.year * 12 + now.month - pl.col("first_month") + 1),
-        usual_gap_days=pl.when(pl.col("days") > 1).then(
-            (
-                (pl.col("last").dt.date() - pl.col("first").dt.date()).dt.total_days() / (pl.col("days") - 1)
-            ).round(1)
-        ),
+        usual_gap_days=pl.when(pl.col("days") > 1).then((span / (pl.col("days") - 1)).round(1)),
     )
 
 

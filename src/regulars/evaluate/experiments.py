@@ -76,12 +76,9 @@ def _read_out(snapshot: Snapshot, wanted: Mapping[str, Experiment | str]) -> lis
     if not assignments:
         return []
     orders = orders_since(snapshot, min(assignment.started_at for assignment in assignments))
-    clicks = _resolved(
-        snapshot, Journal(snapshot.folder.manifest).events(["click"]).drop_nulls("customer_id")
-    )
-    return [
-        read_out(assignment, orders, clicks, snapshot.folder.settings().clock()) for assignment in assignments
-    ]
+    events = Journal(snapshot.folder.manifest).events(["click"])
+    clicks, now = _resolved(snapshot, events.drop_nulls("customer_id")), snapshot.folder.settings().clock()
+    return [read_out(assignment, orders, clicks, now) for assignment in assignments]
 
 
 def _assignment(snapshot: Snapshot, name: str, source: Experiment | str) -> Assignment:

@@ -89,9 +89,8 @@ def read_out(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame,
         estimates = (rate(sample), change.conversion, mean(sample, everyone), change.revenue)
         figures = (figure for estimate in estimates for figure in astuple(estimate))
         rows.append((arm, assignment.shares[arm], sample.size, *clicking, sample.hits, *figures))
-    stopped_at = (
-        assignment.ends_at if assignment.kind == "storefront" or (assignment.ends_at or now) < now else None
-    )
+    is_over = assignment.kind == "storefront" or (assignment.ends_at or now) < now
+    stopped_at = assignment.ends_at if is_over else None
     changes = {arm: change.conversion for arm, change in compared.items()}
     no_orders = orders.filter(pl.col("ordered_at") >= assignment.started_at).is_empty()
     return Readout(

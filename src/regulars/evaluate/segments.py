@@ -26,6 +26,7 @@ def compare_segmentations(
     """One row for each method. `earlier` is the customers DAYS_AHEAD ago, with their `next_spend`."""
     today = sample_customers(today, _SAMPLE_SIZE)
     points = FeatureEncoder(today, settings).transform(today)
+    earlier = None if earlier is None else sample_customers(earlier, _SAMPLE_SIZE)
     rows = []
     for method in methods:
         chosen = settings.changed(method=method)
@@ -35,19 +36,16 @@ def compare_segmentations(
             np.sort(np.random.default_rng(seed).permutation(len(labels))[: -(-len(labels) // 2)])
             for seed in range(_RESAMPLES)
         )
+        agreements = [adjusted_rand(labels[half], _labels(today[half], chosen)) for half in halves]
         rows.append(
             {
                 "method": method,
                 "segments": len(shares),
                 "silhouette": mean_silhouette(points, labels),
-                "stability": np.mean(
-                    [adjusted_rand(labels[half], _labels(today[half], chosen)) for half in halves]
-                ),
+                "stability": np.mean(agreements),
                 "balance": -(shares @ np.log(shares)) / np.log(len(shares)) if len(shares) > 1 else 0.0,
                 "largest_share": shares.max(),
-                "separation": None
-                if earlier is None
-                else _separation(sample_customers(earlier, _SAMPLE_SIZE), chosen),
+                "separation": None if earlier is None else _separation(earlier, chosen),
             }
         )
     return pl.DataFrame(rows, schema_overrides={"separation": pl.Float64})
@@ -55,17 +53,11 @@ def compare_segmentations(
 
 def with_next_spend(earlier: pl.DataFrame, history: History, since: datetime) -> pl.DataFrame:
     later = pl.col("ordered_at") >= since
-    parts = history.map(
-        lambda shard: (
-            shard.purchases.filter(later)
-            .group_by("customer_id")
-            .agg(next_spend=from_money(pl.sum("net_amount")))
-        )
-    )
+    total = from_money(pl.sum("net_amount")).alias("next_spend")
+    parts = history.map(lambda shard: shard.purchases.filter(later).group_by("customer_id").agg(total))
     spent = pl.concat(parts).cast({"customer_id": pl.String})
-    return earlier.join(spent, on="customer_id", how="left", maintain_order="left").with_columns(
-        pl.col("next_spend").fill_null(0)
-    )
+    joined = earlier.join(spent, on="customer_id", how="left", maintain_order="left")
+    return joined.with_columns(pl.col("next_spend").fill_null(0))
 
 
 def _labels(customers: pl.DataFrame, settings: SegmentSettings) -> np.ndarray:

@@ -102,9 +102,8 @@ def mean_difference(sample: SampleStats, control: SampleStats, alpha: float = AL
     if min(sample.hits, control.hits) < MIN_HITS_FOR_MEAN:
         return Estimate(change)
     both = sample + control
-    margin = _z_value(alpha, sample, control) * hypot(
-        _standard_error(sample, both), _standard_error(control, both)
-    )
+    error = hypot(_standard_error(sample, both), _standard_error(control, both))
+    margin = _z_value(alpha, sample, control) * error
     return Estimate(change, change - margin, change + margin)
 
 

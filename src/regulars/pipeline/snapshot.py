@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import polars as pl
 
 from regulars.customers.methods import CLUSTERINGS, METHODS, segment_customers
-from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.portraits import PRICE_BANDS
-from regulars.customers.segmentation import Segmentation
+from regulars.customers.segmentation import NO_CUSTOMER, Segmentation
 from regulars.engine.running import Engine
 from regulars.errors import RegularsError, StorageError
 from regulars.history.history import History, history_before, stored_shards

@@ -7,9 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from regulars.customers.movement import NO_CUSTOMER
 from regulars.customers.rfmq import rfmq_sample
-from regulars.customers.segmentation import Segmentation
+from regulars.customers.segmentation import NO_CUSTOMER, Segmentation
 from regulars.report.formatting import Money, month_name
 
 Figure = dict[str, Any]
@@ -145,9 +144,8 @@ def flow_chart(movement: pl.DataFrame) -> Figure:
     sources, targets = (
         movement[side].unique(maintain_order=True).to_list() for side in ("from_segment", "to_segment")
     )
-    colours = dict(zip(dict.fromkeys([*targets, *sources]), cycle(_SEGMENT_COLOURS))) | {
-        NO_CUSTOMER: "169,180,184"
-    }
+    colours = dict(zip(dict.fromkeys([*targets, *sources]), cycle(_SEGMENT_COLOURS)))
+    colours[NO_CUSTOMER] = "169,180,184"
     names = [*sources, *targets]
     node = {
         "label": ["<br>".join(escape(line, quote=False) for line in wrap(name, 22)) for name in names],

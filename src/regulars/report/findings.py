@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 import polars as pl
 
-from regulars.report.backtest import is_clearly_ahead, results_by_goal
 from regulars.report.contents import Contents
 from regulars.report.formatting import Money, counted, country_name, month_name, percent, roughly
-from regulars.report.summaries import Totals, summarize_forecast
+from regulars.report.summaries import Totals, is_clearly_ahead, results_by_goal, summarize_forecast
 
 _MIN_COUNT = 20  # customers or orders
 _MIN_DAYS_TO_REPEAT = 90
@@ -29,19 +28,19 @@ class Finding:
 def findings(contents: Contents) -> list[Finding]:
     """The findings that apply to the shop, the most urgent first."""
     shop = _Facts(contents)
-    finders = (
-        _at_risk,
-        _lapsed,
-        _champions,
-        _forecast,
-        _one_time,
-        _trend,
-        _recommendations,
-        _returns,
-        _guests,
-        _markets,
+    found = (
+        _inactive_stage(shop, "at risk", "Slipping away", "is slipping away", "are slipping away"),
+        _inactive_stage(shop, "lapsed", "To win back", "has long been silent", "have long been silent"),
+        _champions(shop),
+        _forecast(shop),
+        _one_time(shop),
+        _trend(shop),
+        _recommendations(shop),
+        _returns(shop),
+        _guests(shop),
+        _markets(shop),
     )
-    return [finding for find in finders if (finding := find(shop))]
+    return list(filter(None, found))
 
 
 class _Facts:
@@ -53,14 +52,6 @@ class _Facts:
             stage["segment"]: stage for stage in contents.lifecycle.summary().to_dicts()
         }
         self.shows_money = self.totals.net_revenue > 0 and self.totals.orders >= _MIN_COUNT
-
-
-def _at_risk(shop: _Facts) -> Finding | None:
-    return _inactive_stage(shop, "at risk", "Slipping away", "is slipping away", "are slipping away")
-
-
-def _lapsed(shop: _Facts) -> Finding | None:
-    return _inactive_stage(shop, "lapsed", "To win back", "has long been silent", "have long been silent")
 
 
 def _inactive_stage(shop: _Facts, stage_name: str, topic: str, of_one: str, of_many: str) -> Finding | None:

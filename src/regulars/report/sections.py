@@ -1,7 +1,8 @@
-"""Renders the report's templates one at a time, computing only the variables that each one uses."""
+"""Renders the report, whole or a section at a time, computing only the variables that each template uses."""
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -9,18 +10,21 @@ from jinja2 import Environment, PackageLoader, meta
 from markupsafe import Markup
 
 from regulars.audiences.definitions import ready_made_audiences
-from regulars.report.backtest import results_by_goal
+from regulars.pipeline.snapshot import Snapshot
 from regulars.report.contents import Contents
-from regulars.report.environment import make_environment
+from regulars.report.environment import make_environment, plotly_script
 from regulars.report.findings import findings
 from regulars.report.formatting import Money
 from regulars.report.summaries import (
     Totals,
     distinct_lists,
+    results_by_goal,
     retention_grid,
     summarize_forecast,
     summarize_movement,
 )
+from regulars.store.writing import replace_file
+from regulars.threads import run_together
 
 
 def _ready_audiences(contents: Contents) -> list[dict[str, Any]]:
@@ -71,3 +75,18 @@ def _variables_of(template: str) -> set[str]:
     source = templates.loader.get_source(templates, f"{template}.html")[0]
     known = {*vars(Contents), *_DERIVED, "section", "in_dashboard"}
     return meta.find_undeclared_variables(templates.parse(source)) & known
+
+
+def write_report(snapshot: Snapshot, path: Path) -> None:
+    """Write the report as one HTML file that asks nothing of the network."""
+    contents = Contents(snapshot)
+    run_together(
+        lambda: contents.backtest,
+        lambda: (contents.bundles, contents.movement, contents.trials, contents.samples, contents.months),
+        at_once=snapshot.info.history.shards == 1,
+    )
+    replace_file(path, render_report(contents).encode())
+
+
+def render_report(contents: Contents) -> str:
+    return str(Sections(contents)("page", plotly_script=plotly_script()))

@@ -35,9 +35,8 @@ class MiningLimits:
 
     def tighten(self) -> None:
         if self.support < 1:
-            self.support = min(
-                math.ceil(self.support * self.total * _SUPPORT_FACTOR * _ROUNDING_MARGIN) / self.total, 1.0
-            )
+            count = math.ceil(self.support * self.total * _SUPPORT_FACTOR * _ROUNDING_MARGIN)
+            self.support = min(count / self.total, 1.0)
         else:
             self.length = min(self.length - 1, self.capacity.bit_length())
 

@@ -79,9 +79,8 @@ def _as_lines(products: ArrayLike, amounts: ArrayLike) -> tuple[Items, NDArray[n
 def count_amounts(products: ArrayLike, amounts: ArrayLike) -> AmountCounts:
     products, amounts = _as_lines(products, amounts)
     # Positive floats sort as their bits do, so one sort of integers finds each product's distinct amounts.
-    return AmountCounts(
-        *np.unique(products.astype(np.int64) << 32 | amounts.view(np.int32), return_counts=True)
-    )
+    keys = products.astype(np.int64) << 32 | amounts.view(np.int32)
+    return AmountCounts(*np.unique(keys, return_counts=True))
 
 
 def learn_peaks(parts: Iterable[AmountCounts]) -> Floats:

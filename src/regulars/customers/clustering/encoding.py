@@ -2,14 +2,12 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from regulars.cluster.arrays import Floats
 from regulars.cluster.feature_weights import entropy_weights, variation_weights
 from regulars.cluster.preprocessing import Scaler
 from regulars.errors import RegularsError, did_you_mean
 from regulars.store.settings import SegmentSettings
-
-Points = NDArray[np.float64]
 
 _MAX_CATEGORIES = 8  # of a text column; rarer ones count as one
 _MAX_COLUMNS = 30
@@ -43,10 +41,10 @@ class FeatureEncoder:
             )
             self._factors *= np.sqrt(weights * len(weights))
 
-    def transform(self, customers: pl.DataFrame) -> Points:
+    def transform(self, customers: pl.DataFrame) -> Floats:
         return self._scaler.transform(self._values(customers)) * self._factors
 
-    def _values(self, customers: pl.DataFrame) -> Points:
+    def _values(self, customers: pl.DataFrame) -> Floats:
         return customers.select(self._expressions).to_numpy().astype(np.float64)
 
 
@@ -61,14 +59,9 @@ def _encode_column(customers: pl.DataFrame, name: str) -> list[pl.Expr]:
         )
     column, dtype = pl.col(name), customers.schema[name]
     if dtype == pl.String:
-        counts = (
-            customers[name]
-            .drop_nulls()
-            .alias("value")
-            .value_counts()
-            .sort("count", "value", descending=[True, False])
-        )
-        common = counts["value"].head(_MAX_CATEGORIES).to_list()
+        counts = customers[name].drop_nulls().alias("value").value_counts()
+        ranked = counts.sort("count", "value", descending=[True, False])
+        common = ranked["value"].head(_MAX_CATEGORIES).to_list()
         flags = [*(column.eq_missing(value) for value in common), ~column.is_in(common).fill_null(False)]
         varying = [flag for flag in flags if customers.select(flag.n_unique()).item() > 1]
         return [flag.cast(pl.Float64) for flag in varying or flags[:1]]

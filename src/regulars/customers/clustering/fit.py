@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.cluster import k_selection
+from regulars.cluster.arrays import Floats
 from regulars.cluster.density import density_kmeans
 from regulars.cluster.ensemble import selective_ensemble
 from regulars.cluster.fuzzy import fuzzy_cmeans, memberships
@@ -16,7 +17,7 @@ from regulars.cluster.genetic import genetic_kmeans
 from regulars.cluster.k_selection import KMeansFit, has_clusters, sweep_k
 from regulars.cluster.lloyd import Clustering, nearest_centre
 from regulars.cluster.preprocessing import inliers
-from regulars.customers.clustering.encoding import FeatureEncoder, Points
+from regulars.customers.clustering.encoding import FeatureEncoder
 from regulars.customers.clustering.naming import FOUR_CLASSES, describe_clusters
 from regulars.customers.rfmq import INDICATORS, sample_customers
 from regulars.customers.segmentation import Segmentation
@@ -101,20 +102,16 @@ def _select_k(fits: list[KMeansFit], points: int) -> tuple[pl.DataFrame, dict[st
 
 
 def _assign_clusters(
-    method: str, fitted: Points, fit: KMeansFit, everyone: Points
-) -> tuple[NDArray[np.integer], Points | None]:
+    method: str, fitted: Floats, fit: KMeansFit, everyone: Floats
+) -> tuple[NDArray[np.integer], Floats | None]:
     """Each customer's cluster (n,), and the memberships (n, k) or vote share (n, 1) if the method has any."""
     if method == "ensemble":
         labels, confidence = selective_ensemble(fitted, fit.k).vote(everyone)
         return labels, confidence[:, None]
     if method.startswith("fuzzy"):
-        shares = memberships(
-            everyone, fuzzy_cmeans(fitted, fit.k, density_weighted=method == "fuzzy").centres
-        )
+        centres = fuzzy_cmeans(fitted, fit.k, density_weighted=method == "fuzzy").centres
+        shares = memberships(everyone, centres)
         return shares.argmax(axis=1), shares
-    seedings: dict[str, Callable[[Points, int], Clustering]] = {
-        "density": density_kmeans,
-        "genetic": genetic_kmeans,
-    }
-    clustering = seedings[method](fitted, fit.k) if method in seedings else fit.clustering
+    seeded: dict[str, Callable[..., Clustering]] = {"density": density_kmeans, "genetic": genetic_kmeans}
+    clustering = seeded[method](fitted, fit.k) if method in seeded else fit.clustering
     return nearest_centre(everyone, clustering.centres), None

@@ -67,17 +67,11 @@ def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], min_custo
     for name in columns:
         column, dtype = pl.col(name), customers.schema[name]
         if dtype in (pl.String, pl.Boolean):
-            shares = (
-                customers.group_by(value=column).agg(members=inside.sum(), everyone=pl.len()).drop_nulls()
-            )
+            counts = customers.group_by(value=column).agg(members=inside.sum(), everyone=pl.len())
             excess = pl.col("members") / pl.sum("members") - pl.col("everyone") / pl.sum("everyone")
-            best = (
-                shares.with_columns(excess=excess)
-                .filter(pl.col("members") >= min_customers)
-                .sort("excess", "value")
-                .tail(1)
-            )
-            for value, strength in best.select("value", "excess").rows():
+            shares = counts.drop_nulls().with_columns(excess=excess)
+            common = shares.filter(pl.col("members") >= min_customers)
+            for value, strength in common.sort("excess", "value").tail(1).select("value", "excess").rows():
                 trait = f"{name} {value}" if dtype == pl.String else f"{'' if value else 'not '}{name}"
                 found.append((strength, trait))
         else:

@@ -48,11 +48,8 @@ def _calibration(cases: pl.DataFrame) -> pl.DataFrame:
     """Predicted against actual order rates, in bins of about equal size by predicted probability."""
     bins = min(_MAX_BINS, cases.height // _CUSTOMERS_PER_BIN)
     groups = cases.group_by(bin=(_PROBABILITY.rank("min") - 1) * bins // pl.len())
-    return (
-        groups.agg(customers=pl.len(), forecast=_PROBABILITY.mean(), actual=_ORDERED.mean())
-        .sort("bin")
-        .drop("bin")
-    )
+    table = groups.agg(customers=pl.len(), forecast=_PROBABILITY.mean(), actual=_ORDERED.mean())
+    return table.sort("bin").drop("bin")
 
 
 def _to_records(table: pl.DataFrame) -> list[dict[str, Any]]:

@@ -60,9 +60,8 @@ def sigmoid(log_odds: Floats) -> Floats:
 
 
 def fit_odds(cases: TrainingSet, log_odds: Floats, ordered: Floats) -> Correction:
-    if not (
-        _enough_for_trees(cases.customer[ordered > 0]) and _enough_for_trees(cases.customer[ordered == 0])
-    ):
+    buyers, others = cases.customer[ordered > 0], cases.customer[ordered == 0]
+    if not (_enough_for_trees(buyers) and _enough_for_trees(others)):
         return _fit_logistic(cases, 0, log_odds, ordered)
     line = _fit_logistic(cases, cases.linear, log_odds, ordered)
     return replace(line, trees=_fit_trees("binary", cases, log_odds + line(cases.features), ordered))

@@ -64,11 +64,9 @@ class PurchaseDays:
 
         def lowest(rows: pl.DataFrame) -> pl.DataFrame:
             hashes = rows["shard_hash"].unique()
-            return (
-                rows
-                if len(hashes) <= size
-                else rows.filter(pl.col("shard_hash") <= hashes.bottom_k(size).max())
-            )
+            if len(hashes) <= size:
+                return rows
+            return rows.filter(pl.col("shard_hash") <= hashes.bottom_k(size).max())
 
         kept: list[pl.DataFrame] = []
         for part in history.map(
