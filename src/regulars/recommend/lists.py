@@ -129,8 +129,9 @@ class ListPipeline:
     def _explain(
         self, items: Items, query: Query, evidence: NDArray[Any], candidates: _Candidates
     ) -> list[str]:
-        scored = items.source >= 0
-        listed = ListedItems(items.row[scored], items.product[scored], evidence[items.source[scored]])
+        [scored] = (items.source >= 0).nonzero()
+        evidence = evidence.take(items.source[scored], axis=0)
+        listed = ListedItems(items.row[scored], items.product[scored], evidence)
         own, reasons = iter(self.method.explain(query, listed)), []
         for product, source in zip(items.product.tolist(), items.source.tolist(), strict=True):
             reason = (next(own) if source >= 0 else None) or candidates.fallback_reason(product)

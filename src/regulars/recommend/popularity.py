@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,6 +99,7 @@ class ProductStats:
         return np.bincount(self.state["local_product"][here], self.state[figure][here], self.products.height)
 
 
+@lru_cache(4096)  # most reasons count something, and formatting is a visible part of a list's time
 def counted(number: float, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
 
