@@ -19,14 +19,14 @@ from pydantic import ValidationError
 from regulars import RegularsError
 from regulars.audiences.periods import period
 from regulars.conditions.evaluation import ConditionInputs, matches
-from regulars.ingest.large import cutting
-from regulars.ingest.large.files import File
-from regulars.ingest.large.pieces import pieces_of
-from regulars.ingest.parsers.dates import read_dates, with_clock
-from regulars.ingest.parsers.numbers import read_numbers
-from regulars.ingest.parsers.urls import read_addresses
+from regulars.ingest.parsers.dates import decide_date_order, scan_dates, with_clock
+from regulars.ingest.parsers.numbers import decide_decimal_marks, scan_numbers
+from regulars.ingest.parsers.urls import read_urls
+from regulars.ingest.readers import splitting
+from regulars.ingest.readers.chunks import split_file
 from regulars.ingest.readers.delimited import read_text
-from regulars.ingest.readers.table import ROW, Table, numbered
+from regulars.ingest.readers.files import SplittableFile
+from regulars.ingest.readers.table import ROW, ColumnLocation, Table, numbered
 from regulars.store.mentions import Mentions
 from regulars.web.api.list_query import Question, parameters
 from regulars.web.api.responses import error_response
@@ -46,6 +46,19 @@ def jumble(pieces, most=12, between=""):
     known = st.sampled_from([piece.replace("␣", " ") for piece in pieces.split(" ")])
     piece = st.integers(0, 9).flatmap(lambda draw: known if draw < 9 else st.text(max_size=3))
     return st.lists(piece, max_size=most).map(between.join)
+
+
+COLUMN = ColumnLocation("file", "v")
+
+
+def decided(readings, way):
+    return readings.get(way, next(iter(readings.values())))
+
+
+def numbers(table, mark, *, counts_units):
+    scanned = scan_numbers(table, "v", counts_units=counts_units)
+    marks, _ = decide_decimal_marks({COLUMN: scanned.examples}, mark, None, typed=table.numbers_are_typed)
+    return decided(scanned.readings, marks[COLUMN])
 
 
 def column_of(texts):
@@ -143,7 +156,8 @@ def test_dates(table, order, zone):
     with suppress(RegularsError):
         days = pl.Series([datetime(2024, 1, 5)] * table.cells.height)
         assert all(time >= days[0] for time in with_clock(days, table.column("v")))
-        times, _ = read_dates(table, "v", chosen=order, remembered=None, timezone=zone)
+        readings, examples = scan_dates(table, "v", chosen=order, timezone=zone)
+        times = decided(readings, decide_date_order(COLUMN, examples, order, None))
         assert len(times) == table.cells.height
         assert all(time.year >= 1900 for time in times.drop_nulls())
 
@@ -155,7 +169,7 @@ def test_dates(table, order, zone):
 )
 def test_numbers(table, mark):
     with suppress(RegularsError):
-        values = read_numbers(table, {"quantity": "v"}, mark, None)[0]["quantity"].values
+        values = numbers(table, mark, counts_units=True)
         assert len(values) == table.cells.height and values.is_finite().all()
 
 
@@ -164,7 +178,7 @@ def test_numbers(table, mark):
 def test_a_written_amount_is_read_back(cents, marks):
     written = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
     table = Table("file", numbered(pl.DataFrame({"v": [written]})))
-    assert read_numbers(table, {"price": "v"}, None, None)[0]["price"].values[0] == cents / 100
+    assert numbers(table, None, counts_units=False)[0] == cents / 100
 
 
 TEXTS = jumble('a 1 é , , ; | " " "" \\ \\" \t \n \n \r \r\n \0 \ufeff { [ \' ␣', 30)
@@ -209,24 +223,24 @@ def filled_rows(table):
 @given(
     st.lists(st.lists(jumble('a é , " \n \r\n', 3), min_size=3, max_size=3), max_size=8),
     st.sampled_from(["\n", "\r\n"]),
-    st.just("") | TEXTS.filter(lambda text: "\ufeff" not in text),  # Polars drops one that begins a piece
+    st.just("") | TEXTS.filter(lambda text: "\ufeff" not in text),  # Polars drops one that begins a chunk
     st.integers(5, 60),
 )
-def test_pieces_hold_the_rows_of_the_whole_file(tmp_path, monkeypatch, rows, line_end, rest, block):
-    monkeypatch.setattr(cutting, "BLOCK_BYTES", block)
-    monkeypatch.setattr("regulars.ingest.large.pieces.HEAD_ROWS", 1)
+def test_chunks_hold_the_rows_of_the_whole_file(tmp_path, monkeypatch, rows, line_end, rest, block):
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", block)
+    monkeypatch.setattr("regulars.ingest.readers.chunks.HEAD_ROWS", 1)
     csv.writer(text := io.StringIO(), lineterminator=line_end).writerows([["a", "b", "c"], *rows])
     (path := tmp_path / "file.csv").write_bytes(data := (text.getvalue() + rest).encode())
     with suppress(RegularsError):
-        pieces = pieces_of(File("file.csv", path, 0, 0), "utf-8", tmp_path, 2).pieces
-        found = [row for piece in pieces for row in filled_rows(piece.read("file.csv"))]
+        chunks = split_file(SplittableFile("file.csv", path, 0, 0), "utf-8", tmp_path, 2).chunks
+        found = [row for chunk in chunks for row in filled_rows(chunk.read())]
         assert found == filled_rows(read_text("file.csv", data, "utf-8"))
 
 
 @fuzz
 @given(column_of(jumble('https:// HTTP: // / \\ a.example , | ; javascript: [{ "src": " \t \n ␣')))
 def test_an_address_is_of_the_web_or_of_the_shops_own_site(table):
-    for address in read_addresses(table.cells["v"], []).drop_nulls():
+    for address in read_urls(table.cells["v"])[0].drop_nulls():
         assert address.lower().startswith(("https://", "http://", "/")) and not address.startswith("//")
         assert not set(address) & set("\\ \t\n")
 

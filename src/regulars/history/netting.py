@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.history.matching import match_credits, match_returns
-from regulars.ingest.normalize.returned import mark_listed_returns
+from regulars.ingest.normalize.listed_returns import mark_listed_returns
 from regulars.reference.charges import ADJUSTMENT, DISCOUNT
 from regulars.schema import TIME, scale_money, spread
 

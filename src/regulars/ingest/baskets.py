@@ -6,13 +6,13 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.mapping.fields import HEADERS
+from regulars.ingest.mapping.headers import with_header
 from regulars.ingest.mapping.plan import listed_columns
+from regulars.ingest.mapping.trimming import trim
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.parsers.texts import read_ids
-from regulars.ingest.readers.headers import with_header
-from regulars.ingest.readers.sources import open_source
-from regulars.ingest.readers.table import Table
-from regulars.ingest.readers.trimming import trim
+from regulars.ingest.parsers.texts import read_ids, refuse_rounded_ids
+from regulars.ingest.readers.sources import list_inputs, read_tables
+from regulars.ingest.readers.table import ColumnLocation, Table
 from regulars.reference.words import fold
 
 _HEADERS = {
@@ -25,7 +25,8 @@ _HEADERS = {
 def read_baskets(source: Any) -> pl.DataFrame:
     """`basket_id, product_id, customer_id`; the customer is optional."""
     usual = [header for headers in _HEADERS.values() for header in headers]
-    tables = [found for table in open_source(source, ImportOptions()) if (found := with_header(table, usual))]
+    opened = [table for item in list_inputs(source) for table in read_tables(item, ImportOptions())]
+    tables = [found for table in opened if (found := with_header(table, usual))]
     if not tables:
         raise RegularsError("The file of baskets is empty.")
     table = max(tables, key=lambda table: len(_columns(table)))
@@ -33,13 +34,14 @@ def read_baskets(source: Any) -> pl.DataFrame:
     for name in ("basket_id", "product_id"):
         if name not in headers:
             raise RegularsError(
-                f"{table.name} needs a column {name}. Its columns are: {listed_columns(table)}."
+                f"{table.name} needs a column {name}. Its columns are: {listed_columns(table.header)}."
             )
     table = trim(table, headers).body
-    ids = {
-        name: read_ids(table.column(title), of_people=name == "customer_id")
-        for name, title in headers.items()
-    }
+    ids = {}
+    for name, header in headers.items():
+        ids[name], long_numbers = read_ids(table.column(header), of_people=name == "customer_id")
+        if long_numbers is not None:
+            refuse_rounded_ids(ColumnLocation(table.name, header), long_numbers)
     baskets = pl.DataFrame(ids).cast(pl.String).drop_nulls("basket_id")
     if baskets.is_empty():
         raise RegularsError(f"{table.name} has a header but no baskets.")

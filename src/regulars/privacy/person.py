@@ -7,8 +7,12 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.normalize.marks import MARK, order_marks, return_mark
-from regulars.ingest.normalize.order_numbers import ORDER_NUMBER
+from regulars.ingest.normalize.order_numbers import (
+    ORDER_NUMBER,
+    ORDER_REFERENCE,
+    order_references,
+    return_reference,
+)
 from regulars.ingest.parsers.texts import id_spellings, stored_id
 from regulars.ingest.posted import posted_orders, stated_contacts
 from regulars.messages import some_of
@@ -76,10 +80,10 @@ def _find_person(
             rest = _CUSTOMER.is_in(former) & ~pl.col("order_key").is_in(lines["order_key"].implode())
             former -= set(stored.copies_where(rest)["customer_id"])
     named = _CUSTOMER.is_in(keys)
-    numbers = lines.filter(return_mark(pl.col("source")).is_in(marks))["order_id"]
+    numbers = lines.filter(return_reference(pl.col("source")).is_in(marks))["order_id"]
     rows = {
         **dict.fromkeys(BY_CUSTOMER, named),
-        "returns": return_mark(pl.col("source")).is_in(marks),
+        "returns": return_reference(pl.col("source")).is_in(marks),
         "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
     }
     tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
@@ -134,6 +138,6 @@ def _lines_of(keys: set[str], stored: StoredImports) -> tuple[pl.DataFrame, list
     # An order that has no standing copy under its key was replaced by one under another key.
     passed_on = pl.col("replaced").all().over(*ORDER_NUMBER, DAY, _CUSTOMER)
     near = near.with_columns(unclaimed=_CUSTOMER.is_null() | passed_on)
-    marks = order_marks(own, near, pl.col("unclaimed"))
-    copies = near.filter((pl.col("unclaimed") & MARK.is_in(marks)).any().over("order_key"))
+    marks = order_references(own, near, pl.col("unclaimed"))
+    copies = near.filter((pl.col("unclaimed") & ORDER_REFERENCE.is_in(marks)).any().over("order_key"))
     return pl.concat([own, copies.drop("unclaimed")]).sort("ordered_at", "import", maintain_order=True), marks

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from importing import CLEAN_LINES, HEADER, ROWS, imported, lines, refusal, saved, table
 
-from regulars.ingest.parsers.urls import read_addresses
+from regulars.ingest.parsers.urls import read_urls
 
 PAGE, PICTURE = "https://shop.example/mug", "https://cdn.example/mug.jpg"
 
@@ -38,9 +38,9 @@ def test_usual_headers(shop, header):
     ],
 )
 def test_only_web_addresses_are_kept(written, kept):
-    notes = []
-    assert read_addresses(pl.Series("Images", [written, "", None]), notes).to_list() == [kept, None, None]
-    assert len(notes) == (kept is None)
+    urls, left_out = read_urls(pl.Series("Images", [written, "", None]))
+    assert urls.to_list() == [kept, None, None]
+    assert len(left_out) == (kept is None)
 
 
 @pytest.mark.parametrize("as_frame", [False, True])

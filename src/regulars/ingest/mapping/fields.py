@@ -127,7 +127,7 @@ PRICE_FIELDS = {"unit_price", "line_total", "order_total", "order_subtotal"}
 PRODUCT_FIELDS = {"product_id", "product_name"}
 CUSTOMER_FIELDS = {"customer_id", "email", "phone"}
 STATUS_FIELDS = ("status", "payment_status", "line_status")
-ADDRESS_FIELDS = ("url", "image_url")
+URL_FIELDS = ("url", "image_url")
 MONEY_FIELDS = (
     *("unit_price", "line_total", "discount", "tax", "refund", "unit_cost", "profit"),
     *("order_total", "order_subtotal", "order_discount", "order_refund", "order_tax", "order_shipping"),
@@ -138,7 +138,7 @@ FIELDS = {
         *("discount_rate", "refunded_at", "currency", "status", "payment_status", "line_status"),
         *("cancelled_at", "returned", "line_type", "channel", "source", "parent_order_id", *_CONTACT),
     ),
-    "products": (*_PRODUCT, "price", "available", "stock", "ships_to", "not_ships_to", *ADDRESS_FIELDS),
+    "products": (*_PRODUCT, "price", "available", "stock", "ships_to", "not_ships_to", *URL_FIELDS),
     "customers": ("customer_id", *_CONTACT),
     "events": ("customer_id", "email", "product_id", "event", "occurred_at"),
     "ratings": ("customer_id", "email", "product_id", "rating", "occurred_at"),
@@ -159,7 +159,7 @@ BARE_HEADERS: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 # These show which row is the header. "Photo" or "Link" could as well be a product or its category.
-KNOWN_HEADERS = set(VAGUE_TOTALS).union(*(HEADERS[field] for field in HEADERS if field not in ADDRESS_FIELDS))
+KNOWN_HEADERS = set(VAGUE_TOTALS).union(*(HEADERS[field] for field in HEADERS if field not in URL_FIELDS))
 
 
 def spellings(header: str) -> list[str]:

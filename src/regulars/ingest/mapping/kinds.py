@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from regulars.ingest.mapping.fields import ADDRESS_FIELDS, CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, URL_FIELDS
 from regulars.ingest.mapping.recognition import find_columns, vague_headers
 from regulars.ingest.readers.table import Table
 from regulars.reference.words import fold, folded_list, words
@@ -26,19 +26,19 @@ _PER_CUSTOMER = folded_list(
 )
 
 
-class Signs:
-    """What a table's headers and name show."""
+class KindDetector:
+    """Tells a table's kind from the fields that its headers name, and from its own name."""
 
     def __init__(self, table: Table, mapped: Mapping[str, str]) -> None:
         self._table, self._mapped = table, mapped
         self.named_as = _named_as(table.name)
         self.fields = fields = self.fields_as("orders")
-        self.money = bool(fields.keys() & PRICE_FIELDS or vague_headers(table.header))
-        self.customer = bool(fields.keys() & CUSTOMER_FIELDS)
-        self.product = bool(fields.keys() & PRODUCT_FIELDS)
-        self.numbered = fold(fields.get("order_id", "id")) != "id"
-        self.dated = "ordered_at" in fields
-        self.counted = "quantity" in fields
+        self.has_money = bool(fields.keys() & PRICE_FIELDS or vague_headers(table.header))
+        self.has_customer = bool(fields.keys() & CUSTOMER_FIELDS)
+        self.has_product = bool(fields.keys() & PRODUCT_FIELDS)
+        self.has_number = fold(fields.get("order_id", "id")) != "id"
+        self.has_date = "ordered_at" in fields
+        self.has_quantity = "quantity" in fields
 
     def fields_as(self, kind: str) -> dict[str, str]:
         return {
@@ -49,43 +49,55 @@ class Signs:
         """`among_others`: the table is one of several in a workbook, archive or folder, so it may be a summary."""
         if self._are_returns():
             return "returns"
-        if not self.counted and self.product and self.customer:
-            if "rating" in self.fields_as("ratings") and not self.money:
+        if not self.has_quantity and self.has_product and self.has_customer:
+            if "rating" in self.fields_as("ratings") and not self.has_money:
                 return "ratings"
             event = fold(self.fields_as("events").get("event", ""))
-            if event.startswith("event") or (event and not self.money and not self.numbered):
+            if event.startswith("event") or (event and not self.has_money and not self.has_number):
                 return "events"
-        if self.numbered:
+        if self.has_number:
             return "orders"
-        if self.customer and not self.product and self._one_row_a_customer():
+        if self.has_customer and not self.has_product and self._one_row_a_customer():
             return "customers"
-        if not self.customer and self._one_row_a_product():
+        if not self.has_customer and self._one_row_a_product():
             return "products"
-        if self.dated and (self.counted or self.money) and (self.customer or self.product):
+        if (
+            self.has_date
+            and (self.has_quantity or self.has_money)
+            and (self.has_customer or self.has_product)
+        ):
             return "orders"
-        if self.dated and self.customer and self.product and (self.named_as == "orders" or not among_others):
+        if (
+            self.has_date
+            and self.has_customer
+            and self.has_product
+            and (self.named_as == "orders" or not among_others)
+        ):
             return "orders"
         return None
 
     def _are_returns(self) -> bool:
-        if not (self.numbered or (self.customer and (self.product or self.money or "refund" in self.fields))):
+        if not (
+            self.has_number
+            or (self.has_customer and (self.has_product or self.has_money or "refund" in self.fields))
+        ):
             return False
         listed = self.fields_as("returns")
-        if self.dated and self.fields.keys() & {"returned", "line_type"}:
+        if self.has_date and self.fields.keys() & {"returned", "line_type"}:
             return False  # each row says what it is
         # Orders have a return date on few rows, if any.
         when = listed.get("returned_at")
         all_came_back = when and self._table.cells[when].null_count() * 2 < self._table.cells.height
-        says_so = all_came_back or ("returned" in listed and not self.money)
-        return bool(says_so and not self.dated) or self.named_as == "returns"
+        says_so = all_came_back or ("returned" in listed and not self.has_money)
+        return bool(says_so and not self.has_date) or self.named_as == "returns"
 
     def _one_row_a_product(self) -> bool:
         catalogue = self.fields_as("products")
         # A bare "id" beside a "url" could number anything, such as a site's pages.
-        described = catalogue.keys() - {"product_id", *(() if self.product else ADDRESS_FIELDS)}
+        described = catalogue.keys() - {"product_id", *(() if self.has_product else URL_FIELDS)}
         if "product_id" not in catalogue or not described:
             return False
-        if not self.dated or self.named_as == "products" or catalogue.keys() & {"stock", "available"}:
+        if not self.has_date or self.named_as == "products" or catalogue.keys() & {"stock", "available"}:
             return True
         ids = self._table.cells[catalogue["product_id"]]
         return (
@@ -97,7 +109,7 @@ class Signs:
     def _one_row_a_customer(self) -> bool:
         if self.named_as == "customers" or any(fold(name) in _PER_CUSTOMER for name in self._table.header):
             return True
-        return not self.money and not self.counted and self.named_as != "orders"
+        return not self.has_money and not self.has_quantity and self.named_as != "orders"
 
     def as_credit_lines(self) -> dict[str, str] | None:
         """For returns that are to be read as lines of their own, the fields that differ from an order's.
@@ -105,8 +117,8 @@ class Signs:
         None for a list, which takes its money from the sales that it names.
         """
         listed = self.fields_as("returns")
-        priced = ("returned_at" in listed or self.dated) and (self.money or "refund" in self.fields)
-        if "order_id" in listed and not (priced and (self.customer or not self.product)):
+        priced = ("returned_at" in listed or self.has_date) and (self.has_money or "refund" in self.fields)
+        if "order_id" in listed and not (priced and (self.has_customer or not self.has_product)):
             return None
         own = {
             "ordered_at": listed.get("returned_at"),

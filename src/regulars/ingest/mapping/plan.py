@@ -1,27 +1,20 @@
-"""Decides what a table is and which column holds which field."""
+"""The plan: every decision on how one table is read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from hashlib import sha256
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import polars as pl
 from pydantic import BaseModel
 
-from regulars.errors import QuestionError, RegularsError, did_you_mean
-from regulars.ingest.mapping.fields import FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
-from regulars.ingest.mapping.kinds import Signs
-from regulars.ingest.mapping.presets import find_preset
+from regulars.errors import QuestionError
 from regulars.ingest.mapping.presets.preset import Preset
-from regulars.ingest.mapping.recognition import find_columns, vague_headers
-from regulars.ingest.options import ImportOptions
-from regulars.ingest.readers.table import Place, Table
-from regulars.messages import Message, Option
-from regulars.reference.words import fold
+from regulars.messages import Option
+from regulars.reference.exchange_rates import UserRates
 
 
-class Choices(BaseModel):
-    """What was settled for a layout, and is remembered for the next file like it."""
+class Choices(BaseModel, frozen=True):
+    """What was settled for a layout, and is remembered for the next file with that layout."""
 
     map: dict[str, str] = {}
     kind: str | None = None
@@ -32,161 +25,84 @@ class Choices(BaseModel):
     tax_included: bool | None = None
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    table: Table
-    kind: str | None
+    """Each group of fields is decided for the whole file, by a function that returns a new plan.
+
+    Code that applies a plan decides nothing, so a row's result does not depend on the chunk that holds the row.
+    """
+
+    # From the header and the first rows, by `mapping.tables`.
+    name: str
+    header: tuple[str, ...]
+    encoding: str | None
+    numbers_are_typed: bool
+    kind: str | None  # None for a table that is left out
     layout: str  # the same for every file with these headers
     choices: Choices
-    columns: dict[str, tuple[str, ...]]
-    preset: Preset | None = None
+    columns: Mapping[str, tuple[str, ...]]  # the headers of each field
+    preset: Preset | None
+    is_returns_file: bool  # its order lines are returns, although their numbers may be positive
     vague_total: bool = False  # `line_total` has a header such as "Total"
-    all_returns: bool = False  # its lines are returns, although their numbers may be positive
-    notes: list[str] = field(default_factory=list)
 
-    def header(self, name: str) -> str | None:
-        return self.columns[name][0] if name in self.columns else None
+    # From the statistics of the columns, by `parsers.formats`.
+    decimal_marks: Mapping[str, str] = field(default_factory=dict)  # by field
+    date_orders: Mapping[str, str] = field(default_factory=dict)
+    currency_codes: Mapping[str, str | None] | None = None  # by what is written; None if the rows write none
+    default_currency: str | None = None
+    discount_is_rate: bool = False
+    rates_in_percent: bool = False
+    every_row_is_a_return: bool = False
+
+    # From the other tables of the import, by `normalize.joins`.
+    joined_as: Literal["lines", "orders"] | None = None
+    fields: frozenset[str] = frozenset()  # that the parsed rows have, after any join
+
+    # From the statistics of products and customers, by `steps.planning`.
+    has_products: bool = False  # some line names a product
+    product_codes: pl.DataFrame | None = None  # `product_name, product_id`, for lines that have only the name
+    charges: pl.DataFrame | None = None  # `product_id, charge`, for what is not merchandise
+    zero_is_a_guest: bool = False
+
+    # From counts over whole orders, by `normalize.money_decisions` and `normalize.conversion`.
+    rows_are_orders: bool = False  # so a row's total, discount and refund are its order's
+    tax_in_prices: bool = False  # for an order whose own total does not show whether it is
+    shop_currency: str | None = None
+    rates: UserRates = field(default_factory=dict)
 
     @property
-    def holds(self) -> str | None:
+    def named_kind(self) -> str | None:
         """The kind as the user would name it."""
-        return "returns" if self.all_returns else self.kind
+        return "returns" if self.is_returns_file else self.kind
+
+    @property
+    def holds_lines(self) -> bool:
+        return self.kind == "orders" and self.joined_as != "orders"
+
+    def header_of(self, name: str) -> str | None:
+        return self.columns[name][0] if name in self.columns else None
 
     def has_any(self, names: set[str]) -> bool:
         return not names.isdisjoint(self.columns)
 
     def guessed(self, name: str) -> bool:
-        """Whether only the header's wording speaks for this field."""
+        """Whether the field was recognised only by its header's wording, and not by a preset or the user."""
         return name in self.columns and self.preset is None and name not in self.choices.map
 
+    def with_discount_as_rate(self) -> Self:
+        columns = dict(self.columns)
+        columns["discount_rate"] = columns.pop("discount")
+        return replace(self, columns=columns, discount_is_rate=True)
 
-def make_plan(
-    table: Table, options: ImportOptions, remembered: Mapping[str, Choices], *, among_others: bool = False
-) -> Plan:
-    layout = sha256("\n".join(sorted(map(fold, table.header))).encode()).hexdigest()[:16]
-    earlier = remembered.get(layout, Choices())
-    preset = find_preset(table.header)
-    if preset and options.kind not in (None, preset.kind):
-        preset = None
-    if preset:
-        table = as_preset_wants(table, preset)
-
-    given = {
-        name: found for name, wanted in options.map.items() if (found := _find(table, wanted)) is not None
-    }
-    kept = {
-        name: found
-        for name, wanted in earlier.map.items()
-        if (found := _find(table, wanted)) is not None and (not found or found not in given.values())
-    }
-    choices = earlier.model_copy(
-        update={
-            "map": kept | given,
-            # Returns often come in the layout of the orders, so neither kind says what the next file is.
-            "kind": None if options.kind in ("orders", "returns") else options.kind or earlier.kind,
-            "source": options.source,
-            "currency": options.currency or (earlier.currency if earlier.source == options.source else None),
-            "tax_included": earlier.tax_included if options.tax_included is None else options.tax_included,
-        }
-    )
-    signs = Signs(table, choices.map)
-    kind = options.kind or choices.kind or (preset.kind if preset else signs.kind(among_others=among_others))
-    as_lines = signs.as_credit_lines() if kind == "returns" and not preset else None
-    if as_lines is not None:
-        kind = "orders"
-    columns = find_columns(table.header, kind or "orders", (as_lines or {}) | choices.map, preset)
-    plan = Plan(table, kind, layout, choices, columns, preset, all_returns=as_lines is not None)
-    if table.encoding and not table.encoding.startswith(("ascii", "utf")):
-        plan.notes.append(
-            Message(
-                f"The text was read as {table.encoding}. If letters come out wrong, name another with ",
-                Option("encoding"),
-                ".",
-            )
-        )
-    if kept.keys() - given.keys():
-        plan.notes.append(f"Remembered from an earlier file like it: the columns for {', '.join(kept)}.")
-    if preset:
-        plan.notes.extend(preset.notes)
-    return plan
-
-
-def as_preset_wants(table: Table, preset: Preset) -> Table:
-    spelled = {fold(name): name for name in preset.headers}
-    # Several headers may fold alike; the first takes the preset's spelling.
-    renamed = {name: spelled.pop(fold(name)) for name in table.header if fold(name) in spelled}
-    table = table.with_cells(table.cells.rename({a: b for a, b in renamed.items() if b not in table.header}))
-    return preset.prepare(table) if preset.prepare else table
-
-
-def _find(table: Table, wanted: str) -> str | None:
-    """The header that the user means. An empty one says that no column holds the field."""
-    if not wanted or wanted in table.header:
-        return wanted
-    return next(
-        (name for name in table.header if (fold(name) or name.strip()) == (fold(wanted) or wanted)), None
-    )
-
-
-def settle_vague_header(plan: Plan) -> None:
-    """Give a column such as "Amount" or "Total" its meaning, or ask for it."""
-    taken = {name for names in plan.columns.values() for name in names}
-    vague = vague_headers([name for name in plan.table.header if name not in taken])
-    if (
-        plan.preset
-        or not vague
-        or "line_total" in plan.choices.map
-        or plan.has_any(PRICE_FIELDS - {"unit_price"})
-    ):
-        return
-    if {"unit_price", "quantity"} <= set(plan.columns):
-        return
-    may_be_units = [name for name in vague if fold(name) in ("amount", "value")]
-    name = (may_be_units if "unit_price" in plan.columns and may_be_units else vague)[0]
-    if name in may_be_units and "quantity" not in plan.columns and plan.has_any(PRODUCT_FIELDS):
-        column = plan.table.column(name)
-        is_money = column.derive(pl.col("v").str.contains(r"\p{Sc}|[.,][0-9]{2}\b|[.,][1-9]\b"))
-        evidence = pl.DataFrame({"is_money": [is_money.any()]})
-        plan.table.whole.settle("money or units", evidence, partial(_refuse_unless_money, column.place))
-    plan.columns["line_total"] = (name,)
-    plan.vague_total = True
-
-
-def _refuse_unless_money(place: Place, evidence: pl.DataFrame) -> None:
-    if not evidence["is_money"].any():
-        raise QuestionError(
-            f"{place.table}, column {place.column!r}: it could hold money or units. Say which with ",
-            Option("map", {"line_total": place.column}, {"quantity": place.column}),
-            ".",
-        )
-
-
-def check_map(plans: list[Plan], wanted: Mapping[str, str]) -> None:
-    """Every entry of `map` must name a field and a column that exist."""
-    known = sorted({name for plan in plans for name in FIELDS[plan.kind or "orders"]})
-    for name, header in wanted.items():
-        if name not in known:
-            raise RegularsError(
-                Option("map", {name: header}),
-                f": there is no field {name!r}.{did_you_mean(name, known)} "
-                f"The fields are: {', '.join(known)}.",
-            )
-        if all(_find(plan.table, header) is None for plan in plans):
-            headers = [h for plan in plans for h in plan.table.header]
-            raise RegularsError(
-                f"{plans[0].table.name} has no column {header!r}.{did_you_mean(header, headers)} "
-                f"Its columns are: {listed_columns(plans[0].table)}."
+    def require(self, *names: str, what: str) -> None:
+        """Asks for the column of `names[0]`, unless the rows have one of these fields."""
+        if self.fields.isdisjoint(names):
+            raise QuestionError(
+                f"{self.name}: no column was recognised as {what} ({names[0]}). Name it with ",
+                Option("map", {names[0]: "COLUMN"}),
+                f". The columns are: {listed_columns(self.header)}.",
             )
 
 
-def require(plan: Plan, present: set[str], *choices: str, what: str) -> None:
-    if present.isdisjoint(choices):
-        raise QuestionError(
-            f"{plan.table.name}: no column was recognised as {what} ({choices[0]}). Name it with ",
-            Option("map", {choices[0]: "COLUMN"}),
-            f". The columns are: {listed_columns(plan.table)}.",
-        )
-
-
-def listed_columns(table: Table) -> str:
-    return ", ".join(name[:40] for name in table.header[:100] if not name.startswith("\x00"))
+def listed_columns(header: Iterable[str]) -> str:
+    return ", ".join(name[:40] for name in list(header)[:100] if not name.startswith("\x00"))

@@ -1,42 +1,35 @@
 """Works out each line's units and money: after discounts, without tax, and with its share of refunds."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
-from regulars.ingest.mapping.ambiguities import refuse_repeated_figures, settle_discount
-from regulars.ingest.mapping.fields import MONEY_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.fields import MONEY_FIELDS
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
-from regulars.ingest.parsers.statuses import SOLD
-from regulars.ingest.whole import Whole
-from regulars.messages import Message, Option
+from regulars.ingest.parsers.formats import with_discount_rate
 from regulars.reference.charges import GIFT_CARD
+from regulars.reference.statuses import SOLD
 from regulars.schema import MONEY_UNIT, scale_money, spread, to_money
 
 _CENT = MONEY_UNIT // 100
 _INCLUDES_TAX = re.compile(r"incl|inkl|gross|brutto|ttc|^(total|gesamt)( amount|betrag)?$", re.IGNORECASE)
 _AMOUNT = pl.col("amount")
+# What a line's figure is called when it is the whole order's.
+ORDER_FIGURES = {"line_total": "order_total", "discount": "order_discount", "refund": "order_refund"}
 
 
 def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Adds `quantity`, `credit`, `gross`, `amount` and, where known, `discount`, `refund` and `cost`.
 
-    The rows need `order_key`, and `charge` and `is_charge` to keep order-level money off postage.
+    The rows need `order_key`, and `charge` and `is_charge` to keep order-level money off postage. For the notes,
+    `goods` is there if orders' totals were spread, and `tax_assumed` if only the header says where the tax is.
     """
-    rows = settle_discount(rows, plan)
-    refuse_repeated_figures(rows, plan)
     counted = "quantity" in rows
-    units = pl.col("quantity") if counted else pl.lit(1.0)
-    per_unit = {"unit_price", "unit_cost"}
-    rows = rows.with_columns(
-        *(to_money(pl.col(name)) for name in MONEY_FIELDS if name in rows and name not in per_unit),
-        quantity=units,
-    )
-    rows = _with_gross(_with_totals_of_orders(rows, plan), plan)
+    rows = _after_discounts(rows, plan)
     if "gross" in rows:
-        rows = _less_tax(_less_discounts(rows, plan), plan)
-        rows = _with_refunds(rows)
+        rows = _with_refunds(_less_tax(rows, plan))
     units = pl.col("quantity").fill_null(1).abs()
     if "unit_cost" in rows:
         rows = rows.with_columns(cost=to_money(pl.col("unit_cost").abs() * units))
@@ -48,16 +41,35 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     return rows.with_columns(*signed, quantity=units * (sign if counted else sign.clip(0)))
 
 
-def _with_totals_of_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Where each row is a whole order, so are its figures."""
-    says_total = plan.vague_total and _INCLUDES_TAX.search(plan.header("line_total") or "")
-    unpriced = "unit_price" not in rows and ("line_total" not in rows or says_total)
-    if not unpriced or plan.has_any(PRODUCT_FIELDS):
-        return rows
-    if plan.table.whole.any("orders of several rows", rows["order_key"].is_duplicated().any()):
-        return rows
-    names = {"line_total": "order_total", "discount": "order_discount", "refund": "order_refund"}
-    return rows.rename({own: name for own, name in names.items() if own in rows and name not in rows})
+def count_tax_evidence(rows: pl.DataFrame, plan: Plan) -> Counter[str]:
+    """How many lines are of orders whose total has `shown` where the tax is, and in how many it is `included`."""
+    rows = _with_extra(_after_discounts(rows, plan))
+    shown = rows.select(_total_shows_tax_included(rows)).to_series()
+    return Counter(included=int(shown.sum()), shown=shown.count())
+
+
+def stated_tax_included(plan: Plan) -> bool | None:
+    """Whether the prices hold the tax, by the word of the user or else of the preset."""
+    stated = plan.choices.tax_included
+    return plan.preset.tax_included if stated is None and plan.preset else stated
+
+
+def header_says_tax_included(plan: Plan) -> bool:
+    return bool(_INCLUDES_TAX.search(plan.header_of("line_total") or plan.header_of("unit_price") or ""))
+
+
+def _after_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    rows, per_unit = with_discount_rate(plan, rows), {"unit_price", "unit_cost"}
+    rows = rows.with_columns(
+        *(to_money(pl.col(name)) for name in MONEY_FIELDS if name in rows and name not in per_unit),
+        quantity=pl.col("quantity") if "quantity" in rows else pl.lit(1.0),
+    )
+    if plan.rows_are_orders:
+        rows = rows.rename(
+            {own: name for own, name in ORDER_FIGURES.items() if own in rows and name not in rows}
+        )
+    rows = _with_gross(rows, plan)
+    return _less_discounts(rows, plan) if "gross" in rows else rows
 
 
 def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -78,8 +90,6 @@ def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Lines have no price, so they share what the order's goods came to."""
-    if plan.table.whole.any("products", rows["product_id"].count(), only_for_notes=True):
-        plan.notes.append("Lines have no price, so each order's total was spread over its units.")
     if "tax" in rows and "order_tax" not in rows:
         rows = rows.rename({"tax": "order_tax"})
     if plan.choices.tax_included is False:
@@ -129,7 +139,7 @@ def _less_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 
 def _discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
-    """The part that the lines do not show yet."""
+    """The part of an order's discount that its lines do not show yet."""
     goods, off = _goods(rows), _of_order(rows, "order_discount").abs()
     if "order_total" in rows:
         unexplained = _of_order(rows, "order_total") - goods - _of_order(rows, "order_shipping")
@@ -144,12 +154,14 @@ def _discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
 
 
 def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    stated = plan.choices.tax_included
-    if stated is None and plan.preset:
-        stated = plan.preset.tax_included
+    stated = stated_tax_included(plan)
     if "tax" in rows:
         rows = rows.with_columns(pl.col("tax").abs().fill_null(0), charged=_AMOUNT)
-        included = _tax_is_in_lines(rows, plan) if stated is None else pl.lit(stated)
+        included = pl.lit(stated)
+        if stated is None:
+            shown = _line_shows_tax_included(rows)
+            rows = rows.with_columns(tax_assumed=(pl.col("tax") > 0) & ~shown)
+            included = shown | header_says_tax_included(plan)
         return rows.with_columns(amount=(_AMOUNT - pl.col("tax") * included).clip(0))
     if (
         "order_tax" not in rows
@@ -161,8 +173,9 @@ def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     if stated:
         rows = rows.with_columns(included=True)
     else:
-        rows = _with_tax_evidence(rows, plan.table.whole)
-        shipping = pl.when("shipping_was_free").then(0).otherwise(shipping)
+        rows = _with_extra(rows)
+        rows = rows.with_columns(included=_total_shows_tax_included(rows).fill_null(plan.tax_in_prices))
+        shipping = pl.when(_same(pl.col("extra"), 0)).then(0).otherwise(shipping)  # it was free
     taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD)) + shipping
     merchandise = _weight(rows).sum().over("order_key")
     share = (merchandise / taxed).fill_nan(0).clip(0, 1) * pl.col("included")
@@ -170,41 +183,28 @@ def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     return rows.with_columns(amount=_AMOUNT - _spread_by_value(rows, pl.col("on_goods")))
 
 
-def _tax_is_in_lines(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
-    header = plan.header("line_total") or plan.header("unit_price") or ""
-    assumed = bool(_INCLUDES_TAX.search(header))
-    shown = pl.lit(False)
-    if "listed" in rows and "line_total" in rows:
-        shown = _same(
-            _AMOUNT - pl.col("tax"), pl.col("listed") - (pl.col("discount") if "discount" in rows else 0)
-        )
-    unexplained = rows.select(((pl.col("tax") > 0) & ~shown).any()).item()
-    if plan.table.whole.any("tax assumed", unexplained, only_for_notes=True):
-        taken = f"Prices were taken to be {'with' if assumed else 'without'} tax."
-        plan.notes.append(Message(taken, " If not, say so with ", Option("tax_included", not assumed), "."))
-    return shown | assumed
+def _line_shows_tax_included(rows: pl.DataFrame) -> pl.Expr:
+    if "listed" not in rows or "line_total" not in rows:
+        return pl.lit(False)
+    return _same(
+        _AMOUNT - pl.col("tax"), pl.col("listed") - (pl.col("discount") if "discount" in rows else 0)
+    )
 
 
-def _with_tax_evidence(rows: pl.DataFrame, whole: Whole) -> pl.DataFrame:
-    """Prices hold the tax where goods and shipping alone make up the order's total."""
-    rows = rows.with_columns(extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
+def _with_extra(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds what the order's total holds besides its goods."""
+    return rows.with_columns(extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
+
+
+def _total_shows_tax_included(rows: pl.DataFrame) -> pl.Expr:
+    """True where goods and shipping alone make up the order's total. Null where it also holds duties or the like."""
     extra, tax, shipping = pl.col("extra"), _of_order(rows, "order_tax"), _of_order(rows, "order_shipping")
-    shown = (
+    return (
         pl.when(tax == 0).then(None)
         .when(_same(extra, shipping + tax)).then(False)
         .when(_same(extra, shipping) | _same(extra, 0)).then(True)
         .when(_same(extra, tax)).then(False)
     )  # fmt: skip
-    rows = rows.with_columns(included=shown, shipping_was_free=_same(extra, 0))
-    # An order whose total holds something else, such as duties, goes the way of most.
-    votes = rows.select(included=pl.sum("included"), shown=pl.count("included")).cast(pl.Int64)
-    return rows.with_columns(
-        pl.col("included").fill_null(whole.settle("tax in prices", votes, _most_include))
-    )
-
-
-def _most_include(votes: pl.DataFrame) -> bool:
-    return 2 * votes["included"].sum() > votes["shown"].sum()
 
 
 def _with_refunds(rows: pl.DataFrame) -> pl.DataFrame:
@@ -257,7 +257,7 @@ def _fitted_to_lines(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _spread_by_value(rows: pl.DataFrame, total: pl.Expr, value: pl.Expr = _AMOUNT) -> pl.Expr:
-    """Never more than the lines are worth."""
+    """Each line's share of an order's figure, which is never more than the line is worth."""
     weight = _weight(rows, value)
     return spread(pl.min_horizontal(total, weight.sum().over("order_key")), weight, "order_key")
 

@@ -1,15 +1,14 @@
-"""Settles the shop's currency during an import, and gives every new line its rate."""
+"""Decides the shop's currency during an import, and gives every new line its rate."""
 
-from functools import partial
+from collections import Counter
 
 import polars as pl
 
 from regulars.errors import QuestionError, RegularsError
-from regulars.ingest.mapping.joins import Part
+from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.parsers.currencies import currency_code
-from regulars.ingest.whole import Whole
 from regulars.messages import Option
-from regulars.reference.exchange_rates import UserRates, with_rates
+from regulars.reference.exchange_rates import with_rates
 from regulars.schema import TEXT
 
 
@@ -22,23 +21,18 @@ def stated_currency(established: str | None, option: str | None) -> str | None:
     return wanted
 
 
-def commonest_currency(files: list[Part], whole: Whole, *, shop_has_lines: bool) -> str | None:
-    """For a shop that has no currency yet."""
-    counts = [pl.DataFrame(schema={"currency": TEXT, "count": pl.Int64, "file": pl.Int64})]
-    for part in files:
-        named = part.rows.get_column("currency", default=pl.Series("currency", [None], TEXT))
-        counts.append(named.value_counts().with_columns(file=part.position))
-    evidence = pl.concat(counts, how="vertical_relaxed")
-    return whole.settle("shop's currency", evidence, partial(_commonest, shop_has_lines))
+def count_currencies(rows: pl.DataFrame) -> Counter[str]:
+    """The rows in each currency that is named."""
+    return Counter(
+        dict(rows["currency"].drop_nulls().value_counts().iter_rows()) if "currency" in rows else {}
+    )
 
 
-def _commonest(shop_has_lines: bool, counts: pl.DataFrame) -> str | None:
-    named = counts.drop_nulls("currency")
-    if named.is_empty():
-        return None
-    totals = named.group_by("currency").agg(pl.sum("count"))
-    currency: str = totals.sort("count", "currency", descending=[True, False])["currency"][0]
-    if shop_has_lines or named["file"].n_unique() < counts["file"].n_unique():
+def commonest_currency(exports: list[Counter[str]], *, shop_has_lines: bool) -> str | None:
+    """For a shop that has no currency yet, from each export's `count_currencies`."""
+    totals = sum(exports, Counter[str]())
+    currency = max(sorted(totals), key=totals.__getitem__, default=None)
+    if currency and (shop_has_lines or not all(exports)):
         raise QuestionError(
             f"Some of the shop's orders are in {currency}, and others name no currency. "
             "Say what those are in with ",
@@ -48,15 +42,21 @@ def _commonest(shop_has_lines: bool, counts: pl.DataFrame) -> str | None:
     return currency
 
 
-def convert(part: Part, currency: str, rates: UserRates) -> None:
-    own = pl.col("currency") if "currency" in part.rows else pl.lit(None, TEXT).alias("currency")
-    whole, unnamed = part.plan.table.whole, part.rows.select((own.is_null() & ~pl.col("void")).sum()).item()
-    if blank := whole.count_for_note("no currency", unnamed):
-        part.plan.notes.append(f"{blank:,} rows name no currency, and were taken to be in {currency}.")
-    part.rows, _ = with_rates(part.rows.with_columns(own.fill_null(currency)), currency, rates)
-    latest = part.rows.group_by("currency").agg(pl.max("ordered_at"))
-    part.plan.notes += whole.settle("rates", latest, partial(_notes, currency, rates), only_for_notes=True)
+def convert(plan: Plan, lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """The lines with `currency` and `rate`; and statistics for `conversion_notes`."""
+    if plan.shop_currency is None:
+        return lines, None
+    lines = lines if "currency" in lines else lines.with_columns(currency=pl.lit(None, TEXT))
+    stats = lines.group_by("currency").agg(pl.max("ordered_at"), count=(~pl.col("void")).sum())
+    lines = lines.with_columns(pl.col("currency").fill_null(plan.shop_currency))
+    return with_rates(lines, plan.shop_currency, plan.rates)[0], stats.cast({"currency": pl.String})
 
 
-def _notes(currency: str, rates: UserRates, latest: pl.DataFrame) -> list[str]:
-    return with_rates(latest, currency, rates)[1]
+def conversion_notes(plan: Plan, stats: list[pl.DataFrame]) -> list[str]:
+    if plan.shop_currency is None or not stats:
+        return []
+    latest = pl.concat(stats)
+    _, notes = with_rates(latest, plan.shop_currency, plan.rates)
+    if blank := latest.filter(pl.col("currency").is_null())["count"].sum():
+        return [f"{blank:,} rows name no currency, and were taken to be in {plan.shop_currency}.", *notes]
+    return notes

@@ -1,19 +1,22 @@
-"""Turns the parsed rows of an order file into order lines, each with its place in the account."""
+"""Applies a plan to a bucket of parsed rows, which holds whole orders. That gives order lines."""
 
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import polars as pl
 
 from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS
-from regulars.ingest.mapping.plan import Plan, require
+from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
-from regulars.ingest.normalize.amounts import with_amounts
-from regulars.ingest.normalize.keys import identify
-from regulars.ingest.parsers.statuses import CANCELLED, FAILED, REFUNDED, SOLD
-from regulars.ingest.readers.table import ROW
-from regulars.ingest.whole import Whole
+from regulars.ingest.normalize.amounts import header_says_tax_included, with_amounts
+from regulars.ingest.normalize.keys import product_key, unambiguous, with_keys
+from regulars.ingest.normalize.money_decisions import count_repeated_figures
+from regulars.ingest.readers.table import POSITION, ROW
+from regulars.ingest.stats import as_strings
 from regulars.messages import Message, Option
 from regulars.reference.charges import charge_kinds, usual_names
+from regulars.reference.statuses import CANCELLED, FAILED, REFUNDED, SOLD
 from regulars.schema import ORDER_LINES, TABLES, TEXT, conform
 from regulars.store.settings import ProductSettings
 
@@ -22,47 +25,61 @@ _NOT_CHARGED = "nothing was charged (stock notes, free items)"
 # Lines set aside for these reasons are still a copy of their order, and replace an earlier one.
 VOIDED = [_CANCELLED, _FAILED, _NOT_CHARGED]
 
-CHARGES = "charges"
-STATED = pl.Schema({**TABLES["contacts"], "phone": pl.String(), "shard_hash": pl.UInt32(), ROW: pl.Int64()})
+CONTACTS = pl.Schema(
+    {**TABLES["contacts"], "phone": pl.String(), "shard_hash": pl.UInt32(), POSITION: pl.Int64()}
+)
 _CONTACT_DETAILS = ("email", "phone", "customer_name", "accepts_marketing")
 
 # The shop's clock can be a day ahead of this machine's.
 CLOCK_SLACK = timedelta(hours=26)
 
 
-def order_lines(
-    rows: pl.DataFrame, plan: Plan, settings: ProductSettings
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Order lines with ROW, `charge` and the `reason` why a line is set aside; and the customers' contacts."""
-    present = set(rows.columns)
-    require_order_fields(plan, present)
-    _note_what_is_missing(plan, present)
-    _note_unpacked_rows(plan, rows)
-    rows = identify(
-        with_full_names(rows),
-        source=plan.choices.source,
-        status_is_the_orders=plan.preset is not None,
-        notes=plan.notes,
-        whole=plan.table.whole,
-    )
+@dataclass(frozen=True)
+class OrderLines:
+    lines: pl.DataFrame  # with ROW, POSITION, `charge` and the `reason` why a line is set aside
+    contacts: pl.DataFrame
+    counts: Counter[str]  # for `money_notes` and `refuse_repeated_figures`
+
+
+def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None) -> pl.DataFrame:
+    """The first half, which needs no decision on money: each row's order, customer, product, charge and status."""
+    assert plan.charges is not None
+    rows = with_keys(plan, with_full_names(rows), ids_of_emails)
     if plan.preset and plan.preset.adjust:
         rows = plan.preset.adjust(rows)
-    rows = _with_status(_with_charges(rows, settings, plan.table.whole))
-    rows = with_amounts(rows, plan)
-    rows = _with_reasons(rows)
-    kept = [name for name in (*ORDER_LINES, ROW, "charge", "reason") if name in rows]
-    return rows.select(kept), contacts(rows)
+    rows = rows.join(plan.charges.cast(TEXT), on="product_id", how="left", maintain_order="left")
+    return _with_status(rows.with_columns(is_charge=pl.col("charge").is_not_null()))
 
 
-def require_order_fields(plan: Plan, present: set[str]) -> None:
-    require(plan, present, "ordered_at", what="the order's date")
-    people = {*CUSTOMER_FIELDS, "customer_name"}
-    require(
-        plan, present, "product_id", "product_name", *people, what="the product, and none as the customer"
+def order_lines(plan: Plan, identified: pl.DataFrame) -> OrderLines:
+    """The second half: each line's money, and whether the line counts."""
+    counts = count_repeated_figures(plan, identified)
+    rows = _with_reasons(with_amounts(identified, plan))
+    counts.update(
+        totals_spread="goods" in rows, tax_assumed="tax_assumed" in rows and rows["tax_assumed"].any()
     )
+    kept = [name for name in (*ORDER_LINES, ROW, POSITION, "charge", "reason") if name in rows]
+    return OrderLines(rows.select(kept), contacts(rows), counts)
 
 
-def _note_what_is_missing(plan: Plan, present: set[str]) -> None:
+def money_notes(plan: Plan, counts: Counter[str]) -> list[str]:
+    notes: list[str] = []
+    if counts["totals_spread"] and plan.has_products:
+        notes.append("Lines have no price, so each order's total was spread over its units.")
+    if counts["tax_assumed"]:
+        assumed = header_says_tax_included(plan)
+        taken = f"Prices were taken to be {'with' if assumed else 'without'} tax."
+        notes.append(Message(taken, " If not, say so with ", Option("tax_included", not assumed), "."))
+    return notes
+
+
+def require_order_fields(plan: Plan) -> None:
+    plan.require("ordered_at", what="the order's date")
+    people = (*CUSTOMER_FIELDS, "customer_name")
+    plan.require("product_id", "product_name", *people, what="the product, and none as the customer")
+
+
+def missing_field_notes(plan: Plan) -> list[str]:
     consequences = (
         (PRODUCT_FIELDS, "There are no products: you get segments and sales, but no recommendations."),
         (
@@ -79,20 +96,12 @@ def _note_what_is_missing(plan: Plan, present: set[str]) -> None:
         ),
         ({"quantity"}, "There are no quantities: each line counts as one unit."),
     )
-    plan.notes.extend(note for fields, note in consequences if present.isdisjoint(fields))
-    if "customer_name" in present and present.isdisjoint(CUSTOMER_FIELDS):
-        plan.notes.append("There are no customer ids or emails, so customers are told apart by name.")
-
-
-def _note_unpacked_rows(plan: Plan, rows: pl.DataFrame) -> None:
-    if not plan.preset:
-        return
-    packed = plan.table.whole.count_for_note("packed rows", rows[ROW].n_unique())
-    lines = plan.table.whole.count_for_note("unpacked rows", rows.height)
-    if packed < lines:
-        plan.notes.append(
-            f"{packed:,} rows of the file hold {lines:,} order lines, and the account counts each line."
-        )
+    notes: list[str] = [note for fields, note in consequences if plan.fields.isdisjoint(fields)]
+    if "customer_name" in plan.fields and plan.fields.isdisjoint(CUSTOMER_FIELDS):
+        notes.append("There are no customer ids or emails, so customers are told apart by name.")
+    if "order_id" not in plan.fields:
+        notes.append("There are no order numbers, so a customer's lines of one day count as one order.")
+    return notes
 
 
 def with_full_names(rows: pl.DataFrame) -> pl.DataFrame:
@@ -103,23 +112,23 @@ def with_full_names(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(customer_name=full.cast(TEXT))
 
 
-def paid_lines(rows: pl.DataFrame) -> pl.DataFrame:
-    """How many paid `lines` each `product_id` has under each `product_name`."""
+def product_stats(rows: pl.DataFrame) -> pl.DataFrame:
+    """The `count` of paid lines that each `product_id` has under each `product_name`."""
     keys = [pl.col(n) if n in rows else pl.lit(None, TEXT).alias(n) for n in ("product_id", "product_name")]
     prices = [pl.col(field) != 0 for field in ("unit_price", "line_total") if field in rows]
     paid = pl.any_horizontal(prices).sum() if prices else pl.len()
-    return rows.with_columns(keys).group_by("product_id", "product_name").agg(lines=paid.cast(pl.Int64))
+    groups = rows.with_columns(keys).group_by("product_id", "product_name")
+    return as_strings(groups.agg(count=paid.cast(pl.Int64)))
 
 
-def find_charges(paid: pl.DataFrame, settings: ProductSettings) -> pl.DataFrame:
-    products = usual_names(paid)
-    return products.select("product_id", charge=charge_kinds(products, settings)).drop_nulls()
-
-
-def _with_charges(rows: pl.DataFrame, settings: ProductSettings, whole: Whole) -> pl.DataFrame:
-    charges = whole.surveyed(CHARGES, lambda: find_charges(paid_lines(rows), settings)).cast(TEXT)
-    rows = rows.join(charges, on="product_id", how="left", maintain_order="left")
-    return rows.with_columns(is_charge=pl.col("charge").is_not_null())
+def decide_products(plan: Plan, stats: pl.DataFrame, settings: ProductSettings) -> Plan:
+    uncoded = stats.filter(pl.col("product_id").is_null())
+    codes = unambiguous(stats, "product_name", "product_id").join(uncoded, on="product_name", how="semi")
+    paid = stats.cast({pl.String: TEXT})
+    paid = paid.with_columns(product_id=product_key(paid, codes))
+    products = usual_names(paid.group_by("product_id", "product_name").agg(lines=pl.sum("count")))
+    charges = as_strings(products.select("product_id", charge=charge_kinds(products, settings)).drop_nulls())
+    return replace(plan, has_products=products.height > 0, product_codes=codes, charges=charges)
 
 
 def _with_status(rows: pl.DataFrame) -> pl.DataFrame:
@@ -171,19 +180,24 @@ def contacts(rows: pl.DataFrame) -> pl.DataFrame:
     """Each customer's latest name, email and answer on marketing. The phone is not stored."""
     details = [name for name in _CONTACT_DETAILS if name in rows]
     if not details:
-        return pl.DataFrame(schema=STATED)
-    row = pl.col(ROW) if ROW in rows else pl.int_range(pl.len()).alias(ROW)
-    stated = rows.select("customer_id", "^shard_hash$", *details, row, stated_at="ordered_at")
+        return pl.DataFrame(schema=CONTACTS)
+    position = pl.col(POSITION) if POSITION in rows else pl.int_range(pl.len()).alias(POSITION)
+    stated = rows.select("customer_id", "^shard_hash$", *details, position, stated_at="ordered_at")
     stated = stated.drop_nulls("customer_id").filter(pl.col("stated_at") <= datetime.now() + CLOCK_SLACK)
-    return conform(latest_statements(stated), STATED)
+    return conform(latest_statements(stated), CONTACTS)
 
 
 def latest_statements(stated: pl.DataFrame) -> pl.DataFrame:
     """The time of each distinct statement is kept, so that files can be imported in any order."""
-    return stated.group_by(pl.exclude("stated_at", ROW)).agg(pl.max("stated_at"), pl.min(ROW)).sort(ROW)
+    return (
+        stated.group_by(pl.exclude("stated_at", POSITION))
+        .agg(pl.max("stated_at"), pl.min(POSITION))
+        .sort(POSITION)
+    )
 
 
-def storable(rows: pl.DataFrame, *also: str) -> pl.DataFrame:
-    lines = rows.select(name for name in (*ORDER_LINES, *also) if name in rows)
+def storable(rows: pl.DataFrame) -> pl.DataFrame:
+    """The lines that count or that are VOIDED, with the stored columns and POSITION."""
+    lines = rows.select(name for name in (*ORDER_LINES, POSITION) if name in rows)
     keep = rows.select(pl.col("reason").is_null() | pl.col("reason").is_in(VOIDED)).to_series()
     return lines if keep.all() else lines.filter(keep)

@@ -1,21 +1,20 @@
-"""The files beside the orders: the catalogue, customers, events, ratings and lists of returns."""
+"""Normalizes the tables beside the orders: the catalogue, customers, events, ratings and lists of returns."""
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
 
-from regulars.ingest.mapping.joins import Part
-from regulars.ingest.mapping.plan import require
+from regulars.ingest.normalize.listed_returns import without_repeats
 from regulars.ingest.normalize.orders import with_full_names
-from regulars.ingest.normalize.returned import without_repeats
-from regulars.ingest.parsers.texts import read_words, translate
+from regulars.ingest.parsers.formats import ParsedTable
+from regulars.ingest.parsers.scan import ATTRIBUTE
 from regulars.ingest.readers.table import ROW
-from regulars.reference.countries import find_country
-from regulars.reference.words import by_word, fold, folded_list
+from regulars.reference.words import by_word, fold
 from regulars.schema import TABLES, TEXT, conform, to_money
+from regulars.store.imports import StoredImports
 
 Tables = dict[str, pl.DataFrame]
 
@@ -25,59 +24,52 @@ _EVENTS = {
     "favourite": "favourite, favorite, fav, like, wishlist, wish list, add to wishlist, saved",
 }
 _EVENT_OF_WORD = by_word(_EVENTS)
-_EVERYWHERE = folded_list("all, any, world, worldwide, everywhere, *")
-_EU = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
+_CONTACT_DETAILS = ("email", "customer_name", "accepts_marketing", "country")
 
 
-def read_lists(parts: Sequence[Part]) -> defaultdict[str, list[pl.DataFrame]]:
-    tables: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
-    for part in parts:
-        if part.plan.kind not in (None, "orders"):
-            for name, table in _read_list(part).items():
-                tables[name].append(conform(table, TABLES[name]))
-    if tables["returns"]:
-        lists = [listed.with_columns(list=number) for number, listed in enumerate(tables["returns"])]
-        tables["returns"] = [without_repeats(pl.concat(lists), "list")]
-    return tables
-
-
-def _read_list(part: Part) -> Tables:
-    """The canonical tables of a file that holds no orders. `part.rows` keeps the rows that were used."""
-    readers = {
+def normalize_side_tables(
+    tables: Iterable[ParsedTable], stored: StoredImports
+) -> tuple[list[ParsedTable], Tables]:
+    """Each table with only the rows that were used; and the canonical tables that they make together."""
+    normalizers = {
         "products": _products,
         "customers": _customers,
         "events": _events,
         "ratings": _ratings,
         "returns": _returns,
     }
-    return readers[str(part.plan.kind)](part)
+    used, made = [], defaultdict(list)
+    for table in tables:
+        if table.plan.kind in normalizers:
+            table, canonical = normalizers[table.plan.kind](table)
+            for name, rows in canonical.items():
+                made[name].append(conform(rows, TABLES[name]))
+        used.append(table)
+    if "returns" in made:
+        lists = [listed.with_columns(list=number) for number, listed in enumerate(made["returns"])]
+        made["returns"] = [without_repeats(pl.concat(lists), "list")]
+    if "contacts" in made:
+        made["contacts"] = [_without_restated(contacts, stored) for contacts in made["contacts"]]
+    return used, {name: pl.concat(found) for name, found in made.items()}
 
 
-def _keep(part: Part, condition: pl.Expr, reason: str) -> None:
+def _keeping(table: ParsedTable, condition: pl.Expr, reason: str) -> ParsedTable:
     kept = condition.fill_null(False)
-    ids = [name for name in ("order_id", "customer_id", "product_id") if name in part.rows]
-    part.left_out.append(part.rows.filter(~kept).select(ROW, *ids, reason=pl.lit(reason)))
-    part.rows = part.rows.filter(kept)
+    ids = [name for name in ("order_id", "customer_id", "product_id") if name in table.rows]
+    others = table.rows.filter(~kept).select(ROW, *ids, reason=pl.lit(reason))
+    return replace(table, rows=table.rows.filter(kept), left_out=(*table.left_out, others))
 
 
-def _need(part: Part, *names: str, what: str) -> None:
-    """The first of these fields that a row has becomes its `names[0]`."""
-    require(part.plan, set(part.rows.columns), *names, what=what)
-    part.rows = part.rows.with_columns(pl.coalesce(n for n in names if n in part.rows).alias(names[0]))
-    _keep(part, pl.col(names[0]).is_not_null(), f"no {what.removeprefix('the ')}")
+def _requiring(table: ParsedTable, *names: str, what: str) -> ParsedTable:
+    """The first of these fields that a row has becomes its `names[0]`. Rows with none are left out."""
+    table.plan.require(*names, what=what)
+    rows = table.rows.with_columns(pl.coalesce(n for n in names if n in table.rows).alias(names[0]))
+    return _keeping(table.with_rows(rows), pl.col(names[0]).is_not_null(), f"no {what.removeprefix('the ')}")
 
 
-def _products(part: Part) -> Tables:
-    for name in ("ships_to", "not_ships_to"):
-        if header := part.plan.header(name):
-            column = part.plan.table.column(header)
-            codes = translate(column, _country_list, pl.String())
-            column.refuse(
-                codes.is_null() & column.values.is_not_null(), "is not a list of countries, such as DE;FR"
-            )
-            part.rows = part.rows.with_columns(column.expand(codes).alias(name))
-    _need(part, "product_id", "product_name", what="the product")
-    rows = part.rows
+def _products(table: ParsedTable) -> tuple[ParsedTable, Tables]:
+    table = _requiring(table, "product_id", "product_name", what="the product")
+    rows = table.rows
     if "stock" in rows:
         in_stock = pl.col("stock") > 0
         rows = rows.with_columns(
@@ -86,62 +78,64 @@ def _products(part: Part) -> Tables:
     if "price" in rows:
         rows = rows.with_columns(to_money(pl.col("price")))
     # A blank in a column that the file has is an answer, and lifts an earlier catalogue's restriction.
-    lifted = [
-        pl.col(name).cast(pl.String).fill_null("") for name in ("ships_to", "not_ships_to") if name in rows
-    ]
-    return {"products": rows.with_columns(lifted)}
+    lifted = pl.col("^(not_)?ships_to$").cast(pl.String).fill_null("")
+    return table, {"products": rows.with_columns(lifted)}
 
 
-def _country_list(text: str) -> str | None:
-    if fold(text) in _EVERYWHERE:
-        return "*"
-    names = [text] if find_country(text) else [name for name in re.split("[;,|/]", text) if name.strip()]
-    codes = [_EU.replace(" ", ";") if fold(name) == "eu" else find_country(name.strip()) for name in names]
-    return None if None in codes else ";".join(sorted(map(str, codes)))
-
-
-def _customers(part: Part) -> Tables:
-    table = part.plan.table
-    mapped = {header for headers in part.plan.columns.values() for header in headers}
-    own = [name for name in table.header if name not in mapped and not table.cells.schema[name].is_nested()]
-    values = {str(position): read_words(table.column(name)) for position, name in enumerate(own)}
-    part.rows = part.rows.with_columns(**values)
-    _need(part, "customer_id", "email", "phone", what="the customer")
+def _customers(table: ParsedTable) -> tuple[ParsedTable, Tables]:
+    table = _requiring(table, "customer_id", "email", "phone", what="the customer")
     # A list of customers shows how things stand on the day that it is imported.
-    tables = {"contacts": with_full_names(part.rows).with_columns(stated_at=datetime.now(), listed=True)}
-    if own:
-        long = part.rows.unpivot(list(values), index="customer_id", variable_name="attribute").drop_nulls()
-        tables["attributes"] = long.with_columns(
-            pl.col("attribute").replace(dict(zip(values, map(str.strip, own), strict=True)))
-        )
-        part.plan.notes.append(f"Kept as attributes: {', '.join(own)}.")
-    return tables
+    tables = {"contacts": with_full_names(table.rows).with_columns(stated_at=datetime.now(), listed=True)}
+    own = {name: name.removeprefix(ATTRIBUTE) for name in table.rows.columns if name.startswith(ATTRIBUTE)}
+    if not own:
+        return table, tables
+    long = table.rows.unpivot(list(own), index="customer_id", variable_name="attribute").drop_nulls()
+    tables["attributes"] = long.with_columns(
+        pl.col("attribute").replace({k: v.strip() for k, v in own.items()})
+    )
+    return table.with_rows(table.rows, f"Kept as attributes: {', '.join(own.values())}."), tables
 
 
-def _events(part: Part) -> Tables:
-    require(part.plan, set(part.rows.columns), "event", what="the kind of event")
-    meanings = {word: _EVENT_OF_WORD.get(fold(word)) for word in part.rows["event"].drop_nulls().unique()}
-    part.rows = part.rows.with_columns(
+def _without_restated(contacts: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
+    """Blanks each detail that an earlier list already gave. Lists have no date, so a repeat would pass for news."""
+    # A repeated no may be a second opt-out, which must never be lost.
+    theirs = pl.col("listed") & pl.col("customer_id").is_in(contacts["customer_id"].implode())
+    earlier = stored.table("contacts", theirs).with_columns(
+        pl.when("accepts_marketing").then("accepts_marketing")
+    )
+    for detail in _CONTACT_DETAILS:
+        said = earlier.select("customer_id", detail, repeated=True).unique()
+        contacts = contacts.join(said, on=["customer_id", detail], how="left", maintain_order="left")
+        contacts = contacts.with_columns(pl.when(pl.col("repeated").is_null()).then(detail)).drop("repeated")
+    return contacts
+
+
+def _events(table: ParsedTable) -> tuple[ParsedTable, Tables]:
+    table.plan.require("event", what="the kind of event")
+    meanings = {word: _EVENT_OF_WORD.get(fold(word)) for word in table.rows["event"].drop_nulls().unique()}
+    rows = table.rows.with_columns(
         pl.col("event").replace_strict(meanings, default=None, return_dtype=pl.String)
     )
-    _keep(part, pl.col("event").is_not_null(), "not a view, cart or favourite")
-    _need(part, "customer_id", "email", what="the customer")
-    _need(part, "product_id", what="the product")
-    return {"events": part.rows}
+    table = _keeping(table.with_rows(rows), pl.col("event").is_not_null(), "not a view, cart or favourite")
+    table = _requiring(table, "customer_id", "email", what="the customer")
+    table = _requiring(table, "product_id", what="the product")
+    return table, {"events": table.rows}
 
 
-def _ratings(part: Part) -> Tables:
-    _need(part, "customer_id", "email", what="the customer")
-    _need(part, "product_id", what="the product")
-    _need(part, "rating", what="the rating")
-    return {"ratings": part.rows}
+def _ratings(table: ParsedTable) -> tuple[ParsedTable, Tables]:
+    table = _requiring(table, "customer_id", "email", what="the customer")
+    table = _requiring(table, "product_id", what="the product")
+    table = _requiring(table, "rating", what="the rating")
+    return table, {"ratings": table.rows}
 
 
-def _returns(part: Part) -> Tables:
-    _need(part, "order_id", what="the order")
-    if "product_id" not in part.rows:
-        part.plan.notes.append("No column names a product, so each listed order counts as wholly returned.")
-    if "returned" in part.rows:
-        _keep(part, pl.col("returned"), "not marked as returned")
-    units = [pl.col("quantity").abs()] if "quantity" in part.rows else []
-    return {"returns": part.rows.with_columns(*units, source=pl.lit(part.plan.choices.source or "", TEXT))}
+def _returns(table: ParsedTable) -> tuple[ParsedTable, Tables]:
+    table = _requiring(table, "order_id", what="the order")
+    if "product_id" not in table.rows:
+        table = table.with_rows(
+            table.rows, "No column names a product, so each listed order counts as wholly returned."
+        )
+    if "returned" in table.rows:
+        table = _keeping(table, pl.col("returned"), "not marked as returned")
+    source = pl.lit(table.plan.choices.source or "", TEXT)
+    return table, {"returns": table.rows.with_columns(pl.col("^quantity$").abs(), source=source)}

@@ -6,7 +6,6 @@ from functools import cache
 import polars as pl
 
 from regulars.errors import QuestionError, RegularsError
-from regulars.ingest.readers.table import ROW, Table
 from regulars.messages import Option
 
 SIGNS = {
@@ -53,7 +52,7 @@ SHARED_SIGNS = {
     "Rs": ("INR", "PKR", "LKR", "NPR"),
 }
 _WORDS = "|".join(sign for sign in [*SIGNS, *SHARED_SIGNS] if sign.isalpha())
-CURRENCY_MARK = rf"(?:[A-Z]{{1,2}} ?)?\p{{Sc}}|[A-Z]{{3}}|EURO|eur|usd|gbp|chf|(?:{_WORDS})\.?"
+CURRENCY_SIGN = rf"(?:[A-Z]{{1,2}} ?)?\p{{Sc}}|[A-Z]{{3}}|EURO|eur|usd|gbp|chf|(?:{_WORDS})\.?"
 
 # The ECB has rates for these, but the ISO list of current currencies has dropped them.
 _REPLACED_BY_THE_EURO = {"BGN", "HRK", "LTL", "LVL", "EEK", "SKK"}
@@ -74,23 +73,18 @@ def currency_code(text: str) -> str:
     return code
 
 
-def read_currencies(
-    table: Table, marks: dict[str, pl.Series], *, given: str | None, shop: str | None
-) -> pl.Series:
-    """Each row's ISO code, from the first column of `marks` that has a code or a sign. Null is the shop's own."""
-    first = pl.select(pl.coalesce(marks.values())).to_series()
-    written = first.drop_nulls().unique().cast(pl.String).sort().to_list()
-    several = table.whole.settle(
-        "several currencies", pl.DataFrame({"v": written}, {"v": pl.String}), _several
-    )
+def decide_currency_codes(
+    table: str, written: pl.DataFrame, *, given: str | None, shop: str | None
+) -> dict[str, str | None]:
+    """The ISO code for each `currency` that is `written`, first in some `row` and column `text`. None is the shop's."""
     codes: dict[str, str | None] = {}
-    for mark in written:
-        sign = mark.replace(" ", "").rstrip(".")
+    for text, row, header in written.sort("currency").select("currency", "row", "text").iter_rows():
+        sign = text.replace(" ", "").rstrip(".")
         try:
             if sign not in SHARED_SIGNS:
-                codes[mark] = currency_code(sign)
-            elif given or shop in SHARED_SIGNS[sign] or (shop is None and not several):
-                codes[mark] = given or shop
+                codes[text] = currency_code(sign)
+            elif given or shop in SHARED_SIGNS[sign] or (shop is None and written.height == 1):
+                codes[text] = given or shop
             else:
                 raise QuestionError(
                     f"several currencies use the sign {sign!r}. Name it with ",
@@ -98,20 +92,12 @@ def read_currencies(
                     ".",
                 )
         except RegularsError as error:
-            at = (first == mark).arg_true()[0]
-            header = next(header for header, column in marks.items() if column[at] == mark)
-            raise type(error)(
-                f"{table.name}, row {table.cells[ROW][at]}, column {header!r}: ", error.message
-            ) from None
-    return first.replace_strict(codes, default=None, return_dtype=pl.String).cast(first.dtype)
-
-
-def _several(marks: pl.DataFrame) -> bool:
-    return marks["v"].n_unique() > 1
+            raise type(error)(f"{table}, row {row}, column {header!r}: ", error.message) from None
+    return codes
 
 
 def currency_in_header(headers: str) -> str | None:
     """The currency that headers such as "Price (EUR)" name, if they name just one."""
-    marks = re.findall(r"[(\[](?:in )?([A-Z]{3}|[€£])[)\]]", headers)
-    codes = {SIGNS.get(mark, mark) for mark in marks}
+    signs = re.findall(r"[(\[](?:in )?([A-Z]{3}|[€£])[)\]]", headers)
+    codes = {SIGNS.get(sign, sign) for sign in signs}
     return codes.pop() if len(codes) == 1 and codes <= _codes() else None

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 
 import polars as pl
 
+from regulars.ingest.options import DATE_ORDERS
 from regulars.ingest.parsers.numbers import BLANKS
-from regulars.ingest.readers.table import Column, Place, Table
+from regulars.ingest.readers.table import Column, ColumnLocation, Table
 from regulars.messages import Message, Option
 from regulars.schema import TIME
 
@@ -39,47 +39,68 @@ _SECOND = 1_000_000
 _SURELY_A_DATE = datetime(1971, 1, 1)
 
 
-def read_dates(
-    table: Table, name: str, *, chosen: str | None, remembered: str | None, timezone: str | None
-) -> tuple[pl.Series, str | None]:
-    """Times on the shop's clock, and the order of day and month where the column has one.
+def scan_dates(
+    table: Table, header: str, *, chosen: str | None, timezone: str | None
+) -> tuple[dict[str, pl.Series], pl.DataFrame]:
+    """Times on the shop's clock under each date order that is still possible, and examples for deciding on one.
 
     A time with an offset keeps the clock time that was written, unless the shop has set its time zone.
     """
-    cells = table.cells[name]
+    cells = table.cells[header]
     if isinstance(cells.dtype, pl.Datetime):
         if timezone and cells.dtype.time_zone:
             cells = cells.dt.convert_time_zone(timezone)
-        return cells.dt.replace_time_zone(None).cast(TIME), None
-    decide = partial(_order, Place(table.name, name), chosen, remembered)
-
-    def order_beside(times: pl.Series) -> str | None:
-        """These begin with their year, but other pieces of the file may not."""
-        days = times.dt.day().unique().drop_nulls().cast(pl.Int64).to_frame("c")
-        evidence = days.with_columns(a=2000, b=1, dotted=False, row=0, text=pl.lit(""))
-        return table.whole.settle(f"order of {name}", evidence, decide)
-
+        return {"ymd": cells.dt.replace_time_zone(None).cast(TIME)}, _iso_examples(cells.clear())
     # The usual case of a large file, at a fraction of the cost.
     if cells.dtype == pl.String and (spelling := next(_fitting(cells), None)):
         plain = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
         if plain.null_count() == cells.null_count() and plain.is_between(_SURELY_A_DATE, datetime.max).all():
-            return plain, order_beside(plain)
-    column = table.column_by_runs(name)
-    text = pl.col("v")
+            return {"ymd": plain}, _iso_examples(plain)
+    column, text = table.column_by_runs(header), pl.col("v")
     filled = column.derive(~text.str.to_lowercase().is_in(BLANKS) & ~text.str.contains(_NO_DATE))
-    times = _iso(column, filled)
-    if times is None:
-        parts = _parts(column)
-        evidence = column.witnesses(parts.select("a", "b", "c", "dotted"))
-        order = table.whole.settle(f"order of {name}", evidence, decide)
-        times = _spelled(parts, order, timezone)
-    else:
-        order = order_beside(times)
-    reading = f" when read as {order}" if order else ""
-    column.refuse(
-        filled & ~times.dt.year().is_between(1900, 9999).fill_null(False), f"is not a date{reading}"
+    blank = ~filled.fill_null(False)
+
+    def is_invalid(times: pl.Series) -> pl.Series:
+        return ~blank & ~times.dt.year().is_between(1900, 9999).fill_null(False)
+
+    if (times := _iso(column, filled)) is not None:
+        column.refuse(is_invalid(times), "is not a date")
+        return {"ymd": column.expand(times.set(blank, None))}, _iso_examples(times)
+    parts = _parts(column)
+    orders = [chosen] if chosen else _possible_orders(parts.filter(pl.col("a") <= 31))
+    readings = {order: _spelled(parts, order, timezone).set(blank, None) for order in orders}
+    invalid = {order: is_invalid(times) for order, times in readings.items()}
+    ruled_out = invalid[orders[0]] | (parts["a"] <= 31).fill_null(False)
+    flags = [invalid.get(order, ruled_out).alias(f"invalid {order}") for order in DATE_ORDERS]
+    return column.expand_valid(readings, invalid), column.examples(
+        parts.select("a", "b", "c", "dotted", *flags)
     )
-    return column.expand(times.set(~filled.fill_null(False), None)), order
+
+
+def decide_date_order(
+    location: ColumnLocation, examples: pl.DataFrame, chosen: str | None, remembered: str | None
+) -> str | None:
+    """None if the order changes no date. Refuses a column with a value that is then no date."""
+    order = _order(location, chosen, remembered, examples)
+    reading = f" when read as {order}" if order else ""
+    location.refuse(examples.filter(f"invalid {order or 'dmy'}"), f"is not a date{reading}")
+    return order
+
+
+def _iso_examples(times: pl.Series) -> pl.DataFrame:
+    """These dates begin with their year, but their days count if other chunks of the file have other dates."""
+    days = times.dt.day().unique().drop_nulls().cast(pl.Int64).to_frame("c")
+    valid = {f"invalid {order}": False for order in DATE_ORDERS}
+    return days.with_columns(a=2000, b=1, dotted=False, row=0, text=pl.lit(""), **valid)
+
+
+def _possible_orders(doubtful: pl.DataFrame) -> list[str]:
+    """Those that `_order` may still give for a file that has these dates a/b/c, and under which they are dates."""
+    if (doubtful["b"] > 12).any():
+        return ["mdy"]
+    if doubtful.height and (doubtful["c"] <= 31).all():
+        return list(DATE_ORDERS)
+    return ["dmy"] if doubtful.is_empty() or (doubtful["a"] > 12).any() else ["dmy", "mdy"]
 
 
 def with_clock(days: pl.Series, clock: Column) -> pl.Series:
@@ -121,7 +142,7 @@ def _fitting(texts: pl.Series) -> Iterator[str]:
         yield from (f for f in _ISO_FORMATS if not first.str.to_datetime(f, strict=False).has_nulls())
 
 
-def _spelled(parts: pl.DataFrame, order: str | None, timezone: str | None) -> pl.Series:
+def _spelled(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Series:
     a, b, c, x, y = (pl.col(name) for name in "abcxy")
     named, year_first = pl.col("month").is_not_null() & a.is_null(), (a > 31) | (order == "ymd")
     month_first = order == "mdy"
@@ -183,7 +204,9 @@ def _parts(column: Column) -> pl.DataFrame:
     return parts.unnest("clock", "three", "two").with_columns(pl.col(*"abcxy").cast(pl.Int64))
 
 
-def _order(place: Place, chosen: str | None, remembered: str | None, parts: pl.DataFrame) -> str | None:
+def _order(
+    location: ColumnLocation, chosen: str | None, remembered: str | None, parts: pl.DataFrame
+) -> str | None:
     a, b = pl.col("a"), pl.col("b")
     doubtful = parts.filter(a <= 31)
     if doubtful.is_empty() or chosen:
@@ -193,15 +216,15 @@ def _order(place: Place, chosen: str | None, remembered: str | None, parts: pl.D
     if year_may_lead and (doubtful["b"] <= 12).all():
         if remembered:
             return remembered
-        place.refuse(
+        location.refuse(
             doubtful,
             Message("could begin with the year. Say which with ", Option("date_order", "ymd", "dmy", "mdy")),
         )
     day_first, month_first = doubtful.filter(a > 12), doubtful.filter(b > 12)
-    place.refuse(day_first.filter(b > 12), "is not a date")
+    location.refuse(day_first.filter(b > 12), "is not a date")
     if day_first.height and month_first.height:
-        row, example = place.first(day_first)
-        place.refuse(month_first, f"has the month first, but {example!r} in row {row} has the day first")
+        row, example = location.first(day_first)
+        location.refuse(month_first, f"has the month first, but {example!r} in row {row} has the day first")
     # Excel set to another country swaps day and month where it can, and leaves the other dates as text.
     converted = parts.filter(a > 31)
     if (
@@ -209,7 +232,7 @@ def _order(place: Place, chosen: str | None, remembered: str | None, parts: pl.D
         and (converted["c"] <= 12).all()
         and day_first.height + month_first.height == doubtful.height
     ):
-        place.refuse(
+        location.refuse(
             doubtful,
             "was left as text while a spreadsheet converted other dates, probably with day and month swapped. "
             "Export the file again, and import it without saving it in Excel",
@@ -218,7 +241,7 @@ def _order(place: Place, chosen: str | None, remembered: str | None, parts: pl.D
         return "dmy" if day_first.height else "mdy"
     if remembered or doubtful["dotted"].all():  # no country puts the month first between dots
         return remembered or "dmy"
-    place.refuse(
+    location.refuse(
         doubtful.filter(a != b),
         Message("could have the day or the month first. Say which with ", Option("date_order", "dmy", "mdy")),
     )

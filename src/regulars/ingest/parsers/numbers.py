@@ -1,91 +1,99 @@
 """Numbers as people write them. The decimal mark is decided from all of a column's values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.parsers.currencies import CURRENCY_MARK
+from regulars.ingest.parsers.currencies import CURRENCY_SIGN
 from regulars.ingest.readers.limits import MAX_NUMBER
-from regulars.ingest.readers.table import ROW, Column, Place, Table
+from regulars.ingest.readers.table import ROW, Column, ColumnLocation, Table
 from regulars.messages import Message, Option
 
 BLANKS = ["na", "n/a", "#n/a", "nan", "null", "none", "\\n", "<na>", "nat", "-", "--", "–", "—"]
 MARKS = (".", ",")
 
 _PARTS = (
-    rf"^(?P<lead>[-+(]?) ?(?P<before>{CURRENCY_MARK})? ?(?P<sign>[-(]?) ?"
+    rf"^(?P<lead>[-+(]?) ?(?P<before>{CURRENCY_SIGN})? ?(?P<sign>[-(]?) ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?(?:[eE][-+]?[0-9]+)?)"
-    rf"\)? ?(?P<after>{CURRENCY_MARK}|%)? ?(?P<trail>[-)]?)$"
+    rf"\)? ?(?P<after>{CURRENCY_SIGN}|%)? ?(?P<trail>[-)]?)$"
 )
 _PLAIN = r"^-?[0-9]+(?:\.[0-9]{1,2})?$"  # such a point cannot be a thousands mark
 _NO_CENTS = r"([0-9])[.,]--?"  # 12,- is twelve, not minus twelve
 _UNITS = r"(?i)^x ?| ?(x|pcs?|pieces?|units?|ea|each|stk?|stück|uds?|件|个)\.?$"
+_PLAIN_TRAITS = dict.fromkeys(("invalid .", "invalid ,", "differs", "percent", "float32"), False)
 
 
 @dataclass(frozen=True)
-class Numbers:
-    values: pl.Series
-    currency_marks: pl.Series | None = None  # the sign written with each amount, if any is
-    is_percent: bool = False
+class ScannedNumbers:
+    readings: dict[str, pl.Series]  # by decimal mark, as `Column.expand_valid` gives them
+    # With `_PLAIN_TRAITS`, and under each mark the least, the greatest and any too large number.
+    examples: pl.DataFrame
+    currency_signs: pl.Series | None = None  # written with each amount, if any is
 
 
-class NumberColumn:
-    def __init__(self, table: Table, name: str, *, counts_units: bool) -> None:
-        self._table = table
-        self._name = name
-        self.marks = set(MARKS)  # the decimal marks under which every value is a number
-        self._column: Column | None = None
-        cells = table.cells[name]
-        if cells.dtype.is_numeric() and cells.dtype != pl.Float32:
-            return
-        self._column = column = table.column(name)
-        self._signs, self._readings = _readings(column, counts_units)
-        filled = column.derive(pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS))
-        self._invalid = {mark: filled & reading.is_null() for mark, reading in self._readings.items()}
-        column.refuse(self._invalid["."] & self._invalid[","], "is not a number. Mend it or leave it blank")
-        evidence = column.witnesses(pl.DataFrame(self._invalid))
-        self.marks = table.whole.settle(f"marks of {name}", evidence, partial(_marks, column.place))
+def scan_numbers(table: Table, header: str, *, counts_units: bool) -> ScannedNumbers:
+    cells = table.cells[header]
+    if cells.dtype.is_numeric() and cells.dtype != pl.Float32:
+        values = cells.cast(pl.Float64).fill_nan(None)
+        rows = pl.DataFrame({"row": table.cells[ROW], **dict.fromkeys(MARKS, values)})
+        examples = rows.filter(_is_extreme(values)).unique(".", keep="first", maintain_order=True)
+        return ScannedNumbers({".": values}, examples.with_columns(**_PLAIN_TRAITS, text=pl.lit("")))
+    column = table.column(header)
+    signs, readings = _readings(column, counts_units)
+    filled = column.derive(pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS))
+    invalid = {mark: filled & reading.is_null() for mark, reading in readings.items()}
+    column.refuse(invalid["."] & invalid[","], "is not a number. Mend it or leave it blank")
+    traits = pl.DataFrame(readings).select(
+        *(pl.when(_is_extreme(readings[mark])).then(mark) for mark in MARKS),
+        *(invalid[mark].alias(f"invalid {mark}") for mark in MARKS),
+        differs=readings["."] != readings[","],
+        percent=signs == "%",
+        float32=cells.dtype == pl.Float32,
+    )
+    currencies = signs.replace("%", None)
+    return ScannedNumbers(
+        column.expand_valid(readings, invalid),
+        column.examples(traits),
+        column.expand(currencies) if currencies.count() else None,
+    )
 
-    def read(self, chosen: str | None, likely: str | None) -> Numbers:
-        """`chosen` is the user's word; `likely` settles only what the values leave open."""
-        column = self._column
-        if column is None:
-            return Numbers(self._checked(self._table.cells[self._name].cast(pl.Float64).fill_nan(None)))
-        if self._table.cells[self._name].dtype == pl.Float32 or (
-            self._table.numbers_are_typed and self.marks == {"."}
-        ):
-            chosen = "."
-        if chosen:
-            column.refuse(self._invalid[chosen], f"is not a number with the decimal mark {chosen!r}")
-        mark = chosen or (next(iter(self.marks)) if len(self.marks) == 1 else likely)
+
+def _is_extreme(values: pl.Series) -> pl.Series:
+    return values.eq_missing(values.min()) | values.eq_missing(values.max()) | (values.abs() >= MAX_NUMBER)
+
+
+def decide_decimal_marks(
+    columns: Mapping[ColumnLocation, pl.DataFrame], chosen: str | None, remembered: str | None, *, typed: bool
+) -> tuple[dict[ColumnLocation, str], str | None]:
+    """From each column's examples, its mark; and the mark that the table shows. One column may settle another.
+
+    `chosen` is the user's word, and `remembered` settles only what the values leave open. In a `typed` table,
+    numbers came from number cells.
+    """
+    valid = {location: _valid_marks(location, examples) for location, examples in columns.items()}
+    shown = {marks[0] for marks in valid.values() if len(marks) == 1}
+    likely = shown.pop() if len(shown) == 1 else remembered
+    decided = {}
+    for location, examples in columns.items():
+        marks = valid[location]
+        mark = "." if examples["float32"].any() or (typed and marks == ["."]) else chosen
+        if mark:
+            location.refuse(
+                examples.filter(f"invalid {mark}"), f"is not a number with the decimal mark {mark!r}"
+            )
+        mark = mark or (marks[0] if len(marks) == 1 else "." if typed else likely)
         if mark is None:
-            column.refuse(
-                self._readings["."] != self._readings[","],
-                Message(
-                    "could have a decimal mark or a thousands mark. Name the decimal mark with ",
-                    Option("decimal", ".", ","),
-                ),
-            )
-        signs = self._signs
-        currencies = signs.replace("%", None)
-        whole = self._table.whole
-        has_currency = whole.any(f"currency in {self._name}", currencies.is_not_null().any())
-        return Numbers(
-            self._checked(column.expand(self._readings[mark or "."])),
-            column.expand(currencies) if has_currency else None,
-            whole.any(f"percent in {self._name}", (signs == "%").any()),
-        )
-
-    def _checked(self, values: pl.Series) -> pl.Series:
-        too_large = (values.abs() >= MAX_NUMBER).arg_true()
-        if len(too_large):
+            doubt = "could have a decimal mark or a thousands mark. Name the decimal mark with "
+            location.refuse(examples.filter("differs"), Message(doubt, Option("decimal", ".", ",")))
+        decided[location] = mark = mark or "."
+        for row, value in examples.filter(pl.col(mark).abs() >= MAX_NUMBER).select("row", mark).iter_rows():
             raise RegularsError(
-                f"{self._table.name}, row {self._table.cells[ROW][too_large[0]]}, column {self._name!r}: "
-                f"{values[too_large[0]]:g} is past the limit of {MAX_NUMBER:,.0f}. Is it a bar code?"
+                f"{location.table}, row {row}, column {location.column!r}: "
+                f"{value:g} is past the limit of {MAX_NUMBER:,.0f}. Is it a bar code?"
             )
-        return values
+    return decided, chosen or likely
 
 
 def _readings(column: Column, counts_units: bool) -> tuple[pl.Series, dict[str, pl.Series]]:
@@ -103,12 +111,13 @@ def _readings(column: Column, counts_units: bool) -> tuple[pl.Series, dict[str, 
     return signs, {mark: parts.select(_reading(mark)).to_series() for mark in MARKS}
 
 
-def _marks(place: Place, invalid: pl.DataFrame) -> set[str]:
-    marks = {mark for mark in MARKS if not invalid[mark].any()}
+def _valid_marks(location: ColumnLocation, examples: pl.DataFrame) -> list[str]:
+    """The decimal marks under which every value is a number."""
+    marks = [mark for mark in MARKS if not examples[f"invalid {mark}"].any()]
     if not marks:
-        row, example = place.first(invalid.filter(","))
-        place.refuse(
-            invalid.filter("."),
+        row, example = location.first(examples.filter("invalid ,"))
+        location.refuse(
+            examples.filter("invalid ."),
             f"has a decimal comma, but {example!r} in row {row} has a decimal point. Write both alike",
         )
     return marks
@@ -126,17 +135,3 @@ def _reading(mark: str) -> pl.Expr:
     size = digits.str.replace_all(thousands, "").str.replace(mark, ".", literal=True)
     negative = pl.concat_str("lead", "sign", "trail").str.contains("[-(]")
     return pl.when(valid).then(size.cast(pl.Float64, strict=False) * pl.when(negative).then(-1).otherwise(1))
-
-
-def read_numbers(
-    table: Table, columns: dict[str, str], chosen: str | None, remembered: str | None
-) -> tuple[dict[str, Numbers], str | None]:
-    """Each field's numbers, and the decimal mark that the table shows. Columns settle each other's doubts."""
-    parsed = {
-        field: NumberColumn(table, name, counts_units=field in ("quantity", "stock"))
-        for field, name in columns.items()
-    }
-    shown = {mark for column in parsed.values() if len(column.marks) == 1 for mark in column.marks}
-    likely = shown.pop() if len(shown) == 1 else remembered
-    fallback = "." if table.numbers_are_typed else likely
-    return {field: column.read(chosen, fallback) for field, column in parsed.items()}, chosen or likely

@@ -1,15 +1,14 @@
 """Columns of text: ids, countries, yes and no, and words from a known list."""
 
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
 from regulars.ingest.parsers.numbers import BLANKS
-from regulars.ingest.readers.table import Column, Place
-from regulars.messages import some_of
+from regulars.ingest.readers.table import Column, ColumnLocation
 from regulars.reference.countries import find_country
+from regulars.reference.statuses import SOLD, status_of
 from regulars.reference.words import fold, folded_list
 
 GUESTS = [
@@ -31,6 +30,8 @@ _NO = folded_list(
     "opt out, declined, never subscribed, pending, suppressed, redacted, out of stock, sold out, unavailable, "
     "not available, inactive, discontinued, archived, draft, disabled"
 )
+_EVERYWHERE = folded_list("all, any, world, worldwide, everywhere, *")
+_EU = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
 
 
 def clean_id(text: pl.Expr) -> pl.Expr:
@@ -52,34 +53,34 @@ def stored_id(typed: str) -> str:
     return str(pl.select(clean_id(pl.lit(typed.strip()).str.normalize("NFC"))).item())
 
 
-def read_ids(column: Column, *, of_people: bool = False) -> pl.Series:
+def read_ids(column: Column, *, of_people: bool = False) -> tuple[pl.Series, pl.DataFrame | None]:
+    """The ids, and examples of the long numbers among them, for `refuse_rounded_ids`."""
     text = pl.col("v")
     is_plain = text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)
     if "@" in str(column.values.first(ignore_nulls=True)):
         is_plain = text.str.contains(_PLAIN_EMAIL)
     if column.derive(is_plain).all():
-        return column.expand(column.values)
+        return column.expand(column.values), None
     column.refuse(
         column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
         f"is an id that Excel has rounded, so different ids may now look alike. {_NOT_IN_EXCEL}",
     )
-    is_long = column.derive(text.str.contains("^[0-9]{17,}$"))
+    is_long, examples = column.derive(text.str.contains("^[0-9]{17,}$")), None
     if is_long.any():
         # Excel keeps 15 digits of a number and writes zeros for the rest.
         rounded = column.derive(pl.when(text.str.contains("^[0-9]{15}0+$")).then(text))
-        found = column.witnesses(pl.DataFrame({"long": is_long, "rounded": rounded})).filter("long")
-        evidence = found.filter((pl.int_range(pl.len()) < 3) | pl.col("rounded").is_null())
-        column.table.whole.settle(
-            f"digits of {column.name}", evidence, partial(_refuse_rounded, column.place)
-        )
+        found = column.examples(pl.DataFrame({"long": is_long, "rounded": rounded})).filter("long")
+        examples = found.filter((pl.int_range(pl.len()) < 3) | pl.col("rounded").is_null())
     blanks = ["", *BLANKS, *(GUESTS if of_people else ())]
     ids = column.derive(clean_id(text.str.normalize("NFC")))
-    return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None))
+    return column.expand(ids.set(ids.str.to_lowercase().is_in(blanks), None)), examples
 
 
-def _refuse_rounded(place: Place, long_numbers: pl.DataFrame) -> None:
+def refuse_rounded_ids(location: ColumnLocation, long_numbers: pl.DataFrame) -> None:
     if not long_numbers["rounded"].has_nulls() and long_numbers["rounded"].n_unique() > 2:
-        place.refuse(long_numbers, f"has lost its last digits in Excel, like all the others. {_NOT_IN_EXCEL}")
+        location.refuse(
+            long_numbers, f"has lost its last digits in Excel, like all the others. {_NOT_IN_EXCEL}"
+        )
 
 
 def read_words(column: Column) -> pl.Series:
@@ -94,14 +95,31 @@ def translate(column: Column, meaning: Callable[[str], object], dtype: pl.DataTy
     return pl.Series([None if text is None else meaning(text) for text in column.values], dtype=dtype)
 
 
-def read_countries(column: Column, notes: list[str]) -> pl.Series:
+def read_countries(column: Column) -> tuple[pl.Series, pl.DataFrame]:
+    """The countries' codes, and the values that are no country."""
     codes = translate(column, find_country, pl.String())
-    unknown = column.table.whole.distinct(
-        f"countries of {column.name}", column.values.filter(codes.is_null()), only_for_notes=True
-    )
-    if unknown:
-        notes.append(f"Not a country, and taken as unknown: {some_of(unknown)}.")
+    return column.expand(codes), column.values.filter(codes.is_null()).drop_nulls().to_frame()
+
+
+def read_country_lists(column: Column) -> pl.Series:
+    codes = translate(column, _country_list, pl.String())
+    column.refuse(codes.is_null() & column.values.is_not_null(), "is not a list of countries, such as DE;FR")
     return column.expand(codes)
+
+
+def _country_list(text: str) -> str | None:
+    if fold(text) in _EVERYWHERE:
+        return "*"
+    names = [text] if find_country(text) else [name for name in re.split("[;,|/]", text) if name.strip()]
+    codes = [_EU.replace(" ", ";") if fold(name) == "eu" else find_country(name.strip()) for name in names]
+    return None if None in codes else ";".join(sorted(map(str, codes)))
+
+
+def read_statuses(column: Column, overrides: Mapping[str, int]) -> tuple[pl.Series, pl.DataFrame]:
+    """The statuses, and the values that count as sold."""
+    special = {fold(word): status for word, status in overrides.items()}
+    statuses = translate(column, lambda text: special.get(fold(text), status_of(text)), pl.UInt8())
+    return column.expand(statuses), column.values.filter(statuses == SOLD).to_frame()
 
 
 def read_flags(column: Column) -> pl.Series:

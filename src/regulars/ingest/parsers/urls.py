@@ -3,7 +3,6 @@
 import polars as pl
 
 from regulars.ingest.readers.table import SPACES
-from regulars.messages import some_of
 
 # Browsers read a backslash as a slash and skip control characters, which could turn a path into a host.
 _USABLE = r"^(?i:https?://[^/\\\p{Cc}]|/)[^\\\p{Cc}]*$"
@@ -12,17 +11,13 @@ _FURTHER_ADDRESSES = r"(?is)(?:\s*[,;|\n]\s*https?://|\s*[,;|\n]\s*//|[,;]\s+/|\
 _LONGEST = 2000
 
 
-def read_addresses(cells: pl.Series, notes: list[str]) -> pl.Series:
-    """The first address of each cell, if it is http(s) or starts at the site's root. No value stops an import."""
+def read_urls(cells: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
+    """The first address of each cell, if it is http(s) or starts at the site's root; and the values left out."""
     written = _as_text(cells).str.strip_chars(SPACES).replace("", None)
     first = written.str.replace(_FURTHER_ADDRESSES, "").str.replace("^//", "https://")
     usable = first.str.contains(_USABLE) & (first.str.len_chars() <= _LONGEST)
-    if refused := written.filter(~usable).unique(maintain_order=True).to_list():
-        notes.append(
-            f"Left out of {cells.name!r}, since an address starts with https://, http:// or /: "
-            f"{some_of(refused, 3)}."
-        )
-    return first.str.replace_all(" ", "%20").set(~usable.fill_null(False), None)
+    urls = first.str.replace_all(" ", "%20").set(~usable.fill_null(False), None)
+    return urls, written.filter(~usable).unique(maintain_order=True).to_frame("v")
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

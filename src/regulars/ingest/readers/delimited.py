@@ -43,7 +43,7 @@ class Dialect:
     spaced: bool  # a space comes between the separator and a quotation mark
     escape: str | None
     line_end: str
-    recurring: list[bool]  # for each column
+    recurring: list[bool]  # for each column, whether its values recur
 
 
 def read_text(name: str, data: bytes, encoding: str | None) -> Table:
@@ -81,7 +81,7 @@ def find_dialect(name: str, data: bytes) -> Dialect | None:
 
 def read_grid(name: str, data: bytes, dialect: Dialect, first_row: int = 1) -> pl.DataFrame:
     cells = None if dialect.spaced or dialect.escape else _strict_grid(data, dialect)
-    return numbered(_forgiving_grid(name, data, dialect, first_row) if cells is None else cells, first_row)
+    return numbered(_lenient_grid(name, data, dialect, first_row) if cells is None else cells, first_row)
 
 
 def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
@@ -97,7 +97,7 @@ def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
 
 def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
     """`blocks` hold all that is not ASCII in the file, and are read only as far as needed."""
-    shown = _telling_bytes(head, blocks)
+    shown = _non_ascii_sample(head, blocks)
     encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown) + 1)["encoding"]
     if not encoding:
         raise RegularsError(
@@ -115,14 +115,14 @@ def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
 
 
-def _telling_bytes(data: bytes, blocks: Iterable[bytes]) -> bytes:
+def _non_ascii_sample(data: bytes, blocks: Iterable[bytes]) -> bytes:
     """The distinct cells beyond ASCII. Among ids, dates and English headers, a few words would drown."""
     if b"\x00" in data[:SAMPLE_BYTES]:  # UTF-16, or no text at all
         return data
-    telling = (found for block in blocks if not block.isascii() for found in _blocks_beyond_ascii(block))
+    non_ascii = (found for block in blocks if not block.isascii() for found in _non_ascii_blocks(block))
     cells = (
         cell
-        for block in islice(telling, _BLOCKS_SHOWN)
+        for block in islice(non_ascii, _BLOCKS_SHOWN)
         for line in block.splitlines()
         if not line.isascii()
         for cell in _CELL_END.split(line)
@@ -130,7 +130,7 @@ def _telling_bytes(data: bytes, blocks: Iterable[bytes]) -> bytes:
     return b" ".join(dict.fromkeys(cell for cell in cells if not cell.isascii())) or data[:SAMPLE_BYTES]
 
 
-def _blocks_beyond_ascii(data: bytes) -> Iterator[bytes]:
+def _non_ascii_blocks(data: bytes) -> Iterator[bytes]:
     start = 0
     while start < len(data):
         boundary = _CELL_END.search(data, start + SAMPLE_BYTES)
@@ -154,7 +154,7 @@ def undecodable(name: str, error: Exception) -> RegularsError:
 
 
 def _recurring(sample: list[list[str]]) -> list[bool]:
-    """Dictionaries save time and memory, except for what changes with each order and then hardly recurs."""
+    """Which columns to read as categorical. That saves time and memory, except for order numbers and times."""
     recurring = []
     for cells in zip_longest(*sample):
         runs, distinct = len(list(groupby(cells))), len(set(cells))
@@ -183,7 +183,7 @@ def _strict_grid(data: bytes, dialect: Dialect) -> pl.DataFrame | None:
         return None
 
 
-def _forgiving_grid(name: str, data: bytes, dialect: Dialect, first_row: int) -> pl.DataFrame:
+def _lenient_grid(name: str, data: bytes, dialect: Dialect, first_row: int) -> pl.DataFrame:
     """For inch marks in unquoted fields, and rows of uneven length."""
     reader = csv_rows(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), dialect)
     parts = [pl.DataFrame(schema={"0": TEXT})]

@@ -5,7 +5,7 @@ from regulars.errors import RegularsError
 MAX_COLUMNS = 2_000
 MAX_FIELD_CHARACTERS = 100_000
 MAX_UNPACKED_BYTES = 4 * 2**30
-MAX_PACKING = 200  # times smaller, for a file that is read in pieces; exports pack 5 to 30 times
+MAX_PACKING = 200  # times smaller, for a file that is read in chunks; exports pack 5 to 30 times
 MAX_SHEET_CELLS = 200_000_000
 MAX_FILES = 10_000
 MAX_NUMBER = 1e12

@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -46,41 +47,49 @@ OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _MAX_NESTING = 3
 
 
-def open_source(source: Any, options: ImportOptions) -> Iterator[Table]:
-    """A data frame may come as a pair of a name and the frame."""
+@dataclass(frozen=True)
+class Buffered:
+    """The content of a stream or a pipe, kept because an import may have to start again."""
+
+    name: str
+    data: bytes
+
+
+def list_inputs(source: Any) -> list[Any]:
+    """The files of a path, folder or list of paths. A data frame or a database is one input."""
     if isinstance(source, io.IOBase):
         content = source.read()
-        yield from _from_bytes(
-            "the stream", content.encode() if isinstance(content, str) else content, options
-        )
-    elif isinstance(source, list) and all(isinstance(item, str | os.PathLike) for item in source):
-        for item in source:
-            yield from open_source(item, options)
-    elif not isinstance(source, str | os.PathLike):
-        yield frame_table(*source) if isinstance(source, tuple) else frame_table("the data frame", source)
-    elif is_database(os.fspath(source)):
-        yield read_query(os.fspath(source), options.query)
-    else:
-        for file in files_at(source):
-            yield from _from_file(file, options)
-
-
-def files_at(source: str | os.PathLike[str]) -> list[Path]:
+        return [Buffered("the stream", content.encode() if isinstance(content, str) else content)]
+    if isinstance(source, list) and all(isinstance(item, str | os.PathLike) for item in source):
+        return [found for item in source for found in list_inputs(item)]
+    if not isinstance(source, str | os.PathLike) or is_database(os.fspath(source)):
+        return [source]
     path = Path(source).expanduser()
     if not path.is_dir():
-        return [path]
+        return [path if path.is_file() else Buffered(path.name, _read_file(path))]
     found = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
     return table_files(str(source), found)
+
+
+def read_tables(source: Any, options: ImportOptions) -> list[Table]:
+    """All the rows of one of `list_inputs`. A data frame may come as a pair of a name and the frame."""
+    if isinstance(source, Buffered):
+        return list(_from_bytes(source.name, source.data, options))
+    if not isinstance(source, str | os.PathLike):
+        return [frame_table(*source) if isinstance(source, tuple) else frame_table("the data frame", source)]
+    if is_database(os.fspath(source)):
+        return [read_query(os.fspath(source), options.query)]
+    return list(_from_bytes(Path(source).name, _read_file(Path(source)), options))
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
     return bool({"[Content_Types].xml", "content.xml"} & set(archive.namelist()))
 
 
-def _from_file(path: Path, options: ImportOptions) -> Iterator[Table]:
+def _read_file(path: Path) -> bytes:
     try:
         check_size(path.name, path.stat().st_size)
-        return _from_bytes(path.name, path.read_bytes(), options)
+        return path.read_bytes()
     except FileNotFoundError:
         nearby = [other.name for other in path.parent.glob("*")]
         raise RegularsError(f"There is no file {path}.{did_you_mean(path.name, nearby)}") from None

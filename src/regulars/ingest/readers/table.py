@@ -1,21 +1,28 @@
-"""A table as it came, and its columns as distinct values, so that each value is parsed only once."""
+"""A table of unparsed cells, and its columns as distinct values, so that each value is parsed only once."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import NoReturn
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from regulars.errors import QuestionError, RegularsError
 from regulars.ingest.readers.limits import MAX_FIELD_CHARACTERS
-from regulars.ingest.whole import Whole
 from regulars.messages import Message
 from regulars.schema import TEXT
 
 ROW = "\x00row"  # no header can have this name
-ROWS_PER_FILE = 2**32
+POSITION = "\x00position"  # counts lines from 0, of which a preset may make several from one row
 SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x00"
+
+
+class Chunk(Protocol):
+    """Consecutive rows of a large file, which can be read alone and keep the file's row numbers."""
+
+    @property
+    def height(self) -> int: ...
+    def read(self) -> "Table": ...
 
 
 @dataclass(frozen=True)
@@ -26,10 +33,8 @@ class Table:
     numbers_are_typed: bool = False  # 1.234 came from a number cell, so its point is a decimal point
     encoding: str | None = None
     past_the_header: tuple[str, ...] = ()  # the columns to the right of the last that has a title
-    # For a piece of a large file:
-    whole: Whole = field(default_factory=Whole)
-    goes_on: bool = False  # more rows follow
-    origin: int | None = None  # which of the call's files it is from
+    is_partial: bool = False  # more rows follow in the file
+    chunks: tuple[Chunk, ...] = ()  # all of a large file, of which `cells` are only the first rows
 
     @property
     def header(self) -> list[str]:
@@ -42,7 +47,7 @@ class Table:
         return Column(self, name)
 
     def column_by_runs(self, name: str) -> "Column":
-        """For times and order numbers. Its values may repeat, since finding the distinct ones costs too much."""
+        """For times and order numbers. `values` may repeat, since finding the distinct ones costs too much."""
         return Column(self, name, by_runs=self.cells[name].dtype == pl.String)
 
     def is_text(self, name: str) -> bool:
@@ -70,20 +75,21 @@ def distinct_names(titles: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Place:
-    """A column, for messages about its `witnesses`."""
+class ColumnLocation:
+    """Names a column in errors about its `Column.examples`."""
 
     table: str
     column: str
 
     @staticmethod
-    def first(witnesses: pl.DataFrame) -> tuple[int, str]:
-        row, text = witnesses.sort("row").select("row", pl.col("text").fill_null("")).row(0)
+    def first(examples: pl.DataFrame) -> tuple[int, str]:
+        row, text = examples.sort("row").select("row", pl.col("text").fill_null("")).row(0)
         return row, text if len(text) <= 60 else f"{text[:57]}..."
 
-    def refuse(self, witnesses: pl.DataFrame, problem: str) -> None:
-        if witnesses.height:
-            row, text = self.first(witnesses)
+    def refuse(self, examples: pl.DataFrame, problem: str) -> None:
+        """Raises an error about the first of the examples, if there is any."""
+        if examples.height:
+            row, text = self.first(examples)
             error = QuestionError if Message(problem).options else RegularsError
             raise error(f"{self.table}, row {row}, column {self.column!r}: {text!r} ", problem, ".")
 
@@ -115,24 +121,26 @@ class Column:
             return self._cells
         return per_value.cast(self._cells.dtype).gather(self._index)
 
-    def witnesses(self, traits: pl.DataFrame) -> pl.DataFrame:
-        """Evidence: each distinct row of the values' `traits`, with the first `row` and `text` that shows it."""
+    def expand_valid(
+        self, readings: Mapping[str, pl.Series], invalid: Mapping[str, pl.Series]
+    ) -> dict[str, pl.Series]:
+        """`expand` for each reading without an `invalid` value. If they all agree, or none is valid, for just one."""
+        first, *others = [name for name in readings if not invalid[name].any()] or list(readings)[:1]
+        differing = [name for name in others if not readings[name].equals(readings[first])]
+        return {name: self.expand(readings[name]) for name in (first, *differing)}
+
+    def examples(self, traits: pl.DataFrame) -> pl.DataFrame:
+        """Each distinct row of the values' `traits`, with the first `row` and `text` that has those traits."""
         index = self._index.to_numpy()
         first = np.zeros(len(self.values), np.uint32)
         first[index[::-1]] = np.arange(len(index), dtype=np.uint32)[::-1]
         found = traits.with_columns(row=self.table.cells[ROW].gather(first), text=self.values)
         return found.sort("row").unique(traits.columns, keep="first", maintain_order=True)
 
-    @property
-    def place(self) -> Place:
-        return Place(self.table.name, self.name)
-
     def refuse(self, flagged: pl.Series, problem: str) -> None:
         if flagged.any():
-            self.place.refuse(self.witnesses(flagged.to_frame("flagged")).filter("flagged"), problem)
-
-    def fail(self, problem: str) -> NoReturn:
-        raise RegularsError(f"{self.table.name}, column {self.name!r}: {problem}.")
+            examples = self.examples(flagged.to_frame("flagged")).filter("flagged")
+            ColumnLocation(self.table.name, self.name).refuse(examples, problem)
 
     def _as_text(self, cells: pl.Series) -> pl.Series:
         if cells.dtype == TEXT:
@@ -140,7 +148,9 @@ class Column:
         if cells.dtype == pl.List(pl.String):
             cells = cells.list.join(";")
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration, pl.Binary):
-            self.fail(f"it holds {cells.dtype}, not plain values")
+            raise RegularsError(
+                f"{self.table.name}, column {self.name!r}: it holds {cells.dtype}, not plain values."
+            )
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
             if ((cells == cells.round()) & (cells.abs() < 2**53)).all():

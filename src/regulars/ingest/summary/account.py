@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from regulars.messages import Message, Note
 
 SALE, RETURN, CHARGE, SET_ASIDE = "sale", "return", "charge", "set aside"
-FORGOTTEN = "forgotten customer"  # rows set aside for this reason are only counted
 _GAPS_SHOWN = 3
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regulars.ingest.normalize.listed_returns import mark_listed_returns, spelt_as_sold
 from regulars.ingest.normalize.order_numbers import ORDER_NUMBER
-from regulars.ingest.normalize.returned import mark_listed_returns, spelt_as_sold
 from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import ORDER_LINES, conform
 from regulars.store.imports import StoredImports
@@ -34,17 +34,19 @@ class Refunded:
         return [f"{count:,} {text}" for text, count in counts.items() if count]
 
 
-def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], held: StoredImports) -> Refunded:
+def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], stored: StoredImports) -> Refunded:
     unknown = strays = 0
     if not lists:
         files = [lines for lines in files if "refund" in lines or "returned" in lines]
     sales = [conform(lines.filter(~pl.col("void") & ~pl.col("credit")), ORDER_LINES) for lines in files]
     if lists:
         returns = pl.concat(lists)
-        stored = held.lines_where(pl.col("order_id").is_in(returns["order_id"].implode()) & ~pl.col("void"))
+        earlier = stored.lines_where(
+            pl.col("order_id").is_in(returns["order_id"].implode()) & ~pl.col("void")
+        )
         for lines in sales:
-            stored = stored.join(lines, on=ORDER_NUMBER, how="anti")
-        sales = [mark_listed_returns(pl.concat([*sales, stored.filter(~pl.col("credit"))]), returns)]
+            earlier = earlier.join(lines, on=ORDER_NUMBER, how="anti")
+        sales = [mark_listed_returns(pl.concat([*sales, earlier.filter(~pl.col("credit"))]), returns)]
         unknown = returns.join(sales[0], on=ORDER_NUMBER, how="anti")["order_id"].n_unique()
         products = (
             spelt_as_sold(returns, sales[0])

@@ -2,78 +2,51 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.mapping.joins import Part
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.mapping.trimming import EMPTY_ROW
+from regulars.ingest.normalize.forgotten import FORGOTTEN
 from regulars.ingest.normalize.orders import VOIDED
-from regulars.ingest.readers.table import ROW
-from regulars.ingest.readers.trimming import EMPTY_ROW
-from regulars.ingest.summary.account import (
-    CHARGE,
-    FORGOTTEN,
-    RETURN,
-    SALE,
-    SET_ASIDE,
-    Charge,
-    FileAccount,
-    Item,
-)
+from regulars.ingest.readers.table import POSITION, ROW
+from regulars.ingest.summary.account import CHARGE, RETURN, SALE, SET_ASIDE, Charge, FileAccount, Item
 from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import MONEY_UNIT, TABLES, conform
 
 _NOT_EMPTY = pl.col("reason") != EMPTY_ROW
 
 
-def left_out_counts(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.filter(_NOT_EMPTY)["reason"].value_counts().cast({"count": pl.Int64})
-
-
-def file_account(part: Part) -> FileAccount:
-    totals = line_totals(part.rows) if part.holds_lines else None
-    return account_of(part, totals, [left_out_counts(frame) for frame in part.left_out])
-
-
-def account_of(part: Part, totals: pl.DataFrame | None, left_out: list[pl.DataFrame]) -> FileAccount:
-    """From `line_totals` and `left_out_counts`, which may be those of several pieces, one below the other."""
-    plan, rows = part.plan, part.rows
-    if totals is not None:
-        items = _tally_orders(totals)
-    else:
-        used = "joined to the order lines" if part.joined else str(plan.kind)
-        items = [Item(kind=used, rows=rows.height)] if rows.height else []
-    for counts in left_out:
-        reasons = counts.group_by("reason").sum().sort("reason")
+def file_account(
+    plan: Plan, notes: Iterable[str], used: list[Item], left_out: Iterable[pl.DataFrame]
+) -> FileAccount:
+    items = list(used)
+    for rows in left_out:
+        reasons = rows.filter(_NOT_EMPTY)["reason"].value_counts().sort("reason")
         items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
     used_headers = {header for headers in plan.columns.values() for header in headers}
-    unused = [h for h in plan.table.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
+    unused = [h for h in plan.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
     return FileAccount(
-        name=plan.table.name,
+        name=plan.name,
         kind=plan.kind or "not used",
         preset=plan.preset.name if plan.preset else None,
-        encoding=plan.table.encoding,
+        encoding=plan.encoding,
         columns={name: " or ".join(headers) for name, headers in plan.columns.items()},
         unused_columns=[] if plan.kind == "customers" else unused,
         rows=sum(item.rows for item in items),
         items=items,
-        notes=list(dict.fromkeys(plan.notes)),
+        notes=list(dict.fromkeys(notes)),
     )
 
 
-def rows_set_aside(part: Part) -> pl.DataFrame:
-    if not part.holds_lines:
-        return rows_left_out(part)
-    void = part.rows.filter("void")
-    return rows_left_out(part, void.with_columns(amount=in_shop_currency(void, "amount")))
-
-
-def rows_left_out(part: Part, *more: pl.DataFrame) -> pl.DataFrame:
-    frames = [*part.left_out, *more]
-    named = [frame.rename({ROW: "row"}).with_columns(file=pl.lit(part.plan.table.name)) for frame in frames]
+def rows_set_aside(plan: Plan, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Rows with a `reason`, as the shop stores them."""
+    named = [frame.rename({ROW: "row"}).with_columns(file=pl.lit(plan.name)) for frame in frames]
     listed = [conform(frame, TABLES["set_aside"]) for frame in named]
     rows = pl.concat([pl.DataFrame(schema=TABLES["set_aside"]), *listed])
-    return rows.filter(_NOT_EMPTY, pl.col("reason") != FORGOTTEN).sort("row")
+    return rows.filter(_NOT_EMPTY, pl.col("reason") != FORGOTTEN).sort("row", maintain_order=True)
 
 
 def refuse_if_unusable(files: list[FileAccount]) -> None:
@@ -90,9 +63,10 @@ def line_totals(lines: pl.DataFrame) -> pl.DataFrame:
     return totals.cast({"reason": pl.String, "charge": pl.String})
 
 
-def _tally_orders(groups: pl.DataFrame) -> list[Item]:
+def order_items(groups: Iterable[pl.DataFrame]) -> list[Item]:
+    """From the `line_totals` of a file's buckets."""
     totals: dict[tuple[int, str, str], list[int]] = {}
-    for reason, charge, credit, rows, amount in groups.rows():
+    for reason, charge, credit, rows, amount in chain.from_iterable(group.rows() for group in groups):
         if reason:
             key = (3, SET_ASIDE, reason)
         elif charge:
@@ -108,14 +82,13 @@ def _tally_orders(groups: pl.DataFrame) -> list[Item]:
     ]
 
 
-def charge_totals(part: Part) -> pl.DataFrame:
-    lines = part.rows
+def charge_totals(lines: pl.DataFrame, file_start: int) -> pl.DataFrame:
     charges = lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
         "product_id",
         "charge",
         product_name="product_name" if "product_name" in lines else "product_id",
         amount=in_shop_currency(lines, "amount"),
-        place=pl.col(ROW).cast(pl.Int64) + part.position,
+        place=pl.col(POSITION).cast(pl.Int64) + file_start,
     )
     names = pl.col("product_id", "product_name", "charge").cast(pl.String)
     return charges.group_by(names).agg(pl.min("place"), pl.sum("amount"), rows=pl.len().cast(pl.Int64))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from regulars.ingest.mapping.presets.preset import Preset
-from regulars.ingest.parsers.statuses import FAILED
+from regulars.reference.statuses import FAILED
 
 
 def _only_tax_within_prices(rows: pl.DataFrame) -> pl.DataFrame:

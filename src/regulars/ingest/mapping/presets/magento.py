@@ -3,8 +3,8 @@
 import polars as pl
 
 from regulars.ingest.mapping.presets.preset import Preset, cell
-from regulars.ingest.parsers.statuses import FAILED, REFUNDED
 from regulars.ingest.readers.table import Table
+from regulars.reference.statuses import FAILED, REFUNDED
 
 
 def _refund_in_base_currency(table: Table) -> Table:

@@ -23,7 +23,7 @@ class Preset:
     # not blank, and any other field takes the first that the file has.
     columns: Mapping[str, Headers]
     kind: str = "orders"
-    # Words of this platform that the general vocabulary in `statuses.py` would get wrong.
+    # Words of this platform that the general vocabulary in `reference/statuses.py` would get wrong.
     statuses: Mapping[str, int] = field(default_factory=dict)
     # `line_total` is before the line's `discount`, not what was paid.
     discount_is_separate: bool = False
@@ -36,7 +36,7 @@ class Preset:
     currency: str | None = None
     # Reshapes what cannot be declared. It sees the headers as this preset spells them.
     prepare: Callable[[Table], Table] | None = None
-    # `prepare` compares rows with each other, so it cannot be given a file in pieces.
+    # `prepare` compares rows with each other, so it cannot be given a file in chunks.
     compares_rows: bool = False
     # Reshapes what needs numbers: it sees fields, after any join, with `order_key`.
     adjust: Callable[[pl.DataFrame], pl.DataFrame] | None = None

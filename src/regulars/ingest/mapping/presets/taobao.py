@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from regulars.ingest.mapping.presets.preset import Preset, figure
-from regulars.ingest.parsers.statuses import FAILED
+from regulars.reference.statuses import FAILED
 
 
 def _goods_as_paid(rows: pl.DataFrame) -> pl.DataFrame:

@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell, figure
-from regulars.ingest.parsers.statuses import FAILED
 from regulars.ingest.readers.table import ROW, Table
+from regulars.reference.statuses import FAILED
 from regulars.reference.words import fold
 
 # "Pending" waits for a payment that was never made. Bank transfers and cash on delivery have other statuses.

@@ -4,30 +4,29 @@ An order has two parts, its sales and its credits, since a file of returns often
 A new copy replaces the parts that it has. A copy with sales also replaces credits that came with sales.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time
 
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.ingest.normalize.order_numbers import IS_LONE_LINE
-from regulars.ingest.repeats.copies import Aliases, Unpaired, find_copies
-from regulars.ingest.repeats.lone_lines import numbered_like
+from regulars.ingest.normalize.order_numbers import IS_ANONYMOUS_LINE
+from regulars.ingest.repeats.anonymous_lines import numbered_like
+from regulars.ingest.repeats.matching import Aliases, Unmatched, find_copies
 from regulars.schema import ORDER_LINES, TABLES, conform
-from regulars.store.imports import StoredImports
 
 Span = tuple[datetime, datetime]
 
 
 @dataclass(frozen=True)
-class Overlap:
+class Replacements:
     lines: pl.DataFrame  # the new lines that are worth storing
     superseded: pl.DataFrame
     added: int
     replaced: int
     unchanged: int
-    unpaired: Unpaired | None = None
+    unmatched: Unmatched | None = None
 
 
 def span_of(lines: pl.DataFrame) -> Span:
@@ -44,32 +43,22 @@ def whole_days(first: datetime, last: datetime) -> Span:
     return datetime.combine(first, time.min), datetime.combine(last, time.max)
 
 
-def lay_over(
-    files: list[pl.DataFrame], held: StoredImports, aliases: Aliases, *, first_key: int
-) -> list[Overlap]:
-    """Files are taken in order of their last date, so that the newest copy of an order wins."""
-    keyed = []
-    for lines in sorted(files, key=lambda lines: span_of(lines)[1]):
-        keyed.append((lines.with_columns(pl.col("order_key") + first_key), whole_days(*span_of(lines))))
-        first_key += lines.select(pl.max("order_key")).item() + 1
-    return lay_in_turn(keyed, lambda lines, span: held.lines_where(_akin_to(lines), between=span), aliases)
+def replace_repeats(
+    exports: Iterable[tuple[pl.DataFrame, Span]], stored: pl.DataFrame, aliases: Aliases
+) -> list[Replacements]:
+    """Decides which stored orders each export's orders replace. A later export also replaces an earlier one's.
 
-
-def lay_in_turn(
-    files: Iterable[tuple[pl.DataFrame, Span]],
-    held: Callable[[pl.DataFrame, Span], pl.DataFrame],
-    aliases: Aliases,
-) -> list[Overlap]:
-    """`held` gives the shop's lines of a file's days."""
-    steps: list[Overlap] = []
+    The lines are those of one bucket: all that the exports and the shop have of some order numbers. Each export
+    comes with the days that it covers in all buckets.
+    """
+    steps: list[Replacements] = []
     ends: list[datetime] = []
     superseded = pl.DataFrame(schema=TABLES["superseded"])
-    for lines, (start, end) in files:
+    for lines, (start, end) in exports:
         reaching = (step.lines for step, last in zip(steps, ends, strict=True) if last >= start)
         nearby = [other.filter(pl.col("ordered_at") >= start) for other in reaching]
-        current = pl.concat(
-            [held(lines, (start, end)), *(conform(other, ORDER_LINES) for other in nearby if other.height)]
-        )
+        of_its_days = stored.filter(pl.col("ordered_at").is_between(start, end))
+        current = pl.concat([of_its_days, *(conform(other, ORDER_LINES) for other in nearby if other.height)])
         if superseded.height:
             current = current.join(superseded, on=["order_key", "credit"], how="anti")
         steps.append(_reconcile(lines, current, aliases))
@@ -78,41 +67,41 @@ def lay_in_turn(
     return steps
 
 
-def _akin_to(lines: pl.DataFrame) -> pl.Expr:
+def related_to(lines: pl.DataFrame) -> pl.Expr:
     """Only orders with one of these numbers or customers, or with neither, can be copies, or look like them."""
     numbers = pl.concat([lines[name] for name in ("order_id", "refund_id") if name in lines]).implode()
     customers = lines["customer_id"].unique().cast(pl.String).implode()
     is_theirs = pl.col("customer_id").cast(pl.String).is_in(customers)
-    is_akin = pl.col("order_id").is_in(numbers) | pl.col("refund_id").is_in(numbers) | is_theirs
-    return is_akin | IS_LONE_LINE if lines.select(IS_LONE_LINE.any()).item() else is_akin
+    is_related = pl.col("order_id").is_in(numbers) | pl.col("refund_id").is_in(numbers) | is_theirs
+    return is_related | IS_ANONYMOUS_LINE if lines.select(IS_ANONYMOUS_LINE.any()).item() else is_related
 
 
-def _reconcile(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> Overlap:
+def _reconcile(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases) -> Replacements:
     orders = new["order_key"].n_unique()
-    held = numbered_like(held, new)
-    if held.is_empty():
-        return Overlap(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0)
-    pairs, unpaired = find_copies(new, held, aliases)
+    stored = numbered_like(stored, new)
+    if stored.is_empty():
+        return Replacements(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0)
+    pairs, unmatched = find_copies(new, stored, aliases)
     new = _keep_known_customers(new, pairs)
 
-    new_parts, held_parts = _parts(new), _parts(held).rename({"order_key": "held_key"})
-    touched = pairs.join(held_parts, on="held_key").join(
-        new_parts.select("order_key", "credit", in_both=True), on=["order_key", "credit"], how="left"
+    new_digests, stored_digests = _digests(new), _digests(stored).rename({"order_key": "stored_key"})
+    touched = pairs.join(stored_digests, on="stored_key").join(
+        new_digests.select("order_key", "credit", in_both=True), on=["order_key", "credit"], how="left"
     )
-    both_have_sales = (pl.col("in_both") & ~pl.col("credit")).any().over("order_key", "held_key")
+    both_have_sales = (pl.col("in_both") & ~pl.col("credit")).any().over("order_key", "stored_key")
     touched = touched.filter(pl.col("in_both") | both_have_sales)
     before = touched.group_by("order_key").agg(before=pl.col("digest").sum())
-    compared = before.join(new_parts.group_by("order_key").agg(pl.col("digest").sum()), on="order_key")
+    compared = before.join(new_digests.group_by("order_key").agg(pl.col("digest").sum()), on="order_key")
     same = compared.filter(pl.col("before") == pl.col("digest")).select("order_key")
-    return Overlap(
+    return Replacements(
         lines=new.join(same, on="order_key", how="anti", maintain_order="left"),
         superseded=touched.join(same, on="order_key", how="anti").select(
-            order_key="held_key", credit="credit"
+            order_key="stored_key", credit="credit"
         ),
         added=orders - compared.height,
         replaced=compared.height - same.height,
         unchanged=same.height,
-        unpaired=unpaired,
+        unmatched=unmatched,
     )
 
 
@@ -125,7 +114,7 @@ def _keep_known_customers(new: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFram
     return new.update(known, on="order_key", maintain_order="left")
 
 
-def _parts(lines: pl.DataFrame) -> pl.DataFrame:
+def _digests(lines: pl.DataFrame) -> pl.DataFrame:
     """A digest of each part's lines, in any order. It is compared here and never stored."""
     flags = [pl.col("returned").fill_null(False), pl.col("discount", "refund").fill_null(0)]
     lines = conform(lines, ORDER_LINES).with_columns(flags)

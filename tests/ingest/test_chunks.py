@@ -1,9 +1,10 @@
-"""A file that is read in pieces gives what it gives when it is read whole."""
+"""A file that is read in chunks gives what it gives when it is read whole."""
 
 import gzip
 import io
 import logging
 import zipfile
+from collections import Counter
 from datetime import date, timedelta
 
 import polars as pl
@@ -12,17 +13,17 @@ from importing import HEADER, batches, contents, imported, lines, refusal, saved
 
 from regulars import Shop
 from regulars.demo import generate_shop
-from regulars.ingest.large import cutting, heads, importing, planning
-from regulars.ingest.readers import limits
+from regulars.ingest.readers import chunks, limits, splitting
+from regulars.ingest.steps import opening
 
 
 @pytest.fixture
 def both(tmp_path, monkeypatch):
-    """A shop that reads the files of these tests whole, and one that reads them in pieces."""
-    monkeypatch.setattr(planning, "FEWEST_ROWS", 10)
-    monkeypatch.setattr(importing, "FEWEST_ROWS", 15)
-    monkeypatch.setattr(cutting, "BLOCK_BYTES", 300)
-    return Shop(tmp_path / "whole"), Shop(tmp_path / "pieces", settings={"lines_per_shard": 7})
+    """A shop that reads the files of these tests whole, and one that reads them in chunks."""
+    monkeypatch.setattr(opening, "FEWEST_ROWS", 10)
+    monkeypatch.setattr(splitting, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(chunks, "HEAD_ROWS", 8)
+    return Shop(tmp_path / "whole"), Shop(tmp_path / "chunked", settings={"lines_per_shard": 7})
 
 
 def rows(row, count=40):
@@ -34,11 +35,12 @@ def usual(n):
 
 
 def alike(both, *sources, **options):
-    whole, pieces = both
+    whole, chunked = both
     account = whole.import_(*sources, **options)
-    assert pieces.import_(*sources, **options) == account
-    assert (pieces.path / "scratch").is_dir() and not any((pieces.path / "scratch").iterdir())
-    assert contents(pieces) == contents(whole)
+    assert chunked.import_(*sources, **options) == account
+    assert (chunked.path / "scratch").is_dir() and not any((chunked.path / "scratch").iterdir())
+    assert not (whole.path / "scratch").exists()
+    assert contents(chunked) == contents(whole)
     return account
 
 
@@ -47,6 +49,14 @@ FILES = {
     + rows(lambda n: f"{n},{13 if n == 39 else 1}/02/2024,C{n},Mug,1,5"),
     "only the last row shows the decimal mark": HEADER.replace(",", ";")
     + rows(lambda n: f"{n};2024-01-05;C{n};Mug;1;{'7,5' if n == 39 else '1.250'}"),
+    "only the last row shows the date order, and rows have no number": "Date,Customer,Product,Price\n"
+    + rows(lambda n: f"0{n % 3 + 1}/{13 if n == 39 else 4}/24,C{n % 2},P{n},5"),
+    "only the last row shows that discounts are in percent": f"{HEADER.strip()},Discount\n"
+    + rows(lambda n: f"{n},2024-01-05,C1,Mug,1,5,{'10%' if n == 39 else 20}"),
+    "only the last row has a currency sign": HEADER
+    + rows(lambda n: f"{n},2024-01-05,C1,Mug,1,{'€' * (n == 39)}5"),
+    "a currency on each order's first row": "Order,Date,Customer,Product,Price,Currency\n"
+    + rows(lambda n: f"{min(n, 9)},2024-01-05,C1,P{n},12,{'USD' if n < 9 else 'EUR' * (n == 9)}"),
     "line ends in quotation marks, and inch marks": "Report\n\n"
     + HEADER
     + rows(lambda n: f"{n},2024-01-05,C1," + ('12" pan' if n == 17 else '"Two\n""lines"""') + f",1,{n % 9}")
@@ -85,6 +95,18 @@ def test_refusals_are_the_same(both, text):
     assert refusal(both[1], text) == refusal(both[0], text)
 
 
+def test_the_shops_currency_is_that_of_most_lines(both):
+    text = FILES["a currency on each order's first row"]
+    assert imported(both[1], text).currency == "EUR"
+
+
+def test_each_chunk_is_read_once(both, monkeypatch):
+    starts, read = [], chunks.TextChunk.read
+    monkeypatch.setattr(chunks.TextChunk, "read", lambda chunk: starts.append(chunk.start) or read(chunk))
+    imported(both[1], FILES["only the last row shows that the day is first"])
+    assert sorted(Counter(starts).values()) == [1, 1, 1, 2]  # the first is also read for the header
+
+
 def test_packed_text_whose_encoding_shows_late(both):
     text = HEADER + rows(usual) + "99,2024-03-01,C1,Größere Kühlbox für Getränke,1,5\n"
     alike(both, saved(both[0], gzip.compress(text.encode("cp1252")), "orders.csv.gz"))
@@ -100,7 +122,7 @@ def test_parquet_parts_in_any_order_with_lists(tmp_path):
     for number, part in enumerate(shuffled.iter_slices(shuffled.height // 2 + 1)):
         part.write_parquet(folder / f"part-{number}.parquet")
     made_up.products.write_csv(folder / "catalogue.csv")
-    both = Shop(tmp_path / "whole"), Shop(tmp_path / "pieces", settings={"lines_per_shard": 300})
+    both = Shop(tmp_path / "whole"), Shop(tmp_path / "chunked", settings={"lines_per_shard": 300})
     people = ("customers", shuffled.select("customer_id", "email", tier=pl.lit("gold")).head(9))
     returns = ("returns", shuffled.select("order_id").head(9))
     assert alike(both, folder, people, returns).refunded
@@ -147,13 +169,13 @@ def test_the_limit_is_on_packing_and_not_on_size(both, monkeypatch):
 
 
 def test_a_preview_reads_only_the_first_rows(both, monkeypatch):
-    monkeypatch.setattr(heads, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(chunks, "BLOCK_BYTES", 300)
     found = both[1].preview(saved(both[1], HEADER + rows(usual) + "1,never,C1,Mug,1,5\n"))
     assert found.problem is None
     assert found.tables[0].rows == pytest.approx(41, abs=1)
 
 
-def test_another_header_in_the_last_row_of_a_piece(both):
+def test_another_header_in_the_last_row_of_a_chunk(both):
     swapped = "Order,Date,Product,Customer,Qty,Price\n" + rows(lambda n: f"9{n},2024-03-01,Mug,C7,1,5", 25)
     alike(both, saved(both[0], HEADER + rows(usual, 8) + swapped))
     assert "Mug" not in lines(both[1], "customer_id")

@@ -9,7 +9,7 @@ from regulars.ingest.normalize.order_numbers import HAS_OWN_NUMBER, NUMBER_AND_D
 from regulars.messages import Action, Message, some_of
 from regulars.schema import DAY, TEXT
 
-_PAIR = ["order_key", "held_key", "known_as"]
+_PAIR = ["order_key", "stored_key", "known_as"]
 _CUSTOMER = pl.col("customer_id")
 _NAMED = 8
 _UNDO = Message("they count twice: take this import back with ", Action("undo"))
@@ -19,16 +19,16 @@ Aliases = Callable[[pl.Series], pl.DataFrame]  # `find_aliases`, at least for th
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """What makes an order look like a copy, although it was added."""
+class Similarity:
+    """Fields in which an added order may equal a stored one, which makes it a suspected duplicate."""
 
     fields: list[str]
     described: str
     advice: str
 
 
-LIKENESSES = (
-    Likeness(
+SIMILARITIES = (
+    Similarity(
         NUMBER_AND_DAY,
         "the number and day of another customer's order",
         Message(
@@ -37,12 +37,12 @@ LIKENESSES = (
             ", add the change to `merge` under [customers] in regulars.toml, and import again.",
         ),
     ),
-    Likeness(
+    Similarity(
         [*_SAME_PURCHASE, "ordered_at"],
         "the customer, time and amount of an order with another number",
         Message("If the exports only number their orders differently, ", _UNDO, "."),
     ),
-    Likeness(
+    Similarity(
         [*_SAME_PURCHASE, "order_id"],
         "the number, customer and amount of an order on another day",
         Message("If the exports only differ in their time zone or date column, ", _UNDO, "."),
@@ -51,41 +51,41 @@ LIKENESSES = (
 
 
 @dataclass(frozen=True)
-class Doubt:
-    likeness: Likeness
+class SuspectedDuplicates:
+    similarity: Similarity
     count: int
     first_numbers: list[str]
 
 
 @dataclass(frozen=True)
-class Unpaired:
+class Unmatched:
     """Orders without a copy on the other side."""
 
     new: pl.DataFrame
-    held: pl.DataFrame
+    stored: pl.DataFrame
 
     @classmethod
-    def of(cls, new: pl.DataFrame, held: pl.DataFrame) -> "Unpaired":
-        """From lines."""
-        return cls(_orders(new), _orders(held).rename({"order_key": "held_key"}))
+    def of(cls, new: pl.DataFrame, stored: pl.DataFrame) -> "Unmatched":
+        """From the lines of each side."""
+        return cls(_orders(new), _orders(stored).rename({"order_key": "stored_key"}))
 
-    def doubts(self, likenesses: Iterable[Likeness] = LIKENESSES) -> list[Doubt]:
+    def suspects(self, similarities: Iterable[Similarity]) -> list[SuspectedDuplicates]:
         found = []
-        for likeness in likenesses:
-            new = self.new.filter(HAS_OWN_NUMBER) if likeness.fields == NUMBER_AND_DAY else self.new
-            numbers = new.join(self.held, on=likeness.fields, how="semi")["order_id"]
-            found.append(Doubt(likeness, len(numbers), numbers.sort().head(_NAMED).to_list()))
+        for similarity in similarities:
+            new = self.new.filter(HAS_OWN_NUMBER) if similarity.fields == NUMBER_AND_DAY else self.new
+            numbers = new.join(self.stored, on=similarity.fields, how="semi")["order_id"]
+            found.append(SuspectedDuplicates(similarity, len(numbers), numbers.sort().head(_NAMED).to_list()))
         return found
 
 
-def doubt_notes(doubts: list[Doubt]) -> list[str]:
+def duplicate_notes(suspects: list[SuspectedDuplicates]) -> list[str]:
     notes: list[str] = []
-    for likeness in LIKENESSES:
-        alike = [doubt for doubt in doubts if doubt.likeness == likeness]
-        if count := sum(doubt.count for doubt in alike):
-            numbers = some_of(sorted(n for doubt in alike for n in doubt.first_numbers), _NAMED, among=count)
+    for similarity in SIMILARITIES:
+        alike = [found for found in suspects if found.similarity == similarity]
+        if count := sum(found.count for found in alike):
+            numbers = some_of(sorted(n for found in alike for n in found.first_numbers), _NAMED, among=count)
             notes.append(
-                Message(f"Added, although they have {likeness.described}: {numbers}. ", likeness.advice)
+                Message(f"Added, although they have {similarity.described}: {numbers}. ", similarity.advice)
             )
     return notes
 
@@ -98,18 +98,18 @@ def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFra
     return pl.concat([stated, merged]).drop_nulls().unique().cast(TEXT)
 
 
-def find_copies(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> tuple[pl.DataFrame, Unpaired]:
-    """Pairs of `order_key` and `held_key`, with the customer that a guest's order was `known_as`."""
-    pairs = [_same_refund(new, held)]
-    new, held = _orders(new), _orders(held).rename({"order_key": "held_key"})
-    for rule in (_same_customer, lambda new, held: _same_person(new, held, aliases), _once_a_guest):
-        pairs.append(rule(new, held).select(_PAIR))
-        new, held = (
+def find_copies(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases) -> tuple[pl.DataFrame, Unmatched]:
+    """Pairs of `order_key` and `stored_key`, with the customer that a guest's order was `known_as`."""
+    pairs = [_same_refund(new, stored)]
+    new, stored = _orders(new), _orders(stored).rename({"order_key": "stored_key"})
+    for rule in (_same_customer, lambda new, stored: _same_person(new, stored, aliases), _once_a_guest):
+        pairs.append(rule(new, stored).select(_PAIR))
+        new, stored = (
             new.join(pairs[-1], on="order_key", how="anti"),
-            held.join(pairs[-1], on="held_key", how="anti"),
+            stored.join(pairs[-1], on="stored_key", how="anti"),
         )
-    unpaired = Unpaired(new.join(pairs[0], on="order_key", how="anti"), held)
-    return pl.concat(pairs, how="vertical_relaxed").unique(), unpaired
+    unmatched = Unmatched(new.join(pairs[0], on="order_key", how="anti"), stored)
+    return pl.concat(pairs, how="vertical_relaxed").unique(), unmatched
 
 
 def _orders(lines: pl.DataFrame) -> pl.DataFrame:
@@ -118,44 +118,46 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
     return lines.group_by("order_key").agg(identity, pl.min("ordered_at"), amount).with_columns(DAY)
 
 
-def _same_customer(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
-    return new.join(held, on=ORDER_IDENTITY, nulls_equal=True).with_columns(known_as=None)
+def _same_customer(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    return new.join(stored, on=ORDER_IDENTITY, nulls_equal=True).with_columns(known_as=None)
 
 
-def _same_person(new: pl.DataFrame, held: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
+def _same_person(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
     """The key has changed, as from an email to an id, but the two share an email, a phone or a name."""
-    new = new.join(held, on=NUMBER_AND_DAY, how="semi")
-    held = held.join(new, on=NUMBER_AND_DAY, how="semi")
-    customers = pl.concat([new["customer_id"], held["customer_id"]]).drop_nulls().unique().cast(pl.String)
+    new = new.join(stored, on=NUMBER_AND_DAY, how="semi")
+    stored = stored.join(new, on=NUMBER_AND_DAY, how="semi")
+    customers = pl.concat([new["customer_id"], stored["customer_id"]]).drop_nulls().unique().cast(pl.String)
     known = aliases(customers) if new.height else pl.DataFrame(schema={"customer_id": TEXT, "alias": TEXT})
-    new, held = (
+    new, stored = (
         pl.concat([orders.with_columns(alias=_CUSTOMER), orders.join(known, on="customer_id")])
-        for orders in (new, held)
+        for orders in (new, stored)
     )
-    alike = new.join(held, on=[*NUMBER_AND_DAY, "alias"])
+    alike = new.join(stored, on=[*NUMBER_AND_DAY, "alias"])
     alike = alike.filter(HAS_OWN_NUMBER | (pl.col("ordered_at") == pl.col("ordered_at_right")))
-    keys = pl.col("order_key", "held_key")
+    keys = pl.col("order_key", "stored_key")
     return alike.select(keys, known_as=None).unique().filter(pl.all_horizontal(keys.is_unique()))
 
 
-def _once_a_guest(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
-    held = held.rename({"customer_id": "known_as"})
+def _once_a_guest(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    stored = stored.rename({"customer_id": "known_as"})
     was_a_guest = pl.col("known_as").is_null()
     return pl.concat(
         [
-            new.filter(_CUSTOMER.is_null()).join(held, on=NUMBER_AND_DAY),
-            new.drop_nulls("customer_id").join(held.filter(was_a_guest), on=NUMBER_AND_DAY),
+            new.filter(_CUSTOMER.is_null()).join(stored, on=NUMBER_AND_DAY),
+            new.drop_nulls("customer_id").join(stored.filter(was_a_guest), on=NUMBER_AND_DAY),
         ]
     ).filter(pl.col("order_key").is_unique() | was_a_guest)
 
 
-def _same_refund(new: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+def _same_refund(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     """One export files a refund under its own number, and another under that of its sale."""
-    new, held = (
+    new, stored = (
         lines.filter("credit")
         .select("order_key", "source", DAY, "order_id", own=pl.coalesce("^refund_id$", "order_id"))
         .unique()
-        for lines in (new, held)
+        for lines in (new, stored)
     )
-    pairs = new.join(held, on=["source", "day", "own"]).filter(pl.col("order_id") != pl.col("order_id_right"))
-    return pairs.select("order_key", held_key="order_key_right", known_as=None)
+    pairs = new.join(stored, on=["source", "day", "own"]).filter(
+        pl.col("order_id") != pl.col("order_id_right")
+    )
+    return pairs.select("order_key", stored_key="order_key_right", known_as=None)

@@ -1,7 +1,7 @@
 """Finds a table's header below any title, and gives every column a name of its own."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,8 +11,34 @@ from regulars.ingest.mapping.presets import find_preset
 from regulars.ingest.readers.limits import MAX_FIELD_CHARACTERS
 from regulars.ingest.readers.table import ROW, SPACES, Table, distinct_names
 from regulars.reference.words import fold
+from regulars.schema import TEXT
 
 HEADER_WITHIN_ROWS = 100
+
+
+@dataclass(frozen=True)
+class HeaderRow:
+    """The header that the first rows of a file showed, for naming the columns of all its chunks."""
+
+    names: list[str]
+    titled: int  # the other columns lie past the header
+    first_row: int  # of those below it
+
+    @classmethod
+    def of(cls, head: Table) -> "HeaderRow":
+        return cls(head.header, len(head.header) - len(head.past_the_header), head.cells[ROW][0])
+
+    def put_on(self, chunk: Table) -> Table:
+        """The chunk under this header, without empty rows."""
+        if not chunk.has_header:
+            names = distinct_names([*self.names, *[""] * (len(chunk.header) - len(self.names))])
+            columns = [
+                (pl.col(str(at)) if str(at) in chunk.cells else pl.lit(None, TEXT)).alias(name)
+                for at, name in enumerate(names)
+            ]
+            cells = chunk.cells.filter(pl.col(ROW) >= self.first_row).select(ROW, *columns)
+            chunk = replace(chunk, cells=cells, has_header=True, past_the_header=tuple(names[self.titled :]))
+        return with_header(chunk) or chunk
 
 
 def with_header(table: Table, mapped: Iterable[str] = ()) -> Table | None:

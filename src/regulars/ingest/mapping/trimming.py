@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.mapping.headers import known_names, under_header
 from regulars.ingest.mapping.recognition import vague_headers
-from regulars.ingest.readers.headers import known_names, under_header
 from regulars.ingest.readers.table import ROW, SPACES, Table
 
 EMPTY_ROW = "empty row"
@@ -23,7 +23,7 @@ _IS_TOTAL = rf"{_TOTAL_WORD}(\W+(général|general|for .*))?\W*$"
 _BEGINS_WITH_TOTAL = rf"{_TOTAL_WORD}(\W.{{0,30}})?$"
 _LIKE_A_DATE = r"[0-9]{5}|[0-9]\D+[0-9]+\D+[0-9]|[0-9]\W*\pL{3}\D*[0-9]|\pL{3}\D*[0-9]+\D+[0-9]"
 _LIKE_A_NUMBER = r"^\D{0,4}[0-9][0-9.,'’\s]*\D{0,6}$"
-_NO_ROWS = pl.DataFrame(schema={ROW: pl.UInt32, "reason": pl.String})
+NO_ROWS = pl.DataFrame(schema={ROW: pl.UInt32, "reason": pl.String})
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Trimmed:
 
 
 @dataclass(frozen=True)
-class _Keys:
+class _KeyColumns:
     """The columns that show whether a row belongs to the table."""
 
     date: list[str]
@@ -48,21 +48,21 @@ class _Keys:
 
 def trim(table: Table, headers: Mapping[str, str]) -> Trimmed:
     """`headers` gives the column of each field."""
-    keys = _Keys(
+    keys = _KeyColumns(
         date=[headers["ordered_at"]] if "ordered_at" in headers else [],
         numbers=[headers[name] for name in _NUMBER_FIELDS if name in headers] or vague_headers(table.header),
         ids=[headers[name] for name in _ID_FIELDS if name in headers],
     )
     if not keys.ids:
-        return Trimmed(table, _NO_ROWS)
+        return Trimmed(table, NO_ROWS)
     suspect = _suspects(table, keys)
-    trimmed = _sorted_out(table, keys, suspect) if suspect.any() else Trimmed(table, _NO_ROWS)
+    trimmed = _without_foreign_rows(table, keys, suspect) if suspect.any() else Trimmed(table, NO_ROWS)
     _refuse_overlong_rows(trimmed.body)
     return trimmed
 
 
-def _suspects(table: Table, keys: _Keys) -> pl.Series:
-    """A cheap first look, after which few rows are left to read closely."""
+def _suspects(table: Table, keys: _KeyColumns) -> pl.Series:
+    """Flags the rows that may not belong to the table. It is cheap, and leaves few rows to examine."""
     texts = [name for name in table.header if table.is_text(name)]
     with_few_ids = _count(table, keys.ids) <= 1
     thin = table.cells.filter(with_few_ids)
@@ -72,14 +72,14 @@ def _suspects(table: Table, keys: _Keys) -> pl.Series:
         if totals := values.filter(values.str.contains(_IS_TOTAL)).to_list():
             signs.append(with_few_ids & pl.col(name).is_in(totals))
     suspect = table.cells.select(pl.any_horizontal(signs).fill_null(False)).to_series()
-    witness = (keys.date or keys.ids)[0]
-    if witness not in texts:
-        return suspect | table.cells[witness].is_null()
-    cells = table.cells[witness]
+    probe = (keys.date or keys.ids)[0]
+    if probe not in texts:
+        return suspect | table.cells[probe].is_null()
+    cells = table.cells[probe]
     if keys.date and cells.dtype == pl.String and cells.str.contains(r"^[0-9]{4}-[0-9]{2}-").all():
         return suspect | cells.is_null()
-    column, text = table.column_by_runs(witness), pl.col("v")
-    odd = text.str.to_lowercase() == witness.lower()
+    column, text = table.column_by_runs(probe), pl.col("v")
+    odd = text.str.to_lowercase() == probe.lower()
     if keys.date:
         odd = ~text.str.contains(_LIKE_A_DATE) | text.str.contains(_BEGINS_WITH_TOTAL)
     return suspect | column.expand(column.derive(odd.fill_null(True)))
@@ -89,7 +89,7 @@ def _count(table: Table, names: list[str]) -> pl.Expr:
     return pl.sum_horizontal(table.filled(name).fill_null(False) for name in names)
 
 
-def _sorted_out(table: Table, keys: _Keys, suspect: pl.Series) -> Trimmed:
+def _without_foreign_rows(table: Table, keys: _KeyColumns, suspect: pl.Series) -> Trimmed:
     plain = [name for name in table.header if table.is_text(name) or table.cells[name].dtype.is_numeric()] + [
         name for name in keys.date if table.cells[name].dtype.is_temporal()
     ]
@@ -97,9 +97,9 @@ def _sorted_out(table: Table, keys: _Keys, suspect: pl.Series) -> Trimmed:
         ROW, pl.col(plain).cast(pl.String).str.strip_chars(SPACES).replace("", None)
     )
     if not set(keys.all) <= set(plain):
-        return Trimmed(table, _NO_ROWS)  # the column is refused when it is read
+        return Trimmed(table, NO_ROWS)  # the column is refused when it is read
     # Where no row is sound, there is no table for the others to be below: the values are wrong.
-    has_an_end = not table.goes_on and not suspect.all()
+    has_an_end = not table.is_partial and not suspect.all()
     rows = _traits(texts, keys).with_columns(
         after_a_gap=(table.cells[ROW].diff() > 1).fill_null(False).filter(suspect),
         at_the_end=(pl.col("row") > table.cells[ROW].filter(~suspect).max()) if has_an_end else False,
@@ -119,7 +119,7 @@ def _sorted_out(table: Table, keys: _Keys, suspect: pl.Series) -> Trimmed:
     return Trimmed(table.with_cells(body), reasons, below)
 
 
-def _traits(texts: pl.DataFrame, keys: _Keys) -> pl.DataFrame:
+def _traits(texts: pl.DataFrame, keys: _KeyColumns) -> pl.DataFrame:
     def any_fits(names: list[str], pattern: str) -> pl.Expr:
         fits = (pl.col(name).str.contains(pattern) for name in names)
         return pl.any_horizontal(False, *fits).fill_null(False)
@@ -142,7 +142,7 @@ def _traits(texts: pl.DataFrame, keys: _Keys) -> pl.DataFrame:
     )
 
 
-def _reason(keys: _Keys, columns: int) -> pl.Expr:
+def _reason(keys: _KeyColumns, columns: int) -> pl.Expr:
     cells, ids, has_number = pl.col("cells"), pl.col("ids"), pl.col("has_number")
     # In a list, an id with nothing beside it is an entry.
     is_note_in_a_list = (cells == 1) & (columns > 1) & ~pl.col("has_bare_id")

@@ -1,9 +1,8 @@
-"""Which files can be read in pieces, and how large they are, judged by their first bytes."""
+"""Which files can be read in chunks, and how large they are, judged by their first bytes."""
 
 import io
-import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,27 +11,26 @@ from typing import IO, Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.readers.database import is_database
 from regulars.ingest.readers.sources import (
     COMPRESSED,
     DAMAGE,
     OLD_EXCEL,
     PARQUET,
     ZIP,
-    files_at,
     is_workbook,
+    list_inputs,
     table_files,
 )
 
-_GLANCE_BYTES = 2**20
+_SAMPLE_BYTES = 2**20
 # A line of more bytes than this counts as several, since it takes their memory.
 USUAL_LINE_BYTES = 256
-# Pieces take twice as long, and this many shards' lines take about as much memory as a build does.
+# Reading in chunks takes longer, and this many shards' lines take about as much memory as a build does.
 _SHARDS_READ_WHOLE = 3
 
 
 @dataclass(frozen=True)
-class File:
+class SplittableFile:
     """Parquet, or text that may be packed once."""
 
     name: str
@@ -41,6 +39,9 @@ class File:
     weight: int  # in lines of the usual width
     is_parquet: bool = False
     is_packed: bool = False
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -53,40 +54,34 @@ def is_spark_frame(source: Any) -> bool:
     return type(frame).__module__.startswith("pyspark.sql")
 
 
-def members(source: Any) -> list[Any]:
-    """A source's files, each as a `File` if it can be read in pieces. Anything else is left as it is."""
-    if isinstance(source, list) and all(isinstance(item, str | os.PathLike) for item in source):
-        return [member for item in source for member in members(item)]
-    if not isinstance(source, str | os.PathLike) or is_database(os.fspath(source)):
-        return [source]
-    return [_glance(path) or path for path in files_at(source)]
+def find_inputs(sources: Sequence[Any]) -> list[list[Any]]:
+    """Each source's inputs, with a `SplittableFile` for each path that is one."""
+    listed = map(list_inputs, sources)
+    return [[(isinstance(item, Path) and _inspect(item)) or item for item in items] for items in listed]
 
 
-def is_large(sources: list[list[Any]], lines_per_shard: int) -> bool:
-    """`sources` are the `members` of each source."""
-    lines = sum(m.weight for source in sources for m in source if isinstance(m, File))
+def is_large(inputs: list[list[Any]], lines_per_shard: int) -> bool:
+    lines = sum(item.weight for items in inputs for item in items if isinstance(item, SplittableFile))
     return lines > _SHARDS_READ_WHOLE * lines_per_shard
 
 
-def _glance(path: Path) -> File | None:
-    """What is wrong with a file is left for the reader of whole files to say."""
+def _inspect(path: Path) -> SplittableFile | None:
+    """None also for a damaged file, whose fault `read_tables` will name."""
     try:
-        if not path.is_file():  # a pipe can be read only once
-            return None
         with path.open("rb") as raw, ExitStack() as stack:
             name, stream, size = _unpacking(raw, path.name, stack)
-            head = stream.read(_GLANCE_BYTES)
+            head = stream.read(_SAMPLE_BYTES)
             if head.startswith(PARQUET) and stream is raw:
                 rows = scan(path).select(pl.len()).collect().item()
-                return File(name, path.resolve(), rows, rows, is_parquet=True)
+                return SplittableFile(name, path, rows, rows, is_parquet=True)
             if not head.strip() or head.startswith((*COMPRESSED, ZIP, OLD_EXCEL, PARQUET)):
                 return None
-            if len(head) < _GLANCE_BYTES:
+            if len(head) < _SAMPLE_BYTES:
                 size = len(head)
             size = size or path.stat().st_size * len(head) // raw.tell()
             lines = max(head.count(b"\n"), head.count(b"\r")) * size // len(head)
             weight = max(lines, size // USUAL_LINE_BYTES)
-            return File(name, path.resolve(), lines, weight, is_packed=stream is not raw)
+            return SplittableFile(name, path, lines, weight, is_packed=stream is not raw)
     except (*DAMAGE, RegularsError):
         return None
 

@@ -1,4 +1,4 @@
-"""Finds where a text file can be cut. A line end inside quotation marks is no such place."""
+"""Finds where a text file can be split into chunks: at line ends that are outside quotation marks."""
 
 import codecs
 import csv
@@ -12,7 +12,6 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.ingest.large.files import USUAL_LINE_BYTES, File
 from regulars.ingest.readers.delimited import (
     READ_AS_THEY_ARE,
     SAMPLE_BYTES,
@@ -23,6 +22,7 @@ from regulars.ingest.readers.delimited import (
     unclosed,
     undecodable,
 )
+from regulars.ingest.readers.files import USUAL_LINE_BYTES, SplittableFile
 from regulars.ingest.readers.limits import check_packing
 from regulars.ingest.readers.sources import DAMAGE, damaged
 from regulars.store.writing import explaining_full_disk
@@ -33,25 +33,27 @@ _QUOTE = ord('"')
 
 
 @dataclass(frozen=True)
-class Cuts:
+class SplitText:
     path: Path  # of the text as UTF-8
     encoding: str
     dialect: Dialect
-    places: list[tuple[int, int]]  # the bytes and rows before each piece, and before the end
+    offsets: list[tuple[int, int]]  # the bytes and rows before each chunk, and before the end
     head_end: int
 
 
-def cut(file: File, encoding: str | None, scratch: Path, rows: int, head_rows: int) -> Cuts | None:
-    """Pieces of about so many `rows`. None for JSON."""
+def split_text(
+    file: SplittableFile, encoding: str | None, scratch: Path, rows: int, head_rows: int
+) -> SplitText | None:
+    """Plans chunks of about so many `rows`. Unpacks and converts the text into `scratch` if need be. None for JSON."""
     try:
-        path = file.path
+        path = file.path.resolve()
         if file.is_packed:
             with file.open() as stream:
                 path = _written(scratch, _within_limit(file, _blocks(stream)))
         with path.open("rb") as stream:
             head = stream.read(BLOCK_BYTES)
             stream.seek(0)
-            encoding = encoding or find_encoding(file.name, head, _telling_blocks(stream))
+            encoding = encoding or find_encoding(file.name, head, _non_ascii_blocks(stream))
             if encoding.lower() not in (*READ_AS_THEY_ARE, "utf-8-sig"):
                 stream.seek(0)
                 path = _written(scratch, as_utf8(file.name, _blocks(stream), encoding))
@@ -62,10 +64,10 @@ def cut(file: File, encoding: str | None, scratch: Path, rows: int, head_rows: i
             if dialect is None:
                 return None
             stream.seek(start)
-            places, head_end = _places(_row_ends(file.name, stream, dialect), start, rows, head_rows)
+            offsets, head_end = _offsets(_row_ends(file.name, stream, dialect), start, rows, head_rows)
     except DAMAGE as error:
         raise damaged(file.name, error) from None
-    return Cuts(path, encoding.lower(), dialect, places, head_end)
+    return SplitText(path, encoding.lower(), dialect, offsets, head_end)
 
 
 def as_utf8(name: str, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
@@ -80,12 +82,12 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(stream.read, BLOCK_BYTES), b"")
 
 
-def _telling_blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """Those that are not all ASCII, each up to the end of a line, so that no character is cut in two."""
+def _non_ascii_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Each goes up to the end of a line, so that no character is cut in two."""
     return (block + stream.readline(BLOCK_BYTES) for block in _blocks(stream) if not block.isascii())
 
 
-def _within_limit(file: File, blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _within_limit(file: SplittableFile, blocks: Iterable[bytes]) -> Iterator[bytes]:
     packed, unpacked = file.path.stat().st_size, 0
     for block in blocks:
         unpacked += len(block)
@@ -100,24 +102,24 @@ def _written(scratch: Path, blocks: Iterable[bytes]) -> Path:
     return path
 
 
-def _places(
+def _offsets(
     blocks: Iterable[NDArray[np.intp]], start: int, rows: int, head_rows: int
 ) -> tuple[list[tuple[int, int]], int]:
-    places, seen, end, head_end = [(start, 0)], 0, start, start
+    offsets, seen, end, head_end = [(start, 0)], 0, start, start
     for ends in blocks:
         if seen < head_rows and head_end - start < BLOCK_BYTES:
             head_end = int(ends[: head_rows - seen][-1])
         while True:
-            by_bytes = int(np.searchsorted(ends, places[-1][0] + rows * USUAL_LINE_BYTES))
-            last = min(places[-1][1] + rows - seen - 1, by_bytes)
+            by_bytes = int(np.searchsorted(ends, offsets[-1][0] + rows * USUAL_LINE_BYTES))
+            last = min(offsets[-1][1] + rows - seen - 1, by_bytes)
             if last >= len(ends):
                 break
-            places.append((int(ends[last]), seen + last + 1))
+            offsets.append((int(ends[last]), seen + last + 1))
         seen, end = seen + len(ends), int(ends[-1])
-    # A short rest joins the piece before it, so that a footer is seen together with the table's last rows.
-    if len(places) > 1 and seen - places[-1][1] < head_rows:
-        places.pop()
-    return [*places, (end, seen)], head_end
+    # A short rest joins the chunk before it, so that a footer is seen together with the table's last rows.
+    if len(offsets) > 1 and seen - offsets[-1][1] < head_rows:
+        offsets.pop()
+    return [*offsets, (end, seen)], head_end
 
 
 def _row_ends(name: str, stream: IO[bytes], dialect: Dialect) -> Iterator[NDArray[np.intp]]:

@@ -2,10 +2,6 @@
 
 import re
 
-import polars as pl
-
-from regulars.ingest.parsers.texts import translate
-from regulars.ingest.readers.table import Column
 from regulars.reference.words import by_word, fold, folded_list, words
 
 SOLD, REFUNDED, CANCELLED, FAILED = range(4)  # where a row has several statuses, the highest counts
@@ -55,13 +51,6 @@ def status_of(text: str) -> int:
     return SOLD if declined or called_off or _NOT_FINAL.intersection(parts) else max(meanings)
 
 
-def read_statuses(column: Column, overrides: dict[str, int], taken_as_sold: set[str]) -> pl.Series:
-    special = {fold(word): status for word, status in overrides.items()}
-    statuses = translate(column, lambda text: special.get(fold(text), status_of(text)), pl.UInt8())
-    taken_as_sold.update(column.values.filter(statuses == SOLD))
-    return column.expand(statuses)
-
-
-def read_credit_types(column: Column) -> pl.Series:
+def is_credit_type(text: str) -> bool:
     """Some files write a return with positive numbers, and say so in a column of types."""
-    return column.expand(translate(column, lambda text: fold(text) in _CREDITS, pl.Boolean()))
+    return fold(text) in _CREDITS

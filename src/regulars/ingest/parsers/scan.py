@@ -1,0 +1,132 @@
+"""Parses a chunk's cells as far as that needs no decision, and gathers the statistics for the decisions.
+
+Where a chunk's numbers or dates can be read in several ways, each further reading is a column of its own, from
+which `formats.apply_formats` picks later. So no cell is read or parsed twice.
+"""
+
+import polars as pl
+
+from regulars.ingest.mapping.fields import MONEY_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS, URL_FIELDS
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.mapping.presets.preset import SET_ASIDE
+from regulars.ingest.mapping.tables import MONEY_OR_UNITS
+from regulars.ingest.parsers.dates import scan_dates, with_clock
+from regulars.ingest.parsers.numbers import scan_numbers
+from regulars.ingest.parsers.texts import (
+    read_countries,
+    read_country_lists,
+    read_flags,
+    read_ids,
+    read_statuses,
+    read_words,
+    translate,
+)
+from regulars.ingest.parsers.urls import read_urls
+from regulars.ingest.readers.table import ROW, Table
+from regulars.ingest.stats import Stats, as_strings
+from regulars.reference.statuses import is_credit_type
+from regulars.reference.words import fold
+from regulars.schema import TEXT
+from regulars.threads import in_threads
+
+NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
+DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at")
+_PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
+ID_FIELDS = ("order_id", "parent_order_id", "product_id", *_PERSON_FIELDS)
+_FLAG_FIELDS = ("accepts_marketing", "available", "returned")
+READING = "\x00read as "  # between a field and a decimal mark or date order, in the name of a further reading
+ATTRIBUTE = "\x00attribute "  # before the header of a column that only describes a customer
+_LIKE_MONEY = r"\p{Sc}|[.,][0-9]{2}\b|[.,][1-9]\b"
+
+
+def scan_table(
+    plan: Plan, table: Table, date_order: str | None, timezone: str | None
+) -> tuple[pl.DataFrame, Stats]:
+    """ROW and a column for each field of the plan; and the statistics."""
+    fields = {name: table.cells[name] for name in (ROW, SET_ASIDE) if name in table.cells}
+    stats: dict[str | tuple[str, str], pl.DataFrame] = {}
+    signs: dict[str, pl.Series] = {}
+    for name, (header, *_) in plan.columns.items():
+        if name in NUMBER_FIELDS:
+            numbers = scan_numbers(table, header, counts_units=name in ("quantity", "stock"))
+            readings, stats[name, header] = numbers.readings, numbers.examples
+            if numbers.currency_signs is not None:
+                signs[header] = numbers.currency_signs
+        elif name in DATE_FIELDS:
+            readings, stats[name, header] = scan_dates(table, header, chosen=date_order, timezone=timezone)
+            if name == "ordered_at" and (clock := plan.header_of("time_of_day")):
+                readings = {order: with_clock(days, table.column(clock)) for order, days in readings.items()}
+        else:
+            continue
+        first, *further = readings
+        fields |= {name: readings[first], **{f"{name}{READING}{way}": readings[way] for way in further}}
+
+    texts = [name for name in plan.columns if name not in (*NUMBER_FIELDS, *DATE_FIELDS, "time_of_day")]
+    columns = [(name, header) for name in texts for header in plan.columns[name]]
+    parsed = in_threads(lambda column: _scan_text(plan, table, *column), columns)
+    for (name, header), (values, found) in zip(columns, parsed, strict=True):
+        fields[name] = pl.select(pl.coalesce(fields[name], values)).to_series() if name in fields else values
+        if found is not None:
+            stats[name, header] = found
+
+    if plan.kind == "customers":
+        mapped = {header for headers in plan.columns.values() for header in headers}
+        own = [
+            name for name in table.header if name not in mapped and not table.cells[name].dtype.is_nested()
+        ]
+        fields |= {ATTRIBUTE + name: read_words(table.column(name)) for name in own}
+    if plan.kind == "orders":
+        written = ({plan.columns["currency"][0]: fields["currency"]} if "currency" in fields else {}) | signs
+        if written:
+            fields["currency"] = pl.select(pl.coalesce(written.values())).to_series()
+        stats["currency"] = _currency_stats(table, written, fields.get("currency"))
+        if _total_may_be_units(plan):
+            is_money = table.column(plan.columns["line_total"][0]).derive(
+                pl.col("v").str.contains(_LIKE_MONEY)
+            )
+            stats["money or units"] = pl.DataFrame({"is_money": [is_money.any()]})
+    return pl.DataFrame(fields), stats
+
+
+def _scan_text(plan: Plan, table: Table, name: str, header: str) -> tuple[pl.Series, pl.DataFrame | None]:
+    if name in ("order_id", "parent_order_id"):
+        numbers, examples = read_ids(table.column_by_runs(header))
+        return numbers.cast(pl.String), examples
+    if name in URL_FIELDS:
+        return read_urls(table.cells[header])
+    column = table.column(header)
+    if name in ID_FIELDS:
+        return read_ids(column, of_people=name in _PERSON_FIELDS)
+    if name in STATUS_FIELDS:
+        return read_statuses(column, plan.preset.statuses if plan.preset else {})
+    if name == "country":
+        return read_countries(column)
+    if name == "line_type":
+        return column.expand(translate(column, is_credit_type, pl.Boolean())), None
+    if name in ("ships_to", "not_ships_to"):
+        return read_country_lists(column), None
+    return read_flags(column) if name in _FLAG_FIELDS else read_words(column), None
+
+
+def _currency_stats(
+    table: Table, written: dict[str, pl.Series], currencies: pl.Series | None
+) -> pl.DataFrame:
+    """The `count` of each code or sign, null included, with its first `row` and, as `text`, that cell's header."""
+    if currencies is None:
+        return pl.select(
+            currency=pl.lit(None, pl.String),
+            row=0,
+            text=pl.lit(""),
+            count=pl.lit(table.cells.height, pl.Int64),
+        )
+    rows = pl.DataFrame({"currency": currencies.cast(TEXT), "row": table.cells[ROW]}).with_row_index()
+    found = rows.group_by("currency").agg(pl.first("index", "row"), count=pl.len().cast(pl.Int64))
+    headers = [
+        next((h for h, column in written.items() if column[at] is not None), "") for at in found["index"]
+    ]
+    return as_strings(found.drop("index").with_columns(text=pl.Series(headers, dtype=pl.String)))
+
+
+def _total_may_be_units(plan: Plan) -> bool:
+    is_vague = plan.vague_total and fold(plan.columns["line_total"][0]) in MONEY_OR_UNITS
+    return is_vague and "quantity" not in plan.columns and plan.has_any(PRODUCT_FIELDS)

@@ -1,0 +1,252 @@
+"""The fourth step: applies the plans to each bucket, and sends the order lines to their customer's shard."""
+
+import pickle
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+
+import polars as pl
+
+from regulars.engine.shards import shard_hash
+from regulars.errors import RegularsError
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.normalize.conversion import conversion_notes, convert
+from regulars.ingest.normalize.forgotten import FORGOTTEN, Forgotten
+from regulars.ingest.normalize.money_decisions import refuse_repeated_figures
+from regulars.ingest.normalize.orders import CONTACTS, money_notes, order_lines, storable
+from regulars.ingest.normalize.side_tables import normalize_side_tables
+from regulars.ingest.options import DEMO_SOURCE
+from regulars.ingest.parsers.formats import ParsedTable
+from regulars.ingest.readers.table import POSITION, ROW
+from regulars.ingest.repeats.replacing import Span, span_of
+from regulars.ingest.steps.planning import Export
+from regulars.ingest.steps.shop_state import ShopState
+from regulars.ingest.steps.shuffle import Block, Shuffle, in_pairs
+from regulars.ingest.summary.account import Charge, FileAccount, Item
+from regulars.ingest.summary.refunded import Refunded, refunded
+from regulars.ingest.summary.tally import (
+    charge_totals,
+    file_account,
+    line_totals,
+    order_items,
+    refuse_if_unusable,
+    rows_set_aside,
+    tally_charges,
+)
+from regulars.messages import Action, Hint, Option
+from regulars.reference.exchange_rates import in_shop_currency
+from regulars.schema import conform
+
+LISTED = -1  # in place of an export's index, for contacts from a list of customers
+_SetAside = Callable[[int, Plan, Sequence[pl.DataFrame]], list[Block]]
+
+
+@dataclass(frozen=True)
+class OtherTables:
+    """The tables without order lines. They wait until the lines have shown which orders are of forgotten customers."""
+
+    heights: dict[int, int]  # by the table's number
+    forgotten_ids: set[str]
+    tables: Callable[[], list[ParsedTable]]
+
+    @classmethod
+    def of(cls, tables: dict[int, ParsedTable], shop: ShopState, shuffle: Shuffle) -> "OtherTables":
+        listed, forgotten = list(tables.values()), Forgotten(shop.blocklist)
+        # As bytes, their columns do not make Polars keep every text of the orders; see `as_strings`.
+        waiting = partial(pickle.loads, pickle.dumps(listed)) if shuffle.scratch else listed.copy
+        ids = {id for table in listed for id in forgotten.new_ids(table.rows)}
+        return cls({number: table.rows.height for number, table in tables.items()}, ids, waiting)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The storable lines that one bucket has of one export."""
+
+    block: Block
+    count: int
+    orders: int
+    days: list[date]
+    span: Span
+
+    @classmethod
+    def send(cls, lines: pl.DataFrame, shuffle: Shuffle) -> "Lines":
+        days = lines["ordered_at"].dt.date().unique().to_list()
+        return cls(
+            shuffle.to_shards(lines), lines.height, lines["order_key"].n_unique(), days, span_of(lines)
+        )
+
+
+@dataclass(frozen=True)
+class Applied:
+    """All that the files came to, before it is compared with the stored orders."""
+
+    lines: list[dict[int, Lines]]  # for each bucket, by the export's index
+    heights: list[int]  # of the exports
+    contacts: list[Block]
+    set_aside: list[Block]
+    side_tables: dict[str, pl.DataFrame]
+    refunded: Refunded  # without the lists of returns
+    plans: list[Plan]
+    files: list[FileAccount]
+    charges: list[Charge]
+    currency: str | None
+
+
+@dataclass(frozen=True)
+class _FileTotals:
+    lines: pl.DataFrame
+    charges: pl.DataFrame
+    currencies: pl.DataFrame | None
+    forgotten: pl.DataFrame  # ROW and `reason`
+    has_demo_product: bool
+
+
+@dataclass
+class _Bucket:
+    lines: dict[int, Lines] = field(default_factory=dict)  # by the export's index, like the next
+    counts: dict[int, Counter[str]] = field(default_factory=dict)
+    totals: dict[int, _FileTotals] = field(default_factory=dict)  # by the file's number
+    contacts: list[Block] = field(default_factory=list)
+    set_aside: list[Block] = field(default_factory=list)
+    refunded: Refunded = field(default_factory=Refunded)
+    forgotten_orders: list[str] = field(default_factory=list)
+
+
+def apply_plans(
+    exports: list[Export], others: OtherTables, currency: str | None, shop: ShopState, shuffle: Shuffle
+) -> Applied:
+    forgotten_ids = others.forgotten_ids.union(*(export.forgotten_ids for export in exports))
+    heights = others.heights | {file.number: len(file.positions) for e in exports for file in e.files}
+    set_aside = partial(_send_set_aside, [heights[number] for number in sorted(heights)], shuffle)
+    work = partial(_apply, exports, forgotten_ids, set_aside, shop, shuffle)
+    buckets = list(in_pairs(work, shuffle.buckets, "Making order lines"))
+    aside = [block for bucket in buckets for block in bucket.set_aside]
+    contacts = [block for bucket in buckets for block in bucket.contacts]
+
+    accounts: dict[int, tuple[Plan, FileAccount]] = {}
+    for index, export in enumerate(exports):
+        accounts |= _export_accounts(export, index, buckets, shop)
+        aside += [
+            block for file in export.files for block in set_aside(file.number, file.plan, [file.left_out])
+        ]
+
+    forgotten = Forgotten(
+        shop.blocklist, forgotten_ids.union(*(bucket.forgotten_orders for bucket in buckets))
+    )
+    used, side_tables = normalize_side_tables(map(forgotten.removed_from, others.tables()), shop.stored)
+    for number, table in zip(others.heights, used, strict=True):
+        kind = "joined to the order lines" if table.plan.joined_as else str(table.plan.kind)
+        items = [Item(kind=kind, rows=table.rows.height)] if table.rows.height else []
+        accounts[number] = table.plan, file_account(table.plan, table.notes, items, table.left_out)
+        aside += set_aside(number, table.plan, table.left_out)
+    if (listed := side_tables.pop("contacts", None)) is not None and listed.height:
+        listed = listed.with_row_index(POSITION).with_columns(shard_hash=shard_hash(listed["customer_id"]))
+        contacts.insert(0, shuffle.to_shards(conform(listed, CONTACTS).with_columns(export=LISTED)))
+
+    files = [accounts[number][1] for number in sorted(accounts)]
+    refuse_if_unusable(files)
+    return Applied(
+        lines=[bucket.lines for bucket in buckets],
+        heights=[export.height for export in exports],
+        contacts=contacts,
+        set_aside=aside,
+        side_tables=side_tables,
+        refunded=sum((bucket.refunded for bucket in buckets), Refunded()),
+        plans=[accounts[number][0] for number in sorted(accounts)],
+        files=files,
+        charges=tally_charges(totals.charges for bucket in buckets for totals in bucket.totals.values()),
+        currency=currency,
+    )
+
+
+def _apply(
+    exports: list[Export],
+    forgotten_ids: set[str],
+    set_aside: _SetAside,
+    shop: ShopState,
+    shuffle: Shuffle,
+    number: int,
+) -> _Bucket:
+    loaded = ((index, export.rows(number)) for index, export in enumerate(exports))
+    made = {index: order_lines(exports[index].plan, rows) for index, rows in loaded if rows.height}
+    bucket, forgotten, demo = _Bucket(), Forgotten(shop.blocklist, forgotten_ids), _demo_products(shop)
+    if made and shop.blocklist.digests:
+        bucket.forgotten_orders = forgotten.add_orders(found.lines for found in made.values())
+    for index, found in made.items():
+        export, new = exports[index], []
+        for file in export.files:
+            start = found.lines[POSITION].search_sorted(file.positions.start)
+            lines = found.lines[start : found.lines[POSITION].search_sorted(file.positions.stop)]
+            removed = lines.clear()
+            if shop.blocklist.digests:
+                theirs = forgotten.owns(lines)
+                removed, lines = lines.filter(theirs), lines.filter(~theirs)
+            lines, currencies = convert(export.plan, lines)
+            bucket.totals[file.number] = _FileTotals(
+                line_totals(lines),
+                charge_totals(lines, file.number << 32),
+                currencies,
+                removed.select(ROW, reason=pl.lit(FORGOTTEN)),
+                demo is not None and lines["product_id"].cast(pl.String).is_in(demo).any(),
+            )
+            void = lines.filter("void")
+            bucket.set_aside += set_aside(
+                file.number, file.plan, [void.with_columns(amount=in_shop_currency(void, "amount"))]
+            )
+            new.append(storable(lines))
+        lines = pl.concat(new, how="diagonal").with_columns(pl.col("order_key") + (shop.next_number << 32))
+        bucket.counts[index] = found.counts
+        if lines.height:
+            bucket.lines[index] = Lines.send(lines, shuffle)
+            bucket.refunded += refunded([lines], [], shop.stored)
+        if (contacts := found.contacts.filter(~forgotten.among(found.contacts["customer_id"]))).height:
+            bucket.contacts.append(shuffle.to_shards(contacts.with_columns(export=index)))
+    return bucket
+
+
+def _export_accounts(
+    export: Export, index: int, buckets: list[_Bucket], shop: ShopState
+) -> dict[int, tuple[Plan, FileAccount]]:
+    """Refuses the export if its lines show that it cannot be taken as planned."""
+    counts = sum((bucket.counts[index] for bucket in buckets if index in bucket.counts), Counter[str]())
+    refuse_repeated_figures(export.plan, counts)
+    accounts, is_demo = {}, _demo_products(shop) is not None
+    for file in export.files:
+        totals = [bucket.totals[file.number] for bucket in buckets if file.number in bucket.totals]
+        if is_demo and not any(found.has_demo_product for found in totals):
+            raise RegularsError(
+                f"{shop.path} holds the made-up demo. Remove it first with ",
+                Action("undo"),
+                Hint(", or give your own orders another folder with ", Option("path")),
+                ".",
+            )
+        if file is export.files[0]:
+            plan, notes = export.plan, [*export.notes, *money_notes(export.plan, counts)]
+        else:
+            plan, notes = file.plan, [f"Read as one export with {export.plan.name}: an order goes on here."]
+        notes += conversion_notes(export.plan, [t.currencies for t in totals if t.currencies is not None])
+        forgotten = [pl.concat(found.forgotten for found in totals)] if totals else []
+        items = order_items(found.lines for found in totals)
+        accounts[file.number] = (
+            plan,
+            file_account(plan, [*file.notes, *notes], items, [file.left_out, *forgotten]),
+        )
+    return accounts
+
+
+def _demo_products(shop: ShopState) -> pl.Series | None:
+    """Real orders must not be added up with made-up ones, so the demo takes only orders of its own products."""
+    is_demo = any(entry.details["account"]["source"] == DEMO_SOURCE for entry in shop.imports)
+    return shop.stored.table("products")["product_id"].implode() if is_demo else None
+
+
+def _send_set_aside(
+    heights: list[int], shuffle: Shuffle, number: int, plan: Plan, frames: Sequence[pl.DataFrame]
+) -> list[Block]:
+    """These rows are stored in the order of the files, so each shard takes a stretch of them."""
+    rows = rows_set_aside(plan, frames).with_columns((pl.col("row") + (number << 32)).alias(POSITION))
+    before = pl.col("row").clip(0, heights[number]) + sum(heights[:number])
+    stretch = before * shuffle.shards // (sum(heights) + 1)
+    return [shuffle.send(rows, shuffle.shards, lambda: stretch)] if rows.height else []

@@ -1,0 +1,197 @@
+"""The third step: groups the files into exports, and completes each export's plan."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import accumulate, chain
+
+import polars as pl
+
+from regulars.engine.running import over_shards
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.normalize.conversion import commonest_currency, count_currencies
+from regulars.ingest.normalize.forgotten import Forgotten
+from regulars.ingest.normalize.keys import (
+    fill_within_orders,
+    unambiguous,
+    with_numbers_from_above,
+    zero_is_a_guest,
+)
+from regulars.ingest.normalize.money_decisions import decide_discount, decide_money
+from regulars.ingest.normalize.orders import (
+    decide_products,
+    identify,
+    missing_field_notes,
+    require_order_fields,
+)
+from regulars.ingest.normalize.split_exports import group_into_exports, shared_orders
+from regulars.ingest.parsers.formats import extremes
+from regulars.ingest.readers.table import POSITION
+from regulars.ingest.stats import Stats, as_strings, merge_stats
+from regulars.ingest.steps.scanning import ScannedFile
+from regulars.ingest.steps.shop_state import ShopState
+from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, in_pairs, receive
+from regulars.store.imports import user_rates
+
+_ID = pl.col("customer_id")
+
+
+@dataclass(frozen=True)
+class ExportFile:
+    number: int
+    plan: Plan
+    notes: tuple[str, ...]
+    left_out: pl.DataFrame
+    positions: range  # of its lines in the export
+
+
+@dataclass(frozen=True)
+class Export:
+    """Files that are read as one table, so that an order's own fields reach its lines in the next file."""
+
+    files: list[ExportFile]
+    plan: Plan
+    notes: list[str]
+    currencies: Counter[str]
+    forgotten_ids: set[str]  # that the blocklist lacks
+    rows: BucketRows  # as `identify` gives them
+
+    @property
+    def height(self) -> int:
+        return self.files[-1].positions.stop
+
+
+def plan_exports(
+    files: list[ScannedFile], shop: ShopState, shuffle: Shuffle
+) -> tuple[list[Export], str | None]:
+    """Also gives the shop's currency."""
+
+    def shared(indexes: list[int]) -> pl.DataFrame:
+        loaders = [files[index].rows for index in indexes]
+        return pl.concat(
+            over_shards(
+                lambda b: shared_orders([rows(b) for rows in loaders]), shuffle.buckets, "Comparing the files"
+            )
+        )
+
+    groups = group_into_exports([file.plan for file in files], shared)
+    exports = [_plan_export([files[index] for index in group], shop, shuffle) for group in groups]
+    currency = shop.currency or _decide_currency(exports, shop, shuffle)
+    rates = {**user_rates(shop.settings, shop.imports), **shop.given_rates}
+    return [replace(e, plan=replace(e.plan, shop_currency=currency, rates=rates)) for e in exports], currency
+
+
+def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) -> Export:
+    plan = replace(files[0].plan, fields=frozenset().union(*(file.plan.fields for file in files)))
+    require_order_fields(plan)
+    stats, notes = reduce(merge_stats, (file.stats for file in files)), missing_field_notes(plan)
+    starts = [0, *accumulate(file.height for file in files)]
+    if plan.preset and (packed := stats["rows"]["count"].sum()) < starts[-1]:
+        notes.append(
+            f"{packed:,} rows of the file hold {starts[-1]:,} order lines, and the account counts each line."
+        )
+    rows = shuffle.cached(partial(_rows, [file.rows for file in files], starts, shuffle))
+
+    plan = decide_products(plan, stats["products"], shop.settings.products)
+    plan, ids_of_emails, forgotten_ids = _decide_customers(plan, stats, rows, shop, shuffle)
+    if plan.zero_is_a_guest:
+        notes.append("The customer id 0 was taken to mean a guest.")
+    identified = shuffle.cached(partial(_identified, plan, rows, ids_of_emails))
+
+    if plan.guessed("discount"):
+        plan = decide_discount(plan, pl.concat(extremes(f.plan, f.stats, "discount") for f in files))
+    plan = decide_money(plan, partial(_count_orders, identified, shuffle))
+    listed = [
+        ExportFile(file.number, file.plan, file.notes, file.left_out, range(start, start + file.height))
+        for file, start in zip(files, starts, strict=False)
+    ]
+    return Export(
+        listed, plan, notes, sum((f.currencies for f in files), Counter[str]()), forgotten_ids, identified
+    )
+
+
+def _rows(files: list[BucketRows], starts: list[int], shuffle: Shuffle, bucket: int) -> pl.DataFrame:
+    placed = [
+        rows(bucket).with_columns(pl.col(POSITION) + start)
+        for rows, start in zip(files, starts, strict=False)
+    ]
+    rows = pl.concat(placed, how="diagonal_relaxed")
+    # Rows that are sent to one of several buckets got their numbers before, while they were next to each other.
+    return with_numbers_from_above(rows) if shuffle.buckets == 1 else rows
+
+
+def _identified(plan: Plan, rows: BucketRows, ids_of_emails: list[Block], bucket: int) -> pl.DataFrame:
+    found = rows(bucket)
+    return identify(plan, found, receive(ids_of_emails, bucket)) if found.height else found
+
+
+def _count_orders(
+    orders: BucketRows, shuffle: Shuffle, count: Callable[[pl.DataFrame], Counter[str]]
+) -> Counter[str]:
+    def in_bucket(bucket: int) -> Counter[str]:
+        rows = orders(bucket)
+        return count(rows) if rows.height else Counter()
+
+    return sum(in_pairs(in_bucket, shuffle.buckets, "Checking the orders"), Counter[str]())
+
+
+def _decide_currency(exports: list[Export], shop: ShopState, shuffle: Shuffle) -> str | None:
+    counts = [export.currencies for export in exports if export.height]
+    if len(set().union(*counts)) > 1 and sum(c.total() for c in counts) < sum(e.height for e in exports):
+        # Rows without a currency may take it from their order's first row.
+        counts = [_count_orders(e.rows, shuffle, count_currencies) for e in exports if e.height]
+    return commonest_currency(counts, shop_has_lines=shop.stored.line_count > 0)
+
+
+def _decide_customers(
+    plan: Plan, stats: Stats, rows: BucketRows, shop: ShopState, shuffle: Shuffle
+) -> tuple[Plan, list[Block], set[str]]:
+    """Also gives, for each bucket, the ids of the emails that it has without one; and the ids of forgotten emails.
+
+    No process holds all customers: counts are sent on by id, and pairs of email and id by email.
+    """
+    has_zero, by_email = (stats["customers"][name].any() for name in ("has_zero", "by_email"))
+    if not has_zero and not by_email:
+        return plan, [], set()
+    doing = "Telling guests from customers"
+
+    def send(bucket: int) -> tuple[list[Block], list[Block], list[str]]:
+        found = rows(bucket).select("^(order_id|ordered_at|customer_id|email)$")
+        found, ids, pairs = fill_within_orders(found, status_is_the_orders=False), [], []
+        if has_zero:
+            ids = [
+                shuffle.to_buckets(
+                    as_strings(found["customer_id"].drop_nulls().value_counts()), "customer_id"
+                )
+            ]
+        if "email" in found:
+            distinct = found.select(_ID, "email").drop_nulls("email").unique()
+            pairs = [shuffle.to_buckets(as_strings(distinct).with_columns(bucket=bucket), "email")]
+        return ids, pairs, Forgotten(shop.blocklist).new_ids(found)
+
+    ids, pairs, forgotten = (
+        list(chain(*lists)) for lists in zip(*over_shards(send, shuffle.buckets, doing), strict=True)
+    )
+    if has_zero:
+        counts = pl.concat(over_shards(partial(_deciding_counts, ids), shuffle.buckets, doing))
+        plan = replace(plan, zero_is_a_guest=zero_is_a_guest(counts))
+    links = over_shards(partial(_ids_of_emails, plan, pairs, shuffle), shuffle.buckets if pairs else 0, doing)
+    return plan, [block for block in links if block], set(forgotten)
+
+
+def _deciding_counts(blocks: list[Block], slot: int) -> pl.DataFrame:
+    """All that `zero_is_a_guest` needs: the counts of the ids 0, 1 and 2, and the highest of the others."""
+    none = pl.DataFrame(schema={"customer_id": pl.String, "count": pl.UInt32})
+    counts = pl.concat([none, *each_of(blocks, slot)]).group_by("customer_id").sum()
+    named = _ID.is_in(["0", "1", "2"])
+    return pl.concat([counts.filter(named), counts.filter(~named).top_k(1, by="count")])
+
+
+def _ids_of_emails(plan: Plan, blocks: list[Block], shuffle: Shuffle, slot: int) -> Block | None:
+    if (pairs := receive(blocks, slot)) is None:
+        return None
+    pairs = pairs.with_columns(_ID.replace("0", None)) if plan.zero_is_a_guest else pairs
+    asking = pairs.filter(_ID.is_null()).select("bucket", "email").unique()
+    links = asking.join(unambiguous(pairs, "email", "customer_id"), on="email")
+    return shuffle.send(links.drop("bucket"), shuffle.buckets, lambda: links["bucket"])

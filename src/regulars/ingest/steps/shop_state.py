@@ -1,0 +1,51 @@
+"""All that an import reads from the shop before it stores anything."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from regulars.ingest.mapping.plan import Choices
+from regulars.ingest.normalize.conversion import stated_currency
+from regulars.ingest.options import ImportOptions
+from regulars.ingest.parsers.currencies import currency_code
+from regulars.store.database.blocklist import Blocklist, read_blocklist
+from regulars.store.database.manifest import Entry
+from regulars.store.folder import ShopFolder
+from regulars.store.imports import StoredImports, shop_currency
+from regulars.store.settings import Settings
+
+
+@dataclass(frozen=True)
+class ShopState:
+    """With the import's options. It holds no lock and no database, so that workers can be given it."""
+
+    path: str
+    settings: Settings
+    imports: list[Entry]
+    blocklist: Blocklist
+    options: ImportOptions
+    currency: str | None  # None if this import is to decide it
+    given_rates: Mapping[str, float]
+
+    @classmethod
+    def read(cls, folder: ShopFolder, options: ImportOptions) -> "ShopState":
+        settings, imports = folder.settings(), folder.imports()
+        currency = stated_currency(shop_currency(settings, imports), options.shop_currency)
+        rates = {currency_code(code): rate for code, rate in options.rates.items()}
+        return cls(
+            str(folder.path), settings, imports, read_blocklist(folder.manifest), options, currency, rates
+        )
+
+    @cached_property
+    def stored(self) -> StoredImports:
+        return StoredImports(self.imports)
+
+    @cached_property
+    def remembered(self) -> dict[str, Choices]:
+        return {
+            layout: Choices(**c) for entry in self.imports for layout, c in entry.details["layouts"].items()
+        }
+
+    @property
+    def next_number(self) -> int:
+        return self.imports[-1].number + 1 if self.imports else 1

@@ -1,0 +1,88 @@
+"""The last step: writes each shard into the import's folder, and records the account."""
+
+import time
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from regulars.ingest.normalize.orders import latest_statements
+from regulars.ingest.readers.table import POSITION
+from regulars.ingest.repeats.matching import duplicate_notes
+from regulars.ingest.repeats.replacing import covering
+from regulars.ingest.steps.applying import LISTED, Applied
+from regulars.ingest.steps.comparing import Changes
+from regulars.ingest.steps.shop_state import ShopState
+from regulars.ingest.steps.shuffle import Block, Shuffle, in_pairs, receive, sorted_by
+from regulars.ingest.summary.account import Account
+from regulars.ingest.summary.gaps import find_gaps, within_a_file
+from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES
+from regulars.store.folder import Draft
+from regulars.store.imports import LINES, list_lines, list_parts, write_import, write_part
+
+
+def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shuffle: Shuffle) -> Account:
+    write_import(draft, None, applied.side_tables, shop.settings.lines_per_shard)
+    tables = {
+        LINES: [lines.block for lines in changes.lines],
+        "contacts": applied.contacts,
+        "set_aside": applied.set_aside,
+        "superseded": changes.superseded,
+    }
+    tables = {name: blocks for name, blocks in tables.items() if blocks}
+    list(in_pairs(partial(_write, draft.path, tables, shuffle), shuffle.shards, "Storing"))
+    list_parts(draft, {name: shuffle.shards for name in tables if name != LINES})
+    if changes.lines:
+        count = sum(lines.count for lines in changes.lines)
+        list_lines(draft, count, shuffle.shards, covering(lines.span for lines in changes.lines))
+
+    found = [{d for b in applied.lines if n in b for d in b[n].days} for n in range(len(applied.heights))]
+    days = [sorted(each) for each in found if each]
+    account = _account(applied, changes, days, shop)
+    draft.details.update(
+        account=account.model_dump(mode="json"),
+        layouts={plan.layout: plan.choices.model_dump() for plan in applied.plans if plan.kind},
+        currency=applied.currency,
+        imported_at=time.time(),
+        rates=shop.given_rates,
+        days=[[day.toordinal() for day in export] for export in days],
+    )
+    return account
+
+
+def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, shard: int) -> None:
+    for name, blocks in tables.items():
+        rows = receive(blocks[shard :: shuffle.shards], 0) if name == "superseded" else receive(blocks, shard)
+        if rows is None:
+            rows = (ORDER_LINES if name == LINES else TABLES[name]).to_frame()
+        elif name == "contacts" and shuffle.buckets > 1:  # a customer's orders were in several buckets
+            is_listed = pl.col("export") == LISTED
+            stated = latest_statements(rows.remove(is_listed)).sort("export", maintain_order=True)
+            rows = pl.concat([rows.filter(is_listed), stated], how="diagonal")
+        elif name in (LINES, "set_aside"):
+            rows = sorted_by(rows, POSITION).drop(POSITION)
+        write_part(folder, name, shard, rows)
+
+
+def _account(applied: Applied, changes: Changes, days: list[list[date]], shop: ShopState) -> Account:
+    """`days` are those of each export that has lines."""
+    earlier = [list(map(date.fromordinal, export)) for e in shop.imports for export in e.details["days"]]
+    gaps = find_gaps(earlier, days)
+    return Account(
+        number=shop.next_number,
+        files=applied.files,
+        source=shop.options.source,
+        currency=applied.currency,
+        charges=applied.charges,
+        refunded=changes.refunded.money / MONEY_UNIT,
+        orders_added=changes.orders["added"],
+        orders_replaced=changes.orders["replaced"],
+        orders_unchanged=changes.orders["unchanged"],
+        first_day=min(map(min, days), default=None),
+        last_day=max(map(max, days), default=None),
+        gaps=gaps,
+        gaps_between_files=[gap for gap in gaps if not within_a_file(gap, earlier + days)],
+        notes=changes.refunded.notes()
+        + [n for found in changes.suspects.values() for n in duplicate_notes(found)],
+    )
