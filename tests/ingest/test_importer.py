@@ -6,7 +6,7 @@ import pytest
 from importing import HEADER, ROWS, contents, imported, lines
 
 from regulars import Shop
-from regulars.errors import QuestionError
+from regulars.errors import QuestionError, RegularsError
 from regulars.store.folder import ShopFolder
 
 LATER = HEADER + "3,2024-02-01,C1,Tea,1,1600\n"
@@ -17,14 +17,14 @@ def overtake(monkeypatch):
     """Runs something just before the next import takes the shop's lock."""
 
     def before_the_lock(other):
-        lock = ShopFolder.turn_to_write
+        lock = ShopFolder.write_lock
 
         def overtaken(folder):
-            monkeypatch.setattr(ShopFolder, "turn_to_write", lock)
+            monkeypatch.setattr(ShopFolder, "write_lock", lock)
             other()
             return lock(folder)
 
-        monkeypatch.setattr(ShopFolder, "turn_to_write", overtaken)
+        monkeypatch.setattr(ShopFolder, "write_lock", overtaken)
 
     return before_the_lock
 
@@ -62,3 +62,12 @@ def test_a_customer_who_is_forgotten_meanwhile_stays_out(shop, overtake):
     overtake(lambda: Shop(shop.path).forget("C1"))
     imported(shop, LATER)
     assert lines(shop, "customer_id") == ["C2"]
+
+
+def test_a_new_demo_does_not_take_back_a_real_import(shop, overtake):
+    shop.demo(50)
+    other = Shop(shop.path)
+    overtake(lambda: (other.undo(), imported(other, HEADER + ROWS)))
+    with pytest.raises(RegularsError, match="holds real imports"):
+        shop.demo(50)
+    assert lines(shop, "customer_id") == ["C1", "C2"]

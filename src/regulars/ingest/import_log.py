@@ -1,6 +1,7 @@
 """The shop's imports: listing them, taking the latest back, and filling an empty shop with the demo."""
 
 import logging
+from contextlib import nullcontext
 from datetime import UTC, date, datetime
 from itertools import accumulate
 
@@ -49,24 +50,26 @@ def day_before_last_import(folder: ShopFolder) -> date | None:
 
 
 def undo_latest(folder: ShopFolder) -> Account:
-    imports = folder.imports()
-    if imports and imports[-1].details["account"]["source"] == DEMO_SOURCE:
-        _drop_demo_activity(folder, datetime.fromisoformat(imports[-1].created_at).replace(tzinfo=UTC))
-    return Account(**folder.drop_latest_import().details["account"])
+    with folder.write_lock() if folder.imports() else nullcontext():
+        imports = folder.imports()
+        if imports and imports[-1].details["account"]["source"] == DEMO_SOURCE:
+            _drop_demo_activity(folder, datetime.fromisoformat(imports[-1].created_at).replace(tzinfo=UTC))
+        return Account(**folder.drop_latest_import().details["account"])
 
 
 def demo_sources(folder: ShopFolder, customers: int, seed: int) -> list[tuple[str, pl.DataFrame]]:
     """Takes back an earlier demo, and gives the named tables of a new one."""
     from regulars.demo import generate_shop
 
-    if not all(account.source == DEMO_SOURCE for account in accounts(folder)):
-        raise RegularsError(
-            f"{folder.path} holds real imports.",
-            Hint(" Give the demo a folder of its own with ", Option("path"), "."),
-        )
     shop = generate_shop(customers, seed=seed)
-    while folder.imports():
-        undo_latest(folder)
+    with folder.write_lock():  # or a real import could arrive after the check, and be taken back
+        if not all(account.source == DEMO_SOURCE for account in accounts(folder)):
+            raise RegularsError(
+                f"{folder.path} holds real imports.",
+                Hint(" Give the demo a folder of its own with ", Option("path"), "."),
+            )
+        while folder.imports():
+            undo_latest(folder)
     return [
         ("made-up orders", shop.orders),
         ("made-up catalogue", shop.products),

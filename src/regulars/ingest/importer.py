@@ -35,7 +35,7 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
     on_spark = any(map(is_spark_frame, sources)) or (has_files and isinstance(current_engine(), SparkEngine))
     if on_spark or is_large(inputs, folder.settings().lines_per_shard):
         try:
-            with folder.turn_to_write(), folder.scratch() as scratch:
+            with folder.write_lock(), folder.scratch() as scratch:
                 return _import(folder, inputs, options, scratch)
         except NeedsWholeFilesError as shape:
             if on_spark:
@@ -45,7 +45,7 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
                 ) from None
             log.info("The files are read into memory whole, since they hold %s.", shape)
     # Taking the lock makes the shop's folder, which a first import that is refused must not leave behind.
-    with running_on(Engine()), folder.turn_to_write() if folder.manifest.exists() else nullcontext():
+    with running_on(Engine()), folder.write_lock() if folder.manifest.exists() else nullcontext():
         return _import(folder, inputs, options, None)
 
 
@@ -55,7 +55,7 @@ def _import(
     """Without a `scratch` folder, each file is one chunk in memory."""
     shop = ShopState.read(folder, options)
     applied, shuffle = _read(inputs, shop, scratch)
-    with folder.turn_to_write():
+    with folder.write_lock():
         if (
             ShopState.read(folder, options) != shop
         ):  # as when another first import took the lock before this one
