@@ -117,8 +117,8 @@ def product_stats(rows: pl.DataFrame) -> pl.DataFrame:
     keys = [pl.col(n) if n in rows else pl.lit(None, TEXT).alias(n) for n in ("product_id", "product_name")]
     prices = [pl.col(field) != 0 for field in ("unit_price", "line_total") if field in rows]
     paid = pl.any_horizontal(prices).sum() if prices else pl.len()
-    groups = rows.with_columns(keys).group_by("product_id", "product_name")
-    return as_strings(groups.agg(count=paid.cast(pl.Int64)))
+    groups = rows.lazy().with_columns(keys).group_by("product_id", "product_name")
+    return as_strings(groups.agg(count=paid.cast(pl.Int64)).collect(engine="streaming"))
 
 
 def decide_products(plan: Plan, stats: pl.DataFrame, settings: ProductSettings) -> Plan:

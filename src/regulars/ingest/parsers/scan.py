@@ -23,10 +23,9 @@ from regulars.ingest.parsers.texts import (
 )
 from regulars.ingest.parsers.urls import read_urls
 from regulars.ingest.readers.table import ROW, Table
-from regulars.ingest.stats import Stats, as_strings
+from regulars.ingest.stats import Stats
 from regulars.reference.statuses import is_credit_type
 from regulars.reference.words import fold
-from regulars.schema import TEXT
 from regulars.threads import in_threads
 
 NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
@@ -119,12 +118,15 @@ def _currency_stats(
             text=pl.lit(""),
             count=pl.lit(table.cells.height, pl.Int64),
         )
-    rows = pl.DataFrame({"currency": currencies.cast(TEXT), "row": table.cells[ROW]}).with_row_index()
-    found = rows.group_by("currency").agg(pl.first("index", "row"), count=pl.len().cast(pl.Int64))
-    headers = [
-        next((h for h, column in written.items() if column[at] is not None), "") for at in found["index"]
-    ]
-    return as_strings(found.drop("index").with_columns(text=pl.Series(headers, dtype=pl.String)))
+    codes = currencies.to_physical()
+    first = codes.arg_unique()
+    headers = [next((h for h, column in written.items() if column[at] is not None), "") for at in first]
+    return pl.select(
+        currency=currencies.gather(first).cast(pl.String),
+        row=table.cells[ROW].gather(first),
+        text=pl.Series(headers, dtype=pl.String),
+        count=codes.unique_counts().cast(pl.Int64),
+    )
 
 
 def _total_may_be_units(plan: Plan) -> bool:

@@ -58,7 +58,8 @@ def compare_with_stored(applied: Applied, shop: ShopState, shuffle: Shuffle) -> 
     listed = [] if returns is None else [shuffle.to_buckets(returns, "order_id")]
     new = [{export: lines.block for export, lines in bucket.items()} for bucket in applied.lines]
     work = partial(_compare, exports, new, stored, applied.contacts, listed, shop, shuffle)
-    changes, unmatched = Changes(suspects={days.export: [] for days in exports}), defaultdict(list)
+    changes = Changes(suspects={days.export: [] for days in exports})
+    unmatched: dict[int, list[Block]] = defaultdict(list)
     for found, blocks in over_shards(work, shuffle.buckets, "Comparing with the earlier orders"):
         changes.lines += found.lines
         changes.superseded += found.superseded
@@ -68,8 +69,9 @@ def compare_with_stored(applied: Applied, shop: ShopState, shuffle: Shuffle) -> 
             changes.suspects[export] += suspects
             unmatched[export].append(blocks[export])
     discard([*stored, *(block for blocks in new for block in blocks.values())])
-    for export, sent in unmatched.items():
-        for suspects in over_shards(partial(_suspects_of_shard, sent), shuffle.shards, "Looking for copies"):
+    look = partial(_suspects_of_shard, unmatched)
+    for by_export in over_shards(look, shuffle.shards if unmatched else 0, "Looking for copies"):
+        for export, suspects in by_export.items():
             changes.suspects[export] += suspects
     return changes
 
@@ -153,7 +155,9 @@ def _aliases(contacts: list[Block], shop: ShopState, shuffle: Shuffle, customers
     return find_aliases(known, shop.settings.customers.merge)
 
 
-def _suspects_of_shard(unmatched: list[Block], shard: int) -> list[SuspectedDuplicates]:
-    if (orders := receive(unmatched, shard)) is None:
-        return []
-    return Unmatched(orders.filter("is_new"), orders.remove("is_new")).suspects(_ACROSS_NUMBERS)
+def _suspects_of_shard(unmatched: dict[int, list[Block]], shard: int) -> dict[int, list[SuspectedDuplicates]]:
+    return {
+        export: Unmatched(orders.filter("is_new"), orders.remove("is_new")).suspects(_ACROSS_NUMBERS)
+        for export, blocks in unmatched.items()
+        if (orders := receive(blocks, shard)) is not None
+    }
