@@ -109,15 +109,15 @@ def demo_sources(folder: ShopFolder, customers: int, seed: int) -> list[tuple[st
     """Takes back an earlier demo, and gives the named tables of a new one."""
     from regulars.demo import generate_shop
 
-    earlier = folder.imports()
-    if not all(entry.details["account"]["source"] == DEMO_SOURCE for entry in earlier):
-        raise RegularsError(
-            f"{folder.path} holds real imports.",
-            Hint(" Give the demo a folder of its own with ", Option("path"), "."),
-        )
     shop = generate_shop(customers, seed=seed)
-    for entry in reversed(earlier):
-        undo_import(folder, entry.path.name)
+    with folder.write_lock():  # or a real import could arrive after the check, and be taken back
+        if not all(account.source == DEMO_SOURCE for account in accounts(folder)):
+            raise RegularsError(
+                f"{folder.path} holds real imports.",
+                Hint(" Give the demo a folder of its own with ", Option("path"), "."),
+            )
+        for entry in reversed(folder.imports()):
+            undo_import(folder, entry.path.name)
     return [
         ("made-up orders", shop.orders),
         ("made-up catalogue", shop.products),
