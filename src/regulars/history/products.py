@@ -8,10 +8,12 @@ import polars as pl
 
 from regulars.history.records import Records
 from regulars.reference.charges import charge_kinds, usual_names
+from regulars.reference.exchange_rates import gross_money, require_within_limit
 from regulars.schema import TABLES, TEXT, conform
 from regulars.store.imports import POSTED
 
 _DESCRIBED = ["product_id", "product_name", "category", "brand"]
+_Counts = tuple[pl.DataFrame, float]  # lines and prices by description, and the gross money
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,12 @@ class Products:
 
 
 def find_products(records: Records, lines_of: Callable[[int], pl.DataFrame]) -> Products:
+    """The first pass over all lines, and so also where too much money is refused before any of it is summed."""
     parts = records.engine.map(lambda shard: _counts(lines_of(shard)), records.shards, "Listing the products")
-    counts = reduce(lambda so_far, part: pl.concat([so_far, part]).group_by(_DESCRIBED).sum(), parts)
+    counts, gross = reduce(_added, parts)
+    require_within_limit(gross, records.currency)
     counts = counts.cast(dict.fromkeys(_DESCRIBED, pl.String))
-    listed = records.stored.table("products")
+    listed = records.listed_products()
     # Stock may be posted for an id that the shop has neither sold nor listed. That makes no product.
     is_imported, code = pl.col("import") != POSTED, pl.col("product_id")
     is_known = code.is_in(counts["product_id"].implode()) | is_imported.any().over(code)
@@ -54,18 +58,29 @@ def _latest(listed: pl.DataFrame) -> pl.DataFrame:
     return listed.group_by("product_id").agg(pl.all().last(ignore_nulls=True))
 
 
-def _counts(lines: pl.DataFrame) -> pl.DataFrame:
-    sold = ~pl.col("credit")
+def _added(first: _Counts, second: _Counts) -> _Counts:
+    return pl.concat([first[0], second[0]]).group_by(_DESCRIBED).sum(), first[1] + second[1]
+
+
+def _counts(lines: pl.DataFrame) -> _Counts:
+    sold, gross = ~pl.col("credit"), gross_money(lines)
     unit_price = pl.when(sold & (pl.col("quantity") > 0)).then(
-        (pl.col("amount") * pl.col("rate").fill_null(1) / pl.col("quantity")).round().cast(pl.Int64)
+        # Tiny quantities give unit prices far beyond any amount.
+        (pl.col("amount") * pl.col("rate").fill_null(1) / pl.col("quantity"))
+        .round()
+        .cast(pl.Int128, strict=False)
     )
     lines = lines.select(*_DESCRIBED, lines=sold.cast(pl.Int64), price=unit_price).drop_nulls("product_id")
-    return lines.group_by(_DESCRIBED).agg(pl.sum("lines", "price"), priced=pl.count("price").cast(pl.Int64))
+    return lines.group_by(_DESCRIBED).agg(
+        pl.sum("lines", "price"), priced=pl.count("price").cast(pl.Int64)
+    ), gross
 
 
 def _spellings(counts: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
     """Each `product_id` and its `usual` spelling. Ids that differ in case are one where the names agree."""
-    names = usual_names(pl.concat([counts, listed.with_columns(lines=pl.lit(0, pl.Int64))], how="diagonal"))
+    names = usual_names(
+        pl.concat([counts, listed.with_columns(lines=pl.lit(0, pl.Int64))], how="diagonal_relaxed")
+    )
     code, name = pl.col("product_id"), pl.col("product_name").str.to_lowercase().str.replace_all(r"\W", "")
     usual = code.min().over(code.str.to_uppercase(), name)  # capitals sort first
     return names.select(code, usual=pl.when(name.is_null()).then(code).otherwise(usual))
@@ -78,7 +93,7 @@ def _respelled(table: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
 
 def _described(counts: pl.DataFrame) -> pl.DataFrame:
     """The name, category and brand that most paid lines have, and the mean unit price."""
-    price = (pl.sum("price") / pl.sum("priced")).fill_nan(None).round().cast(pl.Int64)
+    price = (pl.sum("price") / pl.sum("priced")).fill_nan(None).round().cast(pl.Int64, strict=False)
     products = counts.group_by("product_id").agg(price=price)
     for column in _DESCRIBED[1:]:
         tallies = counts.group_by("product_id", product_name=column).agg(pl.sum("lines"))

@@ -23,6 +23,7 @@ from regulars.ingest.steps.shuffle import Shuffle, discard
 from regulars.ingest.steps.storing import store
 from regulars.ingest.summary.account import Account
 from regulars.store.folder import ShopFolder
+from regulars.store.money import limit_imported
 
 log = logging.getLogger("regulars")
 
@@ -63,7 +64,9 @@ def _import(
             return _import(folder, inputs, options, scratch)
         changes = compare_with_stored(applied, shop, shuffle)
         with folder.publishing("imports") as draft:
-            return store(draft, applied, changes, shop, shuffle)
+            account = store(draft, applied, changes, shop, shuffle)
+            limit_imported(draft, folder.manifest, shop.settings, shop.imports)
+        return account
 
 
 def _read(inputs: list[list[Any]], shop: ShopState, scratch: Path | None) -> tuple[Applied, Shuffle]:

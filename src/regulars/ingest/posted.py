@@ -9,7 +9,7 @@ from regulars.ingest.normalize.orders import contacts
 from regulars.reference.exchange_rates import with_rates
 from regulars.schema import ORDER_LINES, TEXT, conform, to_money
 from regulars.store.database.journal import ORDER, STOCK, TRAINING_EVENTS, as_events
-from regulars.store.imports import POSTED, StoredImports, shop_currency, user_rates
+from regulars.store.imports import POSTED, StoredImports, first_currency, shop_currency, user_rates
 from regulars.store.settings import Settings
 
 _TEXTS = ("order_id", "source", "email", "status", "country", "currency", "customer_name")
@@ -74,6 +74,7 @@ def posted_lines(orders: pl.DataFrame, stored: StoredImports, settings: Settings
     lines = lines.with_columns(pl.when(nameless).then(code.replace(capitals)).otherwise(code))
     currency = shop_currency(settings, stored.imports)
     if currency:
+        lines = lines.with_columns(pl.col("currency").fill_null(first_currency(stored.imports) or currency))
         lines, _ = with_rates(lines, currency, user_rates(settings, stored.imports))
     return conform(lines, ORDER_LINES)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -24,6 +25,7 @@ from regulars.store.database.compaction import compact_after_posting
 from regulars.store.database.journal import ORDER, STOCK, Journal, Posting
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import shop_currency, user_rates
+from regulars.store.money import limit_posted, record_money
 from regulars.store.settings import Currency, Settings
 
 MOST_LINES = 5_000
@@ -163,6 +165,8 @@ def post(
         item.posting(settings, currency, rates) if isinstance(item, Order) else item.posting(settings)
         for item in items
     ]
-    counts = Journal(folder.database()).add(postings, settings.clock())
+    within_limit = partial(limit_posted, postings, settings, imports)
+    counts = Journal(folder.database()).add(postings, settings.clock(), within_limit)
+    record_money(folder.manifest, settings, imports)
     compact_after_posting(folder.manifest, settings.serve, len(postings))
     return counts

@@ -30,6 +30,7 @@ from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.store.files import Files
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import StoredImports, posted_folder, shop_currency, with_posted, write_import
+from regulars.store.money import record_money
 from regulars.store.settings import NO_METHOD
 from regulars.threads import run_together
 
@@ -47,6 +48,7 @@ def make_build(folder: ShopFolder, engine: Engine, *, full: bool) -> None:
             draft.clear()
             info = _Builder(folder, engine, draft, reuse=False).run()
         draft.details.update(info.model_dump(mode="json"))
+        record_money(folder.manifest, info.settings, folder.imports())
 
 
 class _NotReusableError(Exception):

@@ -80,7 +80,11 @@ def fingerprints(imports: Sequence[Entry], settings: Settings) -> dict[str, str]
         return sha256(repr((*inputs, values)).encode()).hexdigest()
 
     method, folders = settings.recommend.method, [entry.path.name for entry in imports]
-    history = hashed(BUILD_LAYOUT, folders, settings_read="currency rates lines_per_shard products customers")
+    history = hashed(
+        BUILD_LAYOUT,
+        folders,
+        settings_read="currency rates rates_currency lines_per_shard products customers",
+    )
     portraits = hashed(history, settings_read="forecasts")
     signals = hashed(history, method == NO_METHOD)
     return {

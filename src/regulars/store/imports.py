@@ -1,8 +1,9 @@
 """The files of imports: what belongs to customers in shards, and the other tables whole."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from regulars.engine.shards import in_shard, shard_count, shard_hash
 from regulars.messages import Action, Message
-from regulars.reference.exchange_rates import UserRates
+from regulars.reference.exchange_rates import Rate, RateIn, UserRates
 from regulars.schema import ORDER_LINES, TABLES, conform
 from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
@@ -192,10 +193,40 @@ def shop_currency(settings: Settings, imports: Sequence[Entry]) -> str | None:
     return settings.currency or (imports[-1].details["currency"] if imports else None)
 
 
+def first_currency(imports: Sequence[Entry]) -> str | None:
+    """That of the amounts that came before the shop had any currency."""
+    return next(filter(None, (entry.details["currency"] for entry in imports)), None)
+
+
+def currencies_had(imports: Sequence[Entry]) -> set[str]:
+    listed = ([entry.details["currency"], *entry.details.get("later_currencies", ())] for entry in imports)
+    return set(filter(None, chain.from_iterable(listed)))
+
+
 def user_rates(settings: Settings, imports: Sequence[Entry]) -> UserRates:
-    """The rates in the settings, and those given to earlier imports into the same currency."""
-    alike = [entry for entry in imports if entry.details["currency"] == shop_currency(settings, imports)]
-    return {code: rate for entry in alike for code, rate in entry.details["rates"].items()} | settings.rates
+    """The rates given to imports, and over them those in the settings, each in the currency it was written for."""
+    shop = shop_currency(settings, imports)
+    given: list[tuple[str, Rate, Set[str | None]]] = [
+        (code, rate, {entry.details["currency"] or first_currency(imports) or shop})
+        for entry in imports
+        for code, rate in entry.details["rates"].items()
+    ]
+    bases = {settings.rates_currency} if settings.rates_currency else {shop, *currencies_had(imports)}
+    # No currency has a rate in itself but 1.
+    given += [(code, rate, bases if rate == 1 else bases - {code}) for code, rate in settings.rates.items()]
+    rates: dict[str, Rate | RateIn] = {}
+    for code, rate, candidates in given:
+        written_in = tuple(sorted(filter(None, candidates)))
+        if code != shop and written_in:
+            rates[code] = rate if written_in == (shop,) else RateIn(rate, written_in)
+        elif len(written_in) == 1 and written_in != (shop,):  # it says what the former currency is worth now
+            rates[written_in[0]] = {d: 1 / r for d, r in rate.items()} if isinstance(rate, dict) else 1 / rate
+    return rates
+
+
+def line_files(entry: Entry) -> Iterator[pl.DataFrame]:
+    """All of an import's lines, replaced or not, a shard at a time."""
+    return (_read(entry, path) for path in _lines_paths(entry))
 
 
 def _hashed(table: pl.DataFrame) -> pl.DataFrame:

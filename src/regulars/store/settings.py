@@ -186,6 +186,7 @@ class Settings(Section):
     restrictions: list[Restriction] = []
     serve: ServeSettings = ServeSettings()
     rates: dict[Currency, Rate] = {}
+    rates_currency: Currency | None = None  # what `rates` are in; needed once `currency` has changed
 
     def clock(self, moment: datetime | None = None) -> datetime:
         """A moment on the shop's wall clock; by default, now. As in an import, `timezone` moves any offset."""

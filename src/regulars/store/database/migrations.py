@@ -100,6 +100,8 @@ _STEPS = (
     );
     CREATE TABLE retention_start (at REAL NOT NULL, last_number INTEGER NOT NULL);
     INSERT INTO retention_start SELECT strftime('%s', 'now'), COALESCE(MAX(number), 0) FROM postings;
+    CREATE TABLE posted_money (currency TEXT PRIMARY KEY, most REAL NOT NULL);
+    INSERT INTO posted_money SELECT '', 1e100 FROM postings WHERE kind = 'order' LIMIT 1;
     ALTER TABLE keys ADD COLUMN quota_day INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE keys ADD COLUMN quota_used INTEGER NOT NULL DEFAULT 0
     """,

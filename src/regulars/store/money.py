@@ -1,0 +1,115 @@
+"""What a shop records about its money: the currencies that it has had, and how much it holds in all."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from regulars.errors import RegularsError
+from regulars.reference.exchange_rates import MOST_MONEY, gross_money, rate_on, require_within_limit
+from regulars.store.checksums import checked_json
+from regulars.store.database.journal import ORDER, Posting, read_postings
+from regulars.store.database.manifest import Entry, Manifest, relist_import
+from regulars.store.folder import Draft
+from regulars.store.imports import currencies_had, first_currency, line_files, shop_currency, user_rates
+from regulars.store.settings import Settings
+
+_NO_CURRENCY = ""
+_POSTED_MONEY = pl.Struct(
+    {"currency": pl.String, "status": pl.String, "lines": pl.List(pl.Struct({"line_total": pl.Float64}))}
+)
+
+
+def record_money(manifest: Manifest, settings: Settings, imports: Sequence[Entry]) -> None:
+    """Adds to the imports' entries a `currency` setting that is new to them, and any total that they lack.
+
+    An import that has no currency yet takes the shop's first, so that a later change converts it.
+    """
+    new = [settings.currency] if settings.currency not in (None, *currencies_had(imports)) else []
+    totals = {entry.path.name: _gross_of(entry) for entry in imports if "gross_money" not in entry.details}
+    if not imports or not (new or totals):
+        return
+    with manifest.transaction() as database:
+        database.execute("BEGIN IMMEDIATE")
+        for number, folder, stored in database.execute(
+            "SELECT number, folder, details FROM imports"
+        ).fetchall():
+            details = json.loads(checked_json(stored, folder))
+            details["currency"] = details["currency"] or first_currency(imports) or settings.currency
+            details["later_currencies"] = [*details.get("later_currencies", []), *new]
+            if folder in totals:
+                details["gross_money"] = totals[folder]
+            relist_import(database, number, folder, details)
+
+
+def limit_imported(draft: Draft, manifest: Manifest, settings: Settings, earlier: Sequence[Entry]) -> None:
+    """Refuses a written import that would take the shop beyond the limit on money."""
+    new = Entry(0, draft.path, "", draft.details)
+    draft.details["gross_money"] = _gross_of(new)
+    imports = [*earlier, new]
+    with manifest.transaction() as database:
+        database.execute("BEGIN IMMEDIATE")
+        _limit(database, settings, imports)
+
+
+def limit_posted(
+    postings: Sequence[Posting], settings: Settings, imports: Sequence[Entry], database: sqlite3.Connection
+) -> None:
+    """Refuses orders, just added in this transaction, that take the shop beyond the limit on money."""
+    orders = pl.Series(
+        [json.dumps(posting.body) for posting in postings if posting.kind == ORDER], dtype=pl.String
+    )
+    if totals := _posted_totals(orders):
+        change = """
+            INSERT INTO posted_money VALUES (?, ?)
+            ON CONFLICT (currency) DO UPDATE SET most = most + excluded.most"""
+        database.executemany(change, totals.items())
+        _limit(database, settings, imports)
+
+
+def _limit(database: sqlite3.Connection, settings: Settings, imports: Sequence[Entry]) -> None:
+    """`posted_money` only ever grows, by retries too. The orders themselves are read once it is too much.
+
+    An upgraded shop starts with far too much there, and so has its orders read the first time.
+    """
+    imported = defaultdict[str, float](float)
+    for entry in imports:
+        imported[entry.details["currency"] or _NO_CURRENCY] += _gross_of(entry)
+
+    def total(posted: Mapping[str, float]) -> float:
+        return _converted(imported, settings, imports) + _converted(posted, settings, imports)
+
+    if total(dict(database.execute("SELECT currency, most FROM posted_money"))) > MOST_MONEY:
+        posted = _posted_totals(read_postings(database, [ORDER])["body"])
+        require_within_limit(total(posted), shop_currency(settings, imports))
+        database.execute("DELETE FROM posted_money")
+        database.executemany("INSERT INTO posted_money VALUES (?, ?)", posted.items())
+
+
+def _posted_totals(bodies: pl.Series) -> dict[str, float]:
+    """By currency, of the orders that are not cancelled."""
+    orders = bodies.str.json_decode(_POSTED_MONEY).struct.unnest().remove(status="cancelled")
+    amount = pl.col("lines").list.eval(pl.element().struct.field("line_total").abs()).list.sum()
+    return dict(orders.group_by(pl.col("currency").fill_null(_NO_CURRENCY)).agg(amount.sum()).rows())
+
+
+def _converted(totals: Mapping[str, float], settings: Settings, imports: Sequence[Entry]) -> float:
+    """At today's rates, but never less than as written. A build asks for a rate that is missing."""
+    shop, rates, result = shop_currency(settings, imports), user_rates(settings, imports), 0.0
+    for currency, amount in totals.items():
+        own, rate = currency or first_currency(imports), 1.0
+        if own and shop and own != shop and amount:
+            with suppress(RegularsError):
+                rate = rate_on(own, shop, settings.clock().date(), rates)
+        result += amount * max(rate, 1)
+    return result
+
+
+def _gross_of(entry: Entry) -> float:
+    """In the import's own currency. Formats 1 and 2 did not record it."""
+    if "gross_money" in entry.details:
+        return float(entry.details["gross_money"])
+    return sum(map(gross_money, line_files(entry)))
