@@ -86,6 +86,7 @@ def contents(shop: Shop):
     stored = held.shard(0, 1).sort("shard_hash", maintain_order=True)
     tables = {"lines": stored.with_columns(pl.col("order_key").rank("dense"))}
     tables |= {name: held.table(name) for name in TABLES if name != "superseded"}
+    tables["copies"] = tables["copies"].sort(pl.all())
     for name in BY_CUSTOMER:
         tables[name] = tables[name].sort("customer_id", maintain_order=True)
     tables["contacts"] = tables["contacts"].with_columns(

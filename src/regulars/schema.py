@@ -92,16 +92,33 @@ TABLES = {
             "amount": pl.Int64(),
         }
     ),
-    # What the import says of each order that it brought or repeated. Formats 1 and 2 lack it.
+    # What an export says of each order that it brought or repeated. Formats 1 and 2 lack it.
     "copies": pl.Schema(
         {
             "order_key": pl.Int64(),
+            "export": pl.Int64(),  # the `id` of an `identity.exports.Export`
             "known_at": TIME,  # the copy shows the order as it stood then
             "other_number": pl.String(),
+            "cancelled": pl.Boolean(),
+            "starts": pl.Boolean(),  # it has the export's first row, so it may have begun in another file
+            "ends": pl.Boolean(),
+            "joined": pl.Boolean(),  # its lines came in several files
+            "has_order_money": pl.Boolean(),  # a discount, tax or refund of the whole order was spread over them
         }
     ),
-    "superseded": pl.Schema({"order_key": pl.Int64(), "credit": pl.Boolean()}),
+    # The sales, or the credits, of earlier copies that no longer count. The latest row for a part holds.
+    "superseded": pl.Schema(
+        {
+            "order_key": pl.Int64(),
+            "credit": pl.Boolean(),
+            "by": pl.Int64(),  # the key of the copy that took its place, if any
+            "becomes": pl.String(),  # instead of going: CANCELLED, or RESTORED after that copy proved misread
+        }
+    ),
 }
+
+
+CANCELLED, RESTORED = "cancelled", "restored"
 
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

@@ -101,6 +101,12 @@ class Shop:
         """Every row that an import did not use, and why."""
         return import_log.set_aside_rows(self._folder)
 
+    def changed_orders(self, number: int | None = None) -> pl.DataFrame:
+        """The stored orders that an import replaced or removed, with their money. By default, the latest import's."""
+        from regulars.ingest.summary.changes import changed_orders
+
+        return changed_orders(self._folder, number)
+
     def undo(self, number: int | None = None) -> Account:
         """Take back the latest import, and the report. With a `number`, refuse unless that is the latest."""
         self._snapshots.close()

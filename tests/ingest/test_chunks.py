@@ -130,17 +130,18 @@ def test_parquet_parts_in_any_order_with_lists(tmp_path):
 
 def test_a_cumulative_export(both):
     alike(both, saved(both[0], HEADER + rows(usual, 30)))
-    text = (HEADER + rows(usual)).replace("P0,1,1.50", "P0,2,1.50").replace("\n1,", "\n71,")
-    account = alike(both, saved(both[0], text))
-    assert (account.orders_added, account.orders_replaced, account.orders_unchanged) == (5, 1, 8)
-    assert "with another number: 71" in account.notes[0]
+    text = (HEADER + rows(usual)).replace("P0,1,1.50", "P0,2,1.50").replace("\n1,", "\nWEB-71,")
+    lacking = "".join(row for row in text.splitlines(keepends=True) if not row.startswith("4,"))
+    account = alike(both, saved(both[0], lacking), repeats="replace", missing="remove")
+    counts = account.orders_added, account.orders_replaced, account.orders_unchanged, account.orders_removed
+    assert counts == (4, 2, 7, 1)
 
 
 def test_a_day_of_lines_without_number_customer_or_time_goes_on(both):
     def export(first):
         return "Date,Product,Price\n" + rows(lambda n: f"2024-01-0{n % 4 + 1},P{first + n},5")
 
-    added = [alike(both, saved(both[0], export(first))).orders_added for first in (0, 36, 0)]
+    added = [alike(both, saved(both[0], export(first))).orders_added for first in (0, 40, 0)]
     assert added == [40, 40, 0]
 
 

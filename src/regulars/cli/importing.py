@@ -57,6 +57,13 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
         tax_included: Annotated[
             bool | None, Option("--tax-included/--tax-added", help="Whether prices include the tax column.")
         ] = None,
+        repeats: Annotated[
+            str | None,
+            Option(help="Orders that resemble stored ones: replace, add or keep. Asked for if needed."),
+        ] = None,
+        missing: Annotated[
+            str | None, Option(help="Orders that a later export of a period lacks: remove or keep.")
+        ] = None,
     ) -> None:
         account = shop.import_(
             *files,
@@ -72,6 +79,8 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             shop_currency=shop_currency,
             rates={code: _rate(text) for code, text in _pairs("--rate", rate).items()},
             tax_included=tax_included,
+            repeats=repeats,
+            missing=missing,
         )
         print(printable(account), flush=True)
         if any(item.kind == "set aside" for file in account.files for item in file.items):

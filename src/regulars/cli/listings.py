@@ -36,12 +36,16 @@ def imports(
     set_aside: Annotated[
         bool, Option("--set-aside", help="List the rows that were not used, and why.")
     ] = False,
+    changed: Annotated[
+        bool, Option("--changed", help="List the stored orders that an import changed.")
+    ] = False,
+    number: Annotated[int | None, Option(help="With --changed: of this import, and not the latest.")] = None,
 ) -> None:
     """List the imports.
 
     Example: regulars imports --set-aside --output set-aside.xlsx
     """
-    out.show(shop.set_aside() if set_aside else shop.imports())
+    out.show(shop.changed_orders(number) if changed else shop.set_aside() if set_aside else shop.imports())
 
 
 @app.command()

@@ -1,11 +1,11 @@
 """Finds the stored copies of numbered orders."""
 
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Mapping
+from datetime import time, timedelta
 
 import polars as pl
 
-from regulars.schema import TEXT, TIME, conform
+from regulars.schema import DAY, TEXT, TIME, conform
 
 # One row for each copy of an order.
 ORDERS = pl.Schema(
@@ -30,9 +30,10 @@ Aliases = Callable[[pl.Series], pl.DataFrame]
 _TIME, _STORED_TIME = pl.col("ordered_at"), pl.col("stored_ordered_at")
 _APART = (_TIME - _STORED_TIME).abs()
 _CUSTOMER, _STORED_CUSTOMER = pl.col("customer_id"), pl.col("stored_customer_id")
-_HAS_TIME_OF_DAY = _TIME != _TIME.dt.truncate("1d")
+HAS_TIME_OF_DAY = _TIME.dt.time() != time.min
 _WIDEST_ZONES = timedelta(hours=26)
-_NEAR = timedelta(days=7)  # an order may be dated by its payment
+_MOST_SHARING = 4
+NEAR = timedelta(days=7)  # an order may be dated by its payment
 _SAME_AMOUNT = pl.col("amount").eq_missing(pl.col("stored_amount"))
 
 
@@ -58,6 +59,7 @@ def find_copies(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None
 
     An order that has a sure match has no doubtful ones. The caller compares only orders of one store.
     """
+    new, stored = new.select(ORDERS.names()), stored.select(ORDERS.names())
     pairs = pl.concat([_by_number(new, stored, aliases), _by_purchase(new, stored)])
     found = pl.DataFrame(schema=pairs.schema)
     for rank in pairs["rank"].unique().sort():
@@ -65,12 +67,20 @@ def find_copies(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None
     return found.drop("rank").unique(maintain_order=True)
 
 
+def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:
+    """`customer_id, alias`: whatever else the files or the settings call a customer."""
+    known_by = [name for name in ("email", "phone", "customer_name") if name in contacts]
+    stated = contacts.unpivot(known_by, index="customer_id", value_name="alias").drop("variable")
+    merged = pl.DataFrame(list(merge.items()), schema=stated.schema, orient="row")
+    return pl.concat([stated, merged]).drop_nulls().unique().cast(TEXT)
+
+
 def _not_among(pairs: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
     return pairs.join(found, on="order_key", how="anti").join(found, on="stored_order_key", how="anti")
 
 
 def _by_number(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None) -> pl.DataFrame:
-    pairs = _numbered(new).join(_as_stored(_numbered(stored)), left_on="number", right_on="stored_number")
+    pairs = _sharing_a_number(_numbered(new), _numbered(stored))
     same_key = _CUSTOMER.eq_missing(_STORED_CUSTOMER)
     same_person = (same_key & _CUSTOMER.is_not_null()) | _share_an_alias(pairs, aliases)
     has_a_guest = _CUSTOMER.is_null() | _STORED_CUSTOMER.is_null()
@@ -79,12 +89,12 @@ def _by_number(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None)
     both_sales = pl.col("has_sales") & pl.col("stored_has_sales")
     # Time zones differ by whole quarters of an hour, and a daily habit by whole days.
     minutes = _APART.dt.total_seconds() / 60
-    other_zone = alike & (_APART <= _WIDEST_ZONES) & (minutes % 15 == 0) & (minutes != 24 * 60)
+    other_zone = alike & _APART.le(_WIDEST_ZONES) & (minutes % 15 == 0) & (minutes != 24 * 60)
     # An email is edited, or replaced by an id; the number, minute and amount stay.
     has_an_email = pl.any_horizontal(
         pl.col("customer_id", "stored_customer_id").cast(pl.String).str.contains("@")
     )
-    rekeyed = has_an_email & (_TIME == _STORED_TIME) & _HAS_TIME_OF_DAY & _SAME_AMOUNT
+    rekeyed = has_an_email & (_TIME == _STORED_TIME) & HAS_TIME_OF_DAY & _SAME_AMOUNT
     return _ranked(
         pairs,
         (SAME, same_day & same_key),
@@ -94,9 +104,24 @@ def _by_number(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None)
         (OTHER_DAY, both_sales & same_person),
         (
             OTHER_CUSTOMER,
-            both_sales & ((_APART <= _NEAR) | (has_a_guest & _SAME_AMOUNT & _same_clock_time())),
+            both_sales & ((_APART <= NEAR) | (has_a_guest & _SAME_AMOUNT & _same_clock_time())),
         ),
     )
+
+
+def _sharing_a_number(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """A number that serves many orders, as where it restarts each day or for each customer, says little alone."""
+    pairs = []
+    for keys in (["number"], ["number", "day"], ["number", "day", "customer_id"]):
+        common = pl.concat(
+            side.group_by(keys).len().filter(pl.col("len") > _MOST_SHARING) for side in (new, stored)
+        )
+        common = common.clear() if "customer_id" in keys else common
+        rare, other = new.join(common, on=keys, how="anti"), _as_stored(stored)
+        on_the_right = [f"stored_{key}" for key in keys]
+        pairs.append(rare.join(other, left_on=keys, right_on=on_the_right, nulls_equal=True, coalesce=False))
+        new, stored = (side.join(common, on=keys, how="semi") for side in (new, stored))
+    return pl.concat(pairs)
 
 
 def _by_purchase(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -111,13 +136,13 @@ def _by_purchase(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     own, other = plain_number(pl.col("order_id")), plain_number(pl.col("stored_order_id"))
     lengths_differ = (own.str.len_chars().cast(pl.Int32) - other.str.len_chars().cast(pl.Int32)).abs() > 1
     other_series = (own.str.extract(r"^(\D*)") != other.str.extract(r"^(\D*)")) | lengths_differ
-    ranked = _ranked(pairs, (SAME, other_series & _HAS_TIME_OF_DAY), (OTHER_NUMBER, other_series))
+    ranked = _ranked(pairs, (SAME, other_series & HAS_TIME_OF_DAY), (OTHER_NUMBER, other_series))
     return ranked.with_columns(pl.col("rank") + 100)
 
 
 def _same_clock_time() -> pl.Expr:
     """As when day and month were swapped."""
-    return _HAS_TIME_OF_DAY & (_TIME.dt.time() == _STORED_TIME.dt.time())
+    return HAS_TIME_OF_DAY & (_TIME.dt.time() == _STORED_TIME.dt.time())
 
 
 def _ranked(pairs: pl.DataFrame, *rules: tuple[str, pl.Expr]) -> pl.DataFrame:
@@ -131,7 +156,7 @@ def _ranked(pairs: pl.DataFrame, *rules: tuple[str, pl.Expr]) -> pl.DataFrame:
 def _numbered(orders: pl.DataFrame) -> pl.DataFrame:
     """A row for each `number` of each order."""
     by_each = (
-        orders.with_columns(number=plain_number(pl.col(name))) for name in ("order_id", "other_number")
+        orders.with_columns(DAY, number=plain_number(pl.col(name))) for name in ("order_id", "other_number")
     )
     return pl.concat(by_each).drop_nulls("number")
 

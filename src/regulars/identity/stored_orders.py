@@ -1,25 +1,73 @@
-"""The orders that the imports hold, with all that is known of each."""
+"""Order lines together with all that is known of their orders."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time
 
 import polars as pl
 
-from regulars.identity.matching import orders_of
-from regulars.schema import TIME
+from regulars.identity.exports import stored_exports
+from regulars.identity.matching import ORDERS, orders_of
+from regulars.schema import ORDER_LINES, TABLES, TIME, conform
 from regulars.store.database.manifest import Entry
 from regulars.store.imports import StoredImports
 
+_FLAGS = ("cancelled", "starts", "ends", "joined", "has_order_money")
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Copies of orders: their lines, and their rows of the table `copies`."""
+
+    lines: pl.DataFrame
+    facts: pl.DataFrame
+
+    @classmethod
+    def of_stored(cls, lines: pl.DataFrame, stored: StoredImports) -> "Copies":
+        keys = lines.select("order_key").unique()
+        facts = stored.table("copies", pl.col("order_key").is_in(keys["order_key"].implode())).drop("import")
+        # A file that was imported again may have had its dates misread the first time.
+        exports = stored_exports(stored.imports)
+        latest = {digest: export for export in exports for digest in export.digests}
+        reread = [
+            e.id for e in exports if any(latest[d] is not e and latest[d].rereads(e) for d in e.digests)
+        ]
+        is_stale = pl.col("export").is_in(reread)
+        facts = facts.with_columns(pl.when(~is_stale | is_stale.all().over("order_key")).then("known_at"))
+        ends = {entry.number: _end_of(entry) for entry in stored.imports}
+        of_its_import = (pl.col("order_key") // 2**32).replace_strict(ends, default=None, return_dtype=TIME)
+        older = keys.join(facts, on="order_key", how="anti").with_columns(known_at=of_its_import)
+        return cls(lines, pl.concat([facts, conform(older, TABLES["copies"])]))
+
+    @classmethod
+    def concat(cls, several: Sequence["Copies"]) -> "Copies":
+        lines = (conform(copies.lines, ORDER_LINES) for copies in several)
+        facts = (conform(copies.facts, TABLES["copies"]) for copies in several)
+        return cls(
+            pl.concat([ORDER_LINES.to_frame(), *lines]), pl.concat([TABLES["copies"].to_frame(), *facts])
+        )
+
+    def orders(self) -> pl.DataFrame:
+        """One row for each order: `matching.ORDERS`, the flags of `copies`, and the `exports` that have it."""
+        facts = (
+            conform(self.facts, TABLES["copies"])
+            .group_by("order_key")
+            .agg(
+                pl.max("known_at"),
+                pl.col("other_number").last(ignore_nulls=True),
+                pl.any(*_FLAGS),
+                exports=pl.col("export").drop_nulls(),
+            )
+        )
+        orders = (
+            orders_of(self.lines).drop("known_at", "other_number").join(facts, on="order_key", how="left")
+        )
+        return orders.select(*ORDERS, *_FLAGS, "exports")
+
 
 def stored_orders(lines: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
-    """Sums stored lines up as `matching.ORDERS`, with the latest time as of which each order is known."""
-    orders = orders_of(lines)
-    copies = stored.table("copies", pl.col("order_key").is_in(orders["order_key"].implode()))
-    copies = copies.group_by("order_key").agg(
-        pl.max("known_at"), pl.col("other_number").last(ignore_nulls=True)
-    )
-    ends = {entry.number: _end_of(entry) for entry in stored.imports}
-    of_its_import = (pl.col("order_key") // 2**32).replace_strict(ends, default=None, return_dtype=TIME)
-    return orders.with_columns(known_at=of_its_import).update(copies, on="order_key")
+    """Sums stored lines up as `matching.ORDERS`."""
+    return Copies.of_stored(lines, stored).orders().select(ORDERS.names())
 
 
 def _end_of(entry: Entry) -> datetime | None:

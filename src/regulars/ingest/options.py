@@ -27,12 +27,18 @@ class ImportOptions:
     shop_currency: str | None = None
     rates: Mapping[str, float] = field(default_factory=dict)
     tax_included: bool | None = None
+    repeats: str | None = None
+    missing: str | None = None
 
     def __post_init__(self) -> None:
         if self.kind:
             require_choice("kind of file", self.kind, KINDS)
         if self.date_order:
             require_choice("date order", self.date_order, DATE_ORDERS)
+        if self.repeats:
+            require_choice("answer on repeats", self.repeats, ("replace", "add", "keep"))
+        if self.missing:
+            require_choice("answer on missing orders", self.missing, ("remove", "keep"))
         if self.decimal not in (None, ".", ","):
             raise RegularsError(Option("decimal"), " takes the mark before the cents: '.' or ','.")
         for currency, rate in self.rates.items():

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.normalize.order_numbers import (
+from regulars.identity.order_numbers import (
     ORDER_NUMBER,
     ORDER_REFERENCE,
     order_references,

@@ -12,7 +12,7 @@ import polars as pl
 from regulars.engine.shards import in_shard, shard_count, shard_hash
 from regulars.messages import Action, Message
 from regulars.reference.exchange_rates import Rate, RateIn, UserRates
-from regulars.schema import ORDER_LINES, TABLES, conform
+from regulars.schema import CANCELLED, ORDER_LINES, RESTORED, TABLES, conform
 from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
 from regulars.store.files import REBUILD, write_parquet
@@ -110,14 +110,13 @@ class StoredImports:
 
     def table(self, name: str, keep: pl.Expr | None = None) -> pl.DataFrame:
         """A table's rows from every import, oldest first, with the number of their `import`."""
-        return _numbered(
-            name, [(e, _read(e, path, keep)) for e in self.imports for path in _table_paths(e, name)]
-        )
+        entries = self._not_read_again(name)
+        return _numbered(name, [(e, _read(e, path, keep)) for e in entries for path in _table_paths(e, name)])
 
     def table_shard(self, name: str, shard: int, shards: int) -> pl.DataFrame:
         """The same for one shard of a table of `BY_CUSTOMER`."""
         parts = []
-        for entry in self.imports:
+        for entry in self._not_read_again(name):
             paths = _table_paths(entry, name)
             if name in entry.details.get("table_shards", ()):
                 stored, keep = _parts_of(shard, shards, len(paths))
@@ -176,17 +175,37 @@ class StoredImports:
         lines = lines.join(replaced, on=["order_key", "credit"], how="left", maintain_order="left")
         return lines.with_columns(pl.col("replaced").fill_null(False))
 
+    def _not_read_again(self, name: str) -> list[Entry]:
+        """The imports, but for those whose files of this table were all imported again, perhaps with other options."""
+        entries, later = [], set[str]()
+        for entry in reversed(self.imports):
+            digests = entry.details.get("digests", {})
+            if not (digests.get(name) and later.issuperset(digests[name])):
+                entries.append(entry)
+            later.update(*digests.values())
+        return entries[::-1]
+
     def _superseded(self, lines: pl.DataFrame) -> pl.DataFrame:
-        return self.table("superseded", pl.col("order_key").is_in(lines["order_key"].implode()))
+        rows = self.table("superseded", pl.col("order_key").is_in(lines["order_key"].implode()))
+        return rows.unique(["order_key", "credit"], keep="last").remove(becomes=RESTORED)
 
     def _current(self, parts: list[pl.DataFrame]) -> pl.DataFrame:
         if not parts:
             return pl.DataFrame(schema=ORDER_LINES)
         lines = conform(pl.concat(parts, how="diagonal"), ORDER_LINES)
-        superseded = self._superseded(lines)
-        if superseded.is_empty():
-            return lines
-        return lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
+        return without_superseded(lines, self._superseded(lines))
+
+
+def without_superseded(lines: pl.DataFrame, superseded: pl.DataFrame) -> pl.DataFrame:
+    cancelled = superseded.filter(becomes=CANCELLED)["order_key"]
+    if len(cancelled):
+        lines = lines.with_columns(pl.col("void") | pl.col("order_key").is_in(cancelled.implode()))
+    gone = superseded.filter(pl.col("becomes").is_null())
+    return (
+        lines.join(gone, on=["order_key", "credit"], how="anti", maintain_order="left")
+        if gone.height
+        else lines
+    )
 
 
 def shop_currency(settings: Settings, imports: Sequence[Entry]) -> str | None:
@@ -281,6 +300,8 @@ def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         if keep is not None:
             absent = set(keep.meta.root_names()) - set(scan.collect_schema())
-            scan = scan.with_columns(pl.lit(None, ORDER_LINES[name]).alias(name) for name in absent)
+            scan = scan.with_columns(
+                pl.lit(None, {**TABLES["superseded"], **ORDER_LINES}[name]).alias(name) for name in absent
+            )
             scan = scan.filter(keep)
         return scan.collect(engine="streaming")

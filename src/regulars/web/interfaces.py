@@ -16,6 +16,7 @@ _PAGES = {
     "import_": _UPLOAD,
     "analyze": _UPLOAD,
     "undo": "the undo button on the Data page",
+    "changed_orders": "“Changed orders” on the Data page",
     "report": "“Share as a report” on the overview",
     "status": "“Overview” in the menu",
     "keys": "“Storefront” in the menu",

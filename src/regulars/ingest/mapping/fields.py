@@ -71,6 +71,8 @@ _HEADERS = {
     "estado del pedido, estado, 订单状态, 状态",
     "payment_status": "financial status, payment status, zahlungsstatus",
     "line_status": "item status, line status",
+    "updated_at": "updated at, last updated, last updated date, last modified, modified at, date modified, "
+    "modified date, order modified date, geändert am",
     "cancelled_at": "cancelled at, canceled at, cancellation date",
     "returned": "returned, is returned, is return, retourniert",
     "line_type": "transaction type, line type, document type, order type, type, belegart",
@@ -112,7 +114,7 @@ HEADERS = {
     for field, names in _HEADERS.items()
 }
 # These are read only where a preset or the user names the column.
-HEADERS |= {"source": (), "phone": (), "parent_order_id": ()}
+HEADERS |= {"source": (), "phone": (), "parent_order_id": (), "other_number": ()}
 
 # What these hold depends on the file: money or units, a line or its whole order.
 VAGUE_TOTALS = folded_list(
@@ -137,6 +139,7 @@ FIELDS = {
         *("customer_id", "order_id", "ordered_at", "time_of_day", *_PRODUCT, "quantity", *MONEY_FIELDS),
         *("discount_rate", "refunded_at", "currency", "status", "payment_status", "line_status"),
         *("cancelled_at", "returned", "line_type", "channel", "source", "parent_order_id", *_CONTACT),
+        *("updated_at", "other_number"),
     ),
     "products": (*_PRODUCT, "price", "available", "stock", "ships_to", "not_ships_to", *URL_FIELDS),
     "customers": ("customer_id", *_CONTACT),

@@ -23,6 +23,7 @@ class Choices(BaseModel, frozen=True):
     decimal: str | None = None
     currency: str | None = None
     tax_included: bool | None = None
+    answers: dict[str, str] = {}  # to the doubts of `identity.questions`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Plan:
     # From the header and the first rows, by `mapping.tables`.
     name: str
     header: tuple[str, ...]
+    digest: str | None  # the same whenever this table is read from the same file
     encoding: str | None
     numbers_are_typed: bool
     kind: str | None  # None for a table that is left out

@@ -96,6 +96,7 @@ def map_table(
     plan = Plan(
         name=table.name,
         header=tuple(table.header),
+        digest=table.digest,
         encoding=table.encoding,
         numbers_are_typed=table.numbers_are_typed,
         kind=kind,

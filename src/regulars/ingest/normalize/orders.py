@@ -24,10 +24,12 @@ _CANCELLED, _FAILED = "cancelled", "failed or never paid"
 _NOT_CHARGED = "nothing was charged (stock notes, free items)"
 # Lines set aside for these reasons are still a copy of their order, and replace an earlier one.
 VOIDED = [_CANCELLED, _FAILED, _NOT_CHARGED]
+_IS_STORABLE = pl.col("reason").is_null() | pl.col("reason").is_in(VOIDED)
 
 CONTACTS = pl.Schema(
     {**TABLES["contacts"], "phone": pl.String(), "shard_hash": pl.UInt32(), POSITION: pl.Int64()}
 )
+_OF_THE_COPY = ("updated_at", "cancelled_at", "other_number", "has_order_money")
 _CONTACT_DETAILS = ("email", "phone", "customer_name", "accepts_marketing")
 
 # The shop's clock can be a day ahead of this machine's.
@@ -58,8 +60,38 @@ def order_lines(plan: Plan, identified: pl.DataFrame) -> OrderLines:
     counts.update(
         totals_spread="goods" in rows, tax_assumed="tax_assumed" in rows and rows["tax_assumed"].any()
     )
-    kept = [name for name in (*ORDER_LINES, ROW, POSITION, "charge", "reason") if name in rows]
+    rows = rows.with_columns(has_order_money=_has_order_money(plan, identified, rows))
+    kept = [name for name in (*ORDER_LINES, ROW, POSITION, "charge", "reason", *_OF_THE_COPY) if name in rows]
     return OrderLines(rows.select(kept), contacts(rows), counts)
+
+
+def _has_order_money(plan: Plan, identified: pl.DataFrame, rows: pl.DataFrame) -> pl.Series | bool:
+    """Whether a row states a figure of its whole order that changes the money of the lines."""
+    names = [
+        "order_discount",
+        "order_refund",
+        *(["order_tax"] if plan.tax_in_prices or plan.choices.tax_included else []),
+    ]
+    stated = [pl.col(name).fill_null(0) != 0 for name in names if name in identified]
+    if "goods" in rows or not stated:
+        return "goods" in rows
+    return identified.select(pl.any_horizontal(stated)).to_series()
+
+
+def copy_facts(lines: pl.DataFrame) -> pl.DataFrame:
+    """A row of the table `copies` for each storable order, as far as its own first row says."""
+    facts = {"known_at": "updated_at", "other_number": "other_number", "has_order_money": "has_order_money"}
+    rows = lines.filter(_IS_STORABLE) if lines["reason"].count() else lines
+    firsts = rows.select(
+        "order_key",
+        cancelled=pl.col("reason") == _CANCELLED,
+        **{name: own for name, own in facts.items() if own in rows},
+    ).filter(pl.col("order_key").ne_missing(pl.col("order_key").shift()))
+    return (
+        firsts
+        if firsts["order_key"].is_sorted()
+        else firsts.unique("order_key", keep="first", maintain_order=True)
+    )
 
 
 def money_notes(plan: Plan, counts: Counter[str]) -> list[str]:
@@ -199,5 +231,5 @@ def latest_statements(stated: pl.DataFrame) -> pl.DataFrame:
 def storable(rows: pl.DataFrame) -> pl.DataFrame:
     """The lines that count or that are VOIDED, with the stored columns and POSITION."""
     lines = rows.select(name for name in (*ORDER_LINES, POSITION) if name in rows)
-    keep = rows.select(pl.col("reason").is_null() | pl.col("reason").is_in(VOIDED)).to_series()
+    keep = rows.select(_IS_STORABLE).to_series()
     return lines if keep.all() else lines.filter(keep)

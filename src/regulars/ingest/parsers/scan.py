@@ -29,9 +29,9 @@ from regulars.reference.words import fold
 from regulars.threads import in_threads
 
 NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
-DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at")
+DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at", "updated_at")
 _PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
-ID_FIELDS = ("order_id", "parent_order_id", "product_id", *_PERSON_FIELDS)
+ID_FIELDS = ("order_id", "other_number", "parent_order_id", "product_id", *_PERSON_FIELDS)
 _FLAG_FIELDS = ("accepts_marketing", "available", "returned")
 READING = "\x00read as "  # between a field and a decimal mark or date order, in the name of a further reading
 ATTRIBUTE = "\x00attribute "  # before the header of a column that only describes a customer
@@ -88,7 +88,7 @@ def scan_table(
 
 
 def _scan_text(plan: Plan, table: Table, name: str, header: str) -> tuple[pl.Series, pl.DataFrame | None]:
-    if name in ("order_id", "parent_order_id"):
+    if name in ("order_id", "other_number", "parent_order_id"):
         numbers, examples = read_ids(table.column_by_runs(header))
         return numbers.cast(pl.String), examples
     if name in URL_FIELDS:

@@ -32,6 +32,7 @@ class Table:
     has_header: bool = True  # otherwise the header is still somewhere among the rows
     numbers_are_typed: bool = False  # 1.234 came from a number cell, so its point is a decimal point
     encoding: str | None = None
+    digest: str | None = None
     past_the_header: tuple[str, ...] = ()  # the columns to the right of the last that has a title
     is_partial: bool = False  # more rows follow in the file
     chunks: tuple[Chunk, ...] = ()  # all of a large file, of which `cells` are only the first rows

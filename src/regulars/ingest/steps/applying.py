@@ -4,7 +4,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from functools import partial
 
 import polars as pl
@@ -15,12 +15,18 @@ from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.normalize.conversion import conversion_notes, convert
 from regulars.ingest.normalize.forgotten import FORGOTTEN, Forgotten
 from regulars.ingest.normalize.money_decisions import refuse_repeated_figures
-from regulars.ingest.normalize.orders import CONTACTS, money_notes, order_lines, storable
+from regulars.ingest.normalize.orders import (
+    CLOCK_SLACK,
+    CONTACTS,
+    copy_facts,
+    money_notes,
+    order_lines,
+    storable,
+)
 from regulars.ingest.normalize.side_tables import normalize_side_tables
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import POSITION, ROW
-from regulars.ingest.repeats.replacing import Span, span_of
 from regulars.ingest.steps.planning import Export
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, Shuffle, in_pairs
@@ -39,6 +45,7 @@ from regulars.messages import Action, Hint, Option
 from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import conform
 
+Span = tuple[datetime, datetime]
 LISTED = -1  # in place of an export's index, for contacts from a list of customers
 _SetAside = Callable[[int, Plan, Sequence[pl.DataFrame]], list[Block]]
 
@@ -62,19 +69,45 @@ class OtherTables:
 
 @dataclass(frozen=True)
 class Lines:
-    """The storable lines that one bucket has of one export."""
+    """Storable order lines, on their way to their shards."""
 
     block: Block
     count: int
-    orders: int
-    days: list[date]
     span: Span
 
     @classmethod
     def send(cls, lines: pl.DataFrame, shuffle: Shuffle) -> "Lines":
-        days = lines["ordered_at"].dt.date().unique().to_list()
+        span = lines.select(first=pl.min("ordered_at"), last=pl.max("ordered_at")).row(0)
+        return cls(shuffle.to_shards(lines), lines.height, span)
+
+
+@dataclass(frozen=True)
+class NewOrders:
+    """What one bucket has of one export."""
+
+    lines: Lines
+    facts: Block  # see `copy_facts`
+    orders: int
+    days: list[date]
+    latest: datetime  # of any time that a row states
+    edges: tuple[
+        tuple[int, int], tuple[int, int]
+    ]  # the position and the order's key of the first and last line
+    has_cancelled: bool
+
+    @classmethod
+    def send(cls, rows: pl.DataFrame, shuffle: Shuffle) -> "NewOrders | None":
+        lines, facts = storable(rows), copy_facts(rows)
+        if lines.is_empty():
+            return None
+        times = pl.col("^(ordered|refunded|cancelled|updated)_at$")
+        latest = rows.select(
+            pl.max_horizontal(times.filter(times <= datetime.now() + CLOCK_SLACK).max())
+        ).item()
+        days, keys = lines["ordered_at"].dt.date().unique().to_list(), lines.select(POSITION, "order_key")
+        edges, has_cancelled = (keys.row(0), keys.row(-1)), facts["cancelled"].any()
         return cls(
-            shuffle.to_shards(lines), lines.height, lines["order_key"].n_unique(), days, span_of(lines)
+            Lines.send(lines, shuffle), shuffle.send(facts), facts.height, days, latest, edges, has_cancelled
         )
 
 
@@ -82,8 +115,8 @@ class Lines:
 class Applied:
     """All that the files came to, before it is compared with the stored orders."""
 
-    lines: list[dict[int, Lines]]  # for each bucket, by the export's index
-    heights: list[int]  # of the exports
+    orders: list[dict[int, NewOrders]]  # for each bucket, by the export's index
+    exports: list[tuple[int, list[Plan]]]  # the least key of each one's orders, and the plans of its files
     contacts: list[Block]
     set_aside: list[Block]
     side_tables: dict[str, pl.DataFrame]
@@ -105,7 +138,7 @@ class _FileTotals:
 
 @dataclass
 class _Bucket:
-    lines: dict[int, Lines] = field(default_factory=dict)  # by the export's index, like the next
+    orders: dict[int, NewOrders] = field(default_factory=dict)  # by the export's index, like the next
     counts: dict[int, Counter[str]] = field(default_factory=dict)
     totals: dict[int, _FileTotals] = field(default_factory=dict)  # by the file's number
     contacts: list[Block] = field(default_factory=list)
@@ -148,8 +181,10 @@ def apply_plans(
     files = [accounts[number][1] for number in sorted(accounts)]
     refuse_if_unusable(files)
     return Applied(
-        lines=[bucket.lines for bucket in buckets],
-        heights=[export.height for export in exports],
+        orders=[bucket.orders for bucket in buckets],
+        exports=[
+            (_first_key(exports, at, shop), [file.plan for file in e.files]) for at, e in enumerate(exports)
+        ],
         contacts=contacts,
         set_aside=aside,
         side_tables=side_tables,
@@ -195,15 +230,22 @@ def _apply(
             bucket.set_aside += set_aside(
                 file.number, file.plan, [void.with_columns(amount=in_shop_currency(void, "amount"))]
             )
-            new.append(storable(lines))
-        lines = pl.concat(new, how="diagonal").with_columns(pl.col("order_key") + (shop.next_number << 32))
+            new.append(lines)
+        lines = pl.concat(new, how="diagonal")
+        lines = lines.with_columns(
+            pl.col("order_key", POSITION).cast(pl.Int64) + _first_key(exports, index, shop)
+        )
         bucket.counts[index] = found.counts
-        if lines.height:
-            bucket.lines[index] = Lines.send(lines, shuffle)
+        if orders := NewOrders.send(lines, shuffle):
+            bucket.orders[index] = orders
             bucket.refunded += refunded([lines], [], shop.stored)
         if (contacts := found.contacts.filter(~forgotten.among(found.contacts["customer_id"]))).height:
             bucket.contacts.append(shuffle.to_shards(contacts.with_columns(export=index)))
     return bucket
+
+
+def _first_key(exports: list[Export], index: int, shop: ShopState) -> int:
+    return (shop.next_number << 32) + sum(export.height for export in exports[:index])
 
 
 def _export_accounts(

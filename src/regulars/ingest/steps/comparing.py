@@ -1,34 +1,51 @@
-"""The fifth step: compares each bucket's new lines with the stored lines of the same order numbers."""
+"""The fifth step: lays each export over the stored orders, a bucket at a time. `identity` takes the decisions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
 
 from regulars.engine.running import over_shards
-from regulars.engine.shards import shard_count, shard_hash
+from regulars.engine.shards import shard_hash
+from regulars.errors import RegularsError
+from regulars.identity.exports import Export, end_of_export, stored_exports
+from regulars.identity.matching import NEAR, find_aliases
+from regulars.identity.omissions import answer_on_omitted
+from regulars.identity.questions import MISSING, Answers, question
+from regulars.identity.resolving import Context, net_money, resolve
+from regulars.identity.stored_orders import Copies
+from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.readers.table import POSITION
-from regulars.ingest.repeats.matching import SIMILARITIES, SuspectedDuplicates, Unmatched, find_aliases
-from regulars.ingest.repeats.replacing import Span, covering, related_to, replace_repeats, whole_days
-from regulars.ingest.steps.applying import Applied, Lines
+from regulars.ingest.steps.applying import Applied, Lines, NewOrders, Span
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, Shuffle, discard, each_of, receive
+from regulars.ingest.steps.shuffle import Block, Shuffle, discard, each_of, receive, sorted_by
 from regulars.ingest.summary.refunded import Refunded, refunded
-from regulars.schema import ORDER_LINES, conform
+from regulars.schema import ORDER_LINES, RESTORED, TABLES, conform
+from regulars.store.imports import without_superseded
 
-# These are found among the orders of one customer, and the others among those of one number.
-_ACROSS_NUMBERS = [similarity for similarity in SIMILARITIES if "order_id" not in similarity.fields]
-_WITHIN_A_NUMBER = [similarity for similarity in SIMILARITIES if "order_id" in similarity.fields]
+_KEY = pl.col("order_key")
 
 
 @dataclass(frozen=True)
-class _ExportDays:
-    export: int
-    span: Span
-    start: int  # how many lines the exports that end earlier have
-    overlaps: bool  # the shop or one of those exports has lines of its days
+class NewExport:
+    export: Export
+    plan: Plan  # of its first file
+    orders: list[NewOrders | None]  # of each bucket
+    edges: tuple[int, int]  # the keys of its first and last order
+    answers: Answers
+    period: Span  # in which stored orders may be its own
+
+
+@dataclass
+class Findings:
+    """On one export."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    evidence: Counter[str] = field(default_factory=Counter)
+    doubts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    unjoinable: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -36,115 +53,248 @@ class Changes:
     """What the import changes in the shop's orders."""
 
     lines: list[Lines] = field(default_factory=list)
-    superseded: list[Block] = field(default_factory=list)
-    orders: Counter[str] = field(default_factory=Counter)  # added, replaced and unchanged
+    tables: dict[str, list[Block]] = field(default_factory=lambda: {"copies": [], "superseded": []})
+    findings: defaultdict[int, Findings] = field(default_factory=lambda: defaultdict(Findings))  # by export
     refunded: Refunded = field(default_factory=Refunded)
-    suspects: dict[int, list[SuspectedDuplicates]] = field(default_factory=dict)  # by the export's index
+    exports: list[Export] = field(default_factory=list)
+    answers: dict[str, dict[str, str]] = field(default_factory=dict)  # to remember, by layout
+
+    def add(self, other: "Changes") -> None:
+        self.lines += other.lines
+        self.refunded += other.refunded
+        for name, blocks in other.tables.items():
+            self.tables[name] += blocks
+        for export, found in other.findings.items():
+            own = self.findings[export]
+            own.counts.update(found.counts)
+            own.evidence.update(found.evidence)
+            own.unjoinable += found.unjoinable
+            for doubt, numbers in found.doubts.items():
+                own.doubts[doubt] += numbers
 
 
 def compare_with_stored(applied: Applied, shop: ShopState, shuffle: Shuffle) -> Changes:
-    exports, returns = _by_last_day(applied, shop), applied.side_tables.get("returns")
-    if len(exports) < 2 and not any(export.overlaps for export in exports) and returns is None:
-        lines = [found for bucket in applied.lines for found in bucket.values()]
-        return Changes(
-            lines, orders=Counter(added=sum(found.orders for found in lines)), refunded=applied.refunded
-        )
+    exports, returns = _new_exports(applied, shop), applied.side_tables.get("returns")
     stored: list[Block] = []
-    if shuffle.buckets > 1 and exports and shop.stored.reaching(span := covering(e.span for e in exports)):
-        shards = shard_count(shop.stored.line_count, shop.settings.lines_per_shard)
-        stored += over_shards(
-            partial(_send_stored, span, shards, shop, shuffle), shards, "Reading the earlier orders"
-        )
+    if shuffle.buckets > 1 and (period := _stored_period(exports, shop)):
+        work = partial(_send_stored, exports, period, shop, shuffle)
+        shards = max(shuffle.shards, *(entry.details["shards"] for entry in shop.stored.reaching(period)))
+        stored += over_shards(partial(work, shards), shards, "Reading the earlier orders")
     listed = [] if returns is None else [shuffle.to_buckets(returns, "order_id")]
-    new = [{export: lines.block for export, lines in bucket.items()} for bucket in applied.lines]
-    work = partial(_compare, exports, new, stored, applied.contacts, listed, shop, shuffle)
-    changes = Changes(suspects={days.export: [] for days in exports})
-    unmatched: dict[int, list[Block]] = defaultdict(list)
-    for found, blocks in over_shards(work, shuffle.buckets, "Comparing with the earlier orders"):
-        changes.lines += found.lines
-        changes.superseded += found.superseded
-        changes.orders += found.orders
-        changes.refunded += found.refunded
-        for export, suspects in found.suspects.items():
-            changes.suspects[export] += suspects
-            unmatched[export].append(blocks[export])
-    discard([*stored, *(block for blocks in new for block in blocks.values())])
-    look = partial(_suspects_of_shard, unmatched)
-    for by_export in over_shards(look, shuffle.shards if unmatched else 0, "Looking for copies"):
-        for export, suspects in by_export.items():
-            changes.suspects[export] += suspects
+
+    def run(evidence: dict[int, Counter[str]]) -> Changes:
+        changes = Changes(exports=[new.export for new in exports])
+        work = partial(_compare, exports, evidence, stored, applied.contacts, listed, shop, shuffle)
+        for found in over_shards(work, shuffle.buckets, "Comparing with the earlier orders"):
+            changes.add(found)
+        return changes
+
+    changes = run({})
+    evidence = {export: found.evidence for export, found in changes.findings.items()}
+    if shuffle.buckets > 1 and any(
+        e["absent"] or e["shared"] == 1 or e["shared"] > e["unchanged"] for e in evidence.values()
+    ):
+        changes = run(evidence)  # each bucket had judged by its own orders
+    discard(stored)
+    for new in exports:
+        answers = _settle(new, changes.findings[new.export.id])
+        changes.answers.setdefault(new.export.layout, {}).update(answers)
+    if returns is None:
+        changes.refunded = applied.refunded
     return changes
 
 
-def _by_last_day(applied: Applied, shop: ShopState) -> list[_ExportDays]:
-    """The exports that have lines, in the order that lets the newest copy of an order win."""
-    found = {n: [b[n].span for b in applied.lines if n in b] for n in range(len(applied.heights))}
-    spans = {index: covering(each) for index, each in found.items() if each}
-    exports, start = list[_ExportDays](), 0
-    for index in sorted(spans, key=lambda index: spans[index][1]):
-        span = whole_days(*spans[index])
-        overlaps = shop.stored.reaching(span) or any(earlier.span[1] >= span[0] for earlier in exports)
-        exports.append(_ExportDays(index, span, start, bool(overlaps)))
-        start += applied.heights[index]
-    return exports
+def _settle(new: NewExport, findings: Findings) -> dict[str, str]:
+    """Asks what is still open, and gives the answers that were used."""
+    answers = {}
+    for doubt, numbers in sorted(findings.doubts.items()):
+        answer = (
+            answer_on_omitted(findings.evidence, new.answers) if doubt == MISSING else new.answers.to(doubt)
+        )
+        if answer is None:
+            raise question(new.plan.name, doubt, numbers)
+        answers[doubt] = answer
+    if findings.unjoinable:
+        raise RegularsError(
+            f"{new.plan.name}: order {findings.unjoinable[0]} goes on in another file, and its status, currency, "
+            "discount, tax or refund is stated for the whole order. Import both files in one call. "
+            "They then replace what the first one brought."
+        )
+    return answers
 
 
-def _send_stored(span: Span, shards: int, shop: ShopState, shuffle: Shuffle, shard: int) -> Block:
-    lines = shop.stored.shard(shard, shards, between=span)
-    slots = shuffle.bucket_of(lines["order_id"])
-    if lines["refund_id"].count():  # the new file may have a refund under its own number
-        refunds = lines.with_columns(slot=slots).drop_nulls("refund_id")
-        own = shuffle.bucket_of(refunds["refund_id"])
-        elsewhere = own != refunds["slot"]
-        lines = pl.concat([lines, refunds.filter(elsewhere).drop("slot")])
-        slots = pl.concat([slots, own.filter(elsewhere)])
+def _new_exports(applied: Applied, shop: ShopState) -> list[NewExport]:
+    """Those that have lines, the one that is known earliest first."""
+    exports, earlier = [], stored_exports(shop.imports)
+    for index, (first_key, plans) in enumerate(applied.exports):
+        orders = [bucket.get(index) for bucket in applied.orders]
+        if not (found := [each for each in orders if each]):
+            continue
+        first, last = covering(each.lines.span for each in found)
+        export = Export(
+            id=first_key,
+            layout=plans[0].layout,
+            source=shop.options.source,
+            digests=tuple(plan.digest for plan in plans if plan.digest),
+            first=first,
+            last=last,
+            known_at=end_of_export(max(each.latest for each in found), shop.settings.clock()),
+            has_cancelled=any(each.has_cancelled for each in found),
+        )
+        edges = min(each.edges[0] for each in found)[1], max(each.edges[1] for each in found)[1]
+        answers = Answers(shop.options.repeats, shop.options.missing, plans[0].choices.answers)
+        period = covering(
+            [(first - NEAR, last + NEAR), *((e.first, e.last) for e in earlier if export.rereads(e))]
+        )
+        exports.append(NewExport(export, plans[0], orders, edges, answers, period))
+    return sorted(exports, key=lambda new: new.export.known_at)
+
+
+def covering(spans: Iterable[Span]) -> Span:
+    starts, ends = zip(*spans, strict=True)
+    return min(starts), max(ends)
+
+
+def _stored_period(exports: list[NewExport], shop: ShopState) -> Span | None:
+    periods = [new.period for new in exports if shop.stored.reaching(new.period)]
+    return covering(periods) if periods else None
+
+
+def _send_stored(
+    exports: list[NewExport], period: Span, shop: ShopState, shuffle: Shuffle, shards: int, shard: int
+) -> Block:
+    """A line goes to the bucket of its number, and as a visitor to that of any other number that it may come under."""
+    lines = shop.stored.shard(shard, shards, between=period)
+    lines = lines.with_columns(slot=shuffle.bucket_of(lines["order_id"]), is_visitor=False)
+    purchase, sent = (
+        ["customer_id", "ordered_at"],
+        [o.lines.block for new in exports for o in new.orders if o],
+    )
+    new = [
+        rows.select(*purchase, number="order_id").unique() for rows in each_of(sent, shard % shuffle.shards)
+    ]
+    numbers = [lines.select("order_key", number="refund_id").drop_nulls()]
+    numbers += [lines.join(rows, on=purchase).select("order_key", "number") for rows in new]
+    others = pl.concat(numbers).unique()
+    others = others.select("order_key", other_slot=shuffle.bucket_of(others["number"])).unique()
+    visitors = lines.join(others, on="order_key", maintain_order="left").filter(
+        pl.col("slot") != pl.col("other_slot")
+    )
+    home = lines.with_columns(has_visitor=_KEY.is_in(visitors["order_key"].implode()))
+    lines = pl.concat(
+        [home, visitors.with_columns(slot="other_slot", is_visitor=True).drop("other_slot")], how="diagonal"
+    )
     filled = lines.select(column.name for column in lines if column.count() or column.name == "order_key")
-    return shuffle.send(filled, shuffle.buckets, lambda: slots)
+    return shuffle.send(filled.drop("slot", strict=False), shuffle.buckets, lambda: lines["slot"])
 
 
 def _compare(
-    exports: list[_ExportDays],
-    sent: list[dict[int, Block]],
+    exports: list[NewExport],
+    evidence: dict[int, Counter[str]],
     stored_blocks: list[Block],
     contacts: list[Block],
     returns: list[Block],
     shop: ShopState,
     shuffle: Shuffle,
     bucket: int,
-) -> tuple[Changes, dict[int, Block]]:
-    """Also gives each export's unmatched orders, and the shop's, by shard."""
-    new = dict(_new_lines(exports, sent[bucket]))
-    some = [lines for lines in new.values() if lines.height]
-    stored = receive(stored_blocks, bucket)
-    if shuffle.buckets == 1 and some and shop.stored.reaching(span := covering(days.span for days in new)):
-        stored = shop.stored.lines_where(related_to(pl.concat(some, how="diagonal")), between=span)
-    stored = conform(ORDER_LINES.to_frame() if stored is None else stored, ORDER_LINES)
+) -> Changes:
+    changes, others = Changes(), stored_exports(shop.imports)
+    # Each with the period of its lines, so that an export meets only those that it can reach.
+    held: list[tuple[Span, Copies]] = []
+    elsewhere: list[int] = []
+    if period := _stored_period(exports, shop):
+        stored, elsewhere = _stored(period, stored_blocks, shop, shuffle, bucket)
+        held.append((period, stored))
+    superseded = TABLES["superseded"].to_frame()
+    digests = frozenset(digest for new in exports for digest in new.export.digests)
     aliases = partial(_aliases, contacts, shop, shuffle)
-    replacements = replace_repeats([(lines, days.span) for days, lines in new.items()], stored, aliases)
-
-    changes, blocks = Changes(refunded=refunded(some, list(each_of(returns, bucket)), shop.stored)), {}
-    for days, found in zip(new, replacements, strict=True):
-        changes.lines += [Lines.send(found.lines, shuffle)] if found.lines.height else []
-        changes.superseded += [shuffle.send(found.superseded)] if found.superseded.height else []
-        changes.orders.update(added=found.added, replaced=found.replaced, unchanged=found.unchanged)
-        if days.overlaps:  # if not in this bucket, then in another
-            unmatched = found.unmatched or Unmatched.of(found.lines, stored.clear())
-            changes.suspects[days.export] = unmatched.suspects(_WITHIN_A_NUMBER)
-            sides = [unmatched.new.with_columns(is_new=True), unmatched.stored.with_columns(is_new=False)]
-            blocks[days.export] = shuffle.to_shards(
-                pl.concat(sides, how="diagonal_relaxed").drop_nulls("customer_id")
+    for new in exports:
+        orders, findings = new.orders[bucket], changes.findings[new.export.id]
+        reached = [copies for span, copies in held if span[0] <= new.period[1] and span[1] >= new.period[0]]
+        is_read = bool(reached) or len(exports) > 1
+        copies = _new_copies(new, orders, with_lines=is_read)
+        if reached:
+            stored = Copies.concat(reached)
+            lines = without_superseded(
+                stored.lines.filter(pl.col("ordered_at").is_between(*new.period)), superseded
             )
-    return changes, blocks
+            context = Context(
+                new.export, others, digests, new.answers, aliases, evidence.get(new.export.id), elsewhere
+            )
+            found = resolve(copies, Copies(lines, stored.facts), context)
+            restored, money = _restored(found.withdrawn, new.export, shop)
+            copies, superseded = found.kept, pl.concat([superseded, found.superseded, restored])
+            findings.counts, findings.evidence, findings.unjoinable = (
+                found.counts,
+                found.evidence,
+                found.unjoinable,
+            )
+            findings.counts["money"] += money
+            findings.doubts.update(found.doubts)
+            if copies.lines.height:
+                filled = (
+                    column.name for column in copies.lines if column.count() or column.name == "customer_id"
+                )
+                changes.lines.append(Lines.send(copies.lines.select(*filled, _KEY.alias(POSITION)), shuffle))
+        elif orders:
+            changes.lines.append(orders.lines)
+            findings.counts["added"] = orders.orders
+        changes.tables["copies"] += [shuffle.send(copies.facts)] if copies.facts.height else []
+        held.append(((new.export.first, new.export.last), copies))
+        others = [*others, new.export]
+    changes.tables["superseded"] += [shuffle.send(superseded)] if superseded.height else []
+    if returns:
+        sold = [orders.lines.block.all_rows() for new in exports if (orders := new.orders[bucket])]
+        changes.refunded = refunded(
+            [s for s in sold if s is not None], list(each_of(returns, bucket)), shop.stored
+        )
+    return changes
 
 
-def _new_lines(
-    exports: list[_ExportDays], blocks: dict[int, Block]
-) -> Iterator[tuple[_ExportDays, pl.DataFrame]]:
-    for days in exports:
-        if days.export in blocks and (lines := blocks[days.export].all_rows()) is not None:
-            yield days, lines.with_columns(pl.col("order_key", POSITION) + days.start)
-        elif days.overlaps:
-            yield days, ORDER_LINES.to_frame()
+def _new_copies(new: NewExport, orders: NewOrders | None, *, with_lines: bool) -> Copies:
+    lines = orders.lines.block.all_rows() if orders and with_lines else None
+    facts = orders.facts.all_rows() if orders else None
+    facts = conform(TABLES["copies"].to_frame() if facts is None else facts, TABLES["copies"]).with_columns(
+        pl.col("known_at").fill_null(new.export.known_at),
+        export=pl.lit(new.export.id, pl.Int64),
+        starts=new.edges[0] == _KEY,
+        ends=new.edges[1] == _KEY,
+    )
+    return Copies(ORDER_LINES.to_frame() if lines is None else sorted_by(lines, POSITION), facts)
+
+
+def _stored(
+    period: Span, blocks: list[Block], shop: ShopState, shuffle: Shuffle, bucket: int
+) -> tuple[Copies, list[int]]:
+    """Also gives the keys of those that visit other buckets."""
+    if shuffle.buckets == 1:
+        return Copies.of_stored(shop.stored.lines_where(pl.lit(True), between=period), shop.stored), []
+    lines = receive(blocks, bucket)
+    if lines is None:
+        return Copies.concat([]), []
+    copies = Copies.of_stored(conform(lines, ORDER_LINES), shop.stored)
+    # Whether an export lacks an order is for the bucket of its own number to say.
+    is_visitor = _KEY.is_in(lines.filter("is_visitor")["order_key"].implode())
+    facts = copies.facts.with_columns(pl.when(~is_visitor).then("export"))
+    return Copies(copies.lines, facts), lines.filter("has_visitor")["order_key"].to_list()
+
+
+def _restored(withdrawn: pl.Series, export: Export, shop: ShopState) -> tuple[pl.DataFrame, int]:
+    """The rows of `superseded` that bring back what misread orders had replaced, and the money of that."""
+    if withdrawn.is_empty():
+        return TABLES["superseded"].to_frame(), 0
+    rows = shop.stored.table("superseded", pl.col("by").is_in(withdrawn.implode()))
+    # An earlier reading of the same file stays replaced.
+    own = pl.col("export").is_in(
+        [other.id for other in stored_exports(shop.imports) if export.rereads(other)]
+    )
+    rows = rows.join(shop.stored.table("copies", own), on="order_key", how="anti")
+    lines = shop.stored.copies_where(_KEY.is_in(rows["order_key"].implode())).join(
+        rows, on=["order_key", "credit"], how="semi"
+    )
+    return conform(
+        rows.select("order_key", "credit", becomes=pl.lit(RESTORED)), TABLES["superseded"]
+    ), net_money(lines)
 
 
 def _aliases(contacts: list[Block], shop: ShopState, shuffle: Shuffle, customers: pl.Series) -> pl.DataFrame:
@@ -153,11 +303,3 @@ def _aliases(contacts: list[Block], shop: ShopState, shuffle: Shuffle, customers
     stated = (table.filter(theirs) for shard in shards for table in each_of(contacts, shard))
     known = pl.concat([shop.stored.table("contacts", theirs), *stated], how="diagonal")
     return find_aliases(known, shop.settings.customers.merge)
-
-
-def _suspects_of_shard(unmatched: dict[int, list[Block]], shard: int) -> dict[int, list[SuspectedDuplicates]]:
-    return {
-        export: Unmatched(orders.filter("is_new"), orders.remove("is_new")).suspects(_ACROSS_NUMBERS)
-        for export, blocks in unmatched.items()
-        if (orders := receive(blocks, shard)) is not None
-    }

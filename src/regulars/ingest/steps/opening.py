@@ -26,6 +26,7 @@ from regulars.ingest.mapping.tables import (
 from regulars.ingest.mapping.trimming import Trimmed, trim
 from regulars.ingest.normalize.joins import may_be_joined
 from regulars.ingest.readers.chunks import ChunkedFile, split_file, split_spark_frame
+from regulars.ingest.readers.digests import with_digests
 from regulars.ingest.readers.files import SplittableFile, is_spark_frame
 from regulars.ingest.readers.sources import read_tables
 from regulars.ingest.readers.table import ROW, Chunk, Table
@@ -57,13 +58,18 @@ def map_inputs(inputs: list[list[Any]], shop: ShopState, scratch: Path | None) -
         tables = {
             n: [split[n].first_rows()] if n in split else read_tables(items[n], shop.options) for n in items
         }
-        found = map_tables(list(chain(*tables.values())), shop.options, shop.remembered)
+        found = _mapped(tables, items, shop)
         orders = [table.table.chunks for table in found if table.plan.kind == "orders"]
         if others := [n for n in items if n in split and split[n].chunks not in orders]:
             tables |= {n: _read_whole(items[n], split[n], shop) for n in others}
-            found = map_tables(list(chain(*tables.values())), shop.options, shop.remembered)
+            found = _mapped(tables, items, shop)
         mapped += found
     return mapped
+
+
+def _mapped(tables: dict[int, list[Table]], inputs: dict[int, Any], shop: ShopState) -> list[MappedTable]:
+    found = [table for number, read in tables.items() for table in with_digests(read, inputs[number])]
+    return map_tables(found, shop.options, shop.remembered)
 
 
 def open_tables(mapped: list[MappedTable], shop: ShopState) -> list[OpenTable]:
@@ -144,6 +150,7 @@ def _trim(plan: Plan, table: Table) -> Trimmed:
 
 def _map_below(table: Table, shop: ShopState) -> MappedTable:
     """Anything below the orders but returns or more orders is likely to be a summary of them."""
+    table = replace(table, digest=table.digest and f"{table.digest} below")
     below = map_table(table, replace(shop.options, kind=None), shop.remembered, among_others=True)
     is_of_use = below.plan.named_kind == "returns" or {"ordered_at", "order_id"} <= below.plan.columns.keys()
     return below if is_of_use else below.as_kind(None)

@@ -17,7 +17,8 @@ import polars as pl
 from regulars.engine.running import current_engine, over_shards
 from regulars.engine.shards import shard_hash
 from regulars.engine.spark import SparkEngine
-from regulars.ingest.normalize.order_numbers import day_if_made_up
+from regulars.identity.matching import plain_number
+from regulars.identity.order_numbers import day_if_made_up
 from regulars.threads import in_threads
 
 Result = TypeVar("Result")
@@ -97,7 +98,9 @@ class Shuffle:
         return FileBlock.write(self.scratch, rows, slot_of_row, slots)
 
     def bucket_of(self, keys: pl.Series) -> pl.Series:
-        runs = day_if_made_up(keys.cast(pl.String).rle().struct.unnest()["value"])
+        runs = day_if_made_up(
+            keys.cast(pl.String).rle().struct.unnest().select(plain_number(pl.col("value")))["value"]
+        )
         return (shard_hash(runs) % self.buckets).fill_null(0).gather(keys.rle_id())
 
     def to_buckets(self, rows: pl.DataFrame, by: str) -> Block:

@@ -1,18 +1,18 @@
 """The last step: writes each shard into the import's folder, and records the account."""
 
 import time
+from collections import Counter
 from datetime import date
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.normalize.orders import latest_statements
 from regulars.ingest.readers.table import POSITION
-from regulars.ingest.repeats.matching import duplicate_notes
-from regulars.ingest.repeats.replacing import covering
 from regulars.ingest.steps.applying import LISTED, Applied
-from regulars.ingest.steps.comparing import Changes
+from regulars.ingest.steps.comparing import Changes, covering
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, Shuffle, in_pairs, receive, sorted_by
 from regulars.ingest.summary.account import Account
@@ -21,6 +21,10 @@ from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES
 from regulars.store.folder import Draft
 from regulars.store.imports import LINES, list_lines, list_parts, write_import, write_part
 
+_UNSHARDED = ("copies", "superseded")
+# A file of these kinds that is imported again takes the place of what it brought before.
+_REREAD = ("products", "events", "ratings", "returns")
+
 
 def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shuffle: Shuffle) -> Account:
     write_import(draft, None, applied.side_tables, shop.settings.lines_per_shard)
@@ -28,7 +32,7 @@ def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shu
         LINES: [lines.block for lines in changes.lines],
         "contacts": applied.contacts,
         "set_aside": applied.set_aside,
-        "superseded": changes.superseded,
+        **changes.tables,
     }
     tables = {name: blocks for name, blocks in tables.items() if blocks}
     list(in_pairs(partial(_write, draft.path, tables, shuffle), shuffle.shards, "Storing"))
@@ -37,12 +41,14 @@ def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shu
         count = sum(lines.count for lines in changes.lines)
         list_lines(draft, count, shuffle.shards, covering(lines.span for lines in changes.lines))
 
-    found = [{d for b in applied.lines if n in b for d in b[n].days} for n in range(len(applied.heights))]
+    found = [{d for b in applied.orders if n in b for d in b[n].days} for n in range(len(applied.exports))]
     days = [sorted(each) for each in found if each]
     account = _account(applied, changes, days, shop)
     draft.details.update(
         account=account.model_dump(mode="json"),
-        layouts={plan.layout: plan.choices.model_dump() for plan in applied.plans if plan.kind},
+        layouts={plan.layout: _choices(plan, changes) for plan in applied.plans if plan.kind},
+        exports=[export.model_dump(mode="json") for export in changes.exports],
+        digests={kind: [p.digest for p in applied.plans if p.kind == kind and p.digest] for kind in _REREAD},
         currency=applied.currency,
         imported_at=time.time(),
         rates=shop.given_rates,
@@ -51,9 +57,15 @@ def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shu
     return account
 
 
+def _choices(plan: Plan, changes: Changes) -> dict[str, object]:
+    return plan.choices.model_dump() | {
+        "answers": plan.choices.answers | changes.answers.get(plan.layout, {})
+    }
+
+
 def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, shard: int) -> None:
     for name, blocks in tables.items():
-        rows = receive(blocks[shard :: shuffle.shards], 0) if name == "superseded" else receive(blocks, shard)
+        rows = receive(blocks[shard :: shuffle.shards], 0) if name in _UNSHARDED else receive(blocks, shard)
         if rows is None:
             rows = (ORDER_LINES if name == LINES else TABLES[name]).to_frame()
         elif name == "contacts" and shuffle.buckets > 1:  # a customer's orders were in several buckets
@@ -68,7 +80,11 @@ def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, shard
 def _account(applied: Applied, changes: Changes, days: list[list[date]], shop: ShopState) -> Account:
     """`days` are those of each export that has lines."""
     earlier = [list(map(date.fromordinal, export)) for e in shop.imports for export in e.details["days"]]
-    gaps = find_gaps(earlier, days)
+    gaps, counts = find_gaps(earlier, days), Counter[str]()
+    for findings in changes.findings.values():
+        counts.update(findings.counts)
+    # Orders that were misread before come back under other numbers or days.
+    reread = min(counts["withdrawn"], counts["added"])
     return Account(
         number=shop.next_number,
         files=applied.files,
@@ -76,13 +92,15 @@ def _account(applied: Applied, changes: Changes, days: list[list[date]], shop: S
         currency=applied.currency,
         charges=applied.charges,
         refunded=changes.refunded.money / MONEY_UNIT,
-        orders_added=changes.orders["added"],
-        orders_replaced=changes.orders["replaced"],
-        orders_unchanged=changes.orders["unchanged"],
+        orders_added=counts["added"] - reread,
+        orders_replaced=counts["replaced"] + reread,
+        orders_unchanged=counts["unchanged"],
+        orders_outdated=counts["outdated"],
+        orders_removed=counts["removed"] + counts["withdrawn"] - reread,
+        money_changed=(counts["money"] + counts["added_money"] * bool(counts["withdrawn"])) / MONEY_UNIT,
         first_day=min(map(min, days), default=None),
         last_day=max(map(max, days), default=None),
         gaps=gaps,
         gaps_between_files=[gap for gap in gaps if not within_a_file(gap, earlier + days)],
-        notes=changes.refunded.notes()
-        + [n for found in changes.suspects.values() for n in duplicate_notes(found)],
+        notes=changes.refunded.notes(),
     )

@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 from pydantic import BaseModel
 
-from regulars.messages import Message, Note
+from regulars.messages import Action, Hint, Message, Note, Option
 
 SALE, RETURN, CHARGE, SET_ASIDE = "sale", "return", "charge", "set aside"
 _GAPS_SHOWN = 3
@@ -51,6 +51,9 @@ class Account(BaseModel):
     orders_added: int = 0
     orders_replaced: int = 0
     orders_unchanged: int = 0
+    orders_outdated: int = 0  # of the unchanged: the shop has a later copy, which differs
+    orders_removed: int = 0
+    money_changed: float = 0  # what replacing and removing stored orders added to their money
     first_day: date | None = None
     last_day: date | None = None
     gaps: list[tuple[date, date]] = []
@@ -94,12 +97,25 @@ class Account(BaseModel):
 
     def remarks(self) -> list[str]:
         """What holds for the import as a whole, in sentences."""
-        remarks = []
+        remarks: list[str] = []
         if self.first_day:
             remarks.append(
                 f"Orders from {self.first_day} to {self.last_day}: {self.orders_added:,} added, "
                 f"{self.orders_replaced:,} replaced, {self.orders_unchanged:,} unchanged."
                 + (f" Money is in {self.currency}." if self.currency else "")
+            )
+        if self.orders_replaced or self.orders_removed:
+            removed = f", with {self.orders_removed:,} removed" if self.orders_removed else ""
+            listing = Hint(" They are listed by ", Action("changed_orders"), ".")
+            remarks.append(Message(f"Stored orders changed by {self.money_changed:+,.2f}{removed}.", listing))
+        if self.orders_outdated:
+            remarks.append(
+                Message(
+                    f"For {self.orders_outdated:,} of the unchanged orders, the shop keeps a later copy that differs. ",
+                    "If this file is the later one, import it again with ",
+                    Option("repeats", "replace"),
+                    ".",
+                )
             )
         if self.refunded:
             remarks.append(f"Of the sales, {self.refunded:,.2f} came back as refunds or listed returns.")

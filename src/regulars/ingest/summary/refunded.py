@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regulars.identity.order_numbers import ORDER_NUMBER
 from regulars.ingest.normalize.listed_returns import mark_listed_returns, spelt_as_sold
-from regulars.ingest.normalize.order_numbers import ORDER_NUMBER
 from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import ORDER_LINES, conform
 from regulars.store.imports import StoredImports

@@ -11,7 +11,18 @@ from regulars.messages import Message
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.labels import IMPORT_OPTIONS, title_of
 
-_PLAIN_OPTIONS = ("kind", "date_order", "decimal", "currency", "shop_currency", "encoding", "sheet", "source")
+_PLAIN_OPTIONS = (
+    "kind",
+    "date_order",
+    "decimal",
+    "currency",
+    "shop_currency",
+    "encoding",
+    "sheet",
+    "source",
+    "repeats",
+    "missing",
+)
 
 
 def missing_columns(table: TablePreview) -> list[str]:

@@ -66,6 +66,8 @@ IMPORT_OPTIONS = {
     "encoding": "Text encoding",
     "sheet": "Only this sheet",
     "source": "Name of the store",
+    "repeats": "Orders like stored ones",
+    "missing": "Orders that the later export lacks",
 }
 
 

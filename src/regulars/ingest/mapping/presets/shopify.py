@@ -41,6 +41,7 @@ PRESETS = [
         signature=("Name", ("Lineitem quantity", "Lineitem price"), ("Lineitem name", "Lineitem sku")),
         columns={
             "order_id": "Name",
+            "other_number": "Id",
             "ordered_at": ("Created at", "Paid at"),
             "email": "Email",
             "phone": "Phone",

@@ -95,6 +95,8 @@ PRESETS = [
         signature=("Item Cost", ("Quantity (- Refund)", "Email (Billing)", "Order Total Tax Amount")),
         columns={
             "order_id": ("Order Number", "Order ID"),
+            "other_number": "Order ID",
+            "updated_at": "Modification Date",
             "ordered_at": ("Order Date", "Paid Date"),
             "status": "Order Status",
             "email": "Email (Billing)",
@@ -132,6 +134,7 @@ PRESETS = [
         ),
         columns={
             "order_id": ("order_number", "order_id"),
+            "other_number": "order_id",
             "ordered_at": "order_date",
             "status": "status",
             "email": ("billing_email", "customer_email"),  # every guest has the `customer_id` 0

@@ -121,6 +121,13 @@ def undo(context: RequestContext) -> Response:
     return context.start_job(job, Links("/data?done=undo", back="/data"))
 
 
+@routes.get("/data/changed-orders.csv")
+def changed_orders(context: RequestContext) -> Response:
+    table = context.shop.changed_orders(context.whole("import", "The import", 1, 1, 2**30))
+    headers = {"Content-Disposition": 'attachment; filename="changed-orders.csv"'}
+    return Response(encoded(table, "csv"), headers=headers, media_type="text/csv")
+
+
 @routes.get("/data/set-aside.csv")
 def set_aside(context: RequestContext) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="set-aside.csv"'}

@@ -10,6 +10,7 @@ ORDER_IDENTITY = [*NUMBER_AND_DAY, "customer_id"]
 # A customer's unnumbered order has its day for a number, and so has every other customer's.
 HAS_OWN_NUMBER = pl.col("order_id").ne_missing(DAY.cast(pl.String))
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+IS_UNNUMBERED = pl.col("order_id").str.contains(f"^{_DATE}(?: #[0-9]+| [0-9:]{{8}})?$")
 # A line with no number, customer or time is an order by itself.
 IS_ANONYMOUS_LINE = pl.col("customer_id").is_null() & pl.col("order_id").str.contains(f"^{_DATE} #[0-9]+$")
 

@@ -1,1 +1,0 @@
-"""Orders that come again in a later import."""
