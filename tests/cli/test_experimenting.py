@@ -1,9 +1,9 @@
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 
 import polars as pl
 import pytest
-from support import orders
+from support import PLAIN_LISTS, orders
 
 from regulars import Shop
 from regulars.store.database.experiments import Experiments
@@ -84,3 +84,26 @@ def test_mistakes_say_what_to_do(run, shop):
     }.items():
         code, _, error = run("experiments", *command.split())
         assert (code, message in error) == (2, True), command
+
+
+@pytest.mark.parametrize("hours", [-11, 0, 13])
+def test_orders_that_state_their_offset_need_no_timezone(tmp_path, hours):
+    shop = Shop(tmp_path / "plain", settings=PLAIN_LISTS)
+    now, minute = datetime.now(timezone(timedelta(hours=hours))), timedelta(minutes=1)
+    lines = [(who, who, 0, "p", 1, price) for who, price in (("a", 100), ("b", 1))]
+    shop.import_(
+        orders(*lines, ordered_at=[f"{at:%Y-%m-%d %H:%M:%S %z}" for at in (now - minute, now + minute)])
+    )
+    shop.post_orders(
+        {
+            "order_id": who,
+            "customer_id": who,
+            "ordered_at": at,
+            "lines": [{"product_id": "p", "unit_price": price}],
+        }
+        for who, at, price in (("c", now - 2 * minute, 100), ("d", now + 2 * minute, 3))
+    )
+    shop.start_experiment("spring", ["trending", "hold-out"])
+    joined = [(who, "trending", shop.settings().clock()) for who in "abcd"]
+    Experiments(shop._folder.manifest).expose("spring", joined)
+    assert shop.experiment("spring").table.select("buyers", "revenue_per_customer").row(0) == (2, 1)

@@ -1,7 +1,7 @@
 """Finds a shop's experiments and hold-outs, and reads them out."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, time
+from datetime import UTC, timedelta
 
 import polars as pl
 
@@ -75,8 +75,10 @@ def _read_out(snapshot: Snapshot, wanted: Mapping[str, Experiment | str]) -> lis
     assignments = [_assignment(snapshot, name, source) for name, source in wanted.items()]
     if not assignments:
         return []
-    first_day = min(assignment.started_at for assignment in assignments).date()
-    orders = orders_since(snapshot, datetime.combine(first_day, time.min))
+    # An order may have only a date, or be stored on a clock that is behind.
+    orders = orders_since(
+        snapshot, min(assignment.started_at for assignment in assignments) - timedelta(days=2)
+    )
     clicks = _resolved(
         snapshot, Journal(snapshot.folder.manifest).events(["click"]).drop_nulls("customer_id")
     )

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
+from regulars.evaluate.clocks import on_one_clock
 from regulars.ingest.posted import posted_aliases, posted_lines, posted_orders, under_known_ids
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import from_money, scale_money
@@ -33,4 +34,5 @@ def orders_since(snapshot: Snapshot, moment: datetime) -> pl.DataFrame:
     by_order = lines.group_by("order_key", "customer_id").agg(
         pl.min("ordered_at"), revenue=from_money(pl.sum("net_amount"))
     )
+    by_order = on_one_clock(by_order, snapshot.folder)
     return by_order.drop("order_key").with_columns(customer_id=snapshot.ids_of(by_order["customer_id"]))

@@ -132,4 +132,4 @@ def _reached_by(noes: pl.DataFrame, statements: pl.DataFrame) -> pl.Series:
     speakers = pl.concat([noes["customer_id"], noes["speaker"]]).unique()
     addresses = statements.filter(_CUSTOMER.is_in(speakers.implode()))["email"].drop_nulls()
     sharers = statements.filter(_EMAIL.is_in(addresses.implode()))["customer_id"]
-    return pl.concat([speakers, addresses, sharers]).unique()
+    return pl.concat([speakers, addresses, sharers])

@@ -120,6 +120,8 @@ class Order(Posted):
         # An order stays in the currency that the shop had when it came.
         body = self.model_dump(exclude={"ordered_at"}, exclude_none=True)
         body |= {"currency": self.currency or currency}
+        if self.ordered_at and not settings.timezone and (offset := self.ordered_at.utcoffset()) is not None:
+            body["utc_offset"] = int(offset.total_seconds() // 60)  # for experiments, since `at` lacks it
         return Posting(ORDER, f"{self.source}\n{self.order_id}", self.customer_id or self.email, at, body)
 
 

@@ -33,10 +33,13 @@ def current_answers(
     if not statements["accepts_marketing"].count():
         return portraits["accepts_marketing"]
     consent, ids = resolve_consent(statements, merge), portraits["customer_id"]
+    others = statements["customer_id"].filter(~statements["customer_id"].is_in(ids.implode()))
+    others = others.filter(~others.str.contains("@", literal=True)).unique()
+    linked = ids_of(others) if len(others) else others
 
     def among(keys: pl.Series) -> pl.Expr:
-        is_other_id = ~keys.str.contains("@", literal=True) & ~keys.is_in(ids.implode())
-        return _CUSTOMER.is_in(pl.concat([keys, ids_of(keys.filter(is_other_id))]).implode())
+        found = linked.filter(others.is_in(keys.implode())) if len(others) else linked
+        return _CUSTOMER.is_in(pl.concat([keys, found]).implode())
 
     def reached(keys: pl.Series) -> pl.Expr:
         return among(keys) | ADDRESS.is_in(keys.implode()).fill_null(False)

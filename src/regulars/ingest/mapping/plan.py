@@ -50,6 +50,7 @@ class Plan:
     # From the statistics of the columns, by `parsers.formats`.
     decimal_marks: Mapping[str, str] = field(default_factory=dict)  # by field
     date_orders: Mapping[str, str] = field(default_factory=dict)
+    utc_offsets: Mapping[str, int] = field(default_factory=dict)  # minutes by day, of times kept as written
     currency_codes: Mapping[str, str | None] | None = None  # by what is written; None if the rows write none
     default_currency: str | None = None
     discount_is_rate: bool = False

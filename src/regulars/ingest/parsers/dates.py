@@ -33,6 +33,7 @@ _ISO_FORMATS = (
     "%Y-%m-%d",
 )
 _NO_DATE = r"^(0000-00-00|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0$)"  # how programs write a blank
+_EPOCH = r"^[0-9]{9,10}([0-9]{3})*(\.[0-9]+)?$"
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _SECOND = 1_000_000
 # Before 1971, a time may be one of those blanks.
@@ -75,6 +76,23 @@ def scan_dates(
     return column.expand_valid(readings, invalid), column.examples(
         parts.select("a", "b", "c", "dotted", *flags)
     )
+
+
+def utc_offsets(cells: pl.Series, times: pl.Series) -> pl.DataFrame:
+    """Each `day` of the `times` read from the cells, and by how many `minutes` its clock was ahead of UTC."""
+
+    def offsets(some: pl.Series) -> pl.Series:
+        if isinstance(some.dtype, pl.Datetime) and some.dtype.time_zone:
+            return (some.dt.base_utc_offset() + some.dt.dst_offset()).dt.total_minutes()
+        text = some.cast(pl.String).str.to_lowercase()
+        parts = text.str.extract_groups(_CLOCK).struct.unnest()
+        return parts.select(_minutes_ahead(is_epoch=pl.lit(text.str.contains(_EPOCH)))).to_series()
+
+    if not offsets(cells.drop_nulls().head(1)).count():  # the usual case
+        cells, times = cells.clear(), times.clear()
+    days = times.dt.date()
+    firsts = days.arg_unique()
+    return pl.DataFrame({"day": days[firsts], "minutes": offsets(cells[firsts])}).drop_nulls()
 
 
 def decide_date_order(
@@ -125,6 +143,13 @@ def _since_midnight() -> pl.Expr:
     )
 
 
+def _minutes_ahead(is_epoch: pl.Expr) -> pl.Expr:
+    """Of UTC, from the groups of _CLOCK. Null for a time that does not say."""
+    ahead = pl.col("hours").cast(pl.Int64) * 60 + pl.col("minutes").cast(pl.Int64).fill_null(0)
+    ahead = pl.when(pl.col("east") == "-").then(-ahead).otherwise(ahead)
+    return ahead.fill_null(pl.when(pl.col("utc").is_not_null() | is_epoch).then(0))
+
+
 def _iso(column: Column, filled: pl.Series) -> pl.Series | None:
     """The usual case, at a fraction of the cost."""
     if column.values.str.contains("^[0-9]{4}-").all():
@@ -165,11 +190,7 @@ def _spelled(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Series
     )
     times = pl.coalesce(written, serial.cast(pl.Int64), epoch.cast(pl.Int64))
     if timezone:
-        ahead = pl.col("hours").cast(pl.Int64) * 60 + pl.col("minutes").cast(pl.Int64).fill_null(0)
-        ahead = pl.when(pl.col("east") == "-").then(-ahead).otherwise(ahead)
-        ahead = ahead.fill_null(
-            pl.when(pl.col("utc").is_not_null() | (written.is_null() & epoch.is_not_null())).then(0)
-        )
+        ahead = _minutes_ahead(is_epoch=written.is_null() & epoch.is_not_null())
         utc = (times - ahead * 60 * _SECOND).cast(pl.Datetime("us", "UTC"))
         times = pl.coalesce(
             utc.dt.convert_time_zone(timezone).dt.replace_time_zone(None).dt.epoch("us"), times

@@ -138,6 +138,8 @@ def _decide_dates(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
             orders[name] = latest = order
             first = {"dmy": "day", "mdy": "month", "ymd": "year"}[order]
             notes.append(f"{location.column!r} was read with the {first} first.")
+    offsets = stats["utc offsets"].sort(pl.all()).rows() if "utc offsets" in stats else []
+    plan = replace(plan, utc_offsets={day.isoformat(): minutes for day, minutes in offsets})
     return replace(
         plan, date_orders=orders, choices=plan.choices.model_copy(update={"date_order": latest})
     ), notes

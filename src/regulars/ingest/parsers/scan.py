@@ -10,7 +10,7 @@ from regulars.ingest.mapping.fields import MONEY_FIELDS, PRODUCT_FIELDS, STATUS_
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
 from regulars.ingest.mapping.tables import MONEY_OR_UNITS
-from regulars.ingest.parsers.dates import scan_dates, with_clock
+from regulars.ingest.parsers.dates import scan_dates, utc_offsets, with_clock
 from regulars.ingest.parsers.numbers import scan_numbers
 from regulars.ingest.parsers.texts import (
     read_countries,
@@ -59,6 +59,9 @@ def scan_table(
             continue
         first, *further = readings
         fields |= {name: readings[first], **{f"{name}{READING}{way}": readings[way] for way in further}}
+
+    if "ordered_at" in fields and not timezone:
+        stats["utc offsets"] = utc_offsets(table.cells[plan.columns["ordered_at"][0]], fields["ordered_at"])
 
     texts = [name for name in plan.columns if name not in (*NUMBER_FIELDS, *DATE_FIELDS, "time_of_day")]
     columns = [(name, header) for name in texts for header in plan.columns[name]]

@@ -51,6 +51,7 @@ def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shu
         digests={kind: [p.digest for p in applied.plans if p.kind == kind and p.digest] for kind in _REREAD},
         currency=applied.currency,
         imported_at=time.time(),
+        utc_offsets={day: minutes for plan in applied.plans for day, minutes in plan.utc_offsets.items()},
         rates=shop.given_rates,
         days=[[day.toordinal() for day in export] for export in days],
     )
