@@ -10,7 +10,7 @@ from collections import Counter
 from common import show, temporary_shop
 
 from regulars import Shop
-from regulars.engine.running import Engine, running_on
+from regulars.engine.running import Engine
 
 CUSTOMERS = 120_000_000
 
@@ -19,13 +19,16 @@ class Metered(Engine):
     """Runs work here, and counts the processor seconds of what a cluster would send to its workers."""
 
     def __init__(self):
-        self.spent = Counter()
+        self.spent, self.is_working = Counter(), False
 
     def run(self, work, count):
+        if self.is_working:  # work that has reached a worker stays there
+            yield from map(work, range(count))
+            return
         for number in range(count):
             start = time.process_time()
-            with running_on(Engine()):
-                result = work(number)
+            self.is_working = True
+            result, self.is_working = work(number), False
             self.spent["all workers" if count > 1 else "one worker"] += time.process_time() - start
             yield result
 

@@ -28,7 +28,7 @@ from regulars.ingest.readers.delimited import read_text
 from regulars.ingest.readers.files import SplittableFile
 from regulars.ingest.readers.table import ROW, ColumnLocation, Table, numbered
 from regulars.store.mentions import Mentions
-from regulars.web.api.list_query import Question, parameters
+from regulars.web.api.list_query import ListQuery, parameters
 from regulars.web.api.responses import error_response
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
@@ -270,13 +270,15 @@ def test_mentions(keys, text, toml):
 @fuzz
 @given(
     st.lists(
-        st.tuples(st.sampled_from([*Question.model_fields, "\0"]), jumble("1 0 - , true new é 9999999999", 3))
+        st.tuples(
+            st.sampled_from([*ListQuery.model_fields, "\0"]), jumble("1 0 - , true new é 9999999999", 3)
+        )
     ),
     st.binary(max_size=5),
 )
 def test_the_query_of_the_api(pairs, rest):
     try:
-        question = Question.model_validate(parameters(urlencode(pairs).encode() + rest))
+        question = ListQuery.model_validate(parameters(urlencode(pairs).encode() + rest))
     except ValidationError as error:
         assert error_response(error).status_code == 422
     else:

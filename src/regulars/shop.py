@@ -15,7 +15,6 @@ import polars as pl
 from regulars.audiences import movement, portrait, selection
 from regulars.customers.segmentation import Segmentation
 from regulars.engine.choice import choose_engine
-from regulars.engine.running import running_on
 from regulars.errors import require_choice
 from regulars.evaluate import comparisons
 from regulars.ingest import import_log
@@ -76,8 +75,7 @@ class Shop:
         from regulars.ingest.importer import run_import
 
         self._snapshots.close()
-        with running_on(self._engine):
-            return run_import(self._folder, sources, ImportOptions(**options))
+        return run_import(self._folder, sources, ImportOptions(**options), self._engine)
 
     def preview(self, *sources: Any, **options: Any) -> "Preview":
         """The columns that `import_` would recognise, with sample values, and what it would ask. Changes nothing."""

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from typing import TypeVar
 
 Part = TypeVar("Part")
@@ -23,7 +22,4 @@ def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Re
 
 def run_together(*jobs: Callable[[], Result], at_once: bool) -> list[Result]:
     """Unlike jobs, each of which leaves a core idle at times. At once they need both their memory."""
-    if not at_once:
-        return [job() for job in jobs]
-    context = copy_context()  # it holds the engine
-    return in_threads(lambda job: context.copy().run(job), jobs)
+    return in_threads(lambda job: job(), jobs) if at_once else [job() for job in jobs]

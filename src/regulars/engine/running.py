@@ -1,4 +1,4 @@
-"""Where work runs: in this process, unless a caller has chosen another engine.
+"""Where work runs: in this process, or on the engine that the shop was opened with.
 
 Work is a plain function of a shard's number. It reads and writes files, and gives back something small. On a
 cluster it is pickled with all that it refers to, and may run twice.
@@ -7,8 +7,6 @@ cluster it is pickled with all that it refers to, and may run twice.
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -48,35 +46,3 @@ class Engine:
 
 
 LOCAL = Engine()
-
-
-_chosen = ContextVar("engine", default=Engine())  # noqa: B039 (it has no state)
-
-
-def current_engine() -> Engine:
-    return _chosen.get()
-
-
-@contextmanager
-def running_on(engine: Engine) -> Iterator[None]:
-    token = _chosen.set(engine)
-    try:
-        yield
-    finally:
-        _chosen.reset(token)
-
-
-def over_shards(work: Callable[[int], Result], shards: int, doing: str = "Working") -> Iterator[Result]:
-    return current_engine().map(work, shards, doing)
-
-
-def each_shard(work: Callable[[int], object], shards: int, doing: str = "Working") -> None:
-    """For work that only writes."""
-    for _ in over_shards(work, shards, doing):
-        pass
-
-
-def on_a_worker(work: Callable[[], Result]) -> Result:
-    """For one job that reads order lines, which a cluster's driver never holds."""
-    [result] = current_engine().run(lambda _: work(), 1)
-    return result

@@ -5,17 +5,16 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-from regulars.engine.running import Engine, current_engine, running_on
+from regulars.engine.running import LOCAL, Engine
 from regulars.engine.spark import SparkEngine
 from regulars.errors import RegularsError
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.readers.files import find_inputs, is_large, is_spark_frame
 from regulars.ingest.steps.applying import Applied, OtherTables, apply_plans
 from regulars.ingest.steps.comparing import compare_with_stored
-from regulars.ingest.steps.opening import NeedsWholeFilesError, make_shuffle, map_inputs, open_tables
+from regulars.ingest.steps.opening import NeedsWholeFilesError, map_inputs, open_tables, size_shuffle
 from regulars.ingest.steps.planning import plan_exports
 from regulars.ingest.steps.scanning import scan_files
 from regulars.ingest.steps.shop_state import ShopState
@@ -28,16 +27,18 @@ from regulars.store.money import limit_imported
 log = logging.getLogger("regulars")
 
 
-def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOptions) -> Account:
+def run_import(
+    folder: ShopFolder, sources: Sequence[Any], options: ImportOptions, engine: Engine = LOCAL
+) -> Account:
     if not sources:
         raise RegularsError("Name at least one file to import.")
     inputs = find_inputs(sources)
     has_files = any(isinstance(item, os.PathLike) for item in chain(*inputs))
-    on_spark = any(map(is_spark_frame, sources)) or (has_files and isinstance(current_engine(), SparkEngine))
+    on_spark = any(map(is_spark_frame, sources)) or (has_files and isinstance(engine, SparkEngine))
     if on_spark or is_large(inputs, folder.settings().lines_per_shard):
         try:
             with folder.write_lock(), folder.scratch() as scratch:
-                return _import(folder, inputs, options, scratch)
+                return _import(folder, inputs, options, Shuffle(scratch, engine))
         except NeedsWholeFilesError as shape:
             if on_spark:
                 raise RegularsError(
@@ -46,22 +47,19 @@ def run_import(folder: ShopFolder, sources: Sequence[Any], options: ImportOption
                 ) from None
             log.info("The files are read into memory whole, since they hold %s.", shape)
     # Taking the lock makes the shop's folder, which a first import that is refused must not leave behind.
-    with running_on(Engine()), folder.write_lock() if folder.manifest.exists() else nullcontext():
-        return _import(folder, inputs, options, None)
+    with folder.write_lock() if folder.manifest.exists() else nullcontext():
+        return _import(folder, inputs, options, Shuffle())
 
 
-def _import(
-    folder: ShopFolder, inputs: list[list[Any]], options: ImportOptions, scratch: Path | None
-) -> Account:
-    """Without a `scratch` folder, each file is one chunk in memory."""
+def _import(folder: ShopFolder, inputs: list[list[Any]], options: ImportOptions, unsized: Shuffle) -> Account:
+    """Without a scratch folder, each file is one chunk in memory."""
     shop = ShopState.read(folder, options)
-    applied, shuffle = _read(inputs, shop, scratch)
+    applied, shuffle = _read(inputs, shop, unsized)
     with folder.write_lock():
-        if (
-            ShopState.read(folder, options) != shop
-        ):  # as when another first import took the lock before this one
+        # Another first import may have taken the lock before this one.
+        if ShopState.read(folder, options) != shop:
             del applied
-            return _import(folder, inputs, options, scratch)
+            return _import(folder, inputs, options, unsized)
         changes = compare_with_stored(applied, shop, shuffle)
         with folder.publishing("imports") as draft:
             account = store(draft, applied, changes, shop, shuffle)
@@ -69,9 +67,9 @@ def _import(
         return account
 
 
-def _read(inputs: list[list[Any]], shop: ShopState, scratch: Path | None) -> tuple[Applied, Shuffle]:
-    tables = open_tables(map_inputs(inputs, shop, scratch), shop)
-    shuffle = make_shuffle(tables, shop, scratch)
+def _read(inputs: list[list[Any]], shop: ShopState, unsized: Shuffle) -> tuple[Applied, Shuffle]:
+    tables = open_tables(map_inputs(inputs, shop, unsized), shop)
+    shuffle = size_shuffle(tables, shop, unsized)
     files, parsed = scan_files(tables, shop, shuffle)
     others, scanned = (
         OtherTables.of(parsed, shop, shuffle),

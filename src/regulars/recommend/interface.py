@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.engine.running import Result, each_shard, on_a_worker, over_shards
+from regulars.engine.running import Result
 from regulars.engine.shard_cache import ShardCache
 from regulars.history.history import History
 from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products, expand
@@ -96,7 +96,7 @@ class Training:
     @classmethod
     def stored_in(cls, files: Files, history: History, settings: Settings) -> "Training":
         built, doing = cls(history, settings).histories, "Laying out histories"
-        each_shard(lambda shard: store_histories(files, shard, built(shard)), history.shards, doing)
+        history.engine.each(lambda shard: store_histories(files, shard, built(shard)), history.shards, doing)
         return cls(history, settings, files)
 
     def shards(self) -> Iterator[Histories]:
@@ -105,11 +105,15 @@ class Training:
 
     def map(self, work: Callable[[Histories], Result], doing: str = "Counting") -> Iterator[Result]:
         histories = self._learned_from
-        return over_shards(lambda shard: work(histories(shard)), self.history.shards, doing)
+        return self.history.engine.map(lambda shard: work(histories(shard)), self.history.shards, doing)
 
     def fit(self, method: "type[Recommender]") -> Arrays:
         _ = self.stats  # summed over the workers, before one of them is sent this object
-        return method.fit(self) if method.fits_on_the_driver else on_a_worker(lambda: method.fit(self))
+        return (
+            method.fit(self)
+            if method.fits_on_the_driver
+            else self.history.engine.on_a_worker(lambda: method.fit(self))
+        )
 
     @cached_property
     def stats(self) -> ProductStats:

@@ -29,7 +29,7 @@ from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.steps.planning import Export
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, Shuffle, in_pairs
+from regulars.ingest.steps.shuffle import Block, Shuffle
 from regulars.ingest.summary.account import Charge, FileAccount, Item
 from regulars.ingest.summary.refunded import Refunded, refunded
 from regulars.ingest.summary.tally import (
@@ -154,7 +154,7 @@ def apply_plans(
     heights = others.heights | {file.number: len(file.positions) for e in exports for file in e.files}
     set_aside = partial(_send_set_aside, [heights[number] for number in sorted(heights)], shuffle)
     work = partial(_apply, exports, forgotten_ids, set_aside, shop, shuffle)
-    buckets = list(in_pairs(work, shuffle.buckets, "Making order lines"))
+    buckets = list(shuffle.in_pairs(work, shuffle.buckets, "Making order lines"))
     aside = [block for bucket in buckets for block in bucket.set_aside]
     contacts = [block for bucket in buckets for block in bucket.contacts]
 

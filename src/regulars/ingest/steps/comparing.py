@@ -7,7 +7,6 @@ from functools import partial
 
 import polars as pl
 
-from regulars.engine.running import over_shards
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
 from regulars.identity.exports import Export, end_of_export, stored_exports
@@ -79,13 +78,13 @@ def compare_with_stored(applied: Applied, shop: ShopState, shuffle: Shuffle) -> 
     if shuffle.buckets > 1 and (period := _stored_period(exports, shop)):
         work = partial(_send_stored, exports, period, shop, shuffle)
         shards = max(shuffle.shards, *(entry.details["shards"] for entry in shop.stored.reaching(period)))
-        stored += over_shards(partial(work, shards), shards, "Reading the earlier orders")
+        stored += shuffle.engine.map(partial(work, shards), shards, "Reading the earlier orders")
     listed = [] if returns is None else [shuffle.to_buckets(returns, "order_id")]
 
     def run(evidence: dict[int, Counter[str]]) -> Changes:
         changes = Changes(exports=[new.export for new in exports])
         work = partial(_compare, exports, evidence, stored, applied.contacts, listed, shop, shuffle)
-        for found in over_shards(work, shuffle.buckets, "Comparing with the earlier orders"):
+        for found in shuffle.engine.map(work, shuffle.buckets, "Comparing with the earlier orders"):
             changes.add(found)
         return changes
 

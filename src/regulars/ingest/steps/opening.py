@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from regulars.engine.running import over_shards
+from regulars.engine.running import Engine
 from regulars.engine.shards import shard_count
 from regulars.errors import RegularsError
 from regulars.ingest.mapping.headers import HeaderRow
@@ -50,9 +50,13 @@ class OpenTable:
     is_in_memory: bool
 
 
-def map_inputs(inputs: list[list[Any]], shop: ShopState, scratch: Path | None) -> list[MappedTable]:
+def map_inputs(inputs: list[list[Any]], shop: ShopState, shuffle: Shuffle) -> list[MappedTable]:
     """With a `scratch` folder, files of orders are split into chunks, and only their first rows are read."""
-    split, numbers, mapped = _split(list(chain(*inputs)), shop, scratch) if scratch else {}, count(), []
+    split, numbers, mapped = (
+        _split(list(chain(*inputs)), shop, shuffle.scratch, shuffle.engine) if shuffle.scratch else {},
+        count(),
+        [],
+    )
     for source in inputs:
         items = {next(numbers): item for item in source}
         tables = {
@@ -97,27 +101,28 @@ def open_tables(mapped: list[MappedTable], shop: ShopState) -> list[OpenTable]:
     return opened
 
 
-def make_shuffle(tables: list[OpenTable], shop: ShopState, scratch: Path | None) -> Shuffle:
+def size_shuffle(tables: list[OpenTable], shop: ShopState, shuffle: Shuffle) -> Shuffle:
+    """With the numbers of buckets and shards that the tables need."""
     lines_per_shard = shop.settings.lines_per_shard
     rows = sum(table.height for table in tables if table.plan.kind == "orders")
     customers = sum(table.height for table in tables if table.plan.kind == "customers")
     shards = shard_count(max(rows, customers), lines_per_shard)
-    if scratch is None:
+    if shuffle.scratch is None:
         return Shuffle(shards=shards)
     _require_chunkable(tables)
     if rows > _MOST_ROWS:
         raise RegularsError(f"The files have more than the limit of {_MOST_ROWS // 10**6:,} million rows.")
     # A bucket may meet as many of the shop's lines as it has new ones.
     buckets = -(-max(rows, shop.stored.line_count, 1) // max(FEWEST_ROWS, lines_per_shard // 2))
-    return Shuffle(scratch, buckets, shards)
+    return replace(shuffle, buckets=buckets, shards=shards)
 
 
-def _split(inputs: list[Any], shop: ShopState, scratch: Path) -> dict[int, ChunkedFile]:
+def _split(inputs: list[Any], shop: ShopState, scratch: Path, engine: Engine) -> dict[int, ChunkedFile]:
     # Cells take several times the memory of the lines that are made of them.
     rows, encoding = max(FEWEST_ROWS, shop.settings.lines_per_shard // 4), shop.options.encoding
     numbers = [number for number, item in enumerate(inputs) if isinstance(item, SplittableFile)]
     files = [inputs[number] for number in numbers]
-    split = over_shards(
+    split = engine.map(
         lambda n: split_file(files[n], encoding, scratch, rows), len(files), "Looking through the files"
     )
     found = {number: file for number, file in zip(numbers, split, strict=True) if file}

@@ -8,7 +8,6 @@ from itertools import accumulate, chain
 
 import polars as pl
 
-from regulars.engine.running import over_shards
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.normalize.conversion import commonest_currency, count_currencies
 from regulars.ingest.normalize.forgotten import Forgotten
@@ -31,7 +30,7 @@ from regulars.ingest.readers.table import POSITION
 from regulars.ingest.stats import Stats, as_strings, merge_stats
 from regulars.ingest.steps.scanning import ScannedFile
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, in_pairs, receive
+from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, receive
 from regulars.store.imports import user_rates
 
 _ID = pl.col("customer_id")
@@ -70,7 +69,7 @@ def plan_exports(
     def shared(indexes: list[int]) -> pl.DataFrame:
         loaders = [files[index].rows for index in indexes]
         return pl.concat(
-            over_shards(
+            shuffle.engine.map(
                 lambda b: shared_orders([rows(b) for rows in loaders]), shuffle.buckets, "Comparing the files"
             )
         )
@@ -133,7 +132,7 @@ def _count_orders(
         rows = orders(bucket)
         return count(rows) if rows.height else Counter()
 
-    return sum(in_pairs(in_bucket, shuffle.buckets, "Checking the orders"), Counter[str]())
+    return sum(shuffle.in_pairs(in_bucket, shuffle.buckets, "Checking the orders"), Counter[str]())
 
 
 def _decide_currency(exports: list[Export], shop: ShopState, shuffle: Shuffle) -> str | None:
@@ -171,12 +170,14 @@ def _decide_customers(
         return ids, pairs, Forgotten(shop.blocklist).new_ids(found)
 
     ids, pairs, forgotten = (
-        list(chain(*lists)) for lists in zip(*over_shards(send, shuffle.buckets, doing), strict=True)
+        list(chain(*lists)) for lists in zip(*shuffle.engine.map(send, shuffle.buckets, doing), strict=True)
     )
     if has_zero:
-        counts = pl.concat(over_shards(partial(_deciding_counts, ids), shuffle.buckets, doing))
+        counts = pl.concat(shuffle.engine.map(partial(_deciding_counts, ids), shuffle.buckets, doing))
         plan = replace(plan, zero_is_a_guest=zero_is_a_guest(counts))
-    links = over_shards(partial(_ids_of_emails, plan, pairs, shuffle), shuffle.buckets if pairs else 0, doing)
+    links = shuffle.engine.map(
+        partial(_ids_of_emails, plan, pairs, shuffle), shuffle.buckets if pairs else 0, doing
+    )
     return plan, [block for block in links if block], set(forgotten)
 
 

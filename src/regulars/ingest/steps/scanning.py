@@ -8,7 +8,6 @@ from itertools import islice
 
 import polars as pl
 
-from regulars.engine.running import Engine, running_on
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.trimming import Trimmed
 from regulars.ingest.normalize.conversion import count_currencies
@@ -22,7 +21,7 @@ from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.stats import Stats, merge_stats
 from regulars.ingest.steps.opening import OpenTable
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, in_pairs, sorted_by, stacked
+from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, sorted_by, stacked
 from regulars.schema import DAY
 
 _NO_STATS: Stats = {}
@@ -57,8 +56,7 @@ def scan_files(
 ) -> tuple[list[ScannedFile], dict[int, ParsedTable]]:
     """The files of order lines; and the other tables, by their number."""
     in_memory = {number: table for number, table in enumerate(tables) if table.is_in_memory}
-    with running_on(Engine()):
-        files = _scan(in_memory, shop, Shuffle())
+    files = _scan(in_memory, shop, Shuffle())
     files += _scan({n: table for n, table in enumerate(tables) if n not in in_memory}, shop, shuffle)
     files.sort(key=lambda file: file.number)
     is_joined = may_be_joined([file.plan for file in files])
@@ -79,7 +77,7 @@ def _scan(tables: dict[int, OpenTable], shop: ShopState, shuffle: Shuffle) -> li
     tasks = [
         partial(_scan_chunk, t.plan, chunk, shop, shuffle) for t in tables.values() for chunk in t.chunks
     ]
-    results = in_pairs(lambda task: tasks[task](), len(tasks), "Reading")
+    results = shuffle.in_pairs(lambda task: tasks[task](), len(tasks), "Reading")
     files = []
     above: dict[str, str | None] = {}  # an export that was cut by row count goes on in the next file like it
     for number, table in tables.items():
@@ -160,7 +158,7 @@ def _route_undecided(
         slots = _buckets(apply_formats(plan, rows), shuffle)
         return shuffle.send(rows, shuffle.buckets, lambda: slots)
 
-    return dict(zip(waiting, in_pairs(route, len(waiting), "Reading"), strict=True))
+    return dict(zip(waiting, shuffle.in_pairs(route, len(waiting), "Reading"), strict=True))
 
 
 def _bucket_rows(

@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from regulars.engine.running import current_engine, over_shards
+from regulars.engine.running import LOCAL, Engine
 from regulars.engine.shards import shard_hash
 from regulars.engine.spark import SparkEngine
 from regulars.identity.matching import plain_number
@@ -85,6 +85,7 @@ Block = MemoryBlock | FileBlock  # one task's rows, each in the slot of the task
 @dataclass(frozen=True)
 class Shuffle:
     scratch: Path | None = None  # None keeps everything in memory, in one bucket
+    engine: Engine = LOCAL
     buckets: int = 1  # each holds all the lines of some order numbers
     shards: int = 1
 
@@ -111,6 +112,12 @@ class Shuffle:
             return pl.col("shard_hash") if "shard_hash" in rows else shard_hash(rows["customer_id"])
 
         return self.send(rows, self.shards, lambda: hashes() % self.shards)
+
+    def in_pairs(self, work: Callable[[int], Result], count: int, doing: str) -> Iterator[Result]:
+        """Much of a task's work takes one core, so this process does two tasks at a time. Spark fills its own cores."""
+        size = 1 if isinstance(self.engine, SparkEngine) else 2
+        pairs = [range(first, min(first + size, count)) for first in range(0, count, size)]
+        return chain.from_iterable(self.engine.map(lambda n: in_threads(work, pairs[n]), len(pairs), doing))
 
     def cached(self, rows: BucketRows) -> BucketRows:
         """In memory, the rows are made once, now. From scratch files, they are made by each task that needs them."""
@@ -140,10 +147,3 @@ def discard(blocks: Iterable[Block]) -> None:
     for block in blocks:
         if isinstance(block, FileBlock):
             block.path.unlink(missing_ok=True)
-
-
-def in_pairs(work: Callable[[int], Result], count: int, doing: str) -> Iterator[Result]:
-    """Much of a task's work takes one core, so this process does two tasks at a time. Spark fills its own cores."""
-    size = 1 if isinstance(current_engine(), SparkEngine) else 2
-    pairs = [range(first, min(first + size, count)) for first in range(0, count, size)]
-    return chain.from_iterable(over_shards(lambda n: in_threads(work, pairs[n]), len(pairs), doing))

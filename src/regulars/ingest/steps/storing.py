@@ -14,7 +14,7 @@ from regulars.ingest.readers.table import POSITION
 from regulars.ingest.steps.applying import LISTED, Applied
 from regulars.ingest.steps.comparing import Changes, covering
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, Shuffle, in_pairs, receive, sorted_by
+from regulars.ingest.steps.shuffle import Block, Shuffle, receive, sorted_by
 from regulars.ingest.summary.account import Account
 from regulars.ingest.summary.gaps import find_gaps, within_a_file
 from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES
@@ -35,7 +35,7 @@ def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shu
         **changes.tables,
     }
     tables = {name: blocks for name, blocks in tables.items() if blocks}
-    list(in_pairs(partial(_write, draft.path, tables, shuffle), shuffle.shards, "Storing"))
+    list(shuffle.in_pairs(partial(_write, draft.path, tables, shuffle), shuffle.shards, "Storing"))
     list_parts(draft, {name: shuffle.shards for name in tables if name != LINES})
     if changes.lines:
         count = sum(lines.count for lines in changes.lines)

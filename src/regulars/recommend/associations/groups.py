@@ -4,7 +4,6 @@ import numpy as np
 from scipy import sparse
 
 from regulars.cluster.kmeans import kmeans
-from regulars.engine.running import on_a_worker
 from regulars.recommend.arrays import Products
 from regulars.recommend.histories import Histories
 from regulars.recommend.interface import Training
@@ -19,7 +18,7 @@ def shop_groups(training: Training) -> Products:
     stats = training.stats
     if stats.categories.any():
         return stats.categories
-    return on_a_worker(lambda: product_groups(sample_buyers(training.shards), stats))
+    return training.history.engine.on_a_worker(lambda: product_groups(sample_buyers(training.shards), stats))
 
 
 def product_groups(histories: Histories, stats: ProductStats) -> Products:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from regulars.engine.running import on_a_worker
 from regulars.recommend.arrays import CsrRows, flattened, restored
 from regulars.recommend.associations.groups import group_names, shop_groups
 from regulars.recommend.associations.layers import BuyerShards
@@ -27,7 +26,9 @@ class FuzzyRules(Recommender):
     def fit(cls, training: Training) -> Arrays:
         stats, weight = training.stats, training.settings.recommend.rules.weight
         if weight is None:
-            weight = on_a_worker(lambda: choose_weight(sample_buyers(training.shards), stats))
+            weight = training.history.engine.on_a_worker(
+                lambda: choose_weight(sample_buyers(training.shards), stats)
+            )
         model = fit_model(BuyerShards.of(training), shop_groups(training), stats)
         return {**flattened(model, "model"), "weight": np.array([weight])}
 
