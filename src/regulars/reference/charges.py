@@ -33,7 +33,7 @@ _PLAIN_NOUNS = _by_noun(
     }
 )
 # These also end products' names ("baby carriage"), so they count only among qualifiers.
-_DOUBTFUL_NOUNS = _by_noun(
+_AMBIGUOUS_NOUNS = _by_noun(
     {
         SHIPPING: "carriage, delivery, freight, post, courier, porto, lieferung, livraison, envío, frete, "
         "flat rate, local pickup, ups ground",
@@ -45,7 +45,7 @@ _DOUBTFUL_NOUNS = _by_noun(
     }
 )
 # These count only as the whole name, or beside a plain noun: a "service manual" is a book.
-_LONE_NOUNS = _by_noun({SHIPPING: "ship", FEE: "tip", ADJUSTMENT: "manual, credit, samples"})
+_WHOLE_NAME_NOUNS = _by_noun({SHIPPING: "ship", FEE: "tip", ADJUSTMENT: "manual, credit, samples"})
 # Each of these is also the whole name of some goods, so a stock code speaks against the charge.
 _ALSO_GOODS = {"post", "porto", "ship", "tip"}
 # German and Chinese write a qualifier and its noun as one word.
@@ -61,7 +61,7 @@ _QUALIFIER_WORDS = """
     return late environmental cod cash on small customs import sales entry de und of the eur usd gbp e digital
 """
 _QUALIFIERS = set(_QUALIFIER_WORDS.split())
-_NOUNS = _LONE_NOUNS | _DOUBTFUL_NOUNS | _PLAIN_NOUNS
+_NOUNS = _WHOLE_NAME_NOUNS | _AMBIGUOUS_NOUNS | _PLAIN_NOUNS
 _NOUN = re.compile(rf"(?<!\S)({'|'.join(sorted(_NOUNS, key=len, reverse=True))})(?!\S)")
 _DETAIL = re.compile(r"\s[-–/]\s|[:(\[]|\s(?:to|via|nach|code)\s|[0-9]+元", re.IGNORECASE)
 _MODEL_NUMBER = re.compile(r"\D+ [0-9.]+")
@@ -83,7 +83,7 @@ def charge_kind(code: str, name: str | None) -> str | None:
         return None
     if _PLAIN_NOUNS.keys().isdisjoint(nouns):
         is_a_model = _MODEL_NUMBER.fullmatch(head) and len(subject) == 1  # "Charge 5"
-        if is_a_model or (len(subject) > 1 and not _LONE_NOUNS.keys().isdisjoint(nouns)):
+        if is_a_model or (len(subject) > 1 and not _WHOLE_NAME_NOUNS.keys().isdisjoint(nouns)):
             return None
     if set(_NOUN.sub("", text).split()) <= _QUALIFIERS:
         kinds = [_NOUNS[noun] for noun in nouns]
@@ -103,8 +103,8 @@ def charge_kind(code: str, name: str | None) -> str | None:
     )
 
 
-class Overrules(Protocol):
-    """The ids or names that the shop's owner has put on one side."""
+class Overrides(Protocol):
+    """The ids or names that the shop's owner has declared to be merchandise or charges."""
 
     @property
     def merchandise(self) -> list[str]: ...
@@ -112,7 +112,7 @@ class Overrules(Protocol):
     def charges(self) -> list[str]: ...
 
 
-def charge_kinds(products: pl.DataFrame, settings: Overrules) -> pl.Series:
+def charge_kinds(products: pl.DataFrame, settings: Overrides) -> pl.Series:
     """For each `product_id` and `product_name`, its kind of charge or null. The settings have the last word."""
     code, name = pl.col("product_id").cast(pl.String), pl.col("product_name").cast(pl.String)
     plain = pl.coalesce(name, code).str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()

@@ -16,6 +16,12 @@ from regulars.schema import MONEY_UNIT, scale_money, spread, to_money
 _CENT = MONEY_UNIT // 100
 _INCLUDES_TAX = re.compile(r"incl|inkl|gross|brutto|ttc|^(total|gesamt)( amount|betrag)?$", re.IGNORECASE)
 _AMOUNT = pl.col("amount")
+_SHARED_FIGURES = {
+    "discount",
+    "discount_rate",
+    "refund",
+    *(n for n in MONEY_FIELDS if n.startswith("order_")),
+}
 # What a line's figure is called when it is the whole order's.
 ORDER_FIGURES = {"line_total": "order_total", "discount": "order_discount", "refund": "order_refund"}
 
@@ -23,7 +29,7 @@ ORDER_FIGURES = {"line_total": "order_total", "discount": "order_discount", "ref
 def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Adds `quantity`, `credit`, `gross`, `amount` and, where known, `discount`, `refund` and `cost`.
 
-    The rows need `order_key`, and `charge` and `is_charge` to keep order-level money off postage. For the notes,
+    The rows need `order_key`, and `charge` to keep order-level money off postage. For the notes,
     `goods` is there if orders' totals were spread, and `tax_assumed` if only the header says where the tax is.
     """
     counted = "quantity" in rows
@@ -69,6 +75,10 @@ def _after_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
             {own: name for own, name in ORDER_FIGURES.items() if own in rows and name not in rows}
         )
     rows = _with_gross(rows, plan)
+    if "gross" in rows and not _SHARED_FIGURES.isdisjoint(rows.columns):
+        # A column, since Polars evaluates a window inside another window one order at a time.
+        is_charge = pl.col("charge").is_not_null()
+        rows = rows.with_columns(takes_share=~is_charge | is_charge.all().over("order_key"))
     return _less_discounts(rows, plan) if "gross" in rows else rows
 
 
@@ -264,7 +274,7 @@ def _spread_by_value(rows: pl.DataFrame, total: pl.Expr, value: pl.Expr = _AMOUN
 
 def _weight(rows: pl.DataFrame, value: pl.Expr = _AMOUNT) -> pl.Expr:
     """An order's own figures go to its merchandise, or to its charges if it has none."""
-    counts = ~pl.col("credit") & (~pl.col("is_charge") | pl.col("is_charge").all().over("order_key"))
+    counts = ~pl.col("credit") & pl.col("takes_share")
     return value.fill_null(0) * (counts & _is_a_line(rows))
 
 

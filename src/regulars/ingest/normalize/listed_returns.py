@@ -18,7 +18,7 @@ def without_repeats(returns: pl.DataFrame, by: str) -> pl.DataFrame:
     ).drop(by)
 
 
-def spelt_as_sold(returns: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+def with_product_ids_as_sold(returns: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     """A product id that its order has only in another case takes the order's spelling."""
     goods, code = [*ORDER_NUMBER, "product_id"], pl.col("product_id").cast(pl.String)
     if not returns["product_id"].count():
@@ -39,7 +39,7 @@ def mark_listed_returns(lines: pl.DataFrame, returns: pl.DataFrame) -> pl.DataFr
 
     A list may name whole orders, or products with or without their units.
     """
-    returns = spelt_as_sold(returns, lines)
+    returns = with_product_ids_as_sold(returns, lines)
     if "import" in returns:
         returns = without_repeats(returns, "import")
     units = pl.when(pl.col("quantity").has_nulls()).then(float("inf")).otherwise(pl.sum("quantity"))

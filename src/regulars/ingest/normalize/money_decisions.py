@@ -23,7 +23,7 @@ from regulars.messages import Option
 
 CountOrders = Callable[[Callable[[pl.DataFrame], Counter[str]]], Counter[str]]
 
-_REPEATS_THAT_RAISE_DOUBT = {"line_total": 1, "discount": 3, "refund": 2}  # orders
+_FEWEST_REPEATING_ORDERS = {"line_total": 1, "discount": 3, "refund": 2}  # for a question
 
 
 def decide_money(plan: Plan, count_orders: CountOrders) -> Plan:
@@ -77,9 +77,11 @@ def count_repeated_figures(plan: Plan, rows: pl.DataFrame) -> Counter[str]:
 
 def refuse_repeated_figures(plan: Plan, counts: Counter[str]) -> None:
     for name in _may_be_the_orders(plan):
-        if _REPEATS_THAT_RAISE_DOUBT[name] <= counts[f"with {name}"] == counts[f"repeating {name}"]:
-            doubt = "it is the same on all lines of an order, so it could be each line's or the whole order's"
-            raise _question(plan, name, ORDER_FIGURES[name], doubt)
+        if _FEWEST_REPEATING_ORDERS[name] <= counts[f"with {name}"] == counts[f"repeating {name}"]:
+            reason = (
+                "it is the same on all lines of an order, so it could be each line's or the whole order's"
+            )
+            raise _question(plan, name, ORDER_FIGURES[name], reason)
 
 
 def _may_be_the_orders(plan: Plan) -> list[str]:
@@ -88,7 +90,7 @@ def _may_be_the_orders(plan: Plan) -> list[str]:
     ]
 
 
-def _question(plan: Plan, name: str, other: str, doubt: str) -> QuestionError:
+def _question(plan: Plan, name: str, other: str, reason: str) -> QuestionError:
     header = plan.header_of(name)
-    said = f"{plan.name}, column {header!r}: {doubt}. Say which with "
+    said = f"{plan.name}, column {header!r}: {reason}. Say which with "
     return QuestionError(said, Option("map", {name: header}, {other: header}), ".")

@@ -48,7 +48,7 @@ def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None)
     if plan.preset and plan.preset.adjust:
         rows = plan.preset.adjust(rows)
     rows = rows.join(plan.charges.cast(TEXT), on="product_id", how="left", maintain_order="left")
-    return _with_status(rows.with_columns(is_charge=pl.col("charge").is_not_null()))
+    return _with_status(rows)
 
 
 def order_lines(plan: Plan, identified: pl.DataFrame) -> OrderLines:

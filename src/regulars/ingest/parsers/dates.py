@@ -52,7 +52,7 @@ def scan_dates(
             cells = cells.dt.convert_time_zone(timezone)
         return {"ymd": cells.dt.replace_time_zone(None).cast(TIME)}, _iso_examples(cells.clear())
     # The usual case of a large file, at a fraction of the cost.
-    if cells.dtype == pl.String and (spelling := next(_fitting(cells), None)):
+    if cells.dtype == pl.String and (spelling := next(_iso_formats_of(cells), None)):
         plain = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
         if plain.null_count() == cells.null_count() and plain.is_between(_SURELY_A_DATE, datetime.max).all():
             return {"ymd": plain}, _iso_examples(plain)
@@ -68,7 +68,7 @@ def scan_dates(
         return {"ymd": column.expand(times.set(blank, None))}, _iso_examples(times)
     parts = _parts(column)
     orders = [chosen] if chosen else _possible_orders(parts.filter(pl.col("a") <= 31))
-    readings = {order: _spelled(parts, order, timezone).set(blank, None) for order in orders}
+    readings = {order: _times_from_parts(parts, order, timezone).set(blank, None) for order in orders}
     invalid = {order: is_invalid(times) for order, times in readings.items()}
     ruled_out = invalid[orders[0]] | (parts["a"] <= 31).fill_null(False)
     flags = [invalid.get(order, ruled_out).alias(f"invalid {order}") for order in DATE_ORDERS]
@@ -88,19 +88,19 @@ def decide_date_order(
 
 
 def _iso_examples(times: pl.Series) -> pl.DataFrame:
-    """These dates begin with their year, but their days count if other chunks of the file have other dates."""
+    """Examples of dates that begin with their year. Their days matter if other chunks have ambiguous dates."""
     days = times.dt.day().unique().drop_nulls().cast(pl.Int64).to_frame("c")
     valid = {f"invalid {order}": False for order in DATE_ORDERS}
     return days.with_columns(a=2000, b=1, dotted=False, row=0, text=pl.lit(""), **valid)
 
 
-def _possible_orders(doubtful: pl.DataFrame) -> list[str]:
-    """Those that `_order` may still give for a file that has these dates a/b/c, and under which they are dates."""
-    if (doubtful["b"] > 12).any():
+def _possible_orders(ambiguous: pl.DataFrame) -> list[str]:
+    """The orders that may still hold for a file that has these dates a/b/c."""
+    if (ambiguous["b"] > 12).any():
         return ["mdy"]
-    if doubtful.height and (doubtful["c"] <= 31).all():
+    if ambiguous.height and (ambiguous["c"] <= 31).all():
         return list(DATE_ORDERS)
-    return ["dmy"] if doubtful.is_empty() or (doubtful["a"] > 12).any() else ["dmy", "mdy"]
+    return ["dmy"] if ambiguous.is_empty() or (ambiguous["a"] > 12).any() else ["dmy", "mdy"]
 
 
 def with_clock(days: pl.Series, clock: Column) -> pl.Series:
@@ -126,23 +126,23 @@ def _since_midnight() -> pl.Expr:
 
 
 def _iso(column: Column, filled: pl.Series) -> pl.Series | None:
-    """The usual case, at a fraction of the cost."""
+    """The times, if all are in one ISO format. That is the usual case, and much faster."""
     if column.values.str.contains("^[0-9]{4}-").all():
-        for spelling in _fitting(column.values):
+        for spelling in _iso_formats_of(column.values):
             times = column.values.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
             if not (filled & times.is_null()).any():
                 return times
     return None
 
 
-def _fitting(texts: pl.Series) -> Iterator[str]:
+def _iso_formats_of(texts: pl.Series) -> Iterator[str]:
     """The ISO formats that the first text has."""
     first = texts.drop_nulls().head(1)
     if first.str.contains("^[0-9]{4}-").all():
         yield from (f for f in _ISO_FORMATS if not first.str.to_datetime(f, strict=False).has_nulls())
 
 
-def _spelled(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Series:
+def _times_from_parts(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Series:
     a, b, c, x, y = (pl.col(name) for name in "abcxy")
     named, year_first = pl.col("month").is_not_null() & a.is_null(), (a > 31) | (order == "ymd")
     month_first = order == "mdy"
@@ -208,19 +208,19 @@ def _order(
     location: ColumnLocation, chosen: str | None, remembered: str | None, parts: pl.DataFrame
 ) -> str | None:
     a, b = pl.col("a"), pl.col("b")
-    doubtful = parts.filter(a <= 31)
-    if doubtful.is_empty() or chosen:
-        return None if doubtful.is_empty() else chosen
+    ambiguous = parts.filter(a <= 31)
+    if ambiguous.is_empty() or chosen:
+        return None if ambiguous.is_empty() else chosen
     # In 24/01/05 the year may come first. It is the part that varies least.
-    year_may_lead = (doubtful["c"] <= 31).all() and doubtful["a"].n_unique() < doubtful["c"].n_unique()
-    if year_may_lead and (doubtful["b"] <= 12).all():
+    year_may_lead = (ambiguous["c"] <= 31).all() and ambiguous["a"].n_unique() < ambiguous["c"].n_unique()
+    if year_may_lead and (ambiguous["b"] <= 12).all():
         if remembered:
             return remembered
         location.refuse(
-            doubtful,
+            ambiguous,
             Message("could begin with the year. Say which with ", Option("date_order", "ymd", "dmy", "mdy")),
         )
-    day_first, month_first = doubtful.filter(a > 12), doubtful.filter(b > 12)
+    day_first, month_first = ambiguous.filter(a > 12), ambiguous.filter(b > 12)
     location.refuse(day_first.filter(b > 12), "is not a date")
     if day_first.height and month_first.height:
         row, example = location.first(day_first)
@@ -230,19 +230,19 @@ def _order(
     if (
         converted["c"].n_unique() > 1
         and (converted["c"] <= 12).all()
-        and day_first.height + month_first.height == doubtful.height
+        and day_first.height + month_first.height == ambiguous.height
     ):
         location.refuse(
-            doubtful,
+            ambiguous,
             "was left as text while a spreadsheet converted other dates, probably with day and month swapped. "
             "Export the file again, and import it without saving it in Excel",
         )
     if day_first.height or month_first.height:
         return "dmy" if day_first.height else "mdy"
-    if remembered or doubtful["dotted"].all():  # no country puts the month first between dots
+    if remembered or ambiguous["dotted"].all():  # no country puts the month first between dots
         return remembered or "dmy"
     location.refuse(
-        doubtful.filter(a != b),
+        ambiguous.filter(a != b),
         Message("could have the day or the month first. Say which with ", Option("date_order", "dmy", "mdy")),
     )
     return None

@@ -29,7 +29,7 @@ Decided = tuple[Plan, list[str]]  # the plan with more decisions in it, and note
 
 @dataclass(frozen=True)
 class ParsedTable:
-    """A table that is held whole: one that is joined to others, or that has no orders."""
+    """A table that is in memory whole: one that is joined to others, or that has no orders."""
 
     plan: Plan
     rows: pl.DataFrame

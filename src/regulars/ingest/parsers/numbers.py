@@ -85,8 +85,8 @@ def decide_decimal_marks(
             )
         mark = mark or (marks[0] if len(marks) == 1 else "." if typed else likely)
         if mark is None:
-            doubt = "could have a decimal mark or a thousands mark. Name the decimal mark with "
-            location.refuse(examples.filter("differs"), Message(doubt, Option("decimal", ".", ",")))
+            problem = "could have a decimal mark or a thousands mark. Name the decimal mark with "
+            location.refuse(examples.filter("differs"), Message(problem, Option("decimal", ".", ",")))
         decided[location] = mark = mark or "."
         for row, value in examples.filter(pl.col(mark).abs() >= MAX_NUMBER).select("row", mark).iter_rows():
             raise RegularsError(

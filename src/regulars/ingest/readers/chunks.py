@@ -9,11 +9,11 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.readers.delimited import Dialect, find_dialect, find_encoding, read_grid
+from regulars.ingest.readers.delimited import Dialect, as_utf8, find_dialect, find_encoding, read_grid
 from regulars.ingest.readers.files import SplittableFile, scan
 from regulars.ingest.readers.frames import frame_table
 from regulars.ingest.readers.sources import DAMAGE, damaged, read_tables
-from regulars.ingest.readers.splitting import BLOCK_BYTES, as_utf8, ends_of_rows, split_text
+from regulars.ingest.readers.splitting import BLOCK_BYTES, ends_of_rows, split_text
 from regulars.ingest.readers.table import ROW, Chunk, Table, distinct_names
 
 HEAD_ROWS = 1_000  # the header and the kind are taken from these

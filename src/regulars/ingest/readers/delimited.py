@@ -47,13 +47,16 @@ class Dialect:
 
 
 def read_text(name: str, data: bytes, encoding: str | None) -> Table:
-    data, encoding = _as_utf8(name, data, encoding)
-    dialect = find_dialect(name, data)
-    if dialect is None:
-        return Table(
-            name, read_records(name, _decoded(name, data, "utf-8")), numbers_are_typed=True, encoding=encoding
-        )
-    return Table(name, read_grid(name, data, dialect), has_header=False, encoding=encoding)
+    encoding = (encoding or find_encoding(name, data, [data])).lower()
+    if encoding not in READ_AS_THEY_ARE:
+        data = b"".join(as_utf8(name, [data], encoding))
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if dialect := find_dialect(name, data):
+        return Table(name, read_grid(name, data, dialect), has_header=False, encoding=encoding)
+    try:
+        return Table(name, read_records(name, data.decode()), numbers_are_typed=True, encoding=encoding)
+    except UnicodeError as error:
+        raise _undecodable(name, error) from None
 
 
 def find_dialect(name: str, data: bytes) -> Dialect | None:
@@ -108,11 +111,12 @@ def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
     return encoding
 
 
-def _as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    encoding = encoding or find_encoding(name, data, [data])
-    if encoding.lower() not in READ_AS_THEY_ARE:
-        data = _decoded(name, data, encoding).encode(errors="replace")
-    return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
+def as_utf8(name: str, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        "".encode(encoding)  # refuses codecs such as hex, which do not give text
+        yield from (text.encode(errors="replace") for text in codecs.iterdecode(blocks, encoding))
+    except (ValueError, LookupError) as error:
+        raise _undecodable(name, error) from None
 
 
 def _non_ascii_sample(data: bytes, blocks: Iterable[bytes]) -> bytes:
@@ -140,14 +144,7 @@ def _non_ascii_blocks(data: bytes) -> Iterator[bytes]:
         start = end
 
 
-def _decoded(name: str, data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except (ValueError, LookupError) as error:
-        raise undecodable(name, error) from None
-
-
-def undecodable(name: str, error: Exception) -> RegularsError:
+def _undecodable(name: str, error: Exception) -> RegularsError:
     return RegularsError(
         f"{name} cannot be read as text ({error}). Name its encoding with ", Option("encoding"), "."
     )
@@ -202,7 +199,7 @@ def _lenient_grid(name: str, data: bytes, dialect: Dialect, first_row: int) -> p
             }
             parts.append(pl.DataFrame(columns).cast(TEXT))
     except UnicodeError as error:
-        raise undecodable(name, error) from None
+        raise _undecodable(name, error) from None
     except csv.Error as error:
         raise unclosed(name, sum(part.height for part in parts) + len(rows) + first_row, error) from None
 

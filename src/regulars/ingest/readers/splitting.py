@@ -16,11 +16,11 @@ from regulars.ingest.readers.delimited import (
     READ_AS_THEY_ARE,
     SAMPLE_BYTES,
     Dialect,
+    as_utf8,
     csv_rows,
     find_dialect,
     find_encoding,
     unclosed,
-    undecodable,
 )
 from regulars.ingest.readers.files import USUAL_LINE_BYTES, SplittableFile
 from regulars.ingest.readers.limits import check_packing
@@ -68,14 +68,6 @@ def split_text(
     except DAMAGE as error:
         raise damaged(file.name, error) from None
     return SplitText(path, encoding.lower(), dialect, offsets, head_end)
-
-
-def as_utf8(name: str, blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    try:
-        "".encode(encoding)  # refuses codecs such as hex, which do not give text
-        yield from (text.encode(errors="replace") for text in codecs.iterdecode(blocks, encoding))
-    except (ValueError, LookupError) as error:
-        raise undecodable(name, error) from None
 
 
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:

@@ -22,8 +22,8 @@ def read_workbook(name: str, data: bytes, only_sheet: str | None) -> Iterator[Ta
             sheet = workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             if sheet.height and (only_sheet or sheet.visible == "visible"):
                 check_columns(name, sheet.width)
-                is_telling = len(sheets) > 1 or not re.fullmatch(r"\D+1", title)
-                label = f"{name}, sheet {title!r}" if is_telling else name
+                names_the_sheet = len(sheets) > 1 or not re.fullmatch(r"\D+1", title)
+                label = f"{name}, sheet {title!r}" if names_the_sheet else name
                 cells = numbered(sheet.to_polars().cast(TEXT))
                 yield Table(label, cells, has_header=False, numbers_are_typed=True)
     except fastexcel.FastExcelError as error:

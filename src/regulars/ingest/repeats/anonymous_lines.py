@@ -13,7 +13,7 @@ _GOODS = [*_OF_A_DAY, "goods"]
 _FIGURES = ["quantity", "amount"]
 
 
-def numbered_like(stored: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+def with_numbers_of_copies(stored: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """Of the `stored` anonymous lines, only the copies of `new` ones stay, each under the new one's number.
 
     A day's lines are copies if one side has all the products of the other. Otherwise the day goes on.
@@ -39,7 +39,7 @@ def _anonymous(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unchanged_first(own: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Counts each product's lines so that an unchanged one meets itself."""
+    """Numbers each product's lines as `nth`, the unchanged ones first, so that those pair with their own copies."""
     same = [*_GOODS, *_FIGURES, "nth"]
     marked = own.join(other.select(*same, unchanged=True), on=same, how="left", nulls_equal=True)
     return marked.sort("unchanged", *_FIGURES, "order_key", nulls_last=True).with_columns(nth=_nth(*_GOODS))

@@ -102,7 +102,7 @@ def find_copies(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases) -> tu
     """Pairs of `order_key` and `stored_key`, with the customer that a guest's order was `known_as`."""
     pairs = [_same_refund(new, stored)]
     new, stored = _orders(new), _orders(stored).rename({"order_key": "stored_key"})
-    for rule in (_same_customer, lambda new, stored: _same_person(new, stored, aliases), _once_a_guest):
+    for rule in (_same_customer, lambda new, stored: _same_person(new, stored, aliases), _guest_on_one_side):
         pairs.append(rule(new, stored).select(_PAIR))
         new, stored = (
             new.join(pairs[-1], on="order_key", how="anti"),
@@ -138,7 +138,7 @@ def _same_person(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases) -> p
     return alike.select(keys, known_as=None).unique().filter(pl.all_horizontal(keys.is_unique()))
 
 
-def _once_a_guest(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+def _guest_on_one_side(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     stored = stored.rename({"customer_id": "known_as"})
     was_a_guest = pl.col("known_as").is_null()
     return pl.concat(

@@ -12,7 +12,7 @@ import polars as pl
 
 from regulars.engine.shards import shard_hash
 from regulars.ingest.normalize.order_numbers import IS_ANONYMOUS_LINE
-from regulars.ingest.repeats.anonymous_lines import numbered_like
+from regulars.ingest.repeats.anonymous_lines import with_numbers_of_copies
 from regulars.ingest.repeats.matching import Aliases, Unmatched, find_copies
 from regulars.schema import ORDER_LINES, TABLES, conform
 
@@ -68,7 +68,7 @@ def replace_repeats(
 
 
 def related_to(lines: pl.DataFrame) -> pl.Expr:
-    """Only orders with one of these numbers or customers, or with neither, can be copies, or look like them."""
+    """Selects the stored lines that may be copies or suspected duplicates of these."""
     numbers = pl.concat([lines[name] for name in ("order_id", "refund_id") if name in lines]).implode()
     customers = lines["customer_id"].unique().cast(pl.String).implode()
     is_theirs = pl.col("customer_id").cast(pl.String).is_in(customers)
@@ -78,7 +78,7 @@ def related_to(lines: pl.DataFrame) -> pl.Expr:
 
 def _reconcile(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases) -> Replacements:
     orders = new["order_key"].n_unique()
-    stored = numbered_like(stored, new)
+    stored = with_numbers_of_copies(stored, new)
     if stored.is_empty():
         return Replacements(new, pl.DataFrame(schema=TABLES["superseded"]), orders, 0, 0)
     pairs, unmatched = find_copies(new, stored, aliases)

@@ -68,18 +68,18 @@ def plan_exports(
     """Also gives the shop's currency."""
 
     def shared(indexes: list[int]) -> pl.DataFrame:
-        loaders = [files[index].rows for index in indexes]
-        return pl.concat(
-            over_shards(
-                lambda b: shared_orders([rows(b) for rows in loaders]), shuffle.buckets, "Comparing the files"
-            )
-        )
+        compare = partial(_shared_orders, [files[index].rows for index in indexes])
+        return pl.concat(over_shards(compare, shuffle.buckets, "Comparing the files"))
 
     groups = group_into_exports([file.plan for file in files], shared)
     exports = [_plan_export([files[index] for index in group], shop, shuffle) for group in groups]
     currency = shop.currency or _decide_currency(exports, shop, shuffle)
     rates = {**user_rates(shop.settings, shop.imports), **shop.given_rates}
     return [replace(e, plan=replace(e.plan, shop_currency=currency, rates=rates)) for e in exports], currency
+
+
+def _shared_orders(files: list[BucketRows], bucket: int) -> pl.DataFrame:
+    return shared_orders([rows(bucket) for rows in files])
 
 
 def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) -> Export:
@@ -160,11 +160,8 @@ def _decide_customers(
         found = rows(bucket).select("^(order_id|ordered_at|customer_id|email)$")
         found, ids, pairs = fill_within_orders(found, status_is_the_orders=False), [], []
         if has_zero:
-            ids = [
-                shuffle.to_buckets(
-                    as_strings(found["customer_id"].drop_nulls().value_counts()), "customer_id"
-                )
-            ]
+            counts = as_strings(found["customer_id"].drop_nulls().value_counts())
+            ids = [shuffle.to_buckets(counts, "customer_id")]
         if "email" in found:
             distinct = found.select(_ID, "email").drop_nulls("email").unique()
             pairs = [shuffle.to_buckets(as_strings(distinct).with_columns(bucket=bucket), "email")]

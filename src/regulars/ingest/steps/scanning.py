@@ -25,8 +25,6 @@ from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, in_pairs, sorted_by, stacked
 from regulars.schema import DAY
 
-_NO_STATS: Stats = {}
-
 
 @dataclass(frozen=True)
 class ScannedFile:
@@ -83,7 +81,8 @@ def _scan(tables: dict[int, OpenTable], shop: ShopState, shuffle: Shuffle) -> li
     files = []
     above: dict[str, str | None] = {}  # an export that was cut by row count goes on in the next file like it
     for number, table in tables.items():
-        chunks, numbers_above, stats = [], [], _NO_STATS
+        chunks, numbers_above = [], []
+        stats: Stats = {}
         for chunk, found in islice(results, len(table.chunks)):
             stats = merge_stats(stats, found)
             chunks.append(chunk)
@@ -91,23 +90,12 @@ def _scan(tables: dict[int, OpenTable], shop: ShopState, shuffle: Shuffle) -> li
             above.update((table.plan.layout, last) for last in chunk.last_number)
         plan, notes = decide_formats(table.plan, stats, shop.options, shop.currency)
         plan = replace(plan, fields=frozenset(apply_formats(plan, chunks[0].schema.to_frame()).columns))
-        late = _route_undecided(plan, chunks, numbers_above, shuffle) if shuffle.buckets > 1 else {}
-        rows = partial(_bucket_rows, plan, chunks[0].schema, [(c.block, c.height) for c in chunks], late)
+        late = _route_undecided(plan, chunks, numbers_above, shuffle)
+        loader = partial(_bucket_rows, plan, chunks[0].schema, [(c.block, c.height) for c in chunks], late)
         left_out, height = pl.concat(c.left_out for c in chunks), sum(c.height for c in chunks)
         blocks = [*(c.block for c in chunks), *late.values()] if shuffle.scratch else []
-        files.append(
-            ScannedFile(
-                number,
-                plan,
-                (*table.notes, *notes),
-                left_out,
-                stats,
-                height,
-                _currencies(plan, stats),
-                shuffle.cached(rows),
-                blocks,
-            )
-        )
+        all_notes, currencies, rows = (*table.notes, *notes), _currencies(plan, stats), shuffle.cached(loader)
+        files.append(ScannedFile(number, plan, all_notes, left_out, stats, height, currencies, rows, blocks))
     return files
 
 
@@ -170,9 +158,7 @@ def _bucket_rows(
     for at, (block, height) in enumerate(blocks):
         rows = stacked([late[at].rows(bucket) if at in late else None, block.rows(bucket)])
         if rows is not None:
-            found.append(
-                sorted_by(rows, POSITION).with_columns(pl.col(POSITION) + start) if late or start else rows
-            )
+            found.append(sorted_by(rows, POSITION).with_columns(pl.col(POSITION) + start))
         start += height
     rows = stacked(found)
     return apply_formats(plan, schema.to_frame() if rows is None else rows)
@@ -194,19 +180,10 @@ def _currencies(plan: Plan, stats: Stats) -> Counter[str]:
     for written, count in stats["currency"].select("currency", "count").rows() if "currency" in stats else ():
         if code := (plan.currency_codes or {}).get(written) or plan.default_currency:
             counts[code] += count
-    return +counts
+    return counts
 
 
 def _after_join(file: ScannedFile, table: ParsedTable, shop: ShopState) -> ScannedFile:
-    stats, currencies = (
-        {**file.stats, "customers": _customer_stats(table.rows, shop)},
-        count_currencies(table.rows),
-    )
-    return replace(
-        file,
-        plan=table.plan,
-        notes=table.notes,
-        stats=stats,
-        currencies=currencies,
-        rows=[table.rows].__getitem__,
-    )
+    stats = {**file.stats, "customers": _customer_stats(table.rows, shop)}
+    file = replace(file, plan=table.plan, notes=table.notes, rows=lambda _: table.rows)
+    return replace(file, stats=stats, currencies=count_currencies(table.rows))

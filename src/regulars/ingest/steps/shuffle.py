@@ -111,7 +111,10 @@ class Shuffle:
 
     def cached(self, rows: BucketRows) -> BucketRows:
         """In memory, the rows are made once, now. From scratch files, they are made by each task that needs them."""
-        return rows if self.scratch else [rows(0)].__getitem__
+        if self.scratch:
+            return rows
+        only_bucket = rows(0)
+        return lambda _: only_bucket
 
 
 def each_of(blocks: Iterable[Block], slot: int) -> Iterator[pl.DataFrame]:

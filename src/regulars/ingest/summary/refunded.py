@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regulars.ingest.normalize.listed_returns import mark_listed_returns, spelt_as_sold
+from regulars.ingest.normalize.listed_returns import mark_listed_returns, with_product_ids_as_sold
 from regulars.ingest.normalize.order_numbers import ORDER_NUMBER
 from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import ORDER_LINES, conform
@@ -17,19 +17,19 @@ class Refunded:
 
     money: int = 0
     unknown_orders: int = 0
-    stray_products: int = 0
+    unknown_products: int = 0
 
     def __add__(self, other: "Refunded") -> "Refunded":
         return Refunded(
             self.money + other.money,
             self.unknown_orders + other.unknown_orders,
-            self.stray_products + other.stray_products,
+            self.unknown_products + other.unknown_products,
         )
 
     def notes(self) -> list[str]:
         counts = {
             "returned orders match no sale yet. They count once their sales are imported.": self.unknown_orders,
-            "returns name a product id that their order lacks, and count for nothing.": self.stray_products,
+            "returns name a product id that their order lacks, and count for nothing.": self.unknown_products,
         }
         return [f"{count:,} {text}" for text, count in counts.items() if count]
 
@@ -49,7 +49,7 @@ def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], stored: Store
         sales = [mark_listed_returns(pl.concat([*sales, earlier.filter(~pl.col("credit"))]), returns)]
         unknown = returns.join(sales[0], on=ORDER_NUMBER, how="anti")["order_id"].n_unique()
         products = (
-            spelt_as_sold(returns, sales[0])
+            with_product_ids_as_sold(returns, sales[0])
             .drop_nulls("product_id")
             .join(sales[0], on=ORDER_NUMBER, how="semi")
         )
