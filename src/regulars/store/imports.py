@@ -239,7 +239,9 @@ def user_rates(settings: Settings, imports: Sequence[Entry]) -> UserRates:
         if code != shop and written_in:
             rates[code] = rate if written_in == (shop,) else RateIn(rate, written_in)
         elif len(written_in) == 1 and written_in != (shop,):  # it says what the former currency is worth now
-            rates[written_in[0]] = {d: 1 / r for d, r in rate.items()} if isinstance(rate, dict) else 1 / rate
+            rates[written_in[0]] = (
+                {d: 1 / r for d, r in rate.items()} if isinstance(rate, Mapping) else 1 / rate
+            )
     return rates
 
 

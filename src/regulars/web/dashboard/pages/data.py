@@ -123,7 +123,7 @@ def undo(context: RequestContext) -> Response:
 
 @routes.get("/data/changed-orders.csv")
 def changed_orders(context: RequestContext) -> Response:
-    table = context.shop.changed_orders(context.whole("import", "The import", 1, 1, 2**30))
+    table = context.shop.changed_orders(context.integer("import", "The import", 1, 1, 2**30))
     headers = {"Content-Disposition": 'attachment; filename="changed-orders.csv"'}
     return Response(encoded(table, "csv"), headers=headers, media_type="text/csv")
 
