@@ -7,7 +7,7 @@ from support import PLAIN_LISTS, orders, revenue
 from regulars import RegularsError, Shop
 from regulars.jobs.kinds import ExportJob
 from regulars.jobs.worker import run_job
-from regulars.report import page
+from regulars.report import sections
 from regulars.store.database.experiments import Experiments
 from regulars.store.database.jobs import JobQueue, Links
 from regulars.store.folder import ShopFolder
@@ -80,7 +80,7 @@ def test_undo_deletes_the_report_and_downloads_but_no_upload_or_record(shop, fol
 def test_a_report_that_an_undo_overtook_is_not_kept(shop, monkeypatch):
     shop.import_(FIRST)
     shop.import_(SECOND)
-    monkeypatch.setattr(page, "render_report", lambda contents: str(Shop(shop.path).undo()))
+    monkeypatch.setattr(sections, "render_report", lambda contents: str(Shop(shop.path).undo()))
     with pytest.raises(RegularsError, match="changed in the meantime"):
         shop.report()
     assert not (shop.path / "report.html").exists()
