@@ -180,7 +180,8 @@ def test_who_moved_compares_with_the_shop_before_the_last_import(tmp_path, until
     before, after = (Shop(tmp_path / name, settings=NO_MODELS) for name in ("before", "after"))
     before.import_(first)
     after.import_(first)
-    after.import_(everything.filter(time.is_between(START + timedelta(280), START + timedelta(until))))
+    overlapping = everything.filter(time.is_between(START + timedelta(280), START + timedelta(until)))
+    after.import_(pl.concat([overlapping, odd]))
 
     then, now = (dict(shop.customers()["customer_id", "segment"].rows()) for shop in (before, after))
     moves = [(id, then.get(id, "not a customer"), now[id]) for id in sorted(now) if then.get(id) != now[id]]
