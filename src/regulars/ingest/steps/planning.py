@@ -67,17 +67,8 @@ def plan_exports(
     """Also gives the shop's currency."""
 
     def shared(indexes: list[int]) -> pl.DataFrame:
-<<<<<<< HEAD
-        loaders = [files[index].rows for index in indexes]
-        return pl.concat(
-            shuffle.engine.map(
-                lambda b: shared_orders([rows(b) for rows in loaders]), shuffle.buckets, "Comparing the files"
-            )
-        )
-=======
         compare = partial(_shared_orders, [files[index].rows for index in indexes])
-        return pl.concat(over_shards(compare, shuffle.buckets, "Comparing the files"))
->>>>>>> main
+        return pl.concat(shuffle.engine.map(compare, shuffle.buckets, "Comparing the files"))
 
     groups = group_into_exports([file.plan for file in files], shared)
     exports = [_plan_export([files[index] for index in group], shop, shuffle) for group in groups]
