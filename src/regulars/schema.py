@@ -59,6 +59,7 @@ TABLES = {
             "category": pl.String(),
             "brand": pl.String(),
             "price": pl.Int64(),
+            "currency": pl.String(),  # of the price; null is the shop's at the time of the import
             "available": pl.Boolean(),
             "ships_to": pl.String(),
             "not_ships_to": pl.String(),

@@ -85,6 +85,16 @@ def test_amounts_from_before_any_currency_are_in_the_first(shop, use):
     assert read_out["bob"] == pytest.approx(20 * YEN)
 
 
+def test_what_is_imported_after_a_change_may_be_of_the_former_currency(shop):
+    shop.import_(sale("ann", 10.0, currency="EUR"), sale("bob", 1.0, currency="EUR"))
+    configure(shop, 'currency = "JPY"\n[rates]\nEUR = 160')
+    shop.import_(pl.DataFrame({"product_id": ["tent"], "category": "Gear", "price": ["€100"]}))
+    shop.import_(pl.DataFrame({"product_id": ["hat"], "category": "Gear", "price": [5], "currency": "EUR"}))
+    assert shop.import_(pl.DataFrame({"order_id": ["ann"], "returned": ["Yes"]})).refunded == 1_600
+    assert prices(shop) == {"tent": 16_000, "hat": 800, "mug": 880}
+    assert shop.import_(sale("bob", 3.0, currency="EUR")).money_changed == 320
+
+
 def test_a_rate_given_to_an_import_stays_in_its_currency(shop):
     shop.import_(sale("ann", 40.0, currency="AED"), shop_currency="EUR", rates={"AED": 0.25})
     configure(shop, 'currency = "JPY"')

@@ -13,6 +13,7 @@ from regulars.schema import TABLES, TEXT, conform
 from regulars.store.imports import POSTED
 
 _DESCRIBED = ["product_id", "product_name", "category", "brand"]
+_COLUMNS = pl.Schema({name: kind for name, kind in TABLES["products"].items() if name != "currency"})
 _Counts = tuple[pl.DataFrame, float]  # lines and prices by description, and the gross money
 
 
@@ -51,7 +52,7 @@ def find_products(records: Records, lines_of: Callable[[int], pl.DataFrame]) -> 
         )
         .select(pl.col("product_id", "charge").cast(TEXT), "product", sold=pl.col("usual").is_in(sold))
     )
-    return Products(conform(merchandise, TABLES["products"]), codes)
+    return Products(conform(merchandise, _COLUMNS), codes)
 
 
 def _latest(listed: pl.DataFrame) -> pl.DataFrame:
@@ -98,4 +99,4 @@ def _described(counts: pl.DataFrame) -> pl.DataFrame:
     for column in _DESCRIBED[1:]:
         tallies = counts.group_by("product_id", product_name=column).agg(pl.sum("lines"))
         products = products.join(usual_names(tallies).rename({"product_name": column}), on="product_id")
-    return conform(products, TABLES["products"])
+    return conform(products, _COLUMNS)

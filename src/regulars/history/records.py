@@ -11,7 +11,7 @@ from regulars.history.people import people_tables
 from regulars.reference.exchange_rates import in_shop_currency, with_rates
 from regulars.schema import TIME
 from regulars.store.files import Files
-from regulars.store.imports import StoredImports, first_currency, shop_currency, user_rates
+from regulars.store.imports import StoredImports, at_current_rates, first_currency, shop_currency, user_rates
 from regulars.store.settings import Settings
 
 _CUSTOMER = pl.col("customer_id")
@@ -54,33 +54,39 @@ class Records:
             lines = lines.with_columns(
                 pl.when(later).then(None).otherwise(pl.col("refund", "returned")).name.keep()
             )
-        return self._at_current_rates(lines)
+        return at_current_rates(lines, self.settings, self.stored.imports)
 
     def people_tables(self, shard: int) -> dict[str, pl.DataFrame]:
         tables = self._people_tables(shard)
         return {name: self._without_excluded(table, tables["people"]) for name, table in tables.items()}
 
     def listed_products(self) -> pl.DataFrame:
-        """The catalogues' rows. A price from before a change of currency is converted as of its import."""
+        """The catalogues' rows. A price in another currency, or in a former one, is converted as of its import."""
         listed, imports = self.stored.table("products"), self.stored.imports
         standing = pl.col("import") == pl.col("import").filter(pl.col("price").is_not_null()).max().over(
             "product_id"
         )
-        listed = listed.with_columns(price=pl.when(standing).then("price"))
+        listed = listed.with_columns(
+            price=pl.when(standing).then("price"), currency=pl.when(standing).then("currency")
+        )
         priced = set(listed.drop_nulls("price")["import"])
         entries = [entry for entry in imports if entry.number in priced]
         if not self.currency or not entries:
-            return listed
+            return listed.drop("currency")
         currencies = {entry.number: entry.details["currency"] or first_currency(imports) for entry in entries}
         times = {entry.number: datetime.fromisoformat(entry.created_at) for entry in entries}
         prices = listed.select(
             amount="price",
-            currency=pl.col("import").replace_strict(currencies, default=None, return_dtype=pl.String),
+            currency=pl.coalesce(
+                "currency", pl.col("import").replace_strict(currencies, default=None, return_dtype=pl.String)
+            ),
             ordered_at=pl.col("import").replace_strict(times, default=None, return_dtype=TIME),
         )
         prices, _ = with_rates(prices, self.currency, user_rates(self.settings, imports))
         converted = prices.select(in_shop_currency(prices, "amount")).to_series()
-        return listed.with_columns(price=pl.when(pl.col("price").is_not_null()).then(converted))
+        return listed.drop("currency").with_columns(
+            price=pl.when(pl.col("price").is_not_null()).then(converted)
+        )
 
     def listed_returns(self) -> pl.DataFrame:
         returns = self.stored.table("returns")
@@ -122,13 +128,3 @@ class Records:
         by_email = people.filter(pl.col("email").str.contains(pattern))["customer_id"]
         excluded = pl.concat([ids.filter(ids.cast(pl.String).str.contains(pattern)), by_email])
         return table.filter(~_CUSTOMER.is_in(excluded.implode()).fill_null(False))
-
-    def _at_current_rates(self, lines: pl.DataFrame) -> pl.DataFrame:
-        """Imports store their rates. They are worked out again if the settings now say otherwise."""
-        imports = self.stored.imports
-        used = {entry.details["currency"] for entry in imports}
-        if self.currency is None or not (self.settings.rates or used - {None, self.currency}):
-            return lines
-        lines = lines.with_columns(pl.col("currency").fill_null(first_currency(imports) or self.currency))
-        converted, _ = with_rates(lines, self.currency, user_rates(self.settings, imports))
-        return converted if "rate" in converted else converted.with_columns(rate=pl.lit(None, pl.Float64))

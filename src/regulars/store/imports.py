@@ -11,7 +11,7 @@ import polars as pl
 
 from regulars.engine.shards import in_shard, shard_count, shard_hash
 from regulars.messages import Action, Message
-from regulars.reference.exchange_rates import Rate, RateIn, UserRates
+from regulars.reference.exchange_rates import Rate, RateIn, UserRates, with_rates
 from regulars.schema import CANCELLED, ORDER_LINES, RESTORED, TABLES, conform
 from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
@@ -243,6 +243,18 @@ def user_rates(settings: Settings, imports: Sequence[Entry]) -> UserRates:
                 {d: 1 / r for d, r in rate.items()} if isinstance(rate, Mapping) else 1 / rate
             )
     return rates
+
+
+def at_current_rates(
+    lines: pl.DataFrame, settings: Settings, imports: Sequence[Entry], fallback: UserRates | None = None
+) -> pl.DataFrame:
+    """Imports store their lines' rates. They are worked out again if the settings now say otherwise."""
+    shop, used = shop_currency(settings, imports), {entry.details["currency"] for entry in imports}
+    if shop is None or not (settings.rates or used - {None, shop}):
+        return lines
+    lines = lines.with_columns(pl.col("currency").fill_null(first_currency(imports) or shop))
+    converted, _ = with_rates(lines, shop, {**(fallback or {}), **user_rates(settings, imports)})
+    return converted if "rate" in converted else converted.with_columns(rate=pl.lit(None, pl.Float64))
 
 
 def line_files(entry: Entry) -> Iterator[pl.DataFrame]:

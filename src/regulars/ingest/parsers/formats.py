@@ -178,7 +178,7 @@ def _decide_returns(plan: Plan, stats: Stats) -> Decided:
 
 
 def _decide_currency(plan: Plan, stats: Stats, options: ImportOptions, shop: str | None) -> Decided:
-    if plan.kind != "orders":
+    if plan.kind not in ("orders", "products"):
         return plan, []
     given = plan.choices.currency or (plan.preset.currency if plan.preset else None)
     given = currency_code(given) if given else None
@@ -188,5 +188,5 @@ def _decide_currency(plan: Plan, stats: Stats, options: ImportOptions, shop: str
     if written.height or "currency" in plan.columns:
         codes = decide_currency_codes(plan.name, written, given=given, shop=shop)
         return replace(plan, currency_codes=codes, default_currency=given), notes
-    headers = " ".join(plan.columns[name][0] for name in MONEY_FIELDS if name in plan.columns)
+    headers = " ".join(plan.columns[name][0] for name in (*MONEY_FIELDS, "price") if name in plan.columns)
     return replace(plan, default_currency=given or currency_in_header(headers)), notes

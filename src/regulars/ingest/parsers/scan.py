@@ -77,12 +77,12 @@ def scan_table(
             name for name in table.header if name not in mapped and not table.cells[name].dtype.is_nested()
         ]
         fields |= {ATTRIBUTE + name: read_words(table.column(name)) for name in own}
-    if plan.kind == "orders":
+    if plan.kind in ("orders", "products"):
         written = ({plan.columns["currency"][0]: fields["currency"]} if "currency" in fields else {}) | signs
         if written:
             fields["currency"] = pl.select(pl.coalesce(written.values())).to_series()
         stats["currency"] = _currency_stats(table, written, fields.get("currency"))
-        if _total_may_be_units(plan):
+        if plan.kind == "orders" and _total_may_be_units(plan):
             is_money = table.column(plan.columns["line_total"][0]).derive(
                 pl.col("v").str.contains(_LIKE_MONEY)
             )

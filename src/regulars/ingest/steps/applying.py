@@ -238,7 +238,7 @@ def _apply(
         bucket.counts[index] = found.counts
         if orders := NewOrders.send(lines, shuffle):
             bucket.orders[index] = orders
-            bucket.refunded += refunded([lines], [], shop.stored)
+            bucket.refunded += refunded([lines], [], shop.stored, shop.revalued)
         if (contacts := found.contacts.filter(~forgotten.among(found.contacts["customer_id"]))).height:
             bucket.contacts.append(shuffle.to_shards(contacts.with_columns(export=index)))
     return bucket

@@ -245,7 +245,7 @@ def _compare(
     if returns:
         sold = [orders.lines.block.all_rows() for new in exports if (orders := new.orders[bucket])]
         changes.refunded = refunded(
-            [s for s in sold if s is not None], list(each_of(returns, bucket)), shop.stored
+            [s for s in sold if s is not None], list(each_of(returns, bucket)), shop.stored, shop.revalued
         )
     return changes
 
@@ -267,11 +267,13 @@ def _stored(
 ) -> tuple[Copies, list[int]]:
     """Also gives the keys of those that visit other buckets."""
     if shuffle.buckets == 1:
-        return Copies.of_stored(shop.stored.lines_where(pl.lit(True), between=period), shop.stored), []
+        return Copies.of_stored(
+            shop.revalued(shop.stored.lines_where(pl.lit(True), between=period)), shop.stored
+        ), []
     lines = receive(blocks, bucket)
     if lines is None:
         return Copies.concat([]), []
-    copies = Copies.of_stored(conform(lines, ORDER_LINES), shop.stored)
+    copies = Copies.of_stored(shop.revalued(conform(lines, ORDER_LINES)), shop.stored)
     # Whether an export lacks an order is for the bucket of its own number to say.
     is_visitor = _KEY.is_in(lines.filter("is_visitor")["order_key"].implode())
     facts = copies.facts.with_columns(pl.when(~is_visitor).then("export"))
@@ -293,7 +295,7 @@ def _restored(withdrawn: pl.Series, export: Export, shop: ShopState) -> tuple[pl
     )
     return conform(
         rows.select("order_key", "credit", becomes=pl.lit(RESTORED)), TABLES["superseded"]
-    ), net_money(lines)
+    ), net_money(shop.revalued(lines))
 
 
 def _aliases(contacts: list[Block], shop: ShopState, shuffle: Shuffle, customers: pl.Series) -> pl.DataFrame:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import polars as pl
+
 from regulars.ingest.mapping.plan import Choices
 from regulars.ingest.normalize.conversion import stated_currency
 from regulars.ingest.options import ImportOptions
@@ -11,7 +13,7 @@ from regulars.ingest.parsers.currencies import currency_code
 from regulars.store.database.blocklist import Blocklist, read_blocklist
 from regulars.store.database.manifest import Entry
 from regulars.store.folder import ShopFolder
-from regulars.store.imports import StoredImports, shop_currency
+from regulars.store.imports import StoredImports, at_current_rates, shop_currency
 from regulars.store.settings import Settings
 
 
@@ -45,6 +47,12 @@ class ShopState:
         return {
             layout: Choices(**c) for entry in self.imports for layout, c in entry.details["layouts"].items()
         }
+
+    def revalued(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """Stored lines with the `rate` that a build would give them now."""
+        return lines.with_columns(
+            at_current_rates(lines, self.settings, self.imports, self.given_rates)["rate"]
+        )
 
     @property
     def next_number(self) -> int:

@@ -1,5 +1,6 @@
 """Sums up, for the account, how much of an import's sales came back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -34,7 +35,12 @@ class Refunded:
         return [f"{count:,} {text}" for text, count in counts.items() if count]
 
 
-def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], stored: StoredImports) -> Refunded:
+def refunded(
+    files: list[pl.DataFrame],
+    lists: list[pl.DataFrame],
+    stored: StoredImports,
+    revalued: Callable[[pl.DataFrame], pl.DataFrame],
+) -> Refunded:
     unknown = strays = 0
     if not lists:
         files = [lines for lines in files if "refund" in lines or "returned" in lines]
@@ -44,6 +50,7 @@ def refunded(files: list[pl.DataFrame], lists: list[pl.DataFrame], stored: Store
         earlier = stored.lines_where(
             pl.col("order_id").is_in(returns["order_id"].implode()) & ~pl.col("void")
         )
+        earlier = revalued(earlier)
         for lines in sales:
             earlier = earlier.join(lines, on=ORDER_NUMBER, how="anti")
         sales = [mark_listed_returns(pl.concat([*sales, earlier.filter(~pl.col("credit"))]), returns)]
