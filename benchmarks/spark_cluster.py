@@ -102,7 +102,9 @@ def build_losing_a_worker(shop, cluster):
 
     def watch():
         while not finished.wait(0.01):
-            if any(path.parent not in known for path in shop.path.glob("builds/*/sales-0.parquet")):
+            if any(
+                path.parents[1] not in known for path in shop.path.glob("builds/*/history/sales-0.parquet")
+            ):
                 cluster.kill_a_worker()
                 return killed.set()
         return None

@@ -85,7 +85,8 @@ class Shop:
 
     def demo(self, customers: int = 3000, *, seed: int = 0) -> Account:
         """Fill an empty shop with a made-up outdoor-sports shop."""
-        return self.import_(*import_log.demo_sources(self._folder, customers, seed), source=DEMO_SOURCE)
+        with self._folder.write_lock():
+            return self.import_(*import_log.demo_sources(self._folder, customers, seed), source=DEMO_SOURCE)
 
     def accounts(self) -> list[Account]:
         """The account of every import, oldest first."""

@@ -389,3 +389,9 @@ def test_numbers_that_restart_for_each_customer_are_no_copies(shop):
 
     imported(shop, export([1, 2]))
     assert changes(imported(shop, export([2, 3]))) == (300, 0, 300)
+
+
+def test_a_mistyped_year_does_not_make_an_export_the_later_one(shop):
+    imported(shop, period(*range(1, 26)) + "99,2025-01-20 10:00,C1,Mug,1,10\n")
+    account = imported(shop, period(*range(1, 29)).replace("C7,Mug,1", "C7,Mug,2"))
+    assert changes(account) == (3, 1, 24)

@@ -51,7 +51,7 @@ def answer_on_omitted(evidence: Counter[str], answers: Answers) -> str | None:
 
 def _within(orders: pl.DataFrame, side: Side, export: Export) -> pl.DataFrame:
     """The numbered sales that the export would hold, if it left none out."""
-    inside = pl.col("ordered_at").is_between(export.first, export.last, closed="none")
+    inside = pl.col("ordered_at").is_between(export.first, min(export.last, export.known_at), closed="none")
     orders = orders.filter(inside, "has_sales", ~IS_UNNUMBERED, pl.col("known_at") <= export.known_at)
     orders = orders.clear() if export.has_cancelled else orders
     standing = orders.join(side.lines.remove("void"), on="order_key", how="semi")

@@ -11,6 +11,7 @@ import polars as pl
 
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
+from regulars.identity.coverage import order_days
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.normalize.conversion import conversion_notes, convert
 from regulars.ingest.normalize.forgotten import FORGOTTEN, Forgotten
@@ -46,6 +47,7 @@ from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import conform
 
 Span = tuple[datetime, datetime]
+_KEY = pl.col("order_key")
 LISTED = -1  # in place of an export's index, for contacts from a list of customers
 _SetAside = Callable[[int, Plan, Sequence[pl.DataFrame]], list[Block]]
 
@@ -89,6 +91,7 @@ class NewOrders:
     facts: Block  # see `copy_facts`
     orders: int
     days: list[date]
+    sales: pl.DataFrame  # as `order_days` gives them
     latest: datetime  # of any time that a row states
     edges: tuple[
         tuple[int, int], tuple[int, int]
@@ -105,9 +108,19 @@ class NewOrders:
             pl.max_horizontal(times.filter(times <= datetime.now() + CLOCK_SLACK).max())
         ).item()
         days, keys = lines["ordered_at"].dt.date().unique().to_list(), lines.select(POSITION, "order_key")
+        sales = order_days(
+            lines.select("order_key", "ordered_at", "credit", "void").filter(_KEY.ne_missing(_KEY.shift()))
+        )
         edges, has_cancelled = (keys.row(0), keys.row(-1)), facts["cancelled"].any()
         return cls(
-            Lines.send(lines, shuffle), shuffle.send(facts), facts.height, days, latest, edges, has_cancelled
+            Lines.send(lines, shuffle),
+            shuffle.send(facts),
+            facts.height,
+            days,
+            sales,
+            latest,
+            edges,
+            has_cancelled,
         )
 
 

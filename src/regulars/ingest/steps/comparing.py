@@ -9,6 +9,7 @@ import polars as pl
 
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
+from regulars.identity.coverage import find_coverage
 from regulars.identity.exports import Export, end_of_export, stored_exports
 from regulars.identity.matching import NEAR, find_aliases
 from regulars.identity.omissions import answer_on_omitted
@@ -130,6 +131,10 @@ def _new_exports(applied: Applied, shop: ShopState) -> list[NewExport]:
         if not (found := [each for each in orders if each]):
             continue
         first, last = covering(each.lines.span for each in found)
+        days = pl.concat(each.sales for each in found)
+        coverage = find_coverage(days, days)
+        # A row with a mistyped year does not make its export a later one.
+        end = coverage.now if coverage and coverage.beyond else max(each.latest for each in found)
         export = Export(
             id=first_key,
             layout=plans[0].layout,
@@ -137,7 +142,7 @@ def _new_exports(applied: Applied, shop: ShopState) -> list[NewExport]:
             digests=tuple(plan.digest for plan in plans if plan.digest),
             first=first,
             last=last,
-            known_at=end_of_export(max(each.latest for each in found), shop.settings.clock()),
+            known_at=end_of_export(end, shop.settings.clock()),
             has_cancelled=any(each.has_cancelled for each in found),
         )
         edges = min(each.edges[0] for each in found)[1], max(each.edges[1] for each in found)[1]
