@@ -1,11 +1,16 @@
 """Shared by the tests."""
 
+import asyncio
 import os
 from datetime import datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pytest
+
+from regulars.serving import storefront
+from regulars.serving.requests import ListOptions
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 START = datetime(2024, 1, 1, 10)
@@ -47,3 +52,24 @@ def monetary(shop):
 
 def revenue(shop):
     return round(shop.sales()["net_revenue"].sum(), 4)
+
+
+class Storefront:
+    """Asks for lists as the server does, without HTTP."""
+
+    def __init__(self, shop):
+        self._storefront = storefront.Storefront(shop._folder, shop._snapshots)
+        with patch.object(storefront, "gc"):  # it would walk all that the other tests have loaded
+            self._storefront.load_latest_build()
+
+    def bought(self, customer):
+        """The products that a signed request shows as the customer's own."""
+        items = self._ask(customer, ListOptions(n=50, goal="again"), signed=True)["items"]
+        return sorted(item["product_id"] for item in items)
+
+    def arm(self, customer):
+        return self._ask(customer, ListOptions(), signed=False)["experiment"]["arm"]
+
+    def _ask(self, customer, options, signed):
+        self._storefront._seen = None  # only a server's open connection notices changes
+        return asyncio.run(self._storefront.recommend(options, customer, (), None, signed=signed))

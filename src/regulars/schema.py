@@ -48,6 +48,7 @@ TABLES = {
             "customer_name": pl.String(),
             "accepts_marketing": pl.Boolean(),
             "country": pl.String(),
+            "phone_hash": pl.String(),  # keyed; only `forget` uses it
             "listed": pl.Boolean(),  # from a list of customers, and so dated by its import
         }
     ),
@@ -116,6 +117,8 @@ TABLES = {
             "becomes": pl.String(),  # instead of going: CANCELLED, or RESTORED after that copy proved misread
         }
     ),
+    # Only a build's posted import has it: the keys that `identity.customers` puts under another customer.
+    "links": pl.Schema({"key": pl.String(), "customer_id": pl.String()}),
 }
 
 

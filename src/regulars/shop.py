@@ -478,9 +478,9 @@ class Shop:
 
         They change the customers' lists at once, and everything else with the next build.
         """
-        from regulars.ingest.postings import Order, post
+        from regulars.pipeline.posting import post_orders
 
-        return post(self._folder, self.settings(), Order, orders)
+        return post_orders(self._folder, self.settings(), self._snapshots, orders)
 
     def post_events(self, events: "Iterable[Event | Mapping[str, Any]]") -> dict[str, int]:
         """Record views, carts, favourites, impressions and clicks. An `id` that comes again is ignored."""

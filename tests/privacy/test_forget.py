@@ -69,7 +69,9 @@ def import_everything(shop):
         imported(shop, f"Order ID,Returned\n{ORDER}1,yes\nN5,yes\n", "returns.csv"),
         shop.import_(orders((None, f"{ORDER}2", 20, "tent", -1, 50.0), ("C2", "N2", 21, "rope", -1, 5.0))),
         shop.import_(cancelled),
-        shop.import_(with_contacts((ID, f"{ORDER}2", 9, "tent", 3, 50.0), ("C4", "N4", 4, "tent", 2, 7.0))),
+        shop.import_(
+            with_contacts((ID, f"{ORDER}2", 9, "tent", 3, 50.0), ("C4", "N4", 4, "tent", 2, 7.0), OTHERS[-1])
+        ),
     ]
 
 
@@ -252,3 +254,26 @@ def test_an_old_list_does_not_override_an_opt_out(shop):
     for name, answer in [("A", "no"), ("A", "yes"), ("A", "no"), ("B", "yes")]:
         imported(shop, f"customer_id,name,accepts_marketing\nC0,{name},{answer}\n", kind="customers")
     assert shop.customers().select("customer_name", "accepts_marketing").row(0) == ("B", False)
+
+
+def test_orders_under_only_their_phone_go_too_unless_it_is_shared(shop):
+    phone, shared = "+4915112345678", "+4915187654321"
+    people = [(EMAIL, phone), (None, phone), (EMAIL, shared), ("b@example.org", shared), (None, shared)]
+    emails, phones = zip(*people, strict=True)
+    rows = orders(*((None, str(n), n, "mug", 1, 2.0) for n in range(5)), email=emails, tel=phones)
+    export, columns = rows.drop("customer_id"), {"map": {"phone": "tel"}}
+    shop.import_(export, **columns)
+    assert shop.customer_data(EMAIL)["known_as"] == [phone, EMAIL]
+    shop.forget(EMAIL)
+    assert traces(shop, [phone, EMAIL]) == set()
+    assert counts(shop.import_(export, **columns))["forgotten customer"] == 3
+    assert monetary(shop) == {shared: 2, "b@example.org": 2}
+
+
+def test_a_phone_is_stored_only_as_a_hash_and_stays_out_before_it_was_ever_a_key(shop):
+    phone, columns = "+4915112345678", {"map": {"phone": "tel"}}
+    shop.import_(orders(HERS[0], OTHERS[0], tel=[phone, None]), **columns)
+    assert traces(shop, [phone]) == set()
+    shop.forget(ID)
+    later = orders((None, "9", 9, "mug", 1, 2.0), OTHERS[1], tel=[phone, None])
+    assert counts(shop.import_(later, **columns)) == {"sale": 1, "forgotten customer": 1}

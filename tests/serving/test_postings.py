@@ -1,13 +1,15 @@
 """What a storefront posts, from the Python side."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from support import START, monetary, orders, revenue
+from importing import imported
+from support import PLAIN_LISTS, START, monetary, orders, revenue
 
 from regulars import RegularsError, Shop
 from regulars.evaluate.revenue import orders_since
+from regulars.store.database.journal import ORDER, Journal, Posting
 
 HISTORY = [("ann", "1001", 0, "A", 1, 10), ("bob", "1002", 1, "B", 1, 20), ("bob", "1003", 2, "C", 1, 5)]
 
@@ -72,8 +74,8 @@ def test_an_order_that_is_posted_and_exported_counts_once(shop, exported, export
     assert revenue(shop) == 75
 
 
-def test_the_export_has_the_last_word_until_it_is_undone(shop):
-    shop.post_orders([posted()])
+def test_an_export_that_is_known_later_wins_until_it_is_undone(shop):
+    shop.post_orders([posted(updated_at=START + timedelta(days=3))])
     shop.import_(orders(("ann", "1004", 3, "B", 2, 20), status=["cancelled"]))
     assert revenue(shop) == 35
     shop.undo()
@@ -158,8 +160,8 @@ def test_a_forgotten_order_does_not_return_as_its_posted_copy(shop, customer):
 
 
 def test_an_export_need_not_name_the_store_that_was_posted(shop):
-    shop.post_orders([posted("1001", day=0.2, source="web"), posted("1002", day=1, source="web")])
-    assert revenue(shop) == 75
+    assert shop.post_orders([posted("1001", day=0.2, source="web")])["replaced"] == 1
+    assert revenue(shop) == 65
 
 
 def test_stock_posted_in_small_letters_outlasts_a_build(shop):
@@ -172,3 +174,123 @@ def test_blanks_are_guests_and_an_order_too_large_to_add_up_is_refused(shop):
         shop.post_orders([posted(lines=[{"product_id": "B", "unit_price": 1e10}] * 2)])
     shop.post_orders([posted(customer_id="N/A")])
     assert sorted(monetary(shop)) == ["ann", "bob"]
+
+
+@pytest.mark.parametrize("built", [False, True])
+@pytest.mark.parametrize("status", ["refunded", "cancelled"])
+def test_a_number_and_a_status_take_back_an_exported_order(shop, status, built):
+    if built:
+        shop.build()
+    counts = shop.post_orders([{"order_id": "#1002", "status": status}])
+    assert (counts["added"], counts["replaced"], again(shop, "bob")) == (0, 1, ["C"])
+    assert shop.post_orders([{"order_id": "#1002", "status": status}])["unchanged"] == 1
+    shop.build()
+    assert (revenue(shop), monetary(shop)) == (15, {"ann": 10, "bob": 5})
+
+
+def test_taking_back_waits_for_an_export_that_is_older(shop):
+    assert shop.post_orders([{"order_id": "1004", "status": "refunded"}])["added"] == 1
+    shop.import_(orders(("ann", "1004", 3, "B", 2, 20)))
+    assert revenue(shop) == 35
+
+
+def test_a_new_order_needs_lines_and_cannot_have_more_refunded_than_sold(shop):
+    with pytest.raises(RegularsError, match="needs lines"):
+        shop.post_orders([{"order_id": "1004"}])
+    with pytest.raises(RegularsError, match="more refunded than"):
+        shop.post_orders([posted(lines=[{"product_id": "B", "unit_price": 5, "refunded_quantity": 2}])])
+
+
+@pytest.mark.parametrize(
+    ("of_line", "of_order", "spent", "units", "kept"),
+    [
+        ({"refunded_quantity": 1}, None, 30, 2, ["B", "C"]),
+        ({"refunded_quantity": 1, "refund": 15}, None, 35, 2, ["B", "C"]),
+        ({"refunded_quantity": 2}, None, 10, 1, ["C"]),
+        ({"refund": 5}, None, 45, 3, ["B", "C"]),
+        ({"refund": 40}, None, 10, 1, ["C"]),
+        ({}, 10, 40, 3, ["B", "C"]),
+        ({"refunded_quantity": 1}, 26, 24, 2, ["B", "C"]),
+    ],
+)
+def test_partial_refunds(shop, of_line, of_order, spent, units, kept):
+    shop.build()
+    lines = [
+        {"product_id": "B", "quantity": 2, "unit_price": 20, **of_line},
+        {"product_id": "C", "unit_price": 10},
+    ]
+    shop.post_orders([posted(customer_id="cy", lines=lines, order_refund=of_order)])
+    assert again(shop, "cy") == kept
+    shop.build()
+    assert shop.customers().filter(customer_id="cy").select("monetary", "quantity").row(0) == (spent, units)
+
+
+def test_a_refund_alone_amends_a_posted_or_an_exported_order_on_its_own_day(shop):
+    shop.post_orders([posted()])
+    later = START + timedelta(days=40)
+    shop.post_orders(
+        [{"order_id": number, "order_refund": 4, "refunded_at": later} for number in ("1002", "1004")]
+    )
+    assert monetary(shop) == {"ann": 46, "bob": 21}
+    assert shop.sales()["refunds_issued"].to_list() == [0, 8]
+
+
+def test_an_exported_order_posted_again_and_a_true_second_one_each_count_once(shop):
+    shop.build()
+    same_goods = [{"product_id": "A", "unit_price": 10}]
+    shop.post_orders([posted("1002", day=1, customer_id=None), posted("1004", day=0.1, lines=same_goods)])
+    live = [shop.recommend(customer, n=1)["reason"].item() for customer in ("ann", "bob")]
+    shop.build()
+    assert live == [shop.recommend(customer, n=1)["reason"].item() for customer in ("ann", "bob")]
+    assert monetary(shop) == {"ann": 20, "bob": 45}
+
+
+def test_an_older_posting_does_not_replace_a_newer_one(shop):
+    shop.post_orders([posted(status="refunded", updated_at=START + timedelta(days=5))])
+    assert shop.post_orders([posted(updated_at=START + timedelta(days=4))])["unchanged"] == 1
+    assert revenue(shop) == 35
+
+
+def test_a_posting_at_checkout_and_its_retry_yield_to_the_export_that_ends_with_that_order(shop):
+    at = datetime.now().replace(microsecond=0) - timedelta(minutes=5)
+    for _ in range(2):
+        shop.post_orders([posted(ordered_at=at)])
+    shop.import_(orders(("ann", "1004", 0, "B", 1, 20)).with_columns(ordered_at=at))
+    assert revenue(shop) == 55
+    shop.post_orders([posted(ordered_at=at, country="DE")])
+    shop.build()
+    assert revenue(shop) == 75
+
+
+def test_a_posting_of_an_earlier_release_yields_to_an_export_imported_later(shop):
+    line = {"product_id": "B", "quantity": 2.0, "unit_price": 20.0, "line_total": 40.0}
+    body = {"order_id": "1004", "lines": [line], "customer_id": "ann", "status": "placed", "source": ""}
+    held = Posting(ORDER, "\n1004", "ann", START + timedelta(days=3), body | {"currency": "EUR"})
+    Journal(shop._folder.manifest).add([held], datetime.now())
+    assert shop.post_orders([posted()])["unchanged"] == 1
+    assert revenue(shop) == 75
+    shop.import_(orders(("ann", "1004", 3, "B", 1, 20)))
+    assert revenue(shop) == 55
+
+
+@pytest.mark.parametrize("numbers", [["5550001"], ["5550001", "#1001"]])
+def test_an_order_posted_under_shopifys_id_counts_once(tmp_path, numbers):
+    shop = Shop(tmp_path / "shop", settings=PLAIN_LISTS)
+    header = "Name,Id,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku"
+    imported(shop, f"{header}\n#1001,5550001,ann@example.com,paid,2024-01-04 10:00:00,1,Bag,20,B\n")
+    shop.build()
+    counts = shop.post_orders(
+        posted(number, day=3.1, customer_id=77, email="ann@example.com") for number in numbers
+    )
+    assert (counts["added"], counts["replaced"]) == (0, len(numbers))
+    assert orders_since(shop._snapshots.current(), START)["revenue"].to_list() == [40]
+    shop.build()
+    assert revenue(shop) == 40
+
+
+@pytest.mark.parametrize(("status", "total"), [("placed", 55), ("refunded", 35), ("cancelled", 35)])
+@pytest.mark.parametrize("returned_on", [3.1, 8])
+def test_an_exported_return_stays_with_its_order_when_that_is_posted_again(shop, returned_on, status, total):
+    shop.import_(orders(("ann", "1004", 3, "B", 3, 20), ("ann", "1004", returned_on, "B", -1, 20)))
+    shop.post_orders([posted(status=status)])
+    assert revenue(shop) == total

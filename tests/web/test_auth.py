@@ -82,6 +82,10 @@ def test_a_public_key_sees_only_the_signed_customer_and_no_reasons(served):
     own = ask(customer="C1", goal="again", **signed(key, "C1")).json()
     assert own.keys() == {"items", "currency", "as_of"}
     assert own["items"][0].keys() == {"rank", "product_id", "product_name", "price", "url", "image_url"}
+    email = served.state.shop.customer("C1")["basic"]["email"]
+    assert (
+        ask(customer=email, goal="again", **signed(key, email)).json()["items"] == []
+    )  # no order is under it
     for proof in (
         {},
         signed(key, "C2"),

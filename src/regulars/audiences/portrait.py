@@ -8,7 +8,7 @@ import polars as pl
 from regulars.audiences.selection import library_of
 from regulars.customers.portraits import DIMENSIONS, FORECAST, dimension_of
 from regulars.errors import NotFoundError
-from regulars.ingest.parsers.texts import stored_id
+from regulars.identity.ids import stored_id
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import from_money
 from regulars.store.database.blocklist import read_blocklist

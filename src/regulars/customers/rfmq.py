@@ -34,10 +34,22 @@ def rfmq_table(history: History) -> pl.DataFrame:
 
 
 def latest_countries(shard: Shard) -> pl.DataFrame:
-    """`customer_id, country`: the country of the latest order, or else that of the customer file."""
-    sent = shard.sales.select("customer_id", "ordered_at", "country").drop_nulls()
-    latest = sent.filter(pl.col("ordered_at") == pl.max("ordered_at").over("customer_id"))
-    latest = latest.group_by("customer_id").agg(pl.col("country").last().cast(pl.String))
+    """`customer_id, country`: the country of the latest order, or else that of the customer file.
+
+    Anyone can type an email, so `linked` orders count only for a customer who has no others.
+    """
+    sales, linked = (
+        shard.sales.select("customer_id", "ordered_at", "order_key", "country", "linked"),
+        pl.col("linked"),
+    )
+    if sales["linked"].any():
+        sales = sales.filter(~linked | linked.all().over("customer_id"))
+    latest = sales.drop_nulls().filter(pl.col("ordered_at") == pl.max("ordered_at").over("customer_id"))
+    latest = (
+        latest.sort("order_key", maintain_order=True)
+        .group_by("customer_id")
+        .agg(pl.col("country").last().cast(pl.String))
+    )
     return pl.concat([shard.people.select("customer_id", "country").drop_nulls(), latest]).unique(
         "customer_id", keep="last"
     )

@@ -37,7 +37,7 @@ class Shard:
     def sales(self) -> pl.DataFrame:
         """Merchandise lines: `order_key, shard_hash, customer_id, ordered_at, product, country, channel,
         quantity, amount, discount`; what returns left of them: `net_quantity, net_amount, net_cost`; and
-        `undone_at` where they left nothing."""
+        `undone_at` where they left nothing. A sale is `linked` if it is the customer's only through an email."""
         return self.table("sales")
 
     @cached_property

@@ -112,6 +112,7 @@ def _finished(sales: pl.DataFrame) -> pl.DataFrame:
         "shard_hash",
         *_OF_A_LINE,
         "channel",
+        "linked",
         "quantity",
         *(scale_money(pl.col(name), _RATE) for name in ("amount", "net_amount", "discount")),
         net_quantity=pl.when(undone).then(0).otherwise(_NET_QUANTITY),

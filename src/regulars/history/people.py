@@ -5,7 +5,9 @@ from datetime import datetime
 
 import polars as pl
 
+from regulars.identity.customers import merged
 from regulars.schema import TEXT
+from regulars.store.imports import POSTED
 
 _CUSTOMER = pl.col("customer_id")
 
@@ -33,13 +35,9 @@ def stated_contacts(contacts: pl.DataFrame, before: datetime | None) -> pl.DataF
     return contacts.filter(pl.col("stated_at") < before if before else True).cast({"customer_id": TEXT})
 
 
-def merged(table: pl.DataFrame, merge: dict[str, str]) -> pl.DataFrame:
-    return table.with_columns(_CUSTOMER.cast(pl.String).replace(merge).cast(TEXT)) if merge else table
-
-
 def email_links(contacts: pl.DataFrame) -> pl.DataFrame:
-    """Each `customer_id` with an `email` that is elsewhere a customer's only key."""
-    email = pl.col("email")
+    """Each `customer_id` with an `email` that is elsewhere a customer's only key. Postings do not count."""
+    email, contacts = pl.col("email"), contacts.filter(pl.col("import") != POSTED)
     by_email = email.filter(email == _CUSTOMER).implode()
     linked = contacts.filter(email != _CUSTOMER, email.is_in(by_email))
     return linked.select(_CUSTOMER, email.cast(TEXT)).unique()

@@ -41,6 +41,7 @@ class Records:
 
     def lines(self, shard: int) -> pl.DataFrame:
         lines = self._stored_for(shard).shard(shard, self.shards).filter(counts_before(self.before))
+        lines = lines.with_columns(linked=False)
         moving = self.files.table("cross-shard-lines")
         if moving.height:
             staying = lines.join(moving, on=["order_key", "credit"], how="anti", maintain_order="left")
@@ -123,8 +124,16 @@ class Records:
         entries = self.settings.customers.exclude
         if not entries:
             return table
-        pattern = f"^(?:{'|'.join('.*'.join(map(pl.escape_regex, entry.split('*'))) for entry in entries)})$"
-        ids = table["customer_id"].unique()
-        by_email = people.filter(pl.col("email").str.contains(pattern))["customer_id"]
-        excluded = pl.concat([ids.filter(ids.cast(pl.String).str.contains(pattern)), by_email])
+        excluded = excluded_ids(table["customer_id"].unique(), people, entries)
         return table.filter(~_CUSTOMER.is_in(excluded.implode()).fill_null(False))
+
+
+def exclusion_pattern(entries: list[str]) -> str:
+    return f"^(?:{'|'.join('.*'.join(map(pl.escape_regex, entry.split('*'))) for entry in entries)})$"
+
+
+def excluded_ids(ids: pl.Series, people: pl.DataFrame, entries: list[str]) -> pl.Series:
+    """Those of the ids that an entry matches, and those of the `people` whose email it matches."""
+    pattern = exclusion_pattern(entries)
+    by_email = people.filter(pl.col("email").str.contains(pattern))["customer_id"]
+    return pl.concat([ids.filter(ids.cast(pl.String).str.contains(pattern)), by_email])

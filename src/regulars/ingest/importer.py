@@ -21,6 +21,7 @@ from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Shuffle, discard
 from regulars.ingest.steps.storing import store
 from regulars.ingest.summary.account import Account
+from regulars.store.database.blocklist import hashing_secret
 from regulars.store.folder import ShopFolder
 from regulars.store.money import limit_imported
 
@@ -62,7 +63,7 @@ def _import(folder: ShopFolder, inputs: list[list[Any]], options: ImportOptions,
             return _import(folder, inputs, options, unsized)
         changes = compare_with_stored(applied, shop, shuffle)
         with folder.publishing("imports") as draft:
-            account = store(draft, applied, changes, shop, shuffle)
+            account = store(draft, applied, changes, shop, shuffle, hashing_secret(folder.manifest))
             limit_imported(draft, folder.manifest, shop.settings, shop.imports)
         return account
 

@@ -1,132 +1,132 @@
-"""Posted orders, events and stock as the tables of an import. Where an export has the same order, it counts."""
+"""Posted orders, events and stock as the tables of an import."""
 
-from datetime import timedelta
+from collections.abc import Sequence
 
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.ingest.normalize.orders import contacts
+from regulars.identity.customers import Customers
+from regulars.identity.exported_lines import ScannedLines
+from regulars.identity.postings import CANCELLED, REFUNDED, settle
+from regulars.reference.charges import charge_kinds
 from regulars.reference.exchange_rates import with_rates
-from regulars.schema import ORDER_LINES, TEXT, conform, to_money
-from regulars.store.database.journal import ORDER, STOCK, TRAINING_EVENTS, as_events
-from regulars.store.imports import POSTED, StoredImports, first_currency, shop_currency, user_rates
+from regulars.schema import ORDER_LINES, TABLES, TEXT, conform, scale_money, spread, to_money
+from regulars.store.database.journal import STOCK, TRAINING_EVENTS, as_events
+from regulars.store.database.manifest import Entry
+from regulars.store.imports import StoredImports, first_currency, shop_currency, user_rates
 from regulars.store.settings import Settings
 
-_TEXTS = ("order_id", "source", "email", "status", "country", "currency", "customer_name")
-_LINE = {
-    **dict.fromkeys(("product_id", "product_name", "category", "brand"), pl.String),
-    **dict.fromkeys(("quantity", "line_total"), pl.Float64),
-}
-_ORDER = pl.Struct(
-    {**dict.fromkeys(_TEXTS, pl.String), "accepts_marketing": pl.Boolean, "lines": pl.List(pl.Struct(_LINE))}
-)
-# The storefront and the export may be in different time zones, or date an order by its payment.
-_SAME_ORDER_WITHIN = timedelta(days=7)
-_NUMBER = pl.col("order_id").str.strip_chars_start("#").str.to_uppercase().alias("order_number")
+_AMOUNT, _REFUND, _STATUS = pl.col("amount"), pl.col("refund"), pl.col("status")
+_STATED_LINES = pl.Schema({**ORDER_LINES, "status": pl.String(), "order_refund": pl.Float64()})
 
 
-def posted_orders(postings: pl.DataFrame) -> pl.DataFrame:
-    """One row for each order among the journal's rows."""
-    orders = postings.filter(kind=ORDER)
-    return orders.select(
-        "customer_id",
-        pl.col("body").str.json_decode(_ORDER).struct.unnest(),
-        order_key=pl.int_range(pl.len()) + (POSTED << 32),
-        ordered_at="at",
-    )
-
-
-def posted_aliases(postings: pl.DataFrame, stored: StoredImports) -> dict[str, str]:
-    """The email of each posted id that the imports know only by that email. The customer keeps it as their id."""
-    customer, email = pl.col("customer_id"), pl.col("email")
-    pairs = posted_orders(postings).select(customer, email).filter(customer != email).unique()
-    if pairs.is_empty():
-        return {}
-    named = customer.is_in(pl.concat(pairs.get_columns()).implode())
-    known = stored.table("contacts", named)["customer_id"].implode()
-    return dict(pairs.filter(email.is_in(known), ~customer.is_in(known)).sort("email").rows())
-
-
-def under_known_ids(postings: pl.DataFrame, aliases: dict[str, str]) -> pl.DataFrame:
-    return postings.with_columns(pl.col("customer_id").replace(aliases))
-
-
-def _lines(orders: pl.DataFrame) -> pl.DataFrame:
-    hashes = shard_hash(orders["customer_id"].fill_null(orders["order_id"]))
-    lines = orders.with_columns(shard_hash=hashes).explode("lines", empty_as_null=False).unnest("lines")
-    lines = lines.with_columns(
-        amount=to_money(pl.col("line_total")),
-        returned=pl.col("status") == "refunded",
-        credit=False,
-        void=(pl.col("status") == "cancelled") | (pl.col("line_total") == 0),
-    )
-    return conform(lines, ORDER_LINES)
-
-
-def posted_lines(orders: pl.DataFrame, stored: StoredImports, settings: Settings) -> pl.DataFrame:
-    """The lines of those orders that no import has."""
-    lines = _lines(orders)
-    if lines.height:
-        lines = lines.join(_exported(lines, stored), on="order_key", how="anti", maintain_order="left")
+def posted_import(
+    postings: pl.DataFrame,
+    orders: pl.DataFrame,
+    customers: Customers,
+    stored: StoredImports,
+    settings: Settings,
+) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+    """The lines and the other tables for the journal's `postings`, whose `posted_orders` are `orders`."""
+    exported = ScannedLines(stored).near(orders)
+    lines, superseded = posted_lines(orders, exported, customers, stored.imports, settings)
     # With a name, the build can tell for itself whether it is the same product.
     code, nameless = pl.col("product_id").cast(pl.String), pl.col("product_name").is_null()
-    capitals = _in_capitals(lines.filter(nameless)["product_id"].unique(), stored)
-    lines = lines.with_columns(pl.when(nameless).then(code.replace(capitals)).otherwise(code))
-    currency = shop_currency(settings, stored.imports)
-    if currency:
-        lines = lines.with_columns(pl.col("currency").fill_null(first_currency(stored.imports) or currency))
-        lines, _ = with_rates(lines, currency, user_rates(settings, stored.imports))
-    return conform(lines, ORDER_LINES)
-
-
-def posted_tables(
-    postings: pl.DataFrame, orders: pl.DataFrame, stored: StoredImports
-) -> dict[str, pl.DataFrame]:
+    capitals = _in_capitals(lines.filter(nameless)["product_id"].drop_nulls().unique(), stored)
+    lines = lines.with_columns(pl.when(nameless).then(code.replace(capitals)).otherwise(code).cast(TEXT))
     events = as_events(postings.filter(pl.col("kind").is_in(list(TRAINING_EVENTS))))
-    return {
-        "contacts": stated_contacts(orders),
+    return lines, {
+        "superseded": superseded,
+        "links": pl.DataFrame(
+            [list(customers.links), list(customers.links.values())], TABLES["links"], orient="col"
+        ),
+        "contacts": posted_contacts(orders, customers),
         "events": events.drop_nulls("customer_id").with_columns(pl.col("event").replace(TRAINING_EVENTS)),
         "products": _stock(postings.filter(kind=STOCK), stored),
     }
 
 
-def stated_contacts(orders: pl.DataFrame) -> pl.DataFrame:
-    says = pl.any_horizontal(pl.col("email", "customer_name", "accepts_marketing").is_not_null())
-    return contacts(orders.filter(says))
+def posted_lines(
+    posted: pl.DataFrame,
+    exported: pl.DataFrame,
+    customers: Customers,
+    imports: Sequence[Entry],
+    settings: Settings,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The lines of the posted orders that count, and the `order_key, credit` of the exported ones that do not."""
+    orders, superseded = settle(posted, exported, customers, imports)
+    lines = _own_lines(orders.drop_nulls("lines"))
+    if currency := shop_currency(settings, imports):
+        lines = lines.with_columns(pl.col("currency").fill_null(first_currency(imports) or currency))
+        lines = conform(with_rates(lines, currency, user_rates(settings, imports))[0], _STATED_LINES)
+    if superseded.height:
+        lines = pl.concat([lines, _amended_lines(orders.filter(pl.col("lines").is_null()), superseded)])
+    if lines["order_refund"].count():
+        lines = _with_order_refunds(lines, settings)
+    lines = lines.with_columns(
+        returned=pl.col("returned") | ((_STATUS == REFUNDED) & ~pl.col("credit")),
+        void=pl.col("void") | (_STATUS == CANCELLED),
+    )
+    return lines.select(ORDER_LINES.names()), superseded.select("order_key", "credit").unique()
 
 
-def posted_copies(postings: pl.DataFrame, imported: pl.DataFrame) -> list[int]:
-    """The journal's numbers of the orders that are also among these imported lines."""
-    orders = posted_orders(postings)
-    copies = _same_orders(_orders(_lines(orders)), _orders(imported.filter(~pl.col("credit"))))
-    is_copy = orders["order_key"].is_in(copies["order_key"].implode())
-    return postings.filter(kind=ORDER).filter(is_copy)["number"].to_list()
+def posted_contacts(orders: pl.DataFrame, customers: Customers) -> pl.DataFrame:
+    """An id that is only linked to an email's customer does not give that customer another email."""
+    key, email = pl.col("customer_id"), pl.col("email")
+    keys = customers.orderers(orders["key"])
+    is_linked = customers.of_keys(keys) != keys.replace(customers.merge)
+    stated = orders.with_columns(pl.when(~is_linked).then(email), customer_id=keys, stated_at="ordered_at")
+    details = ["email", "customer_name", "accepts_marketing"]
+    stated = stated.filter(key.is_not_null(), pl.any_horizontal(pl.col(details).is_not_null()))
+    latest = stated.group_by(key, *details, maintain_order=True).agg(pl.max("stated_at"))
+    return conform(latest, TABLES["contacts"])
 
 
-def _exported(lines: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
-    """The keys of the orders that an import has."""
-    ours = _orders(lines)
-    numbered = _NUMBER.is_in(ours["order_number"].implode())
-    at_the_time = pl.col("ordered_at").is_in(ours["ordered_at"].implode())
-    return _same_orders(ours, _orders(stored.lines_where(~pl.col("credit") & (numbered | at_the_time))))
+def _own_lines(orders: pl.DataFrame) -> pl.DataFrame:
+    """Units that came back are a line of their own, since a line is returned whole or not at all."""
+    hashes = shard_hash(orders["customer_id"].fill_null(orders["order_id"]))
+    lines = orders.with_columns(shard_hash=hashes).explode("lines", empty_as_null=False).unnest("lines")
+    lines = lines.with_columns(
+        refund=to_money(_REFUND),
+        amount=to_money(pl.col("line_total")),
+        returned=False,
+        credit=False,
+        void=pl.col("line_total") == 0,
+    )
+    units, back = pl.col("quantity"), pl.col("refunded_quantity")
+    if lines["refunded_quantity"].count():
+        lines = lines.with_row_index("line").with_columns(
+            _REFUND.fill_null(scale_money(_AMOUNT, back / units))
+        )
+        is_split = ((back > 0) & (_REFUND < _AMOUNT)).fill_null(False)
+        kept = lines.filter(is_split).with_columns(quantity=units - back, amount=_AMOUNT - _REFUND, refund=0)
+        returned = lines.filter(is_split).with_columns(quantity=back, amount=_REFUND, returned=True)
+        lines = pl.concat([lines.filter(~is_split), kept, returned], how="vertical_relaxed")
+        lines = lines.sort("line", maintain_order=True)
+    return conform(lines, _STATED_LINES)
 
 
-def _same_orders(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
-    """By their number, or by their customer, time and amount."""
-    is_near = (pl.col("ordered_at") - pl.col("ordered_at_right")).abs() <= _SAME_ORDER_WITHIN
-    same_customer = pl.col("customer_id") == pl.col("customer_id_right")
-    same_store = (pl.col("source") == pl.col("source_right")) | (pl.col("source") == pl.lit("", TEXT))
-    # Any two of the three will do, since an export may not name the store that was posted.
-    is_same = (same_store & (is_near | same_customer)) | (is_near & same_customer)
-    by_number = ours.join(theirs, on="order_number").filter(is_same)
-    renumbered = ours.join(theirs, on=["customer_id", "ordered_at", "amount"])
-    return pl.concat([by_number.select("order_key"), renumbered.select("order_key")])
+def _amended_lines(orders: pl.DataFrame, superseded: pl.DataFrame) -> pl.DataFrame:
+    """A posting without lines takes those of the export."""
+    amendments = orders.select("status", "order_refund", replaced_by="order_key", amended_at="refunded_at")
+    lines = superseded.join(amendments, on="replaced_by", maintain_order="left").with_columns(
+        order_key="replaced_by", refunded_at=pl.coalesce("amended_at", "refunded_at")
+    )
+    return conform(lines, _STATED_LINES)
 
 
-def _orders(lines: pl.DataFrame) -> pl.DataFrame:
-    of_the_order = pl.first("source", "order_id", "customer_id")
-    orders = lines.group_by("order_key").agg(of_the_order, pl.min("ordered_at"), pl.sum("amount"))
-    return orders.with_columns(_NUMBER)
+def _with_order_refunds(lines: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """What an order's refund has beyond its lines' own is shared by the merchandise that is left."""
+    is_charge = charge_kinds(lines, settings.products).is_not_null()
+    is_goods = ~pl.any_horizontal("credit", "void", is_charge)
+    refunded = pl.when("returned").then(_AMOUNT).otherwise(_REFUND).fill_null(0)
+    lines = lines.with_columns(
+        left=pl.when(is_goods).then(_AMOUNT - refunded).fill_null(0),
+        rest=to_money(pl.col("order_refund")) - refunded.sum().over("order_key"),
+    )
+    lines = lines.with_columns(pl.col("rest").clip(0, pl.col("left").sum().over("order_key")))
+    share = spread(pl.col("rest"), pl.col("left"), "order_key")
+    return lines.with_columns(refund=pl.when(share > 0).then(_REFUND.fill_null(0) + share).otherwise(_REFUND))
 
 
 def _in_capitals(codes: pl.Series, stored: StoredImports) -> dict[str, str]:

@@ -16,13 +16,15 @@ from pydantic import (
 )
 
 from regulars.errors import RegularsError, first_problem
+from regulars.identity.ids import stored_id
+from regulars.identity.postings import PLACED
 from regulars.ingest.normalize.orders import CLOCK_SLACK
 from regulars.ingest.parsers.numbers import BLANKS
-from regulars.ingest.parsers.texts import GUESTS, stored_id
+from regulars.ingest.parsers.texts import GUESTS
 from regulars.reference.countries import find_country
 from regulars.reference.exchange_rates import UserRates, rate_on
 from regulars.store.database.compaction import compact_after_posting
-from regulars.store.database.journal import ORDER, STOCK, Journal, Posting
+from regulars.store.database.journal import ORDER, STOCK, Journal, Posting, Revise
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import shop_currency, user_rates
 from regulars.store.money import limit_posted, record_money
@@ -76,6 +78,12 @@ class Line(Posted):
     product_name: Text | None = None
     category: Text | None = None
     brand: Text | None = None
+    refunded_quantity: Annotated[float, Field(ge=0)] | None = Field(
+        None, description="Units that came back so far."
+    )
+    refund: Amount | None = Field(
+        None, description="Money paid back so far; by default, the price of those units."
+    )
 
     @model_validator(mode="after")
     def _totalled(self) -> Self:
@@ -83,6 +91,10 @@ class Line(Posted):
             if self.unit_price is None or self.unit_price * self.quantity > 1e10:
                 raise ValueError("give a unit_price or a line_total, of at most 10,000,000,000")
             self.line_total = self.unit_price * self.quantity
+        if (self.refunded_quantity or 0) > self.quantity or round(
+            (self.refund or 0) - self.line_total, 4
+        ) > 0:
+            raise ValueError("a line cannot have more refunded than was sold")
         return self
 
 
@@ -90,11 +102,20 @@ class Order(Posted):
     """Use the order number and the customer's id or email that the shop's exports have."""
 
     order_id: Id
-    lines: Annotated[list[Line], Field(min_length=1, max_length=MOST_LINES)]
+    lines: Annotated[list[Line], Field(min_length=1, max_length=MOST_LINES)] | None = Field(
+        None, description="Not needed to cancel or refund an order that was posted or exported."
+    )
     customer_id: Person | None = None
     email: Person | None = None
     ordered_at: Moment | None = Field(None, description="By default, when the order was first posted.")
     status: Literal["placed", "cancelled", "refunded"] = "placed"
+    updated_at: Moment | None = Field(
+        None, description="When the order last changed. The latest copy counts."
+    )
+    order_refund: Amount | None = Field(
+        None, description="All that was paid back for goods so far, with the lines' refunds."
+    )
+    refunded_at: Moment | None = None
     country: Annotated[Text, AfterValidator(_country)] | None = None
     currency: Currency | None = None
     customer_name: Text | None = None
@@ -104,8 +125,14 @@ class Order(Posted):
     @model_validator(mode="after")
     def _within_reason(self) -> Self:
         """Sums of money are 64-bit integers, which wrap around."""
-        if sum(line.line_total or 0 for line in self.lines) > 1e10:
+        if sum(line.line_total or 0 for line in self.lines or ()) > 1e10:
             raise ValueError("an order comes to at most 10,000,000,000")
+        return self
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.lines and self.status == PLACED and self.order_refund is None:
+            raise ValueError("an order needs lines, unless it is cancelled or refunded")
         return self
 
     def posting(self, settings: Settings, currency: str | None, rates: UserRates) -> Posting:
@@ -122,6 +149,13 @@ class Order(Posted):
         body |= {"currency": self.currency or currency}
         if self.ordered_at and not settings.timezone and (offset := self.ordered_at.utcoffset()) is not None:
             body["utc_offset"] = int(offset.total_seconds() // 60)  # for experiments, since `at` lacks it
+        body |= {
+            name: settings.clock(body[name]).isoformat()
+            for name in ("updated_at", "refunded_at")
+            if name in body
+        }
+        if not self.lines and "status" not in self.model_fields_set:
+            del body["status"]  # a refund alone leaves it as it is
         return Posting(ORDER, f"{self.source}\n{self.order_id}", self.customer_id or self.email, at, body)
 
 
@@ -154,7 +188,11 @@ class Stock(Posted):
 
 
 def post(
-    folder: ShopFolder, settings: Settings, kind: type[Order | Event | Stock], given: Iterable[Any]
+    folder: ShopFolder,
+    settings: Settings,
+    kind: type[Order | Event | Stock],
+    given: Iterable[Any],
+    revise: Revise | None = None,
 ) -> dict[str, int]:
     """Checks the items, and adds all of them to the journal or none."""
     try:
@@ -168,7 +206,7 @@ def post(
         for item in items
     ]
     within_limit = partial(limit_posted, postings, settings, imports)
-    counts = Journal(folder.database()).add(postings, settings.clock(), within_limit)
+    counts = Journal(folder.database()).add(postings, settings.clock(), within_limit, revise)
     record_money(folder.manifest, settings, imports)
     compact_after_posting(folder.manifest, settings.serve, len(postings))
     return counts

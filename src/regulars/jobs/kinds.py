@@ -7,9 +7,9 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel
 
 from regulars.errors import RegularsError
+from regulars.identity.ids import stored_id
 from regulars.ingest import import_log
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
-from regulars.ingest.parsers.texts import stored_id
 from regulars.messages import Message
 from regulars.shop import Shop
 from regulars.store.database.compaction import compact

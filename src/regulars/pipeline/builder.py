@@ -7,14 +7,15 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-import polars as pl
-
 from regulars.engine.running import Engine
 from regulars.errors import StorageError
 from regulars.history.history import write_history
-from regulars.ingest.posted import posted_aliases, posted_lines, posted_orders, posted_tables, under_known_ids
+from regulars.identity.customers import Customers, exported_customers
+from regulars.identity.exported_lines import write_index
+from regulars.identity.postings import posted_orders
+from regulars.ingest.posted import posted_import
 from regulars.pipeline.customers import write_portraits, write_segments
-from regulars.pipeline.snapshot import open_history, open_training
+from regulars.pipeline.snapshot import open_history, open_posted, open_training
 from regulars.pipeline.stages import (
     BUILD_LAYOUT,
     BuildInfo,
@@ -77,7 +78,7 @@ class _Builder:
 
         def learn_to_recommend() -> None:
             if self._settings.recommend.method != NO_METHOD and history.products:
-                stages["signals"] = self._stage("signals", Stage, self._write_signals)
+                stages["signals"] = self._stage("signals", Stage, partial(self._write_signals, history))
                 stages["recommender"] = self._stage("recommender", RecommenderStage, self._write_recommender)
 
         run_together(describe_customers, learn_to_recommend, at_once=history.shards == 1)
@@ -104,17 +105,19 @@ class _Builder:
         posted = Draft(
             posted_folder(self._draft.path), {"currency": currency, "rates": {}, "lines": 0, "tables": []}
         )
-        aliases = posted_aliases(postings, stored)
-        files.write_table(
-            "aliases",
-            pl.DataFrame(list(aliases.items()), {"id": pl.String, "email": pl.String}, orient="row"),
-        )
-        if postings.height:
-            postings = under_known_ids(postings, aliases)
+        orders, exported = posted_orders(postings), exported_customers(stored, settings.customers.merge)
+        files.write_table("export-links", exported.links)
+        files.write_mapped_table("holders", exported.holders)
+        files.write_mapped_table("posted-orders", orders)
+        customers = Customers(exported, settings.customers.merge)
+        customers.add(orders)
+        if postings.height or customers.links:
             posted.path.mkdir()
-            orders = posted_orders(postings)
-            tables = posted_tables(postings, orders, stored)
-            write_import(posted, posted_lines(orders, stored, settings), tables, settings.lines_per_shard)
+            write_import(
+                posted,
+                *posted_import(postings, orders, customers, stored, settings),
+                settings.lines_per_shard,
+            )
             posted.seal()
         stored = with_posted(self._imports, self._draft.path, posted.details)
         history = write_history(stored, settings, None, files, engine=self._engine)
@@ -122,6 +125,7 @@ class _Builder:
             imports=[entry.path.name for entry in self._imports],
             posted=posted.details,
             journal_position=postings["number"][-1] if postings.height else 0,
+            by_email=exported.by_email,
             made_at=time.time(),
             first=history.first,
             now=history.now,
@@ -133,7 +137,8 @@ class _Builder:
             products=history.products.table.height,
         )
 
-    def _write_signals(self) -> Stage:
+    def _write_signals(self, stage: HistoryStage) -> Stage:
+        from regulars.pipeline.own_histories import write_own_histories
         from regulars.recommend.interface import Training
 
         log.info("Learning what to recommend.")
@@ -141,6 +146,12 @@ class _Builder:
         files.write_arrays(
             "product-stats", Training.stored_in(files, self._history, self._settings).stats.state
         )
+        write_index(files, StoredImports(self._imports), stage.shards, self._engine)
+        stored, posted = (
+            with_posted(self._imports, self._draft.path, stage.posted),
+            open_posted(self._files, stage, self._settings),
+        )
+        write_own_histories(files, self._history, stored, posted, self._settings)
         return Stage()
 
     def _write_recommender(self) -> RecommenderStage:

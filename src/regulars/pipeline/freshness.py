@@ -32,6 +32,17 @@ class Snapshots:
         self._opened = stamp if is_final else None, snapshot
         return snapshot
 
+    def of_the_imports(self) -> Snapshot | None:
+        """The latest build, if it was made from today's imports. Nothing is built."""
+        entry, opened = self._folder.latest_build(), self._opened
+        if not (entry and entry.details.get("layout") == BUILD_LAYOUT):
+            return None
+        if entry.details["history"]["imports"] != [found.path.name for found in self._folder.imports()]:
+            return None
+        if not (opened and opened[1].entry == entry):
+            opened = self._opened = None, Snapshot(self._folder, entry, self._engine)
+        return opened[1]
+
     def close(self) -> None:
         """Frees the open snapshot's files and memory, before a change that outdates it."""
         self._opened = None

@@ -18,11 +18,14 @@ from regulars.engine.running import Engine
 from regulars.errors import RegularsError, StorageError
 from regulars.history.history import History, history_before, stored_shards
 from regulars.history.products import Products
-from regulars.ingest.parsers.texts import id_spellings
+from regulars.identity.customers import Customers, ExportedCustomers
+from regulars.identity.exported_lines import ExportedLines, IndexedLines, ScannedLines
+from regulars.identity.posted_orders import PostedOrders
 from regulars.pipeline.consent import current_answers, read_statements
 from regulars.pipeline.customers import open_segmentation
 from regulars.pipeline.stages import BuildInfo, HistoryStage, Stage
 from regulars.store.database.answers import answers_version
+from regulars.store.database.journal import Journal
 from regulars.store.database.manifest import Entry
 from regulars.store.database.result_cache import ResultCache
 from regulars.store.files import Files
@@ -139,12 +142,20 @@ class Snapshot:
         }
 
     @cached_property
-    def merge(self) -> dict[str, str]:
-        """The customer that an id stands for: by the settings, or by the email that it was posted with."""
-        chosen = self.settings.customers.merge
-        return {
-            id: chosen.get(email, email) for id, email in self.files.table("history/aliases").rows()
-        } | chosen
+    def posted(self) -> PostedOrders:
+        """As far as they have been caught up with."""
+        return open_posted(self.files, self.info.history, self.settings)
+
+    @cached_property
+    def exported_lines(self) -> ExportedLines:
+        if self.recommends:
+            return IndexedLines(self.files.folder("signals"), self.info.history.shards)
+        return ScannedLines(StoredImports(self.imports().imports[:-1]))
+
+    def customers(self) -> Customers:
+        """Which ids and emails are one customer, with all that was posted up to now."""
+        self.posted.catch_up(Journal(self.folder.manifest))
+        return self.posted.customers
 
     def require_customers(self) -> None:
         if not self.info.segments.customers:
@@ -152,32 +163,18 @@ class Snapshot:
 
     def row_of(self, customer: str) -> int | None:
         """The portrait of an id or an email as a user typed it."""
-        ids, merge = self._segmentation.customers["customer_id"], self.merge
-        for spelling in id_spellings(customer):
-            row = ids.search_sorted(merge.get(spelling, spelling))
-            if row < len(ids) and ids[row] == merge.get(spelling, spelling):
-                return row
-        known_as = self.id_of_email(customer) if "@" in customer else None
-        return ids.search_sorted(known_as) if known_as else None
+        ids, customers = self._segmentation.customers["customer_id"], self.customers()
+
+        def row(id: str) -> int | None:
+            # Until the next build, the portrait may be under a key that has since been linked.
+            rows = ((bisect_left(ids, key), key) for key in customers.own_keys(id))
+            return next((at for at, key in rows if at < len(ids) and ids[at] == key), None)
+
+        return row(customers.find(customer, lambda id: row(id) is not None))
 
     def ids_of(self, customers: pl.Series) -> pl.Series:
-        """The ids that a file's ids and emails stand for. An email counts if just one customer has it."""
-        known, email = self._segmentation.customers, pl.col("email")
-        merged = customers.replace(self.merge)
-        links = known.filter(email.is_in(merged.drop_nulls().implode()), email.is_unique())
-        return merged.replace(dict(links.select(email, "customer_id").rows()))
-
-    def id_of_email(self, email: str) -> str | None:
-        """The one customer who has this email."""
-        emails, ids = self._by_email
-        wanted = email.strip().lower()
-        at = bisect_left(emails, wanted)
-        return ids[at] if at < len(emails) and emails[at] == wanted else None
-
-    @cached_property
-    def _by_email(self) -> list[pl.Series]:
-        known = self._segmentation.customers.select(pl.col("email").cast(pl.String), "customer_id")
-        return known.drop_nulls().filter(pl.col("email").is_unique()).sort("email").get_columns()
+        """The customers that a file's ids and emails stand for."""
+        return self.customers().of_names(customers)
 
     @cached_property
     def _segmentation(self) -> Segmentation:
@@ -198,6 +195,14 @@ def open_history(build: Files, stage: HistoryStage, engine: Engine) -> History:
         engine,
         stage.early,
         stage.beyond,
+    )
+
+
+def open_posted(build: Files, stage: HistoryStage, settings: Settings) -> PostedOrders:
+    files = build.folder("history")
+    exported = ExportedCustomers(stage.by_email, files.table("export-links"), files.mapped_table("holders"))
+    return PostedOrders(
+        files.mapped_table("posted-orders"), stage.journal_position, exported, settings.customers.merge
     )
 
 

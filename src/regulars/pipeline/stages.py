@@ -30,6 +30,7 @@ class HistoryStage(Stage):
     imports: list[str]  # their folders
     posted: dict[str, Any]  # describes the copy of the journal, as an import's entry would
     journal_position: int  # of the last posting in that copy
+    by_email: bool  # whether the exports know customers by email rather than by id
     made_at: float  # Unix seconds
     first: datetime
     now: datetime

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, field
 
 from regulars.errors import RegularsError
-from regulars.ingest.parsers.texts import stored_id
-from regulars.ingest.posted import posted_copies
+from regulars.identity.ids import stored_id
 from regulars.messages import Action, Hint, Message, Option, some_of
 from regulars.privacy.person import database_rows, known_person, person_under
 from regulars.store.database.audiences import AudienceStore
 from regulars.store.database.blocklist import read_blocklist
 from regulars.store.database.erasure import erase
-from regulars.store.database.journal import ORDER, Journal
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import LINES
 from regulars.store.mentions import Mentions
@@ -74,8 +72,7 @@ def forget(folder: ShopFolder, customer: str, *, even_if_unknown: bool) -> Forgo
         numbers = {mark.split("\x00")[1] for mark in person.marks}
         mentions = Mentions(person.keys, [*person.names, *numbers])
         blocked = [*(key for key in person.keys if key not in person.shared_emails), *person.marks]
-        copies = posted_copies(Journal(folder.manifest).table([ORDER]), person.tables[LINES])
-        erase(folder, person.rows, mentions, blocked, copies)
+        erase(folder, person.rows, mentions, blocked, person.phone_hashes, person.posted_copies)
     notes = [
         f"The email {email} stays, because it is also that of {some_of(others)}."
         for email, others in person.shared_emails.items()

@@ -1,24 +1,26 @@
 """What belongs to one person: all that they may ask to see, and all that goes when they are forgotten."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.identity.customers import SHARED, Customers, exported_customers
+from regulars.identity.exported_lines import ScannedLines
+from regulars.identity.ids import id_spellings, stored_id
 from regulars.identity.order_numbers import (
     ORDER_NUMBER,
     ORDER_REFERENCE,
     order_references,
     return_reference,
 )
-from regulars.ingest.parsers.texts import id_spellings, stored_id
-from regulars.ingest.posted import posted_orders, stated_contacts
+from regulars.identity.postings import journal_numbers, match_postings, posted_orders
 from regulars.messages import some_of
 from regulars.schema import DAY
 from regulars.store.database.answers import answers_of
 from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.blocklist import hashing_secret, phone_hashes
 from regulars.store.database.journal import ORDER, Journal
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import BY_CUSTOMER, LINES, StoredImports
@@ -32,17 +34,19 @@ class Person:
     keys: list[str]  # every id and email of theirs
     shared_emails: dict[str, list[str]]  # with the other customers who have them
     names: list[str]  # those that no other customer has
+    phone_hashes: list[str]  # likewise
     marks: list[str]
     rows: dict[str, pl.Expr]  # picks their rows of each table
     tables: dict[str, pl.DataFrame]  # those rows
+    posted_copies: list[int]  # the journal's numbers of the postings of their exported orders
 
 
 def known_person(folder: ShopFolder, typed: str) -> Person | None:
     """The person that an id or email stands for, if the shop holds anything on them."""
-    settings = folder.settings().customers
+    settings, finder = folder.settings().customers, _Finder(folder)
     in_settings = {*settings.exclude, *settings.merge, *settings.merge.values()}
     for key in dict.fromkeys([*id_spellings(typed), stored_id(typed)]):
-        person = person_under(folder, key)
+        person = finder.person(key)
         has_rows = any(table.height for table in person.tables.values())
         if has_rows or key in in_settings or any(database_rows(folder, person).values()):
             return person
@@ -50,8 +54,8 @@ def known_person(folder: ShopFolder, typed: str) -> Person | None:
 
 
 def person_under(folder: ShopFolder, key: str) -> Person:
-    posted = stated_contacts(posted_orders(Journal(folder.manifest).table([ORDER])))
-    return _find_person(key, StoredImports(folder.imports()), folder.settings().customers.merge, posted)
+    """An id or email as it is stored. Nobody need have it; then the tables are empty."""
+    return _Finder(folder).person(key)
 
 
 def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str, Any]]]:
@@ -64,71 +68,103 @@ def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str
     }
 
 
-def _find_person(
-    key: str, stored: StoredImports, merge: Mapping[str, str], posted_contacts: pl.DataFrame
-) -> Person:
-    """An id or email as it is stored. Nobody need have it; then the tables are empty."""
+class _Finder:
+    def __init__(self, folder: ShopFolder) -> None:
+        self._stored, merge = StoredImports(folder.imports()), folder.settings().customers.merge
+        self._posted = posted_orders(Journal(folder.manifest).table([ORDER]))
+        self._customers = Customers(exported_customers(self._stored, merge), merge)
+        self._customers.add(self._posted)
+        self._manifest = folder.manifest
 
-    def contacts(keep: pl.Expr) -> pl.DataFrame:
-        return pl.concat([stored.table("contacts", keep), posted_contacts.filter(keep)], how="diagonal")
+    def person(self, key: str) -> Person:
+        stored, customers = self._stored, self._customers
+        if "@" in key and customers.holder(key) == SHARED:
+            holders = sorted(self._having(key))
+            raise RegularsError(
+                f"{len(holders)} customers have the email {key}: {some_of(holders)}. Name each by id."
+            )
+        ids, former = set[str](), {customers.of_name(key)}
+        while former:
+            ids |= set(map(customers.of_key, former))
+            keys, shared = self._keys_of(ids)
+            lines, marks = _lines_of(keys, stored)
+            # A replaced copy may be under an earlier key, which is theirs if nothing else is under it.
+            former = set(lines["customer_id"].drop_nulls()) - keys
+            if former:
+                rest = _CUSTOMER.is_in(former) & ~pl.col("order_key").is_in(lines["order_key"].implode())
+                former -= set(stored.copies_where(rest)["customer_id"])
+            phones, under_phones = self._phones_of(keys)
+            former |= under_phones - keys
+        named = _CUSTOMER.is_in(keys)
+        numbers = lines.filter(return_reference(pl.col("source")).is_in(marks))["order_id"]
+        rows = {
+            **dict.fromkeys(BY_CUSTOMER, named),
+            "returns": return_reference(pl.col("source")).is_in(marks),
+            "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
+        }
+        tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
+        rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
+        names = self._contacts(named)["customer_name"].drop_nulls().unique()
+        namesakes = self._contacts(~named & pl.col("customer_name").is_in(names.implode()))["customer_name"]
+        return Person(
+            id=customers.of_name(key),
+            keys=sorted(keys),
+            shared_emails=shared,
+            names=sorted(set(names) - set(namesakes)),
+            phone_hashes=phones,
+            marks=marks,
+            rows=rows,
+            tables=tables,
+            posted_copies=self._posted_copies(lines),
+        )
 
-    keys, former = set[str](), {key}
-    while former:
-        keys, shared = _linked_keys(keys | former, contacts, merge)
-        lines, marks = _lines_of(keys, stored)
-        # A replaced copy may be under an earlier key, which is theirs if nothing else is under it.
-        former = set(lines["customer_id"].drop_nulls()) - keys
-        if former:
-            rest = _CUSTOMER.is_in(former) & ~pl.col("order_key").is_in(lines["order_key"].implode())
-            former -= set(stored.copies_where(rest)["customer_id"])
-    named = _CUSTOMER.is_in(keys)
-    numbers = lines.filter(return_reference(pl.col("source")).is_in(marks))["order_id"]
-    rows = {
-        **dict.fromkeys(BY_CUSTOMER, named),
-        "returns": return_reference(pl.col("source")).is_in(marks),
-        "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
-    }
-    tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
-    rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
-    names = contacts(named)["customer_name"].drop_nulls().unique()
-    namesakes = contacts(~named & pl.col("customer_name").is_in(names.implode()))["customer_name"]
-    return Person(
-        id=min((merge.get(k, k) for k in keys), key=lambda k: ("@" in k, k != key, k)),
-        keys=sorted(keys),
-        shared_emails=shared,
-        names=sorted(set(names) - set(namesakes)),
-        marks=marks,
-        rows=rows,
-        tables=tables,
-    )
+    def _keys_of(self, ids: set[str]) -> tuple[set[str], dict[str, list[str]]]:
+        """The customers' keys and the emails that they hold; and who else has each of their emails."""
+        keys = {key for id in ids for key in self._customers.keys_of(id)}
+        emails = {key for key in keys if "@" in key}
+        emails.update(self._contacts(_CUSTOMER.is_in(keys))["email"].drop_nulls())
+        keys |= {
+            email
+            for email in emails
+            if self._customers.holder(email) is None or self._customers.of_name(email) in ids
+        }
+        others = {email: self._having(email) - ids - keys for email in sorted(emails)}
+        return keys, {email: sorted(found) for email, found in others.items() if found}
 
+    def _phones_of(self, keys: set[str]) -> tuple[list[str], set[str]]:
+        """The hashes of the phones that no other customer gave, and the keys that are just those phones."""
+        phone = pl.col("phone_hash")
+        hashes = set(self._stored.table("contacts", _CUSTOMER.is_in(keys))["phone_hash"].drop_nulls())
+        if not hashes:
+            return [], set()
+        secret, buyers = hashing_secret(self._manifest), self._stored.buyer_keys()
+        ids = buyers.filter(~buyers.str.contains("@", literal=True))
+        ids = ids.filter(phone_hashes(ids, secret).is_in(hashes))
+        alike = set(ids)
+        contacts = self._stored.table("contacts", phone.is_in(hashes) | _CUSTOMER.is_in(alike))
+        is_own_phone = phone == phone_hashes(contacts["customer_id"], secret)
+        # An id may happen to be the same number as a phone.
+        is_an_id = _CUSTOMER.is_in(alike) & (pl.col("email").is_not_null() | ~is_own_phone)
+        others = contacts.filter(~_CUSTOMER.is_in(keys), ~_CUSTOMER.is_in(alike) | is_an_id)
+        hashes -= {*others["phone_hash"], *phone_hashes(others["customer_id"], secret)}
+        return sorted(hashes), set(ids.filter(phone_hashes(ids, secret).is_in(hashes)))
 
-def _linked_keys(
-    keys: set[str], contacts: Callable[[pl.Expr], pl.DataFrame], merge: Mapping[str, str]
-) -> tuple[set[str], dict[str, list[str]]]:
-    """Follows merges and emails. An email of two customers, such as a household's, does not join them."""
-    asked, shared = keys, dict[str, list[str]]()
-    while True:
-        finals = {merge.get(key, key) for key in keys}
-        found = keys | finals | {old for old, new in merge.items() if new in finals}
-        emails = {key for key in found if "@" in key}
-        emails.update(contacts(_CUSTOMER.is_in(found))["email"].drop_nulls())
-        for email in sorted(emails):
-            ids = contacts((pl.col("email") == email) & (email != _CUSTOMER))["customer_id"].unique()
-            holders = {merge.get(id, id) for id in ids}
-            others = sorted(holders - found)
-            shared[email] = []
-            if not others or (len(holders) == 1 and email in found):
-                found |= {email, *others}
-            elif found == asked == {email}:
-                raise RegularsError(
-                    f"{len(others)} customers have the email {email}: {some_of(others)}. Name each by id."
-                )
-            else:
-                shared[email] = others
-        if found == keys:
-            return keys, {email: others for email, others in shared.items() if others}
-        keys = found
+    def _having(self, email: str) -> set[str]:
+        """The customers who hold an email or have named it."""
+        named = self._contacts((pl.col("email") == email) & (email != _CUSTOMER))["customer_id"]
+        return set(map(self._customers.of_key, filter(None, [*named, self._customers.holder(email)])))
+
+    def _contacts(self, keep: pl.Expr) -> pl.DataFrame:
+        posted = self._posted.select("email", "customer_name", customer_id="key").drop_nulls("customer_id")
+        return pl.concat([self._stored.table("contacts", keep), posted.filter(keep)], how="diagonal")
+
+    def _posted_copies(self, lines: pl.DataFrame) -> list[int]:
+        """Whatever id these were posted under, they would count again once the imports lack them."""
+        exported = ScannedLines(self._stored).near(self._posted)
+        matches = match_postings(self._posted, exported, self._customers)
+        return journal_numbers(
+            matches.filter(pl.col("stored_order_key").is_in(lines["order_key"].implode()))["order_key"]
+        )
 
 
 def _lines_of(keys: set[str], stored: StoredImports) -> tuple[pl.DataFrame, list[str]]:

@@ -1,6 +1,7 @@
 """Buyers' interactions (order lines and events), as flat arrays that can be memory-mapped."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -55,8 +56,44 @@ class Histories(NamedTuple):
         """The row of each customer key, or `nobody` where the key is unknown."""
         return find_keys(self.keys, keys, self.nobody)
 
+    def row_of(self, key: int) -> int:
+        """`find` for one key."""
+        row = int(self.keys.searchsorted(key))
+        return row if row < len(self.keys) and self.keys[row] == key else self.nobody
+
     def buyer_of_lines(self) -> Ints:
         return np.repeat(np.arange(len(self.spans)), self.spans[:, 1] - self.spans[:, 0])
+
+
+class BuyerHistory(NamedTuple):
+    """One row of `Histories`."""
+
+    country: int
+    lines: Lines
+    events: Events
+
+
+def history_in(histories: Histories, row: int) -> BuyerHistory:
+    line_start, line_stop, event_start, event_stop = histories.spans[row].tolist()
+    return BuyerHistory(
+        int(histories.countries[row]),
+        Lines._make(column[line_start:line_stop] for column in histories.lines),
+        Events._make(column[event_start:event_stop] for column in histories.events),
+    )
+
+
+def stacked(keys: Sequence[int], buyers: Sequence[BuyerHistory]) -> Histories:
+    """A row for each of these customers, in their order. `find` needs that to be the order of key."""
+    countries, lines, events = zip(*buyers, strict=True)
+    starts = (np.cumsum([0, *(len(part.day) for part in parts), 0]) for parts in (lines, events))
+    return Histories(
+        keys=np.array(keys, np.int64),
+        guest_keys=np.zeros(0, np.int64),
+        countries=np.array([*countries, NO_COUNTRY], np.int32),
+        spans=spans_of(*starts),
+        lines=Lines._make(map(np.concatenate, zip(*lines, strict=True))),
+        events=Events._make(map(np.concatenate, zip(*events, strict=True))),
+    )
 
 
 def earlier_than(histories: Histories, day: float) -> Histories:
@@ -71,11 +108,11 @@ def earlier_than(histories: Histories, day: float) -> Histories:
     )
 
 
-def store_histories(files: Files, shard: int, histories: Histories) -> None:
+def store_histories(files: Files, shard: int | str, histories: Histories) -> None:
     files.write_arrays(f"histories-{shard}", flattened(histories, "all"))
 
 
-def stored_histories(files: Files, shard: int) -> Histories:
+def stored_histories(files: Files, shard: int | str) -> Histories:
     return restored(Histories, files.arrays(f"histories-{shard}"), "all")
 
 
@@ -174,8 +211,13 @@ def spans_of(line_starts: Ints, event_starts: Ints) -> Ints:
     return np.column_stack([line_starts[:-1], line_starts[1:], event_starts[:-1], event_starts[1:]])
 
 
+def event_day(moment: datetime) -> float:
+    """Exactly the `day` that `histories_of` gives an event. `as_day` can differ in the last bit."""
+    return (moment - datetime(1970, 1, 1)) // timedelta(microseconds=1) * (1 / _DAY)
+
+
 def _days(moment: pl.Expr) -> pl.Expr:
-    return moment.dt.epoch("us") / _DAY
+    return moment.dt.epoch("us") * (1 / _DAY)
 
 
 def _array(column: pl.Series, dtype: Any) -> Any:

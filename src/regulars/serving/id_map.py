@@ -8,7 +8,7 @@ from zlib import crc32
 import polars as pl
 
 from regulars.errors import NotFoundError, RegularsError
-from regulars.ingest.parsers.texts import id_spellings
+from regulars.identity.ids import product_spellings
 from regulars.messages import Action, Hint
 from regulars.pipeline.snapshot import Snapshot
 from regulars.recommend.histories import Histories, customer_key, stored_histories
@@ -18,6 +18,7 @@ class Buyer(NamedTuple):
     id: str
     histories: Histories
     row: int
+    is_live: bool = False  # postings have changed the history, which is therefore not the build's
 
     @property
     def is_known(self) -> bool:
@@ -38,24 +39,16 @@ class IdMap:
     def visitor(self) -> Buyer:
         return Buyer("", self.histories(0), self.histories(0).nobody)
 
-    def find(self, customer: str) -> Buyer:
-        merge, spellings = self._snapshot.merge, id_spellings(customer)
-        for spelling in dict.fromkeys(spellings):
-            spelling = merge.get(spelling, spelling)
-            histories = self.histories(crc32(spelling.encode()) % self._shards)
-            key = customer_key(spelling)
-            row = int(histories.keys.searchsorted(key))
-            if row < len(histories.keys) and histories.keys[row] == key:
-                return Buyer(spelling, histories, row)
-        if "@" in customer and (known_as := self._snapshot.id_of_email(customer)) not in (None, customer):
-            return self.find(known_as)
-        return self.visitor._replace(id=merge.get(spellings[-1], spellings[-1]))
+    def find(self, id: str) -> Buyer:
+        """The build's history under just this id."""
+        histories = self.histories(crc32(id.encode()) % self._shards)
+        return Buyer(id, histories, histories.row_of(customer_key(id)))
 
     def number(self, code: str) -> int | None:
         """A product's number, -1 for a charge, and None for a code that the shop does not know."""
         if code in self._numbers:
             return self._numbers[code]
-        found = (self._numbers.get(spelling) for spelling in (*id_spellings(code), code.upper()))
+        found = (self._numbers.get(spelling) for spelling in product_spellings(code))
         return next((number for number in found if number is not None), None)
 
     def merchandise(self, code: str) -> int | None:

@@ -1,144 +1,221 @@
-"""What was posted since a build, laid over its histories and its stock."""
+"""What was posted since a build, laid over its histories and its stock.
+
+Taking in a posting only notes whose history it changes. That history is worked out when it is next asked for.
+"""
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from regulars.recommend.histories import EVENTS, Events, Histories, Lines, as_day, country_number
+from regulars.identity.customers import first_known
+from regulars.pipeline.live_sales import LiveSales
+from regulars.pipeline.own_histories import OWN, histories_from
+from regulars.pipeline.snapshot import Snapshot
+from regulars.recommend.arrays import Ints
+from regulars.recommend.histories import (
+    EVENTS,
+    BuyerHistory,
+    Events,
+    country_number,
+    customer_key,
+    event_day,
+    history_in,
+    stacked,
+)
 from regulars.serving.id_map import Buyer, IdMap
-from regulars.store.database.journal import ORDER, STOCK, TRAINING_EVENTS, TRAINING_KINDS, Journal
+from regulars.store.database.journal import STOCK, TRAINING_EVENTS, Journal
+from regulars.store.imports import StoredImports
+from regulars.store.sorted_runs import look_up_one
 
-# Of one customer's events since the build, the latest this many count.
-_MOST_EVENTS = 200
 
+class View(NamedTuple):
+    """Whose history a list is made from."""
 
-class _Order(NamedTuple):
-    day: float
-    country: str | None
-    returned: bool
-    lines: dict[int, tuple[float, float]]  # quantity and amount of each product
+    id: str
+    linked: bool = True  # the whole customer; otherwise only what came under this own key
 
 
 class LiveOverlay:
-    def __init__(self, id_map: IdMap, position: int) -> None:
-        self._id_map = id_map
-        self._position = position
+    def __init__(self, snapshot: Snapshot, id_map: IdMap, stored: StoredImports) -> None:
+        self._snapshot, self._id_map, self._stored = snapshot, id_map, stored
+        self._posted, self._signals = snapshot.posted, snapshot.files.folder("signals")
+        self._position, self._changes_seen = snapshot.info.history.journal_position, 0
         self._lock = threading.Lock()
-        self._orders: dict[str, dict[tuple[str, str], _Order]] = {}
-        self._events: dict[str, list[tuple[int, int, float]]] = {}
-        self._buyer_of_order: dict[tuple[str, str], str] = {}
-        self._also_known_as: dict[str, str] = {}
+        self._events: dict[str, list[tuple[int, int, float]]] = {}  # by key
+        self._changed_at: dict[str, int] = {}  # by key: how many of `_posted.changes` there were then
+        self._purchases: dict[View, tuple[int, BuyerHistory]] = {}  # as of that count
+        self._buyers: dict[View, tuple[object, Buyer]] = {}
         self.stock: dict[int, bool] = {}  # a new object after each change
 
     def catch_up(self, journal: Journal) -> None:
         with self._lock:
+            self._posted.catch_up(journal)
+            self._note_changes()
             stock = {}
-            for number, kind, customer, at, _, body in journal.rows(TRAINING_KINDS, after=self._position):
-                details, day = json.loads(body), as_day(datetime.fromisoformat(at))
-                if kind == ORDER:
-                    self._add_order(customer, day, details)
-                elif (product := self._id_map.merchandise(details["product_id"])) is not None:
+            for number, kind, key, at, _, body in journal.rows(
+                (STOCK, *TRAINING_EVENTS), after=self._position
+            ):
+                details = json.loads(body)
+                if (product := self._id_map.merchandise(details["product_id"])) is not None:
                     if kind == STOCK:
                         stock[product] = details["available"]
-                    elif customer:
-                        events = self._events.setdefault(self._id(customer), [])
-                        events.append((product, EVENTS.index(TRAINING_EVENTS[kind]), day))
-                        del events[:-_MOST_EVENTS]
+                    elif key:
+                        event = (
+                            product,
+                            EVENTS.index(TRAINING_EVENTS[kind]),
+                            event_day(datetime.fromisoformat(at)),
+                        )
+                        self._events.setdefault(key, []).append(event)
                 self._position = number
             if not stock.items() <= self.stock.items():
                 self.stock = self.stock | stock
 
-    def postings(self) -> dict[str, Any]:
-        """The attributes that hold postings."""
-        return {name: value for name, value in vars(self).items() if isinstance(value, dict)}
+    def postings(self) -> tuple[Any, ...]:
+        """What a cluster's worker passes to `restore`."""
+        return self._posted.recent, self._events, self.stock
 
-    def customers(self) -> list[str]:
+    def restore(self, postings: tuple[Any, ...]) -> None:
+        orders, self._events, self.stock = postings
+        self._posted.add(orders)
+        self._note_changes()
+
+    def load(self) -> None:
+        """Opens and compiles all that a posting may call for."""
+        look_up_one(self._listed_countries, "")
+        self._built_under("")
+        histories_from(self._sales.sales(()), self._snapshot.history.now)
+
+    def changed_customers(self) -> set[str]:
         with self._lock:
-            return list(self._orders.keys() | self._events.keys())
+            return set(map(self._posted.customers.of_key, self._changed_at.keys() | self._events.keys()))
 
-    def find(self, customer: str) -> Buyer:
-        """The customer as the build knows them, with what they have done since."""
-        buyer = self._id_map.find(customer)
-        if buyer.id in self._also_known_as:
-            buyer = self._id_map.find(self._also_known_as[buyer.id])
-        if buyer.id not in self._orders and buyer.id not in self._events:
-            return buyer
-        with self._lock:
-            orders, events = (
-                list(self._orders.get(buyer.id, {}).values()),
-                list(self._events.get(buyer.id, ())),
-            )
-        return Buyer(buyer.id, _extended(buyer, sorted(orders, key=lambda order: order.day), events), 0)
+    def view_of(self, typed: str, *, signed: bool = False) -> View:
+        """A signature vouches for one id or email, and not for what a checkout linked to it."""
+        customers = self._posted.customers
+        if not signed:
+            return View(customers.find(typed, self._is_known))
+        return View(first_known(typed, customers.own_key, self._is_known), linked=False)
 
-    def _id(self, customer: str) -> str:
-        id = self._id_map.find(customer).id
-        return self._also_known_as.get(id, id)
+    def is_ready(self, view: View) -> bool:
+        """Whether `find` takes no more than a look-up."""
+        changed_at = self._last_change(view)
+        return not changed_at or self._purchases.get(view, (0,))[0] == changed_at
 
-    def _add_order(self, customer: str | None, day: float, details: dict[str, Any]) -> None:
-        number = details["source"], details["order_id"]
-        if number in self._buyer_of_order:
-            del self._orders[self._buyer_of_order.pop(number)][number]
-        if customer is None or details["status"] == "cancelled":
-            return
-        # An order may give an id for somebody whom the exports know by email, or the other way round.
-        names = [self._id_map.find(name) for name in (customer, details.get("email")) if name]
-        id = self._id(max(names, key=lambda buyer: buyer.is_known).id)
-        self._also_known_as.update({name.id: id for name in names if not name.is_known and name.id != id})
-        lines: dict[int, tuple[float, float]] = {}
-        for line in details["lines"]:
-            product = self._id_map.merchandise(line["product_id"])
-            if product is not None and line["line_total"]:
-                quantity, amount = lines.get(product, (0, 0))
-                lines[product] = quantity + line["quantity"], amount + line["line_total"]
-        order = _Order(day, details.get("country"), details["status"] == "refunded", lines)
-        self._orders.setdefault(id, {})[number] = order
-        self._buyer_of_order[number] = id
+    def find(self, view: View) -> Buyer:
+        """The customer as the next build will know them."""
+        keys = self._keys(view)
+        version = self._last_change(view), sum(len(self._events.get(key, ())) for key in keys)
+        if not any(version):
+            return self._built(view)
+        if self._buyers.get(view, (None,))[0] != version:
+            self._buyers[view] = version, self.find_all([view])[0]
+        return self._buyers[view][1]
+
+    def find_all(self, views: Sequence[View]) -> list[Buyer]:
+        """Rows of one `Histories`. The views are all `linked`, or none is."""
+        due = {view: self._last_change(view) for view in views if not self.is_ready(view)}
+        if due:
+            sales = self._sales.sales([view.id for view in due], linked=views[0].linked)
+            found = histories_from(sales, self._snapshot.history.now)
+            for view, changed_at in due.items():
+                self._purchases[view] = changed_at, history_in(found, found.row_of(customer_key(view.id)))
+        excluded = (
+            self._sales.excluded([view.id for view in views])
+            if self._snapshot.settings.customers.exclude
+            else ()
+        )
+        visitor = history_in(self._id_map.visitor.histories, self._id_map.visitor.row)
+        buyers = [visitor if view.id in excluded else self._history(view) for view in views]
+        histories = stacked([customer_key(view.id) for view in views], buyers)
+        return [
+            Buyer(view.id, histories, row if _has_anything(buyer) else histories.nobody, is_live=True)
+            for row, (view, buyer) in enumerate(zip(views, buyers, strict=True))
+        ]
+
+    def _note_changes(self) -> None:
+        if changes := self._posted.changes[self._changes_seen :]:
+            keys = self._sales.changed_keys(changes)
+            self._changes_seen += len(changes)
+            self._changed_at |= dict.fromkeys(keys, self._changes_seen)
+
+    def _is_known(self, customer: str) -> bool:
+        keys = self._posted.customers.keys_of(customer)
+        return (
+            any(key in self._changed_at or key in self._events for key in keys)
+            or self._id_map.find(customer).is_known
+        )
+
+    def _keys(self, view: View) -> list[str]:
+        customers = self._posted.customers
+        return customers.keys_of(view.id) if view.linked else customers.keys_under(view.id)
+
+    def _last_change(self, view: View) -> int:
+        """A link changes which copy of an order counts, so the whole customer is asked."""
+        customers = self._posted.customers
+        return max(self._changed_at.get(key, 0) for key in customers.keys_of(customers.of_key(view.id)))
+
+    def _built(self, view: View) -> Buyer:
+        return self._id_map.find(view.id) if view.linked else self._built_under(view.id)
+
+    def _built_under(self, own_key: str) -> Buyer:
+        """What the build has under one own key."""
+        key = customer_key(own_key)
+        if not len(self._mixed):
+            return self._id_map.find(own_key)
+        histories = self._id_map.histories(OWN)
+        row = histories.row_of(key)
+        at = min(int(self._mixed.searchsorted(key)), len(self._mixed) - 1)
+        is_mixed = row != histories.nobody or self._mixed[at] == key
+        return Buyer(own_key, histories, row) if is_mixed else self._id_map.find(own_key)
+
+    def _history(self, view: View) -> BuyerHistory:
+        own_keys = self._posted.customers.own_keys(view.id) if view.linked else [view.id]
+        built = [history_in(buyer.histories, buyer.row).events for buyer in map(self._built_under, own_keys)]
+        events = _with_events(built, [self._events.get(key, ()) for key in self._keys(view)])
+        if not self._last_change(view):
+            buyer = self._built(view)
+            return history_in(buyer.histories, buyer.row)._replace(events=events)
+        country, lines, _ = self._purchases[view][1]
+        country = country or country_number(look_up_one(self._listed_countries, view.id))
+        return BuyerHistory(country, lines, events)
+
+    @cached_property
+    def _sales(self) -> LiveSales:
+        snapshot = self._snapshot
+        return LiveSales(
+            self._posted, snapshot.exported_lines, snapshot.history, self._stored, snapshot.settings
+        )
+
+    @cached_property
+    def _mixed(self) -> Ints:
+        return self._signals.arrays("mixed-customers")["keys"]
+
+    @cached_property
+    def _listed_countries(self) -> pl.DataFrame:
+        return self._signals.mapped_table("listed-countries")
 
 
-def _extended(buyer: Buyer, orders: list[_Order], events: list[tuple[int, int, float]]) -> Histories:
-    """The histories of this one customer."""
-    held = buyer.histories
-    line_start, line_stop, event_start, event_stop = held.spans[buyer.row]
-    own = Lines._make(column[line_start:line_stop] for column in held.lines)
-    first_number = int(own.order.max(initial=0)) + 1
-    new_lines = [
-        (product, number, order.day, order.day if order.returned else np.inf, quantity, amount)
-        for number, order in enumerate(orders, first_number)
-        if not _is_held(order, own)
-        for product, (quantity, amount) in order.lines.items()
-    ]
-    lines = _joined(Lines._make, own, new_lines)
-    seen = _joined(Events._make, Events._make(c[event_start:event_stop] for c in held.events), events)
-    dated = [order for order in orders if order.country and order.day >= own.day.max(initial=0)]
-    country = country_number(dated[-1].country) if dated else held.countries[buyer.row]
-    return Histories(
-        keys=np.array([buyer.key], np.int64),
-        guest_keys=np.zeros(0, np.int64),
-        countries=np.array([country, 0], np.int32),
-        spans=np.array([[0, len(lines.day), 0, len(seen.day)], [0, 0, 0, 0]], np.int64),
-        lines=lines,
-        events=seen,
-    )
+def _has_anything(buyer: BuyerHistory) -> bool:
+    return bool(buyer.country or len(buyer.lines.day) or len(buyer.events.day))
 
 
-def _is_held(order: _Order, own: Lines) -> bool:
-    """Histories have no order numbers, so the same goods on the same day stand for the same order."""
-    near = np.abs(own.day - order.day) < 1
-    held = set(zip(own.product[near].tolist(), own.quantity[near].tolist(), strict=True))
-    return all(
-        (product, np.float32(quantity).item()) in held for product, (quantity, _) in order.lines.items()
-    )
-
-
-def _joined(make: Callable[[Any], Any], old: tuple[Any, ...], new: list[Any]) -> Any:
-    """In order of time."""
-    added = zip(*new, strict=True) if new else [()] * len(old)
-    whole = make(
-        np.append(column, np.array(more, column.dtype)) for column, more in zip(old, added, strict=True)
-    )
-    in_order = np.argsort(whole.day, kind="stable")
-    return make(column[in_order] for column in whole)
+def _with_events(built: list[Events], posted: Iterable[Sequence[tuple[int, int, float]]]) -> Events:
+    """In a build's order. As there, the same event at the same moment under one key counts once."""
+    parts = list(built)
+    for events in filter(None, posted):
+        first = min(day for _, _, day in events)
+        known = {
+            row for part in built for row in zip(*(c[part.day >= first].tolist() for c in part), strict=True)
+        }
+        if new := set(events) - known:
+            products, kinds, days = zip(*new, strict=True)
+            parts.append(Events(np.array(products, np.int32), np.array(kinds, np.int32), np.array(days)))
+    product, kind, day = map(np.concatenate, zip(*parts, strict=True))
+    in_order = np.lexsort((kind, product, day))
+    return Events(product[in_order], kind[in_order], day[in_order])

@@ -20,12 +20,13 @@ from regulars.messages import some_of
 from regulars.pipeline.snapshot import Snapshot, open_training
 from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
 from regulars.recommend.eligibility import Eligibility
-from regulars.recommend.histories import Histories, customer_keys
+from regulars.recommend.histories import Histories, customer_keys, history_in, stacked
 from regulars.recommend.lists import ListPipeline, ListRequest, Lists
 from regulars.recommend.methods import method_named
 from regulars.serving.id_map import Buyer, IdMap
-from regulars.serving.overlay import LiveOverlay
+from regulars.serving.overlay import LiveOverlay, View
 from regulars.store.database.journal import Journal
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Restriction
 
 log = logging.getLogger("regulars")
@@ -52,7 +53,7 @@ def service_of(snapshot: Snapshot) -> "RecommendationService":
 
 
 class RecommendationService:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, stored: StoredImports | None = None) -> None:
         if not snapshot.info.history.products:
             raise RegularsError("The orders name no products, so there is nothing to recommend.")
         if not snapshot.recommends:
@@ -63,7 +64,8 @@ class RecommendationService:
         self.training = open_training(snapshot.files, snapshot.history, snapshot.settings)
         self.stats = self.training.stats
         self.id_map = IdMap(snapshot)
-        self.overlay = LiveOverlay(self.id_map, snapshot.info.history.journal_position)
+        self._stored = stored or snapshot.imports()
+        self.overlay = LiveOverlay(snapshot, self.id_map, self._stored)
         self.eligibility = Eligibility(self.stats, [])
         self._eligibility_from: tuple[list[Restriction], dict[int, bool]] = [], {}
         self._pipelines: dict[str, ListPipeline] = {}
@@ -73,12 +75,12 @@ class RecommendationService:
         """A cluster's worker is sent only what the build lacks."""
         own = self.snapshot.settings.recommend.method
         fitted = {name: pipeline.method.state for name, pipeline in self._pipelines.items() if name != own}
-        return self.snapshot, self.overlay.postings(), self._eligibility_from[0], fitted
+        return self.snapshot, self._stored, self.overlay.postings(), self._eligibility_from[0], fitted
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        snapshot, postings, restrictions, fitted = state
-        RecommendationService.__init__(self, snapshot)
-        vars(self.overlay).update(postings)
+        snapshot, stored, postings, restrictions, fitted = state
+        RecommendationService.__init__(self, snapshot, stored)
+        self.overlay.restore(postings)
         self._restrict(restrictions)
         for name, arrays in fitted.items():
             self._pipelines[name] = ListPipeline(method_named(name)(arrays, self.stats), self.eligibility)
@@ -103,7 +105,7 @@ class RecommendationService:
         self, customer: str | None, basket: Sequence[str], request: ListRequest, method: str | None
     ) -> pl.DataFrame:
         """One list: for a customer, for a basket, for both, or for a visitor of whom nothing is known."""
-        buyer = self.id_map.visitor if customer is None else self.overlay.find(customer)
+        buyer = self.id_map.visitor if customer is None else self.overlay.find(self.overlay.view_of(customer))
         if customer is not None and not buyer.is_known:
             log.info("Customer %r is not known, so the list is the one for a new visitor.", customer)
         self._note_unknown([code for code in basket if self.id_map.number(code) is None])
@@ -124,16 +126,15 @@ class RecommendationService:
         groups: defaultdict[object, list[int]] = defaultdict(list)
         for position, (buyer, _, request, method) in enumerate(wanted):
             country = request.country or buyer.histories.countries[buyer.row]
-            groups[id(buyer.histories), country, request, method].append(position)
+            groups[buyer.is_live or id(buyer.histories), country, request, method].append(position)
         answers = {}
         for positions in groups.values():
             alike = [wanted[position] for position in positions]
-            buyer, _, request, method = alike[0]
-            rows, carts = (
-                np.array([one.buyer.row for one in alike]),
-                CsrRows.listing([one.cart for one in alike]),
+            _, _, request, method = alike[0]
+            histories, rows = _together([one.buyer for one in alike])
+            lists = self.pipeline(method).lists(
+                histories, rows, request, CsrRows.listing([one.cart for one in alike])
             )
-            lists = self.pipeline(method).lists(buyer.histories, rows, request, carts)
             products, scores = lists.product.tolist(), _rounded(lists.score).tolist()
             starts = lists.row.searchsorted(np.arange(len(alike) + 1)).tolist()
             for position, (start, stop) in zip(positions, pairwise(starts), strict=True):
@@ -146,7 +147,7 @@ class RecommendationService:
         """Open and compile all that a list needs. Lists can then be made even if the build is deleted."""
         for shard in range(self.snapshot.info.history.shards):
             self.id_map.histories(shard)
-        self.id_map.find("someone@")
+        self.overlay.load()
         for method in (None, "similar"):
             self.answer([BuyerRequest(self.id_map.visitor, (0,), ListRequest(), method)])
 
@@ -170,7 +171,9 @@ class RecommendationService:
         return self._pipelines[name]
 
     def for_customers(self, ids: pl.Series, request: ListRequest, method: str | None) -> pl.DataFrame:
-        return self._many(ids.alias("customer_id"), ids, None, request, method)
+        return self._many(
+            ids.alias("customer_id"), self.snapshot.posted.customers.of_keys(ids), None, request, method
+        )
 
     def for_baskets(self, lines: pl.DataFrame, request: ListRequest, method: str | None) -> pl.DataFrame:
         """`lines` has `basket_id, product_id` and `customer_id`, which may be null."""
@@ -191,7 +194,7 @@ class RecommendationService:
         products = np.array(baskets["product"].explode(empty_as_null=False), np.int32)
         starts = np.concatenate([[0], baskets["product"].list.len().cum_sum()]).astype(np.int64)
         carts = CsrRows(starts, products, np.ones(len(products), np.float32))
-        customers = self.snapshot.ids_of(baskets["customer_id"])
+        customers = self.snapshot.posted.customers.of_names(baskets["customer_id"])
         return self._many(baskets["basket_id"], customers, carts, request, method)
 
     def samples(self, segmentation: Segmentation) -> pl.DataFrame:
@@ -233,21 +236,19 @@ class RecommendationService:
             customer_keys(ids.to_list()),
             (shard_hash(ids) % self.snapshot.info.history.shards).to_numpy(),
         )
-        has_postings = ids.is_in(self.overlay.customers()).to_numpy()
+        is_live = ids.is_in(self.overlay.changed_customers()).to_numpy()
 
-        def table_of(histories: Histories, rows: Ints) -> pl.DataFrame:
-            lists = self.pipeline(method).lists(
-                histories, histories.find(keys[rows]), request, carts and carts.take(rows)
-            )
+        def table_of(histories: Histories, buyers: Ints, rows: Ints) -> pl.DataFrame:
+            lists = self.pipeline(method).lists(histories, buyers, request, carts and carts.take(rows))
             return self._table(lists._replace(row=rows[lists.row]))
 
-        parts = [
-            table_of(self.id_map.histories(shard), np.flatnonzero((shards == shard) & ~has_postings))
-            for shard in np.unique(shards).tolist() or [0]
-        ]
-        parts += [
-            table_of(self.overlay.find(ids[int(at[0])]).histories, at) for at in np.argwhere(has_postings)
-        ]
+        parts = []
+        for shard in np.unique(shards).tolist() or [0]:
+            histories, rows = self.id_map.histories(shard), np.flatnonzero((shards == shard) & ~is_live)
+            parts.append(table_of(histories, histories.find(keys[rows]), rows))
+            if len(rows := np.flatnonzero((shards == shard) & is_live)):
+                buyers = self.overlay.find_all([View(id) for id in ids.gather(rows)])
+                parts.append(table_of(*_together(buyers), rows))
         table = pl.concat(parts).sort("row", "rank")
         return table.select(labels.gather(table["row"]), pl.exclude("row"))
 
@@ -266,6 +267,17 @@ class RecommendationService:
     @cached_property
     def _product_ids(self) -> list[str]:
         return self.stats.products["product_id"].to_list()
+
+
+def _together(buyers: list[Buyer]) -> tuple[Histories, Ints]:
+    """One `Histories` that has all these buyers, and their rows in it."""
+    histories = buyers[0].histories
+    if all(buyer.histories is histories for buyer in buyers):
+        return histories, np.array([buyer.row for buyer in buyers])
+    histories = stacked(
+        [buyer.key for buyer in buyers], [history_in(buyer.histories, buyer.row) for buyer in buyers]
+    )
+    return histories, np.where([buyer.is_known for buyer in buyers], np.arange(len(buyers)), histories.nobody)
 
 
 def _rounded(scores: Floats) -> Doubles:

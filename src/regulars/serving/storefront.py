@@ -9,9 +9,11 @@ from datetime import datetime
 from typing import Any
 
 from regulars.errors import NotReadyError, StorageError
+from regulars.identity.ids import id_spellings
 from regulars.messages import Action, Hint, Message
 from regulars.pipeline.freshness import Snapshots
 from regulars.serving.loaded_build import LoadedBuild
+from regulars.serving.overlay import View
 from regulars.serving.requests import ListOptions
 from regulars.serving.service import BuyerRequest, RecommendationService, service_of
 from regulars.store.database.blocklist import Blocklist, read_blocklist
@@ -81,28 +83,40 @@ class Storefront:
 
     def is_held_out(self, customer: str) -> bool:
         """Whether the running experiment shows this customer nothing. Asking does not make them join."""
-        buyer = self._current().service.overlay.find(customer)
-        return self._experiment is not None and self._experiment.arm_of(buyer.id) == HOLD_OUT
+        view, experiment = self._current().service.overlay.view_of(customer), self._experiment
+        return experiment is not None and self._arm(experiment, view, customer)[1] == HOLD_OUT
 
     async def recommend(
-        self, options: ListOptions, customer: str | None, cart: Sequence[str], method: str | None
+        self,
+        options: ListOptions,
+        customer: str | None,
+        cart: Sequence[str],
+        method: str | None,
+        *,
+        signed: bool,
     ) -> dict[str, Any]:
-        """A customer takes part in the running experiment, unless a `method` is named."""
+        """A customer takes part in the running experiment, unless a `method` is named.
+
+        A `signed` request sees only what came under the id or email that was signed.
+        """
         loaded = self._current()
-        service = loaded.service
-        buyer = service.overlay.find(customer) if customer else service.id_map.visitor
-        if customer and self._forgotten.digests and buyer.id in self._forgotten:
-            # The build in use may be from before they were forgotten.
-            customer, buyer = None, service.id_map.visitor
+        service, overlay = loaded.service, loaded.service.overlay
+        buyer, experiment = service.id_map.visitor, self._experiment
+        view = overlay.view_of(customer, signed=signed) if customer else None
+        if view and self._forgotten.digests and view.id in self._forgotten:
+            view = None  # the build in use may be from before they were forgotten
+        if view:
+            buyer = (
+                overlay.find(view) if overlay.is_ready(view) else await asyncio.to_thread(overlay.find, view)
+            )
         request = loaded.request(options)
         products = service.id_map.known_products(loaded.split(cart)) if cart else ()
         assignment = None
-        if customer and self._experiment and method is None:
-            method = self._experiment.arm_of(buyer.id)
-            assignment = {"name": self._experiment.name, "arm": method}
-            self._exposures.append((assignment["name"], buyer.id, method, self._settings.clock()))
-        if assignment:
-            await self._await_record(buyer.id)
+        if customer and view and experiment and method is None:
+            id, method = self._arm(experiment, view, customer)
+            assignment = {"name": experiment.name, "arm": method}
+            self._exposures.append((experiment.name, id, method, self._settings.clock()))
+            await self._await_record(id)
         items = []
         if not (assignment and method == HOLD_OUT):
             if not service.is_fitted(method):
@@ -110,6 +124,15 @@ class Storefront:
             items = loaded.items(await loaded.answer(BuyerRequest(buyer, products, request, method)))
         known_as = {"customer_id": buyer.id if buyer.is_known else None, "experiment": assignment}
         return {"items": items, **loaded.about, **(known_as if options.explain else {})}
+
+    def _arm(self, experiment: Experiment, view: View, typed: str) -> tuple[str, str]:
+        """The customer and their arm. It stays that of their first exposure, under whichever id or email."""
+        assert self.service
+        customers = self.service.snapshot.posted.customers
+        customer = customers.of_name(view.id)
+        names = {*customers.names_of(customer), view.id, id_spellings(typed)[-1]}
+        first = Experiments(self._manifest).first_arm(experiment.name, names) if len(names) > 1 else None
+        return customer, first or experiment.arm_of(customer)
 
     def _current(self) -> LoadedBuild:
         """Whatever any process has committed counts from the next request on."""

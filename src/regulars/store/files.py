@@ -1,7 +1,7 @@
 """Named tables and arrays in a build's folder, or in a scratch folder."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from types import SimpleNamespace
@@ -65,6 +65,23 @@ class Files:
         with self._reading(file := f"{name}.arrow", _TRUSTED_TABLE_BYTES):
             mapped = pyarrow.ipc.open_file(pyarrow.memory_map(str(self._path / file))).read_all()
             return cast(pl.DataFrame, pl.from_arrow(mapped, rechunk=False))
+
+    def write_blocks(self, name: str, table: pl.DataFrame, rows: int) -> None:
+        """Compressed, in blocks of so many rows that can be read singly."""
+        texts = table.with_columns(pl.col(pl.Categorical).cast(pl.String)).rechunk()
+        with atomic_path(self._path / f"{name}.arrow") as path:
+            texts.write_ipc(
+                path, compression="lz4", record_batch_size=rows, compat_level=pl.CompatLevel.oldest()
+            )
+
+    def blocks(self, name: str) -> Callable[[list[int]], pl.DataFrame]:
+        """Maps the file, and gives a function that reads some of its blocks."""
+        import pyarrow
+
+        with self._reading(file := f"{name}.arrow", _TRUSTED_TABLE_BYTES):
+            options = pyarrow.ipc.IpcReadOptions(use_threads=False)
+            reader = pyarrow.ipc.open_file(pyarrow.memory_map(str(self._path / file)), options=options)
+        return lambda numbers: pl.DataFrame(pyarrow.Table.from_batches(map(reader.get_batch, numbers)))
 
     def remove_mapped_table(self, name: str) -> None:
         (self._path / f"{name}.arrow").unlink()

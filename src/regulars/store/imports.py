@@ -162,6 +162,17 @@ class StoredImports:
             keep &= pl.col("ordered_at").is_between(*between)
         return self._current([_read(e, path, keep) for e in entries for path in _lines_paths(e)])
 
+    def buyer_keys(self) -> pl.Series:
+        """Every id or email that a stored order is under."""
+        keys = pl.Series("customer_id", dtype=pl.String)
+        for entry in self._with_lines:
+            for path in _lines_paths(entry):
+                with _reading(entry, path):
+                    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                    found = scan.select(pl.col("customer_id").unique().cast(pl.String)).collect()
+                keys.append(found.to_series())
+        return keys.drop_nulls().unique()
+
     def copies_where(self, keep: pl.Expr) -> pl.DataFrame:
         """Lines from any shard, with the number of their `import` and whether a later copy `replaced` them."""
         schema = pl.Schema({**ORDER_LINES, "import": pl.Int64()})
@@ -315,7 +326,8 @@ def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame
         if keep is not None:
             absent = set(keep.meta.root_names()) - set(scan.collect_schema())
             scan = scan.with_columns(
-                pl.lit(None, {**TABLES["superseded"], **ORDER_LINES}[name]).alias(name) for name in absent
+                pl.lit(None, {**TABLES["superseded"], **TABLES["contacts"], **ORDER_LINES}[name]).alias(name)
+                for name in absent
             )
             scan = scan.filter(keep)
         return scan.collect(engine="streaming")

@@ -19,6 +19,21 @@ def write_run(files: Files, name: str, piece: int, table: pl.DataFrame) -> list[
     return table["customer_id"].gather(rows).to_list()
 
 
+def look_up(table: pl.DataFrame, keys: pl.Series) -> pl.Series:
+    """In a table of two columns that is sorted by the first, the second's value for each key, or null."""
+    sorted_keys, values = table
+    if table.is_empty() or keys.is_empty():
+        return values.clear(len(keys))
+    at = sorted_keys.search_sorted(keys).clip(upper_bound=table.height - 1)
+    return values.gather(at).set(sorted_keys.gather(at).ne_missing(keys), None)
+
+
+def look_up_one(table: pl.DataFrame, key: str) -> str | None:
+    sorted_keys, values = table
+    at = bisect_left(sorted_keys, key)
+    return values[at] if at < table.height and sorted_keys[at] == key else None
+
+
 @dataclass(frozen=True)
 class SortedRuns:
     """There are as many ranges of ids as there are pieces."""

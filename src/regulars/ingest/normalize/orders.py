@@ -209,7 +209,7 @@ def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def contacts(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each customer's latest name, email and answer on marketing. The phone is not stored."""
+    """Each customer's latest name, email, phone and answer on marketing."""
     details = [name for name in _CONTACT_DETAILS if name in rows]
     if not details:
         return pl.DataFrame(schema=CONTACTS)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from regulars.identity.ids import PLAIN_ID, clean_id
 from regulars.ingest.parsers.numbers import BLANKS
 from regulars.ingest.readers.table import Column, ColumnLocation
 from regulars.reference.countries import find_country
@@ -15,8 +16,6 @@ GUESTS = [
     *("guest", "guest user", "guest customer", "guest checkout", "(guest)", "anonymous", "unknown"),
     *("not logged in", "walk-in", "walk-in customer", "no customer", "gast", "invité", "invitado", "游客"),
 ]
-# Nothing about such an id needs mending, and none is a word for a blank.
-_PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
 _PLAIN_EMAIL = "^[a-z0-9][a-z0-9._+-]*@[a-z0-9.-]+$"
 _PLAIN_WORDS = "^[!-~]+(?: [!-~]+)*$"
 _WORDS_FOR_NULL = ["NULL", "\\N", "nan", "NaN"]
@@ -34,29 +33,10 @@ _EVERYWHERE = folded_list("all, any, world, worldwide, everywhere, *")
 _EU = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
 
 
-def clean_id(text: pl.Expr) -> pl.Expr:
-    """Undo what spreadsheets do to ids: `="007"`, `'007` and `17850.0`. Emails ignore case."""
-    text = text.str.replace(r'^(?:="(.*)"|\'(\+?[0-9]+)|([0-9]+)(?:\.0+|,00?))$', "$1$2$3")
-    return pl.when(text.str.contains(r"^[^@\s]+@[^@\s]+\.")).then(text.str.to_lowercase()).otherwise(text)
-
-
-def id_spellings(typed: str) -> tuple[str, ...]:
-    """What an id that a user typed may have been stored as, likeliest first."""
-    text = typed.strip()
-    return (text, text.lower()) if "@" in text else (text, text.removesuffix(".0"))
-
-
-def stored_id(typed: str) -> str:
-    """What an import would make of an id."""
-    if re.fullmatch(_PLAIN_ID, typed):
-        return typed
-    return str(pl.select(clean_id(pl.lit(typed.strip()).str.normalize("NFC"))).item())
-
-
 def read_ids(column: Column, *, of_people: bool = False) -> tuple[pl.Series, pl.DataFrame | None]:
     """The ids, and examples of the long numbers among them, for `refuse_rounded_ids`."""
     text = pl.col("v")
-    is_plain = text.str.contains(_PLAIN_ID) & (text.str.len_bytes() < 17)
+    is_plain = text.str.contains(PLAIN_ID) & (text.str.len_bytes() < 17)
     if "@" in str(column.values.first(ignore_nulls=True)):
         is_plain = text.str.contains(_PLAIN_EMAIL)
     if column.derive(is_plain).all():

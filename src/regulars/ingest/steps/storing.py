@@ -18,6 +18,7 @@ from regulars.ingest.steps.shuffle import Block, Shuffle, receive, sorted_by
 from regulars.ingest.summary.account import Account
 from regulars.ingest.summary.gaps import find_gaps, within_a_file
 from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES
+from regulars.store.database.blocklist import phone_hashes
 from regulars.store.folder import Draft
 from regulars.store.imports import LINES, list_lines, list_parts, write_import, write_part
 
@@ -26,7 +27,10 @@ _UNSHARDED = ("copies", "superseded")
 _REREAD = ("products", "events", "ratings", "returns")
 
 
-def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shuffle: Shuffle) -> Account:
+def store(
+    draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shuffle: Shuffle, secret: bytes
+) -> Account:
+    """Phones are stored as hashes under the `secret`."""
     write_import(draft, None, applied.side_tables, shop.settings.lines_per_shard)
     tables = {
         LINES: [lines.block for lines in changes.lines],
@@ -35,7 +39,7 @@ def store(draft: Draft, applied: Applied, changes: Changes, shop: ShopState, shu
         **changes.tables,
     }
     tables = {name: blocks for name, blocks in tables.items() if blocks}
-    list(shuffle.in_pairs(partial(_write, draft.path, tables, shuffle), shuffle.shards, "Storing"))
+    list(shuffle.in_pairs(partial(_write, draft.path, tables, shuffle, secret), shuffle.shards, "Storing"))
     list_parts(draft, {name: shuffle.shards for name in tables if name != LINES})
     if changes.lines:
         count = sum(lines.count for lines in changes.lines)
@@ -64,7 +68,7 @@ def _choices(plan: Plan, changes: Changes) -> dict[str, object]:
     }
 
 
-def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, shard: int) -> None:
+def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, secret: bytes, shard: int) -> None:
     for name, blocks in tables.items():
         rows = receive(blocks[shard :: shuffle.shards], 0) if name in _UNSHARDED else receive(blocks, shard)
         if rows is None:
@@ -75,6 +79,8 @@ def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, shard
             rows = pl.concat([rows.filter(is_listed), stated], how="diagonal")
         elif name in (LINES, "set_aside"):
             rows = sorted_by(rows, POSITION).drop(POSITION)
+        if "phone" in rows:
+            rows = rows.with_columns(phone_hash=phone_hashes(rows["phone"], secret))
         write_part(folder, name, shard, rows)
 
 

@@ -6,8 +6,12 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import polars as pl
+
 from regulars.store.checksums import insert_checked, verify_rows
 from regulars.store.database.manifest import Manifest
+
+_PHONE_DIGITS = 7
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,31 @@ def is_blocked(database: sqlite3.Connection, texts: Iterable[str]) -> bool:
     return any(database.execute(query, (_digest(secret, text),)).fetchone() for text in texts)
 
 
-def block(database: sqlite3.Connection, texts: Iterable[str]) -> None:
+def block(database: sqlite3.Connection, texts: Iterable[str], phone_hashes: Iterable[str] = ()) -> None:
+    secret = _made_secret(database)
+    digests = [*(_digest(secret, text) for text in texts), *map(bytes.fromhex, phone_hashes)]
+    insert_checked(database, "forgotten", [(digest,) for digest in digests], "OR IGNORE")
+
+
+def hashing_secret(manifest: Manifest) -> bytes:
+    with manifest.transaction() as database:
+        verify_rows(database, "secrets")
+        return _made_secret(database)
+
+
+def phone_hashes(phones: pl.Series, secret: bytes) -> pl.Series:
+    """What the blocklist would hold for each phone, in hex. A filler such as "0" or "n/a" is no phone."""
+    texts = phones.cast(pl.String)
+    distinct = texts.filter(texts.str.count_matches("[0-9]") >= _PHONE_DIGITS).unique()
+    hashes = [_digest(secret, phone).hex() for phone in distinct]
+    return texts.replace_strict(
+        distinct, pl.Series(hashes, dtype=pl.String), default=None, return_dtype=pl.String
+    )
+
+
+def _made_secret(database: sqlite3.Connection) -> bytes:
     insert_checked(database, "secrets", [("forgotten", secrets.token_bytes(32))], "OR IGNORE")
-    secret = _secret(database)
-    insert_checked(database, "forgotten", [(_digest(secret, text),) for text in texts], "OR IGNORE")
+    return _secret(database)
 
 
 def _secret(database: sqlite3.Connection) -> bytes:

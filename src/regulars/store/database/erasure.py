@@ -27,6 +27,7 @@ def erase(
     rows: Mapping[str, pl.Expr],
     mentions: Mentions,
     blocked: Collection[str],
+    phone_hashes: Collection[str],
     posted_copies: Collection[int],
 ) -> None:
     """`rows` picks what goes from each table. The old files go when the caller's turn to write ends."""
@@ -53,7 +54,7 @@ def erase(
         erase_postings(database, mentions.keys, posted_copies, order_keys)
         _blank_definitions(database, mentions)
         erase_from_jobs(database, mentions)
-        block(database, blocked)
+        block(database, blocked, phone_hashes)
         database.execute("INSERT INTO unswept VALUES (?)", (json.dumps(asdict(mentions)),))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from hashlib import blake2b
@@ -93,6 +93,15 @@ class Experiments:
                     if not is_blocked(database, [customer])
                 ]
                 insert_checked(database, "exposures", exposures, "OR IGNORE")
+
+    def first_arm(self, experiment_name: str, ids: Collection[str]) -> str | None:
+        """The arm of the earliest exposure under any of these ids."""
+        query = """
+            SELECT arm FROM exposures WHERE experiment = ? AND customer_id IN (SELECT value FROM json_each(?))
+            ORDER BY at LIMIT 1"""
+        with self._manifest.transaction() as database:
+            found = database.execute(query, (experiment_name, json.dumps(list(ids)))).fetchone()
+        return str(found[0]) if found else None
 
     def exposures(self, experiment_name: str) -> pl.DataFrame:
         self._manifest.verify("exposures")

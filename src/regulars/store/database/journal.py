@@ -58,6 +58,8 @@ class Posting(NamedTuple):
 
 
 Row = tuple[int, str, str | None, str, float, str]
+# Given a new posting, the time and body that are held under its key, and the time now: what is to be held.
+Revise = Callable[[Posting, tuple[datetime, dict[str, Any]] | None, datetime], Posting]
 
 
 class Journal:
@@ -69,6 +71,7 @@ class Journal:
         postings: Iterable[Posting],
         now: datetime,
         check: Callable[[sqlite3.Connection], None] | None = None,
+        revise: Revise | None = None,
     ) -> dict[str, int]:
         """All or nothing. Counts those `added`, `replaced`, `unchanged` and `dropped` as a forgotten customer's.
 
@@ -86,9 +89,14 @@ class Journal:
                 held = database.execute(
                     "SELECT at, body FROM postings WHERE kind = ? AND key = ?", (kind, key)
                 ).fetchone() or folded.held(kind, key)
+                held_at = datetime.fromisoformat(held[0]) if held and kind == ORDER else None
                 if kind == ORDER and customer:
-                    held_at = datetime.fromisoformat(held[0]) if held else None
                     record_answer(database, key, customer, details, ordered_at=at, held_at=held_at, now=now)
+                if revise:
+                    before = (held_at, json.loads(held[1].partition("\n")[0])) if held and held_at else None
+                    _, _, customer, at, details = revise(
+                        Posting(kind, key, customer, at, details), before, now
+                    )
                 moment = held[0] if held and at is None else (at or now).isoformat(timespec="microseconds")
                 body = with_checksum(json.dumps(details), kind, customer, moment)
                 # Stock is always written, since a catalogue may have said otherwise in between.
@@ -115,10 +123,10 @@ class Journal:
                 rows += _as_rows(_block_table(database, block).filter(pl.col("number") > after))
         return sorted(rows, key=lambda row: row[0])
 
-    def table(self, kinds: Collection[str]) -> pl.DataFrame:
+    def table(self, kinds: Collection[str], after: int = 0) -> pl.DataFrame:
         with self._manifest.transaction() as database:
             database.execute("BEGIN")
-            return read_postings(database, kinds)
+            return read_postings(database, kinds, after)
 
     def events(self, kinds: Collection[str]) -> pl.DataFrame:
         """`customer_id, product_id, event, occurred_at`, also of expired clicks that an experiment counts."""
@@ -174,10 +182,13 @@ class _FoldedKeys:
             remove_rows(self._database, block, _is_among("key", keys))
 
 
-def read_postings(database: sqlite3.Connection, kinds: Collection[str]) -> pl.DataFrame:
+def read_postings(database: sqlite3.Connection, kinds: Collection[str], after: int = 0) -> pl.DataFrame:
     """`Journal.table`, within a transaction."""
-    plain = pl.DataFrame(_plain_rows(database, kinds, 0), schema=_COLUMNS, orient="row")
-    folded = [_block_table(database, block) for block in _blocks_of(database, kinds, 0)]
+    plain = pl.DataFrame(_plain_rows(database, kinds, after), schema=_COLUMNS, orient="row")
+    folded = [
+        _block_table(database, block).filter(pl.col("number") > after)
+        for block in _blocks_of(database, kinds, after)
+    ]
     return pl.concat([*folded, plain.with_columns(pl.col("at").str.strptime(TIME, ISO_TIME))]).sort("number")
 
 

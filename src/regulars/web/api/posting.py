@@ -56,7 +56,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 
     @router.post("/v1/orders", **posting)
     def post_orders(body: Orders) -> JsonResponse:
-        """Orders change their customers' lists at once. The same `order_id` again replaces its order."""
+        """Orders change their customers' lists at once. Of an order's copies, the one known latest counts."""
         return write(state.shop.post_orders, body.orders)
 
     @router.post("/v1/events", **posting)

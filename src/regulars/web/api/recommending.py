@@ -63,6 +63,7 @@ async def _reply(state: ServerState, scope: Scope) -> JsonResponse:
         options = query.options(explain=key.kind != PUBLIC)  # reasons give away how much the shop sells
         cart = [query.product] if query.product else query.basket
         method = "similar" if query.similar else query.method
-        return JsonResponse(await state.storefront.recommend(options, query.customer, cart, method))
+        answer = state.storefront.recommend(options, query.customer, cart, method, signed=key.kind == PUBLIC)
+        return JsonResponse(await answer)
     except (HTTPException, RegularsError, ValidationError) as error:
         return error_response(error)

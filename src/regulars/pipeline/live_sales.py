@@ -1,0 +1,113 @@
+"""Some customers' sales as the next build will have them, worked out by the same steps as in a build."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import polars as pl
+
+from regulars.history.cross_shard import under_customers, with_buyers
+from regulars.history.history import History
+from regulars.history.records import excluded_ids, exclusion_pattern
+from regulars.identity.exported_lines import ExportedLines
+from regulars.identity.ids import product_spellings
+from regulars.identity.posted_orders import PostedOrders
+from regulars.identity.postings import numbers_of
+from regulars.ingest.posted import posted_contacts, posted_lines
+from regulars.schema import ORDER_LINES, TEXT
+from regulars.store.imports import StoredImports, at_current_rates
+from regulars.store.settings import Settings
+
+_CUSTOMER = pl.col("customer_id")
+
+
+class LiveSales:
+    def __init__(
+        self,
+        posted: PostedOrders,
+        exported: ExportedLines,
+        history: History,
+        stored: StoredImports,
+        settings: Settings,
+    ) -> None:
+        self._posted, self._exported, self._stored, self._settings = posted, exported, stored, settings
+        self._codes = history.products.codes
+        self._listed_returns = stored.table("returns")
+        self._contacts_to_exclude = _contacts_to_exclude(stored, settings)
+
+    def changed_keys(self, changes: list[tuple[list[str], set[str]]]) -> set[str]:
+        """The keys whose orders are changed by some of the `PostedOrders.changes`."""
+        posted, exported = self._related((), {number for numbers, _ in changes for number in numbers})
+        keys = {*posted["key"].drop_nulls(), *exported["customer_id"].unique().drop_nulls()}
+        return keys.union(*(moved for _, moved in changes))
+
+    def sales(self, ids: Collection[str], *, linked: bool = True) -> pl.DataFrame:
+        """`Shard.sales` of these customers. Unless `linked`, the ids are own keys, each with only its own orders."""
+        from regulars.history.netting import net  # loads Numba
+
+        customers = self._posted.customers
+        keys_of = customers.keys_of if linked else customers.keys_under
+        keys = [key for id in set(ids) - self.excluded(ids) for key in keys_of(id)]
+        posted, exported = self._related(keys, ())
+        lines = exported.select(ORDER_LINES.names())
+        if posted.height:
+            new, superseded = posted_lines(posted, exported, customers, self._stored.imports, self._settings)
+            if superseded.height:
+                lines = lines.join(superseded, on=["order_key", "credit"], how="anti", maintain_order="left")
+            lines = pl.concat([lines, self._spelt_as_built(new)])
+        lines = lines.filter(~pl.col("void"))
+        if lines["customer_id"].has_nulls():
+            lines = with_buyers(lines, lines)
+        merge = {key: own for key in keys if (own := customers.own_key(key)) != key}
+        links = {key: customers.links[key] for key in keys if linked and key in customers.links}
+        lines = under_customers(lines.filter(_CUSTOMER.is_in(keys)), merge, links)
+        returns = self._listed_returns
+        if returns.height:
+            returns = returns.filter(pl.col("order_id").is_in(lines["order_id"].implode()))
+        lines = at_current_rates(lines, self._settings, self._stored.imports)
+        return net(lines, self._codes, returns)["sales"]
+
+    def _related(self, keys: Collection[str], numbers: Collection[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The posted orders and exported lines under these keys or numbers, and all that share a number with those."""
+        numbers = set(numbers)
+        while True:
+            posted, exported = self._posted.find(keys, numbers), self._exported.find(keys, numbers)
+            found = {*posted["number"], *(numbers_of(exported) if exported.height else ())}
+            if found <= numbers:
+                return posted, exported
+            numbers |= found
+
+    def _spelt_as_built(self, lines: pl.DataFrame) -> pl.DataFrame:
+        unknown = set(lines["product_id"].unique().drop_nulls()) - self._known_codes
+        spellings = {
+            code: next((known for known in product_spellings(code) if known in self._known_codes), code)
+            for code in unknown
+        }
+        respelled = pl.col("product_id").cast(pl.String).replace(spellings).cast(TEXT)
+        return lines.with_columns(respelled) if unknown else lines
+
+    def excluded(self, ids: Collection[str]) -> set[str]:
+        """Those of these ids whose customer the settings leave out, by id or by latest email."""
+        entries, customers = self._settings.customers.exclude, self._posted.customers
+        if not entries:
+            return set()
+        whole = {id: customers.of_key(id) for id in ids}
+        posted = self._posted.find([key for id in whole.values() for key in customers.keys_of(id)], ())
+        contacts = pl.concat([self._contacts_to_exclude, posted_contacts(posted, customers)], how="diagonal")
+        people = contacts.with_columns(customers.of_keys(contacts["customer_id"])).sort("stated_at")
+        people = people.group_by("customer_id").agg(pl.col("email").last(ignore_nulls=True))
+        left_out = set(excluded_ids(pl.Series(list(whole.values()), dtype=pl.String), people, entries))
+        return {id for id, customer in whole.items() if customer in left_out}
+
+    @cached_property
+    def _known_codes(self) -> set[str]:
+        return set(self._codes["product_id"])
+
+
+def _contacts_to_exclude(stored: StoredImports, settings: Settings) -> pl.DataFrame:
+    """All contacts of those who ever had an email that the settings exclude."""
+    if not settings.customers.exclude:
+        return StoredImports([]).table("contacts")
+    matching = stored.table(
+        "contacts", pl.col("email").str.contains(exclusion_pattern(settings.customers.exclude))
+    )
+    return stored.table("contacts", _CUSTOMER.is_in(matching["customer_id"].implode()))
