@@ -12,7 +12,7 @@ from importing import batches, imported
 
 from regulars import RegularsError, Shop
 
-HEADER = "Order,Date,Email,Product,Qty,Price,Status\n"
+HEADER = "Order,Date,Email,Product,Qty,Price,Status,{}\n"
 SEEDS = 25
 PRICES = {f"P{n}": 3 + 7 * n for n in range(12)}
 
@@ -31,7 +31,8 @@ class Version:
     def rows(self):
         start = f"{self.number},{self.placed},{self.email}"
         return [
-            f"{start},{product},{units},{PRICES[product]},{self.status}\n" for product, units in self.lines
+            f"{start},{product},{units},{PRICES[product]},{self.status},{self.since}\n"
+            for product, units in self.lines
         ]
 
 
@@ -101,11 +102,11 @@ def files_of(chance, orders):
     return files, export_at(orders, len(orders) - 1)
 
 
-def deliver(shop, files):
+def deliver(shop, files, time_of_change="Remark"):
     """Whether all went in without a question."""
     try:
         for rows in files:
-            imported(shop, HEADER + "".join(rows))
+            imported(shop, HEADER.format(time_of_change) + "".join(rows))
     except RegularsError as error:
         assert error.kind == "question"
         return False

@@ -395,3 +395,9 @@ def test_a_mistyped_year_does_not_make_an_export_the_later_one(shop):
     imported(shop, period(*range(1, 26)) + "99,2025-01-20 10:00,C1,Mug,1,10\n")
     account = imported(shop, period(*range(1, 29)).replace("C7,Mug,1", "C7,Mug,2"))
     assert changes(account) == (3, 1, 24)
+
+
+def test_a_cut_order_is_joined_although_its_file_overlaps_a_third(shop):
+    for rows in (CUT[3:], CUT[:1], CUT[:3]):
+        imported(shop, HEADER + "".join(rows))
+    assert sum(lines(shop, "amount")) == 131

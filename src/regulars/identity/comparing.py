@@ -58,6 +58,7 @@ def compare(
     lines: pl.DataFrame, orders: pl.DataFrame, old: pl.DataFrame, stored: pl.DataFrame
 ) -> pl.DataFrame:
     """A row for each new order that has a stored copy. That copy's columns begin with `stored_`."""
+    exports = pl.col("exports").explode(empty_as_null=False).drop_nulls().unique()
     flags = pl.any(
         "cancelled", "starts", "ends", "joined", "has_order_money", "own", "partly_own", "same_layout"
     )
@@ -66,7 +67,9 @@ def compare(
         .unique()
         .join(stored, left_on="stored_order_key", right_on="order_key")
     )
-    before = summed(old).join(facts.group_by("order_key").agg(pl.max("known_at"), flags), on="order_key")
+    before = summed(old).join(
+        facts.group_by("order_key").agg(pl.max("known_at"), flags, exports), on="order_key"
+    )
     before = before.select("order_key", pl.exclude("order_key").name.prefix("stored_"))
     repeats = lines.join(before, on="order_key", how="semi")
     compared = summed(repeats).join(orders, on="order_key").join(before, on="order_key")
@@ -114,6 +117,8 @@ def count_evidence(compared: pl.DataFrame, lines: pl.DataFrame) -> Counter[str]:
         disjoint=_DISJOINT.sum(),
         continued=(_DISJOINT & (pl.col("gross") != pl.col("stored_gross"))).sum(),
     ).row(0, named=True)
+    whole = compared.remove(_DISJOINT)["stored_exports"].explode(empty_as_null=False)
+    counts |= {f"shared with {export}": count for export, count in whole.value_counts().rows()}
     units = lines.filter(quantity=1).select("order_key", "product_id", "amount")
     return Counter(
         counts | {"repeated_units": int(units.is_duplicated().sum()) if compared.height < 2 else 0}
@@ -198,6 +203,7 @@ def _judge_edge(row: dict[str, Any], lines: pl.DataFrame, old: pl.DataFrame, evi
         )
         for side, prefix in ((lines, ""), (old, "stored_"))
     )
-    others = evidence["shared"] - evidence["disjoint"] - (not new.products.isdisjoint(stored.products))
+    shared = max((evidence[f"shared with {export}"] for export in row["stored_exports"]), default=0)
+    others = shared - (not new.products.isdisjoint(stored.products))
     later, earlier = (new, stored) if row["wins"] else (stored, new)
     return judge(later, earlier, files_overlap=others > 0, has_a_row_per_unit=evidence["repeated_units"] > 0)
