@@ -173,7 +173,7 @@ def test_a_flood_of_anonymous_events_pushes_out_only_older_ones(shop):
     numbers = table.filter(pl.col("customer_id").is_null())["number"].to_list()
     assert len(numbers) > 1_000
     assert numbers == list(range(numbers[0], 30 * 260 + 2))
-    assert ("view", "ann") in held(shop)
+    assert [row[2] for row in Journal(manifest).rows(EVENT_KINDS, needs_anonymous=False)] == ["ann"]
 
 
 def test_pruning_leaves_a_readout_as_it_was(shop, let_pass):

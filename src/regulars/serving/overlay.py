@@ -59,7 +59,7 @@ class LiveOverlay:
             self._note_changes()
             stock = {}
             for number, kind, key, at, _, body in journal.rows(
-                (STOCK, *TRAINING_EVENTS), after=self._position
+                (STOCK, *TRAINING_EVENTS), after=self._position, needs_anonymous=False
             ):
                 details = json.loads(body)
                 if (product := self._id_map.merchandise(details["product_id"])) is not None:

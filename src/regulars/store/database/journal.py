@@ -114,13 +114,17 @@ class Journal:
                 check(database)
         return dict(counts)
 
-    def rows(self, kinds: Collection[str], after: int = 0) -> list[Row]:
-        """`number, kind, customer_id, at, received, body`, in the order in which they came."""
+    def rows(self, kinds: Collection[str], after: int = 0, *, needs_anonymous: bool = True) -> list[Row]:
+        """`number, kind, customer_id, at, received, body`, in the order in which they came.
+
+        Without `needs_anonymous`, compacted impressions and visitors' events are not read.
+        """
         with self._manifest.transaction() as database:
             database.execute("BEGIN")
             rows = _plain_rows(database, kinds, after)
             for block in _blocks_of(database, kinds, after):
-                rows += _as_rows(_block_table(database, block).filter(pl.col("number") > after))
+                if needs_anonymous or block.group.tier != Tier.ANONYMOUS:
+                    rows += _as_rows(_block_table(database, block).filter(pl.col("number") > after))
         return sorted(rows, key=lambda row: row[0])
 
     def table(self, kinds: Collection[str], after: int = 0) -> pl.DataFrame:
