@@ -60,7 +60,8 @@ TABLES = {
             "category": pl.String(),
             "brand": pl.String(),
             "price": pl.Int64(),
-            "currency": pl.String(),  # of the price; null is the shop's at the time of the import
+            "cost": pl.Int64(),  # of one unit, to the shop
+            "currency": pl.String(),  # of the price and the cost; null is the shop's at the time of the import
             "available": pl.Boolean(),
             "ships_to": pl.String(),
             "not_ships_to": pl.String(),

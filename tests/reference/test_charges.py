@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
-from importing import CLEAN, counts, imported
+from importing import CLEAN, HEADER, counts, imported
+from support import revenue
 
 from regulars import Shop
 from regulars.reference.charges import charge_kinds
@@ -35,10 +36,48 @@ def test_a_name_is_about_its_last_noun(kind, has_codes):
     assert dict(zip(names, found, strict=True)) == dict.fromkeys(names, kind)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("Post", "shipping"), ("Porto", "shipping"), ("Tip", "fee")])
+@pytest.mark.parametrize(("name", "kind"), [("Post", "shipping"), ("Tip", "fee")])
 def test_a_word_that_also_names_goods_is_merchandise_under_a_stock_code(name, kind):
     products = pl.DataFrame({"product_id": ["SKU-104", name, "X", f"{name.upper()}-1"], "product_name": name})
     assert charge_kinds(products, ProductSettings()).to_list() == [None, kind, kind, kind]
+
+
+def test_porto_under_a_code():
+    products = pl.DataFrame({"product_id": ["SKU-104", "X", "PORTO-1"], "product_name": "Porto"})
+    assert charge_kinds(products, ProductSettings()).to_list() == [None, "shipping", "shipping"]
+
+
+def baskets(*names, first=0):
+    """An order for each text, with a line of 10 for each of its names."""
+    orders = enumerate(names, first)
+    return HEADER + "".join(f"{n},2024-01-05,C{n},{name},1,10\n" for n, o in orders for name in o.split("|"))
+
+
+@pytest.mark.parametrize(
+    ("orders", "charges"),
+    [
+        (["Porto", "Portrait Commission", "Membership Fee"], {}),
+        (["Porto|Portrait Commission|Membership Fee|Mug"], {}),
+        (["Porto - Tawny|Rioja", "Adoption Fee", "Logo design fee|Mug"], {}),
+        (["Rioja|Porto", "Rioja|Porto", "Rioja|Porto", "Porto"], {}),
+        (["Rioja|Porto"] * 3 + ["Rioja"] * 20, {}),
+        (["Tasse|Porto"] * 3 + ["Tasse"] * 5, {"Porto": 3}),
+        (
+            ["Tasse|Porto (DHL)", "Mug|Twint fee", "PayPal fee"],
+            {"Porto (DHL)": 1, "Twint fee": 1, "PayPal fee": 1},
+        ),
+    ],
+)
+def test_without_a_code_the_orders_show_whether_a_doubtful_name_is_a_charge(shop, orders, charges):
+    account = imported(shop, baskets(*orders))
+    assert {charge.product_id: charge.rows for charge in account.charges} == charges
+    assert revenue(shop) == 10 * (len("|".join(orders).split("|")) - sum(charges.values()))
+
+
+def test_postage_stays_a_charge_in_a_small_file(shop):
+    imported(shop, baskets(*["Tasse|Porto"] * 3))
+    assert counts(imported(shop, baskets("Teller|Porto", first=3), "next.csv")) == {"sale": 1, "shipping": 1}
+    assert revenue(shop) == 40
 
 
 def test_charges_are_shown_and_the_settings_overrule_them(shop, tmp_path):

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -45,9 +46,21 @@ def _tune_process() -> None:
     atexit.register(gc.freeze)
 
 
+def _restart_in_utf8() -> None:
+    """Under an ASCII locale, Python cannot decode other letters in an argument or in the working folder."""
+    if sys.getfilesystemencoding() == "ascii" and not "".join([*sys.argv, os.getcwd()]).isascii():  # noqa: PTH109
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, {**os.environ, "PYTHONUTF8": "1"})
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
+        _restart_in_utf8()
         _tune_process()
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a locale may lack some letters; stderr escapes them already
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
     try:

@@ -8,7 +8,7 @@ import polars as pl
 
 from regulars.history.history import History, Shard
 from regulars.reference.words import words
-from regulars.schema import from_money
+from regulars.schema import from_money, scale_money
 from regulars.threads import in_threads
 
 BASIC, DOMAIN, SOCIAL, POWER, FORECAST = "basic", "domain", "social", "purchasing power", "forecast"
@@ -51,6 +51,7 @@ def trait_builder(history: History) -> Callable[[Shard], pl.DataFrame]:
     products = history.products.table.select(
         pl.int_range(pl.len(), dtype=pl.Int32).alias("product"),
         pl.col("category", "brand").cast(pl.Categorical),
+        listed_cost="cost",
         name=pl.coalesce("product_name", "product_id").cast(pl.Categorical),
         # Within the category where there is one: a dear mug is premium, and a cheap tent is not.
         price_rank=((pl.col("price").rank() - 0.5) / pl.col("price").count()).over("category"),
@@ -78,7 +79,8 @@ def drop_empty_traits(traits: pl.DataFrame) -> pl.DataFrame:
 
 def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFrame:
     purchases = shard.purchases.drop_nulls("customer_id").join(products, on="product", how="left")
-    traits = _purchasing_power(purchases, history)
+    listed_cost = scale_money(pl.col("listed_cost"), pl.col("net_quantity"))
+    traits = _purchasing_power(purchases.with_columns(pl.col("net_cost").fill_null(listed_cost)), history)
     returns = shard.sales.group_by("customer_id").agg(
         return_rate=(1 - _NET.sum() / pl.sum("amount")).clip(0, 1).fill_nan(None)
     )

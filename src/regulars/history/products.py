@@ -1,13 +1,13 @@
 """The shop's products, from its order lines and its catalogue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
 import polars as pl
 
 from regulars.history.records import Records
-from regulars.reference.charges import charge_kinds, usual_names
+from regulars.reference.charges import OrderCounts, charge_kinds, count_orders, usual_names
 from regulars.reference.exchange_rates import gross_money, require_within_limit
 from regulars.schema import TABLES, TEXT, conform
 from regulars.store.imports import POSTED
@@ -42,7 +42,15 @@ def find_products(records: Records, lines_of: Callable[[int], pl.DataFrame]) -> 
     spellings = _spellings(counts, _latest(listed))
     counts, listed = (_respelled(table, spellings) for table in (counts, listed))
     products = _described(counts).update(_latest(listed), on="product_id", how="full").sort("product_id")
-    products = products.with_columns(charge=charge_kinds(products, records.settings.products))
+
+    def counted(ids: list[str]) -> Iterator[OrderCounts]:
+        return records.engine.map(
+            lambda shard: count_orders(lines_of(shard).remove("credit"), ids),
+            records.shards,
+            "Finding charges",
+        )
+
+    products = products.with_columns(charge=charge_kinds(products, records.settings.products, counted))
     merchandise = products.filter(pl.col("charge").is_null()).with_row_index("product")
     sold = counts.filter(pl.col("lines") > 0)["product_id"].implode()
     codes = (

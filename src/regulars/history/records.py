@@ -62,32 +62,32 @@ class Records:
         return {name: self._without_excluded(table, tables["people"]) for name, table in tables.items()}
 
     def listed_products(self) -> pl.DataFrame:
-        """The catalogues' rows. A price in another currency, or in a former one, is converted as of its import."""
-        listed, imports = self.stored.table("products"), self.stored.imports
-        standing = pl.col("import") == pl.col("import").filter(pl.col("price").is_not_null()).max().over(
-            "product_id"
-        )
-        listed = listed.with_columns(
-            price=pl.when(standing).then("price"), currency=pl.when(standing).then("currency")
-        )
-        priced = set(listed.drop_nulls("price")["import"])
-        entries = [entry for entry in imports if entry.number in priced]
+        """The catalogues' rows. Money in another currency, or in a former one, is converted as of its import."""
+        listed = self.stored.table("products")
+        converted = (self._standing_money(listed, name) for name in ("price", "cost"))
+        return listed.with_columns(converted).drop("currency")
+
+    def _standing_money(self, listed: pl.DataFrame, name: str) -> pl.Series:
+        """The catalogues' column in the shop's currency, and null where a later import states it anew."""
+        imports, number = self.stored.imports, pl.col("import")
+        standing = number == number.filter(pl.col(name).is_not_null()).max().over("product_id")
+        listed = listed.select(number, pl.when(standing).then(pl.col(name, "currency")).name.keep())
+        stating = set(listed.drop_nulls(name)["import"])
+        entries = [entry for entry in imports if entry.number in stating]
         if not self.currency or not entries:
-            return listed.drop("currency")
+            return listed[name]
         currencies = {entry.number: entry.details["currency"] or first_currency(imports) for entry in entries}
         times = {entry.number: datetime.fromisoformat(entry.created_at) for entry in entries}
-        prices = listed.select(
-            amount="price",
+        money = listed.select(
+            name,
             currency=pl.coalesce(
-                "currency", pl.col("import").replace_strict(currencies, default=None, return_dtype=pl.String)
+                "currency", number.replace_strict(currencies, default=None, return_dtype=pl.String)
             ),
-            ordered_at=pl.col("import").replace_strict(times, default=None, return_dtype=TIME),
+            ordered_at=number.replace_strict(times, default=None, return_dtype=TIME),
         )
-        prices, _ = with_rates(prices, self.currency, user_rates(self.settings, imports))
-        converted = prices.select(in_shop_currency(prices, "amount")).to_series()
-        return listed.drop("currency").with_columns(
-            price=pl.when(pl.col("price").is_not_null()).then(converted)
-        )
+        money, _ = with_rates(money, self.currency, user_rates(self.settings, imports))
+        converted = pl.when(pl.col(name).is_not_null()).then(in_shop_currency(money, name))
+        return money.select(converted.alias(name)).to_series()
 
     def listed_returns(self) -> pl.DataFrame:
         returns = self.stored.table("returns")

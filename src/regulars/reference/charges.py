@@ -4,6 +4,8 @@ A name is about its last noun: "dotcom postage" is postage, and "postage stamp m
 """
 
 import re
+from collections import Counter
+from collections.abc import Callable, Container, Iterable
 from typing import Protocol
 
 import polars as pl
@@ -48,6 +50,11 @@ _AMBIGUOUS_NOUNS = _by_noun(
 _WHOLE_NAME_NOUNS = _by_noun({SHIPPING: "ship", FEE: "tip", ADJUSTMENT: "manual, credit, samples"})
 # Each of these is also the whole name of some goods, so a stock code speaks against the charge.
 _ALSO_GOODS = {"post", "porto", "ship", "tip"}
+# A fee for one of these is what the shop sells.
+_SOLD_FOR_A_FEE = re.compile(
+    r"\b(member|subscription|course|tuition|lesson|workshop|training|coaching|consult|registration|enrol|rental"
+    r"|licen[cs]e|design|mitglied|kurs|teilnahme|leih)"
+)
 # German and Chinese write a qualifier and its noun as one word.
 _COMPOUND = re.compile(
     r"(?<=\w)(gebuhr|gebuhren|zuschlag|versand|versandkosten|gutschein|运费|邮费|差价|手续费)\b"
@@ -59,6 +66,8 @@ _QUALIFIER_WORDS = """
     mail paket parcel and packing packaging p cost costs price extra additional upgrade protection order bank
     card payment transaction processing service admin paypal stripe amazon ebay etsy marketplace restocking
     return late environmental cod cash on small customs import sales entry de und of the eur usd gbp e digital
+    klarna afterpay shopify seller selling listing referral platform gateway merchant chargeback cancellation
+    convenience fuel rush minimum fulfillment fulfilment storage fba conversion
 """
 _QUALIFIERS = set(_QUALIFIER_WORDS.split())
 _NOUNS = _WHOLE_NAME_NOUNS | _AMBIGUOUS_NOUNS | _PLAIN_NOUNS
@@ -66,6 +75,12 @@ _NOUN = re.compile(rf"(?<!\S)({'|'.join(sorted(_NOUNS, key=len, reverse=True))})
 _DETAIL = re.compile(r"\s[-–/]\s|[:(\[]|\s(?:to|via|nach|code)\s|[0-9]+元", re.IGNORECASE)
 _MODEL_NUMBER = re.compile(r"\D+ [0-9.]+")
 _LONGEST_WITH_UNKNOWN_WORDS = 3
+# A charge is hardly ever bought alone or several times over. Postage is in a good part of the orders.
+_MOST_LIKE_GOODS, _FEWEST_ORDERS, _LEAST_SHARE = 0.1, 3, 0.2
+
+# Of some product ids: the orders that have each `(id, "orders")`, those that have it `(id, "like goods")`, and `ALL`.
+OrderCounts = Counter[tuple[str, str]]
+ALL = ("", "all orders")
 
 
 def charge_kind(code: str, name: str | None) -> str | None:
@@ -95,12 +110,43 @@ def charge_kind(code: str, name: str | None) -> str | None:
         return None
     if _NOUNS[last] == GIFT_CARD:
         return GIFT_CARD
+    if _NOUNS[last] == FEE and _SOLD_FOR_A_FEE.search(text):
+        return None
     unmistakable = compounds or last in ("postage", "shipping", "package protection")
     return (
         _NOUNS[last]
         if (bookkeeping or unmistakable) and len(subject) <= _LONGEST_WITH_UNKNOWN_WORDS
         else None
     )
+
+
+def _doubtful_noun(code: str, name: str | None) -> str | None:
+    """For a charge without a code, the noun of its name if goods are called so too: "Porto", "Adoption fee"."""
+    head = words(_DETAIL.split(code)[0])
+    if name not in (None, code) or not head:
+        return None
+    unknown = set(_NOUN.sub("", " ".join(words(code))).split()) - _QUALIFIERS
+    if head == ["porto"]:
+        return "porto" if unknown or words(code) == head else None
+    is_qualified = set(_NOUN.sub("", " ".join(head)).split()) <= _QUALIFIERS
+    return head[-1] if head[-1] in ("fee", "fees", "commission") and not is_qualified else None
+
+
+def count_orders(sales: pl.DataFrame, ids: list[str]) -> OrderCounts:
+    """From the `order_key, product_id, quantity` of whole orders' sales."""
+    is_alone = pl.col("product_id").n_unique().over("order_key") == 1
+    lines = sales.with_columns(like_goods=is_alone | (pl.col("quantity") > 1))
+    orders = lines.filter(pl.col("product_id").is_in(ids)).group_by("product_id", "order_key")
+    counts = OrderCounts({ALL: sales["order_key"].n_unique()})
+    for id, _, like_goods in orders.agg(pl.any("like_goods")).iter_rows():
+        counts.update({(id, "orders"): 1, (id, "like goods"): like_goods})
+    return counts
+
+
+def _is_sold_like_goods(code: str, noun: str, counts: OrderCounts) -> bool:
+    orders = counts[code, "orders"]
+    is_rare = orders < max(_FEWEST_ORDERS, _LEAST_SHARE * counts[ALL])
+    return counts[code, "like goods"] > _MOST_LIKE_GOODS * orders or (is_rare and noun not in ("fee", "fees"))
 
 
 class Overrides(Protocol):
@@ -112,14 +158,32 @@ class Overrides(Protocol):
     def charges(self) -> list[str]: ...
 
 
-def charge_kinds(products: pl.DataFrame, settings: Overrides) -> pl.Series:
-    """For each `product_id` and `product_name`, its kind of charge or null. The settings have the last word."""
+def charge_kinds(
+    products: pl.DataFrame,
+    settings: Overrides,
+    counted: Callable[[list[str]], Iterable[OrderCounts]] = lambda _: (),
+    known: Container[str] = (),
+) -> pl.Series:
+    """For each `product_id` and `product_name`, its kind of charge or null. The settings have the last word.
+
+    `counted` gives `count_orders` for parts of the orders. It is called only if a name leaves a doubt, and the
+    id is not `known` to be a charge.
+    """
     code, name = pl.col("product_id").cast(pl.String), pl.col("product_name").cast(pl.String)
     plain = pl.coalesce(name, code).str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()
     suspects = products.with_row_index().filter(
         plain.str.replace_all(r"[\W_]+", " ").str.contains_any(list(_NOUNS))
     )
-    found = {row: charge_kind(*texts) for row, *texts in suspects.select("index", code, name).iter_rows()}
+    named = suspects.select("index", code, name).rows()
+    found = {row: charge_kind(id, title) for row, id, title in named}
+    doubts = [
+        (row, id, noun)
+        for row, id, title in named
+        if found[row] and id not in known and (noun := _doubtful_noun(id, title))
+    ]
+    if doubts:
+        counts = sum(counted([id for _, id, _ in doubts]), OrderCounts())
+        found |= {row: None for row, id, noun in doubts if _is_sold_like_goods(id, noun, counts)}
     kind = pl.int_range(pl.len()).replace_strict(found, default=None, return_dtype=pl.String)
 
     def listed(entries: list[str]) -> pl.Expr:

@@ -92,6 +92,8 @@ _HEADERS = {
     "accepts_marketing": "accepts marketing, accepts email marketing, email marketing consent, "
     "marketing consent, marketing opt in, email opt in, opt in, consent, newsletter, subscribed",
     "price": "price, unit price, variant price, regular price, list price, preis, prix, precio, 价格, 单价",
+    "cost": "cost per item, unit cost, cost price, cost of goods, cost of goods sold, cogs, variant cost, "
+    "purchase price, cost, einkaufspreis, prix d'achat, coût unitaire, coste unitario, precio de coste, 成本价",
     "available": "available, is available, availability, in stock, stock status, active, verfügbar, "
     "disponible, 有货",
     "stock": "stock, stock quantity, inventory, inventory quantity, variant inventory qty, bestand, 库存",
@@ -144,6 +146,7 @@ FIELDS = {
     "products": (
         *_PRODUCT,
         "price",
+        "cost",
         "currency",
         "available",
         "stock",

@@ -1,6 +1,7 @@
 """Applies a plan to a bucket of parsed rows, which holds whole orders. That gives order lines."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -15,10 +16,9 @@ from regulars.ingest.normalize.money_decisions import count_repeated_figures
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.stats import as_strings
 from regulars.messages import Message, Option
-from regulars.reference.charges import charge_kinds, usual_names
+from regulars.reference.charges import usual_names
 from regulars.reference.statuses import CANCELLED, FAILED, REFUNDED, SOLD
 from regulars.schema import ORDER_LINES, TABLES, TEXT, conform
-from regulars.store.settings import ProductSettings
 
 _CANCELLED, _FAILED = "cancelled", "failed or never paid"
 _NOT_CHARGED = "nothing was charged (stock notes, free items)"
@@ -153,14 +153,18 @@ def product_stats(rows: pl.DataFrame) -> pl.DataFrame:
     return as_strings(groups.agg(count=paid.cast(pl.Int64)).collect(engine="streaming"))
 
 
-def decide_products(plan: Plan, stats: pl.DataFrame, settings: ProductSettings) -> Plan:
+def decide_products(
+    plan: Plan, stats: pl.DataFrame, kinds_of: Callable[[Plan, pl.DataFrame], pl.Series]
+) -> Plan:
+    """`kinds_of` gives each product's kind of charge."""
     uncoded = stats.filter(pl.col("product_id").is_null())
     codes = unambiguous(stats, "product_name", "product_id").join(uncoded, on="product_name", how="semi")
     paid = stats.cast({pl.String: TEXT})
     paid = paid.with_columns(product_id=product_key(paid, codes))
     products = usual_names(paid.group_by("product_id", "product_name").agg(lines=pl.sum("count")))
-    charges = as_strings(products.select("product_id", charge=charge_kinds(products, settings)).drop_nulls())
-    return replace(plan, has_products=products.height > 0, product_codes=codes, charges=charges)
+    plan = replace(plan, has_products=products.height > 0, product_codes=codes)
+    charges = products.select("product_id", charge=kinds_of(plan, products)).drop_nulls()
+    return replace(plan, charges=as_strings(charges))
 
 
 def _with_status(rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import polars as pl
 
+from regulars.ingest.mapping.presets.preset import SET_ASIDE
 from regulars.ingest.normalize.listed_returns import without_repeats
 from regulars.ingest.normalize.orders import with_full_names
 from regulars.ingest.parsers.formats import ParsedTable
@@ -69,14 +70,18 @@ def _requiring(table: ParsedTable, *names: str, what: str) -> ParsedTable:
 
 def _products(table: ParsedTable) -> tuple[ParsedTable, Tables]:
     table = _requiring(table, "product_id", "product_name", what="the product")
+    if SET_ASIDE in table.rows:
+        for reason in table.rows[SET_ASIDE].drop_nulls().unique():
+            table = _keeping(table, pl.col(SET_ASIDE).ne_missing(reason), reason)
     rows = table.rows
     if "stock" in rows:
         in_stock = pl.col("stock") > 0
         rows = rows.with_columns(
             available=pl.min_horizontal("available", in_stock) if "available" in rows else in_stock
         )
-    if "price" in rows:
-        rows = rows.with_columns(to_money(pl.col("price")))
+    if "available" in rows:  # of a product's several rows, the last is believed
+        rows = rows.sort(pl.col("available").fill_null(True), maintain_order=True)
+    rows = rows.with_columns(to_money(pl.col("^(price|cost)$")))
     # A blank in a column that the file has is an answer, and lifts an earlier catalogue's restriction.
     lifted = pl.col("^(not_)?ships_to$").cast(pl.String).fill_null("")
     return table, {"products": rows.with_columns(lifted)}

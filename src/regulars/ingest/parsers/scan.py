@@ -28,7 +28,7 @@ from regulars.reference.statuses import is_credit_type
 from regulars.reference.words import fold
 from regulars.threads import in_threads
 
-NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "stock", "rating")
+NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "cost", "stock", "rating")
 DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at", "updated_at")
 _PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
 ID_FIELDS = ("order_id", "other_number", "parent_order_id", "product_id", *_PERSON_FIELDS)

@@ -1,7 +1,7 @@
 """The third step: groups the files into exports, and completes each export's plan."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate, chain
@@ -14,6 +14,7 @@ from regulars.ingest.normalize.forgotten import Forgotten
 from regulars.ingest.normalize.keys import (
     fill_within_orders,
     unambiguous,
+    with_keys,
     with_numbers_from_above,
     zero_is_a_guest,
 )
@@ -23,6 +24,7 @@ from regulars.ingest.normalize.orders import (
     identify,
     missing_field_notes,
     require_order_fields,
+    with_full_names,
 )
 from regulars.ingest.normalize.split_exports import group_into_exports, shared_orders
 from regulars.ingest.parsers.formats import extremes
@@ -31,6 +33,7 @@ from regulars.ingest.stats import Stats, as_strings, merge_stats
 from regulars.ingest.steps.scanning import ScannedFile
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, receive
+from regulars.reference.charges import OrderCounts, charge_kinds, count_orders
 from regulars.store.imports import user_rates
 
 _ID = pl.col("customer_id")
@@ -92,7 +95,7 @@ def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) ->
         )
     rows = shuffle.cached(partial(_rows, [file.rows for file in files], starts, shuffle))
 
-    plan = decide_products(plan, stats["products"], shop.settings.products)
+    plan = decide_products(plan, stats["products"], partial(_charge_kinds, rows, shop, shuffle))
     plan, ids_of_emails, forgotten_ids = _decide_customers(plan, stats, rows, shop, shuffle)
     if plan.zero_is_a_guest:
         notes.append("The customer id 0 was taken to mean a guest.")
@@ -118,6 +121,25 @@ def _rows(files: list[BucketRows], starts: list[int], shuffle: Shuffle, bucket: 
     rows = pl.concat(placed, how="diagonal_relaxed")
     # Rows that are sent to one of several buckets got their numbers before, while they were next to each other.
     return with_numbers_from_above(rows) if shuffle.buckets == 1 else rows
+
+
+def _charge_kinds(
+    rows: BucketRows, shop: ShopState, shuffle: Shuffle, plan: Plan, products: pl.DataFrame
+) -> pl.Series:
+    """A small file cannot show that a name is a charge, so what earlier imports found holds."""
+
+    def in_bucket(ids: list[str], bucket: int) -> OrderCounts:
+        if (found := rows(bucket)).is_empty():
+            return OrderCounts()
+        lines = with_keys(plan, with_full_names(found), None)
+        is_sale = pl.all_horizontal(True, pl.col("^(quantity|unit_price|line_total)$").fill_null(1) > 0)
+        return count_orders(lines.filter(is_sale).with_columns(quantity=pl.coalesce("^quantity$", 1)), ids)
+
+    def counted(ids: list[str]) -> Iterator[OrderCounts]:
+        return shuffle.in_pairs(partial(in_bucket, ids), shuffle.buckets, "Finding charges")
+
+    known = {charge["product_id"] for entry in shop.imports for charge in entry.details["account"]["charges"]}
+    return charge_kinds(products, shop.settings.products, counted, known)
 
 
 def _identified(plan: Plan, rows: BucketRows, ids_of_emails: list[Block], bucket: int) -> pl.DataFrame:

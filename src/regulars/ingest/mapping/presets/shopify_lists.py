@@ -1,51 +1,62 @@
-"""Shopify's exports of products and customers."""
+"""Shopify's exports of products and customers. Those of products come under older and newer headers."""
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.preset import Preset, cell
+from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell
 from regulars.ingest.readers.table import Table
+
+_HANDLE, _SKU, _PRICE = ("Handle", "URL handle"), ("Variant SKU", "SKU"), ("Variant Price", "Price")
 
 
 def _one_row_for_each_variant(table: Table) -> Table:
     """A product's own fields are on its first row only, and some rows hold nothing but a picture."""
+    handle, sku = cell(table, *_HANDLE), cell(table, *_SKU)
 
     def of_product(*headers: str) -> pl.Expr:
-        return cell(table, *headers).first().over(cell(table, "Handle"))
+        return cell(table, *headers).first().over(handle)
 
     options = [cell(table, f"Option{number} Value").replace("Default Title", None) for number in (1, 2, 3)]
     variant = pl.concat_str(options, separator=" / ", ignore_nulls=True).replace("", None)
     # As `Lineitem name` has it, since that is the product's id where there is no SKU.
     name = pl.concat_str(of_product("Title"), variant, separator=" - ", ignore_nulls=True)
-    withdrawn = of_product("Status").str.to_lowercase().is_in(["draft", "archived"])
-    hidden = of_product("Published").str.to_lowercase() == "false"
+    hidden = of_product("Published", "Published on online store").str.to_lowercase() == "false"
+    status = of_product("Status").str.to_lowercase()
+    withdrawn = (hidden | status.is_in(["draft", "archived", "unlisted"])).fill_null(False)
+    policy = cell(table, "Variant Inventory Policy", "Continue selling when out of stock").str.to_lowercase()
     sold_out = (
-        cell(table, "Variant Inventory Tracker").is_not_null()
-        & cell(table, "Variant Inventory Policy").ne_missing("continue")
-        & (cell(table, "Variant Inventory Qty").cast(pl.Float64, strict=False) <= 0)
+        cell(table, "Variant Inventory Tracker", "Inventory tracker").is_not_null()
+        & ~policy.is_in(["continue", "true"]).fill_null(False)
+        & (cell(table, "Variant Inventory Qty", "Inventory quantity").cast(pl.Float64, strict=False) <= 0)
     )
-    picture = cell(table, "Image Src").drop_nulls().first().over(cell(table, "Handle"))
+    picture = cell(table, "Image Src", "Product image URL").drop_nulls().first().over(handle)
     cells = table.cells.with_columns(
-        pl.when(cell(table, "Variant Price").is_not_null()).then(name).alias("Title"),
+        pl.when(cell(table, *_PRICE).is_not_null()).then(name).alias("Title"),
         of_product("Vendor").alias("Vendor"),
         of_product("Type", "Product Category").alias("Type"),
-        (~(withdrawn | hidden | sold_out).fill_null(False)).alias("Status and stock"),
-        ("/products/" + cell(table, "Handle")).alias("Page of the handle"),
-        pl.coalesce(cell(table, "Variant Image"), picture).alias("Image Src"),
+        (~(withdrawn | sold_out).fill_null(False)).alias("Status and stock"),
+        ("/products/" + handle).alias("Page of the handle"),
+        pl.coalesce(cell(table, "Variant Image", "Variant image URL"), picture).alias("Image Src"),
+        withdrawn.alias(SET_ASIDE),
     )
-    return table.with_cells(cells)
+    # A duplicated product keeps its SKUs.
+    is_copy = pl.col(SET_ASIDE) & sku.is_in(sku.filter(~pl.col(SET_ASIDE)).implode())
+    reason = pl.when(is_copy).then(pl.lit("hidden copy of a listed product"))
+    return table.with_cells(cells.with_columns(reason.alias(SET_ASIDE)))
 
 
 PRESETS = [
     Preset(
         name="Shopify products",
         kind="products",
-        signature=("Handle", "Title", "Variant Price"),
+        # Other catalogues have a handle, a title and a price too.
+        signature=(_HANDLE, "Title", _PRICE, ("Variant Price", "URL handle")),
         columns={
-            "product_id": "Variant SKU",
+            "product_id": _SKU,
             "product_name": "Title",
             "category": "Type",
             "brand": "Vendor",
-            "price": "Variant Price",
+            "price": _PRICE,
+            "cost": "Cost per item",
             "available": "Status and stock",
             "url": "Page of the handle",
             "image_url": "Image Src",
