@@ -7,14 +7,16 @@ import polars as pl
 
 from regulars.ingest.mapping.fields import MONEY_FIELDS
 from regulars.ingest.mapping.plan import Plan
-from regulars.ingest.mapping.presets.preset import SET_ASIDE
+from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE
 from regulars.ingest.parsers.formats import with_discount_rate
-from regulars.reference.charges import GIFT_CARD
+from regulars.reference.charges import FEE, GIFT_CARD
 from regulars.reference.statuses import SOLD
+from regulars.reference.tax_rates import HIGHEST_RATE, is_round_rate
 from regulars.schema import MONEY_UNIT, scale_money, spread, to_money
 
 _CENT = MONEY_UNIT // 100
 _INCLUDES_TAX = re.compile(r"incl|inkl|gross|brutto|ttc|^(total|gesamt)( amount|betrag)?$", re.IGNORECASE)
+_TIP = r"(?i)\b(tip|gratuity|donation|trinkgeld|pourboire|propina)\b"
 _AMOUNT = pl.col("amount")
 _SHARED_FIGURES = {
     "discount",
@@ -142,25 +144,82 @@ def _less_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         rows = rows.with_columns(amount=_AMOUNT - pl.col("taken"), discount=discount)
     if "order_subtotal" not in rows and "order_discount" not in rows:
         return rows
-    rows = rows.with_columns(rest=_discount_of_order(rows, plan))
+    rows = _with_discount_of_order(rows, plan)
     rows = rows.with_columns(share=_spread_by_value(rows, pl.col("rest")))
     earlier = pl.col("discount") if stated else 0
-    return rows.with_columns(amount=_AMOUNT - pl.col("share"), discount=earlier + pl.col("share"))
+    rows = rows.with_columns(amount=_AMOUNT - pl.col("share"), discount=earlier + pl.col("share"))
+    return _unrounded(rows) if "order_subtotal" in rows and "line_total" not in rows else rows
 
 
-def _discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.Expr:
-    """The part of an order's discount that its lines do not show yet."""
+def _with_discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """Adds as `rest` the part of an order's discount that its lines do not show yet."""
     goods, off = _goods(rows), _of_order(rows, "order_discount").abs()
     if "order_total" in rows:
         unexplained = _of_order(rows, "order_total") - goods - _of_order(rows, "order_shipping")
-        in_the_lines = _same(unexplained, 0) | _same(unexplained, _of_order(rows, "order_tax"))
+        in_the_lines = _same(unexplained, _of_order(rows, "order_tax"))
+        if stated_tax_included(plan) is not False:
+            in_the_lines |= _same(unexplained, 0)
         off = pl.when(in_the_lines).then(0).otherwise(off)
     if "order_subtotal" not in rows:
-        return off
-    above_subtotal = (goods - _of_order(rows, "order_subtotal", blank=None)).clip(0)
+        return rows.with_columns(rest=off)
+    rows = rows.with_columns(gap=goods - _of_order(rows, "order_subtotal", blank=None))
+    if rows["charge"].count():
+        rows = rows.with_columns(gap=pl.col("gap") - _charges_outside_subtotal(rows))
+    gap = pl.col("gap")
     # A preset names a subtotal only if it is after discounts; anybody else's may be before them.
-    settled = (above_subtotal > _CENT) | (plan.preset is not None)
-    return pl.coalesce(pl.when(settled).then(above_subtotal), off)
+    settled = (gap > _rounding(rows) + _CENT) | (plan.preset is not None)
+    return rows.with_columns(
+        rest=pl.coalesce(pl.when(settled).then(gap.clip(0)), off + gap.clip(0).fill_null(0))
+    )
+
+
+def _charges_outside_subtotal(rows: pl.DataFrame) -> pl.Expr:
+    """The money of the tips, or of all charges, where the figures show that the subtotal leaves these lines out."""
+    gap, off, shipping = (
+        pl.col("gap"),
+        _of_order(rows, "order_discount").abs(),
+        _of_order(rows, "order_shipping"),
+    )
+    on_lines = pl.col("discount").sum().over("order_key") if "discount" in rows else pl.lit(0)
+    besides = _of_order(rows, "order_total", blank=None) - _of_order(rows, "order_subtotal") - shipping
+
+    def total_adds(charges: pl.Expr | int) -> pl.Expr:
+        return _same(besides, charges) | _same(besides - _of_order(rows, "order_tax"), charges)
+
+    is_discount = _same(gap, off) & total_adds(0) & ~_same(off, shipping)
+    found = []
+    for lines in (_is_tip(rows), pl.col("charge") != GIFT_CARD):
+        charges = _goods(rows, lines)
+        fits = [_same(gap - charges, left) for left in (0, off, off - on_lines, off - shipping)]
+        is_outside = pl.any_horizontal(total_adds(charges), *fits) & charges.is_between(1, gap + _CENT)
+        found.append(pl.when(is_outside & ~is_discount).then(charges))
+    return pl.coalesce(*found, 0)
+
+
+def _is_tip(rows: pl.DataFrame) -> pl.Expr:
+    name = pl.coalesce("^product_name$", "product_id")
+    fees = rows.filter(pl.col("charge") == FEE).select(name.cast(pl.String).unique()).to_series()
+    return name.is_in(fees.filter(fees.str.contains(_TIP)).to_list()).fill_null(False)
+
+
+def _rounding(rows: pl.DataFrame) -> pl.Expr:
+    """How far an order's lines may be off because their unit prices are rounded to the cent."""
+    return _rounded_units(rows).sum().over("order_key") * _CENT / 2
+
+
+def _rounded_units(rows: pl.DataFrame) -> pl.Expr:
+    return pl.col("quantity").abs().fill_null(0) * (_weight(rows) > 0) * ("line_total" not in rows)
+
+
+def _unrounded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Gives the lines what the subtotal shows that rounded unit prices have lost."""
+    lost = -pl.col("gap")
+    rows = rows.with_columns(
+        lost=pl.when(lost.is_between(1, _rounding(rows))).then(lost), units=_rounded_units(rows)
+    )
+    if not rows["lost"].count():
+        return rows
+    return rows.with_columns(amount=_AMOUNT + spread(pl.col("lost"), pl.col("units"), "order_key"))
 
 
 def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -186,7 +245,7 @@ def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         rows = _with_extra(rows)
         rows = rows.with_columns(included=_total_shows_tax_included(rows).fill_null(plan.tax_in_prices))
         shipping = pl.when(_same(pl.col("extra"), 0)).then(0).otherwise(shipping)  # it was free
-    taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD)) + shipping
+    taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD), ~_is_tip(rows)) + shipping
     merchandise = _weight(rows).sum().over("order_key")
     share = (merchandise / taxed).fill_nan(0).clip(0, 1) * pl.col("included")
     rows = rows.with_columns(on_goods=scale_money(_of_order(rows, "order_tax").abs(), share))
@@ -229,18 +288,44 @@ def _with_refunds(rows: pl.DataFrame) -> pl.DataFrame:
         rows = _fitted_to_lines(rows.with_columns(refund=refund), "refund")
     if "order_refund" not in rows:
         return rows
-    total, tax = _of_order(rows, "order_total"), _of_order(rows, "order_tax")
-    untaxed = pl.when(total > 0).then(1 - tax / total).otherwise(1)
-    rows = rows.with_columns(
-        paid_back=scale_money(_of_order(rows, "order_refund").abs(), untaxed), back=_already_back(rows)
+    rows = rows.with_columns(back=_already_back(rows))
+    back, rest = pl.col("back"), pl.col("rest")
+    if "refund" in rows:
+        rows = rows.with_columns(back=pl.max_horizontal(back, "refund"))
+    rows = _with_rest_of_refund(rows)
+    own = pl.col("refund") if "refund" in rows else pl.lit(0)
+    if "refund" in rows and "order_shipping" not in rows:  # what the lines do not name may have been shipping
+        rows = rows.with_columns(rest=rest * ~(own > 0).any().over("order_key"))
+    shared = back + _spread_by_value(rows, rest, _AMOUNT - back)
+    return rows.with_columns(refund=pl.when(rest > 0).then(shared).otherwise(own))
+
+
+def _with_rest_of_refund(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds as `rest` what an order's refund holds besides tax, shipping and the goods that are known to be `back`."""
+    named = pl.col("back").sum().over("order_key")
+    if REFUNDED_UNITS in rows:
+        named += to_money(pl.col(REFUNDED_UNITS)).fill_null(0)
+    figures = {
+        name: _of_order(rows, f"order_{name}").abs() for name in ("total", "tax", "shipping", "refund")
+    }
+    total, tax, shipping, refund, goods = map(pl.col, (*figures, "goods"))
+    untaxed = pl.when(total > tax).then(1 - tax / total).otherwise(1)
+    rest = scale_money(refund, untaxed) - goods
+    # With several rates in an order, or untaxed shipping, the average rate is not that of the refunded goods.
+    most_tax = pl.when(~is_round_rate(tax, total - tax, _CENT)).then(
+        pl.min_horizontal(tax, goods * HIGHEST_RATE)
     )
-    back = pl.col("back")
-    rows = rows.with_columns(rest=(pl.col("paid_back") - back.sum().over("order_key")).clip(0))
-    rest = pl.col("rest")
-    refund = pl.when(rest > 0).then(back + _spread_by_value(rows, rest, _AMOUNT - back)).otherwise(0)
-    if "refund" in rows:  # where the lines say what was refunded, the rest was shipping
-        refund = pl.when((pl.col("refund") > 0).any().over("order_key")).then("refund").otherwise(refund)
-    return rows.with_columns(refund=refund)
+    only_goods = (rest <= _CENT) | (refund <= goods + most_tax + _CENT).fill_null(False)
+    with_shipping = (
+        _same(rest, shipping)
+        | _same(rest, scale_money(shipping, untaxed))
+        | _same(
+            refund - shipping,
+            scale_money(goods, ((total - shipping) / (total - shipping - tax)).clip(1, 2).fill_nan(1)),
+        )
+    )
+    found = pl.when(only_goods | with_shipping).then(0).otherwise(rest)
+    return rows.with_columns(rest=rows.select(**figures, goods=named).select(found).to_series())
 
 
 def _already_back(rows: pl.DataFrame) -> pl.Expr:

@@ -159,3 +159,28 @@ def test_the_customer_list_updates_consent_by_email(shop, export):
     account = shop.import_(export(header, "'7001,Ann,Sample,ANN@example.com,no,,yes,65.00"))
     assert account.files[0].kind == "customers"
     assert shop.customers().select("customer_name", "accepts_marketing").rows() == [("Ann Sample", False)]
+
+
+@pytest.mark.parametrize(
+    ("totals", "expected"),
+    [
+        pytest.param("100,0,0,105,0", 100, id="outside the subtotal"),
+        pytest.param("105,0,0,105,0", 100, id="inside"),
+        pytest.param("95,7,0,107,5", 95, id="outside, with a discount as large"),
+        pytest.param("100,7,0,107,5", 95, id="inside, with a discount as large"),
+        pytest.param("100,5,0,105,5", 100, id="outside, with free shipping as large"),
+        pytest.param("100,0,20,105,0", 80, id="not taxed"),
+    ],
+)
+def test_a_tip(shop, export, totals, expected):
+    shop.import_(export(HEADER, first(1, "1,Hat,100,H,0", totals), further(1, "1,Tip,5,,0")))
+    assert revenue(shop) == expected
+
+
+@pytest.mark.parametrize(
+    ("totals", "refund", "expected"),
+    [("50,5,0,55,0", 5, 50), ("50,5,11,66,0", 6, 50), ("50,5,4,59,0", 5, 50), ("50,5,11,55,0", 5, 40)],
+)
+def test_a_refund_of_only_the_shipping_leaves_the_goods(shop, export, totals, refund, expected):
+    shop.import_(export(HEADER, first(1, "5,Mug,10,M,0", totals, status="partially_refunded", refund=refund)))
+    assert revenue(shop) == expected

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 from support import monetary, revenue
 
 from regulars import RegularsError
+from regulars.errors import QuestionError
 
 ADVANCED = (
     "Order Number,Order Status,Order Date,First Name (Billing),Last Name (Billing),Email (Billing),"
@@ -183,3 +186,51 @@ def test_a_refund_counts_once_whichever_tables_came_before(shop, export, refunde
         shop.import_(*files)
         assert monetary(shop)["1"] == 54
     assert revenue(shop) == 84
+
+
+# Written by WooCommerce 10.9.1 with 20% VAT. Each customer's email names a case.
+REAL = Path(__file__).parent / "woocommerce"
+NET = {"plain": 90, "coupon": 90, "unitref": 50, "unitplusgoodwill": 30, "shipref": 100}
+NET |= {"goodwill": 80, "vars": 100, "negfee": 70, "screws": 34.9}
+
+
+@pytest.mark.parametrize("name", ["advanced-after-refunds", "advanced-all-statuses", "webtoffee"])
+def test_real_exports(shop, name):
+    shop.import_(REAL / f"{name}.csv")
+    assert {email.split("@")[0]: spent for email, spent in monetary(shop).items() if spent} == NET
+    assert revenue(shop) == 644.9
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_orders_that_the_later_export_leaves_out_are_asked_about_once(shop, step):
+    first, second = [REAL / f"advanced-{when}-refunds.csv" for when in ("before", "after")][::step]
+    shop.import_(first)
+    with pytest.raises(QuestionError) as question:
+        shop.import_(second)
+    assert question.value.option == "missing"
+    shop.import_(second, missing="remove")
+    assert revenue(shop) == 644.9
+    shop.import_(REAL / "advanced-after-refunds.csv")
+    assert revenue(shop) == 644.9
+
+
+@pytest.mark.parametrize(
+    ("figures", "line", "expected"),
+    [
+        pytest.param("0,100,10,72,132,22", "1,50", 50, id="a unit and the shipping"),
+        pytest.param("0,100,10,54,118,8", "1,50", 50, id="a unit, with untaxed shipping"),
+        pytest.param("0,100,10,64,118,8", "1,50", 50, id="a unit and untaxed shipping"),
+        pytest.param("0,100,10,42,96,16", "1,50", 35, id="a unit after a negative fee"),
+        pytest.param("0,100,10,0,101,22", "2,50", 100, id="paid in part by gift card"),
+        pytest.param("0,100,10,0,138,23", "2,50", 100, id="a fee"),
+        pytest.param("0,34.9,10,4.19,53.88,8.98", "900,0.03", 31.41, id="units at a rounded price"),
+        pytest.param("0,35.1,10,0,54.12,9.02", "1000,0.04", 35.1, id="a price that is rounded up"),
+    ],
+)
+def test_advanced_refunds_fees_and_rounding(shop, export, figures, line, expected):
+    header = (
+        "Order Number,Order Date,Email (Billing),Cart Discount Amount,Order Subtotal Amount,Order Shipping Amount,"
+        "Order Refund Amount,Order Total Amount,Order Total Tax Amount,SKU,Quantity (- Refund),Item Cost"
+    )
+    shop.import_(export(header, f"1,2024-03-01 10:15,ann@example.com,{figures},M,{line}"))
+    assert revenue(shop) == expected

@@ -10,6 +10,8 @@ from regulars.reference.words import fold
 
 # A column that `prepare` may add: why a row is set aside, or null to keep it.
 SET_ASIDE = "\x00set aside"
+# A column that `adjust` may add: the money of an order's refunded units, where its lines leave those out.
+REFUNDED_UNITS = "\x00refunded units"
 
 Headers = str | tuple[str, ...]
 

@@ -4,9 +4,10 @@ import re
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell, figure
+from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE, Preset, cell, figure
 from regulars.ingest.readers.table import ROW, Table
 from regulars.reference.statuses import FAILED
+from regulars.reference.tax_rates import is_round_rate
 from regulars.reference.words import fold
 
 # "Pending" waits for a payment that was never made. Bank transfers and cash on delivery have other statuses.
@@ -33,18 +34,35 @@ def _mark_repeated_lines(table: Table) -> Table:
     return table.with_cells(table.cells.with_columns(reason.alias(SET_ASIDE)))
 
 
-def _refund_unless_in_quantities(rows: pl.DataFrame) -> pl.DataFrame:
-    """Prices are after coupons, and refunded units are gone already. Only a refund without units is left."""
-
-    def of_order(field: str) -> pl.Expr:
-        return figure(rows, field).abs().max().over("order_key")
-
+def _subtotal_of_kept_units(rows: pl.DataFrame) -> pl.DataFrame:
+    """Prices are rounded and after coupons, refunded units are gone, and only the total shows a negative fee."""
+    names = ("subtotal", "discount", "shipping", "tax", "total", "refund")
     units = figure(rows, "quantity") * pl.col(SET_ASIDE).is_null()
-    kept = (units * figure(rows, "unit_price")).sum().over("order_key")
-    gone = of_order("order_subtotal") - of_order("order_discount").fill_null(0) - kept
-    rounding = 0.01 * (units.sum().over("order_key") + 1)
-    rows = rows.with_columns(order_refund=pl.when(gone < rounding).then(figure(rows, "order_refund")))
-    return rows.drop("order_subtotal", "order_discount", strict=False)
+    orders = rows.select(
+        **{name: figure(rows, f"order_{name}").abs().max().over("order_key") for name in names},
+        kept=(units * figure(rows, "unit_price")).sum().over("order_key"),
+        rounding=0.005 * units.sum().over("order_key") + 0.001,
+    ).with_columns(pl.col("shipping", "tax", "refund").fill_null(0))
+    subtotal, discount, shipping, tax, total, refund, kept, rounding = map(pl.col, orders.columns)
+    # A negative fee lowers the tax too. A gift card lowers only the total.
+    by_gift_card = is_round_rate(tax, subtotal - discount + shipping, 0.01) & ~is_round_rate(
+        tax, total - tax, 0.01
+    )
+    paid = pl.min_horizontal(
+        subtotal - discount.fill_null(0), pl.when(~by_gift_card).then(total - tax - shipping)
+    )
+    ordered = pl.coalesce(subtotal - discount, paid)
+    paid_back = refund * (1 - tax / total)
+    gone = (
+        pl.when(ordered - kept <= rounding).then(0)
+        .when((ordered - kept - paid_back).abs() <= rounding).then(paid_back.round(2))
+        .otherwise(ordered - kept)
+    )  # fmt: skip
+    gone = gone * (paid / ordered).fill_nan(1)
+    found = orders.select(order_subtotal=(paid - gone).clip(0), **{REFUNDED_UNITS: gone})
+    if "order_subtotal" not in rows:  # nothing shows whether a refund is of units
+        return rows.drop("order_discount", "order_refund", strict=False)
+    return rows.drop("order_discount", strict=False).with_columns(found)
 
 
 def _one_row_for_each_line(table: Table) -> Table:
@@ -63,7 +81,11 @@ def _one_row_for_each_line(table: Table) -> Table:
         cell(table, name).cast(pl.Float64, strict=False) for name in ("item_subtotal", "item_total")
     )
     refunds = of_refunds("amount", r"-?[0-9]+(?:\.[0-9]+)?").cast(pl.List(pl.Float64))
+    fees = cell(table, "fee_items").str.extract_all(r"\|total:-[0-9]+(?:\.[0-9]+)?")
+    fees = fees.list.eval(pl.element().str.strip_prefix("|total:").cast(pl.Float64)).list.sum()
+    fee_total = cell(table, "fee_total").cast(pl.Float64, strict=False)
     cells = table.cells.with_columns(
+        pl.min_horizontal(fees, fee_total, 0).alias("negative fees"),
         cell(table, "item_product_id").replace("0", None).alias("item_product_id"),  # since deleted
         (subtotal - total).alias("item_subtotal less item_total"),
         refunds.list.sum().alias("refund_items amount"),
@@ -111,6 +133,7 @@ PRESETS = [
             "unit_price": "Item Cost",
             "order_subtotal": "Order Subtotal Amount",
             "order_discount": "Cart Discount Amount",
+            "order_shipping": "Order Shipping Amount",
             "order_tax": "Order Total Tax Amount",
             "order_total": "Order Total Amount",
             "order_refund": "Order Refund Amount",
@@ -120,7 +143,7 @@ PRESETS = [
         tax_included=False,
         prepare=_mark_repeated_lines,
         compares_rows=True,
-        adjust=_refund_unless_in_quantities,
+        adjust=_subtotal_of_kept_units,
         notes=(
             "'Quantity (- Refund)' leaves out refunded units, so they count neither as sales nor as returns.",
         ),
@@ -148,6 +171,8 @@ PRESETS = [
             "line_total": "item_total",
             "discount": "item_subtotal less item_total",
             "refund": "item_refunded",
+            "order_discount": "negative fees",
+            "order_shipping": "shipping_total",
             "order_tax": "tax_total",
             "order_total": "order_total",
             "order_refund": "refund_items amount",
