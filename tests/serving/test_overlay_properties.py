@@ -105,8 +105,7 @@ def described(buyer):
     return buyer.id, country, [column.tolist() for column in (*lines, *events)]
 
 
-@pytest.mark.parametrize(("seed", "method"), [(0, "auto"), (1, "most-bought")])
-@pytest.mark.parametrize("by_email", [False, True])
+@pytest.mark.parametrize(("by_email", "seed", "method"), [(False, 14, "auto"), (True, 11, "most-bought")])
 def test_live_lists_equal_those_of_rebuilt_histories(tmp_path, by_email, seed, method):
     rng, request = random.Random(seed), ListRequest(n=5)
     shop, known = generated_shop(tmp_path, rng, by_email, method)

@@ -1,5 +1,6 @@
 """What a storefront posts, from the Python side."""
 
+import pickle
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -9,6 +10,8 @@ from support import PLAIN_LISTS, START, monetary, orders, revenue
 
 from regulars import RegularsError, Shop
 from regulars.evaluate.revenue import orders_since
+from regulars.recommend.lists import ListRequest
+from regulars.serving.service import service_of
 from regulars.store.database.journal import ORDER, Journal, Posting
 
 HISTORY = [("ann", "1001", 0, "A", 1, 10), ("bob", "1002", 1, "B", 1, 20), ("bob", "1003", 2, "C", 1, 5)]
@@ -294,3 +297,23 @@ def test_an_exported_return_stays_with_its_order_when_that_is_posted_again(shop,
     shop.import_(orders(("ann", "1004", 3, "B", 3, 20), ("ann", "1004", returned_on, "B", -1, 20)))
     shop.post_orders([posted(status=status)])
     assert revenue(shop) == total
+
+
+def test_forgetting_takes_the_exported_guest_copy_of_their_posted_order(shop):
+    shop.import_(orders((None, "1004", 3, "B", 2, 20)))
+    shop.post_orders([posted(customer_id="cy")])
+    assert monetary(shop)["cy"] == 40
+    shop.forget("cy")
+    assert revenue(shop) == 35
+
+
+def test_a_clusters_worker_gets_the_same_live_lists(shop):
+    shop.build()
+    shop.post_orders([posted(), {"order_id": "1002", "status": "refunded"}])
+    worker = pickle.loads(pickle.dumps(service_of(shop._snapshots.current())))
+    lists = worker.for_customers(pl.Series(["ann", "bob"]), ListRequest(goal="again"), None)
+    assert sorted(lists.select("customer_id", "product_id").rows()) == [
+        ("ann", "A"),
+        ("ann", "B"),
+        ("bob", "C"),
+    ]

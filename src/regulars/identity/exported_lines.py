@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from regulars.engine.running import Engine
 from regulars.identity.matching import plain_number
-from regulars.identity.stored_orders import stored_orders
+from regulars.identity.stored_orders import Copies
 from regulars.schema import ORDER_LINES, TIME, conform
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
@@ -25,6 +25,7 @@ _NOT_INDEXED = (
     "discount",
     "cost",
 )  # lists do not depend on these
+_SOUGHT = ("order_key", "shard_hash", "customer_id", "order_id", "other_number")  # stored even if blank
 _BLOCK_LINES = 4096
 _NUMBER, _OTHER_NUMBER = plain_number(pl.col("order_id")), plain_number(pl.col("other_number"))
 _NONE = pl.DataFrame(schema=EXPORTED_LINES)
@@ -82,7 +83,7 @@ class IndexedLines:
                 with self._reading:
                     lines = self._blocks[shard](blocks.tolist())
                 parts.append(lines.filter(pl.col("shard_hash").is_in(here)).filter(wanted))
-        return conform(pl.concat(parts), EXPORTED_LINES) if parts else _NONE
+        return conform(pl.concat(parts, how="diagonal"), EXPORTED_LINES) if parts else _NONE
 
     def _hashes_of_orders(self, numbers: Collection[str]) -> list[NDArray[np.uint32]]:
         wanted, found = pl.Series(list(numbers), dtype=pl.String), []
@@ -98,6 +99,7 @@ def write_index(files: Files, stored: StoredImports, shards: int, engine: Engine
 
     def write_shard(shard: int) -> None:
         lines = _with_copies(stored.shard(shard, shards), stored).drop(_NOT_INDEXED)
+        lines = lines.select(column for column in lines if column.count() or column.name in _SOUGHT)
         lines = lines.sort("shard_hash", maintain_order=True)
         files.write_blocks(f"exported-lines-{shard}", lines, _BLOCK_LINES)
         hashes = pl.col("shard_hash")
@@ -114,7 +116,11 @@ def write_index(files: Files, stored: StoredImports, shards: int, engine: Engine
 
 
 def _with_copies(lines: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
-    copies = stored_orders(lines, stored).select("order_key", "known_at", "other_number")
+    copies = (
+        Copies.of_stored(lines, stored)
+        .facts.group_by("order_key")
+        .agg(pl.max("known_at"), pl.col("other_number").last(ignore_nulls=True))
+    )
     return lines.join(copies, on="order_key", how="left", maintain_order="left")
 
 

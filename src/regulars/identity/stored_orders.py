@@ -65,11 +65,6 @@ class Copies:
         return orders.select(*ORDERS, *_FLAGS, "exports")
 
 
-def stored_orders(lines: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
-    """Sums stored lines up as `matching.ORDERS`."""
-    return Copies.of_stored(lines, stored).orders().select(ORDERS.names())
-
-
 def _end_of(entry: Entry) -> datetime | None:
     """For an import that does not say as of when its orders are known."""
     days = [

@@ -14,7 +14,7 @@ from regulars.identity.posted_orders import PostedOrders
 from regulars.identity.postings import numbers_of
 from regulars.ingest.posted import posted_contacts, posted_lines
 from regulars.schema import ORDER_LINES, TEXT
-from regulars.store.imports import StoredImports, at_current_rates
+from regulars.store.imports import POSTED, StoredImports, at_current_rates
 from regulars.store.settings import Settings
 
 _CUSTOMER = pl.col("customer_id")
@@ -32,7 +32,8 @@ class LiveSales:
         self._posted, self._exported, self._stored, self._settings = posted, exported, stored, settings
         self._codes = history.products.codes
         self._listed_returns = stored.table("returns")
-        self._contacts_to_exclude = _contacts_to_exclude(stored, settings)
+        self._exports = StoredImports([entry for entry in stored.imports if entry.number != POSTED])
+        self._contacts_to_exclude = _contacts_to_exclude(self._exports, settings)
 
     def changed_keys(self, changes: list[tuple[list[str], set[str]]]) -> set[str]:
         """The keys whose orders are changed by some of the `PostedOrders.changes`."""
@@ -91,9 +92,13 @@ class LiveSales:
         if not entries:
             return set()
         whole = {id: customers.of_key(id) for id in ids}
-        posted = self._posted.find([key for id in whole.values() for key in customers.keys_of(id)], ())
-        contacts = pl.concat([self._contacts_to_exclude, posted_contacts(posted, customers)], how="diagonal")
-        people = contacts.with_columns(customers.of_keys(contacts["customer_id"])).sort("stated_at")
+        keys = [key for id in whole.values() for key in customers.keys_of(id)]
+        posted = posted_contacts(self._posted.find(keys, ()), customers)
+        exported = self._contacts_to_exclude
+        if posted["email"].str.contains(exclusion_pattern(entries)).any():  # an export may have a later email
+            exported = self._exports.table("contacts", _CUSTOMER.is_in(keys))
+        contacts = pl.concat([exported, posted], how="diagonal").sort("stated_at", maintain_order=True)
+        people = contacts.with_columns(customers.of_keys(contacts["customer_id"]))
         people = people.group_by("customer_id").agg(pl.col("email").last(ignore_nulls=True))
         left_out = set(excluded_ids(pl.Series(list(whole.values()), dtype=pl.String), people, entries))
         return {id for id, customer in whole.items() if customer in left_out}

@@ -75,6 +75,8 @@ class _Finder:
         self._customers = Customers(exported_customers(self._stored, merge), merge)
         self._customers.add(self._posted)
         self._manifest = folder.manifest
+        matches = match_postings(self._posted, ScannedLines(self._stored).near(self._posted), self._customers)
+        self._matches = matches.join(self._posted.select("order_key", "key"), on="order_key")
 
     def person(self, key: str) -> Person:
         stored, customers = self._stored, self._customers
@@ -87,7 +89,8 @@ class _Finder:
         while former:
             ids |= set(map(customers.of_key, former))
             keys, shared = self._keys_of(ids)
-            lines, marks = _lines_of(keys, stored)
+            posted_as_theirs = self._matches.filter(pl.col("key").is_in(keys))["stored_order_key"]
+            lines, marks = _lines_of(keys, posted_as_theirs, stored)
             # A replaced copy may be under an earlier key, which is theirs if nothing else is under it.
             former = set(lines["customer_id"].drop_nulls()) - keys
             if former:
@@ -160,19 +163,19 @@ class _Finder:
 
     def _posted_copies(self, lines: pl.DataFrame) -> list[int]:
         """Whatever id these were posted under, they would count again once the imports lack them."""
-        exported = ScannedLines(self._stored).near(self._posted)
-        matches = match_postings(self._posted, exported, self._customers)
-        return journal_numbers(
-            matches.filter(pl.col("stored_order_key").is_in(lines["order_key"].implode()))["order_key"]
-        )
+        copies = self._matches.filter(pl.col("stored_order_key").is_in(lines["order_key"].implode()))
+        return journal_numbers(copies["order_key"])
 
 
-def _lines_of(keys: set[str], stored: StoredImports) -> tuple[pl.DataFrame, list[str]]:
+def _lines_of(
+    keys: set[str], posted_as_theirs: pl.Series, stored: StoredImports
+) -> tuple[pl.DataFrame, list[str]]:
     """Every stored copy of their orders, and the marks of those orders."""
-    own = stored.copies_where(_CUSTOMER.is_in(keys))
+    as_a_guest = _CUSTOMER.is_null() & pl.col("order_key").is_in(posted_as_theirs.implode())
+    is_own = _CUSTOMER.is_in(keys).fill_null(False) | as_a_guest
+    own = stored.copies_where(is_own)
     numbers = pl.concat([own["order_id"], own["refund_id"]]).drop_nulls().unique()
-    strangers = ~_CUSTOMER.is_in(keys).fill_null(False)
-    near = stored.copies_where(pl.col("order_id").is_in(numbers.implode()) & strangers)
+    near = stored.copies_where(pl.col("order_id").is_in(numbers.implode()) & ~is_own)
     # An order that has no standing copy under its key was replaced by one under another key.
     passed_on = pl.col("replaced").all().over(*ORDER_NUMBER, DAY, _CUSTOMER)
     near = near.with_columns(unclaimed=_CUSTOMER.is_null() | passed_on)

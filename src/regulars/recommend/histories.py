@@ -180,7 +180,7 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
         kind=pl.col("event").cast(pl.String).cast(pl.Enum(EVENTS)).to_physical(),
         day=_days(pl.col("occurred_at").fill_null(now)),
     )
-    events = events.sort("buyer", "day", "product", "kind")
+    events = events.unique().sort("buyer", "day", "product", "kind")
     line_starts = np.searchsorted(orders["buyer"].to_numpy()[order], np.arange(buyers + 1))
     event_starts = np.searchsorted(events["buyer"].to_numpy(), np.arange(buyers + 1))
     codes = pl.concat([customers["country"], guests["country"].cast(pl.String)]).extend_constant(None, 1)

@@ -5,7 +5,7 @@ Taking in a posting only notes whose history it changes. That history is worked 
 
 import json
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -50,6 +50,7 @@ class LiveOverlay:
         self._events: dict[str, list[tuple[int, int, float]]] = {}  # by key
         self._changed_at: dict[str, int] = {}  # by key: how many of `_posted.changes` there were then
         self._purchases: dict[View, tuple[int, BuyerHistory]] = {}  # as of that count
+        self._is_excluded: dict[tuple[str, int], bool] = {}  # by id and that count
         self._buyers: dict[View, tuple[object, Buyer]] = {}
         self.stock: dict[int, bool] = {}  # a new object after each change
 
@@ -125,11 +126,7 @@ class LiveOverlay:
             found = histories_from(sales, self._snapshot.history.now)
             for view, changed_at in due.items():
                 self._purchases[view] = changed_at, history_in(found, found.row_of(customer_key(view.id)))
-        excluded = (
-            self._sales.excluded([view.id for view in views])
-            if self._snapshot.settings.customers.exclude
-            else ()
-        )
+        excluded = self._excluded(views)
         visitor = history_in(self._id_map.visitor.histories, self._id_map.visitor.row)
         buyers = [visitor if view.id in excluded else self._history(view) for view in views]
         histories = stacked([customer_key(view.id) for view in views], buyers)
@@ -137,6 +134,16 @@ class LiveOverlay:
             Buyer(view.id, histories, row if _has_anything(buyer) else histories.nobody, is_live=True)
             for row, (view, buyer) in enumerate(zip(views, buyers, strict=True))
         ]
+
+    def _excluded(self, views: Sequence[View]) -> set[str]:
+        """Only an order can change the answer, so a customer's events do not cost a look at their emails."""
+        if not self._snapshot.settings.customers.exclude:
+            return set()
+        asked = [(view.id, self._last_change(view)) for view in views]
+        if new := [question for question in asked if question not in self._is_excluded]:
+            excluded = self._sales.excluded([id for id, _ in new])
+            self._is_excluded |= {question: question[0] in excluded for question in new}
+        return {question[0] for question in asked if self._is_excluded[question]}
 
     def _note_changes(self) -> None:
         if changes := self._posted.changes[self._changes_seen :]:
@@ -177,7 +184,9 @@ class LiveOverlay:
     def _history(self, view: View) -> BuyerHistory:
         own_keys = self._posted.customers.own_keys(view.id) if view.linked else [view.id]
         built = [history_in(buyer.histories, buyer.row).events for buyer in map(self._built_under, own_keys)]
-        events = _with_events(built, [self._events.get(key, ()) for key in self._keys(view)])
+        events = _with_events(
+            built, [event for key in self._keys(view) for event in self._events.get(key, ())]
+        )
         if not self._last_change(view):
             buyer = self._built(view)
             return history_in(buyer.histories, buyer.row)._replace(events=events)
@@ -205,17 +214,10 @@ def _has_anything(buyer: BuyerHistory) -> bool:
     return bool(buyer.country or len(buyer.lines.day) or len(buyer.events.day))
 
 
-def _with_events(built: list[Events], posted: Iterable[Sequence[tuple[int, int, float]]]) -> Events:
-    """In a build's order. As there, the same event at the same moment under one key counts once."""
-    parts = list(built)
-    for events in filter(None, posted):
-        first = min(day for _, _, day in events)
-        known = {
-            row for part in built for row in zip(*(c[part.day >= first].tolist() for c in part), strict=True)
-        }
-        if new := set(events) - known:
-            products, kinds, days = zip(*new, strict=True)
-            parts.append(Events(np.array(products, np.int32), np.array(kinds, np.int32), np.array(days)))
-    product, kind, day = map(np.concatenate, zip(*parts, strict=True))
-    in_order = np.lexsort((kind, product, day))
-    return Events(product[in_order], kind[in_order], day[in_order])
+def _with_events(built: list[Events], posted: list[tuple[int, int, float]]) -> Events:
+    """As in a build: in order of time, and the same event at the same moment counts once."""
+    if len(built) == 1 and not posted:
+        return built[0]
+    rows = np.concatenate([*map(np.column_stack, built), np.reshape(posted, (-1, 3))])
+    day, product, kind = np.unique(rows[:, [2, 0, 1]], axis=0).T
+    return Events(product.astype(np.int32), kind.astype(np.int32), np.array(day))

@@ -68,20 +68,23 @@ class Files:
 
     def write_blocks(self, name: str, table: pl.DataFrame, rows: int) -> None:
         """Compressed, in blocks of so many rows that can be read singly."""
-        texts = table.with_columns(pl.col(pl.Categorical).cast(pl.String)).rechunk()
         with atomic_path(self._path / f"{name}.arrow") as path:
-            texts.write_ipc(
+            table.rechunk().write_ipc(
                 path, compression="lz4", record_batch_size=rows, compat_level=pl.CompatLevel.oldest()
             )
 
     def blocks(self, name: str) -> Callable[[list[int]], pl.DataFrame]:
-        """Maps the file, and gives a function that reads some of its blocks."""
+        """Maps the file, and gives a function that reads some of its blocks. Categoricals come as strings."""
         import pyarrow
 
         with self._reading(file := f"{name}.arrow", _TRUSTED_TABLE_BYTES):
             options = pyarrow.ipc.IpcReadOptions(use_threads=False)
             reader = pyarrow.ipc.open_file(pyarrow.memory_map(str(self._path / file)), options=options)
-        return lambda numbers: pl.DataFrame(pyarrow.Table.from_batches(map(reader.get_batch, numbers)))
+        # Polars would convert a categorical's whole dictionary for each block.
+        plain = pyarrow.schema((f.name, getattr(f.type, "value_type", f.type)) for f in reader.schema)
+        return lambda numbers: pl.DataFrame(
+            pyarrow.Table.from_batches(map(reader.get_batch, numbers)).cast(plain)
+        )
 
     def remove_mapped_table(self, name: str) -> None:
         (self._path / f"{name}.arrow").unlink()
