@@ -60,7 +60,9 @@ def test_restrictions_and_the_name_hold_without_a_build(shop):
     assert shop._folder.latest_build() == built
     configure(shop, f'{USUAL}[[restrictions]]\ncategory = "Knifes"\nnot_ships_to = ["GB"]')
     for _ in range(2):
-        with pytest.raises(RegularsError, match="Did you mean 'Knives'"):
+        with pytest.raises(
+            RegularsError, match=r"\[\[restrictions\]\] in regulars.toml.*Did you mean 'Knives'"
+        ):
             shop.recommend(country="GB")
 
 
@@ -71,6 +73,15 @@ def test_a_damaged_stage_is_made_again_and_not_passed_on(shop):
     configure(shop, f'{USUAL}[segments]\nmethod = "quartile"')
     assert_frame_equal(shop.sales(), sales)
     assert shop.purchases("c1").height == 5
+
+
+@pytest.mark.parametrize("stage", ["portraits", "signals", "recommender"])
+def test_a_stage_with_a_missing_file_is_made_again(shop, stage):
+    configure(shop, '[recommend]\nmethod = "binary-cf"')
+    lists = shop.recommend(all=True)
+    min(path for path in (shop._folder.latest_build().path / stage).rglob("*") if path.is_file()).unlink()
+    configure(shop, '[recommend]\nmethod = "binary-cf"\n[segments]\nmethod = "quartile"')
+    assert_frame_equal(shop.recommend(all=True), lists)
 
 
 def test_lists_in_parts_keep_to_the_build_that_was_asked(shop):

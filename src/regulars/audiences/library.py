@@ -149,7 +149,7 @@ class TagsAndAudiences:
         earlier = self.audiences.get(name) if "expression" in changes else self.audience(name)
         audience = Audience.model_validate({**(earlier.model_dump() if earlier else {}), **changes})
         if not 0 <= audience.holdout <= 0.5:
-            raise RegularsError("A hold-out is a share from 0 to 0.5, such as 0.1.")
+            raise RegularsError("Give ", Option("holdout"), " a share from 0 to 0.5, such as 0.1.")
         self.where(audience.expression)
         self._store.define("audiences", name, audience.model_dump())
 

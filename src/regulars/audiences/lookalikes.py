@@ -7,6 +7,7 @@ from regulars.cluster.kmeans import kmeans
 from regulars.cluster.lloyd import nearest_centre
 from regulars.cluster.preprocessing import Scaler
 from regulars.errors import RegularsError
+from regulars.messages import Option
 
 _NUMBERS = (
     "recency",
@@ -24,8 +25,10 @@ _MEMBERS_PER_TYPE, _MOST_TYPES, _MEMBERS_FITTED = 30, 8, 20_000
 
 def look_alikes(portraits: pl.DataFrame, members: pl.Series, others: pl.Series, count: int) -> pl.Series:
     """Flags `count` of the `others`. Members may be of several types, so distance is to the nearest type."""
-    if not members.any() or count < 1:
-        raise RegularsError("Look-alikes need an audience that has members, and a number of at least 1.")
+    if count < 1:
+        raise RegularsError("Give ", Option("look_alikes"), " a number of at least 1.")
+    if not members.any():
+        raise RegularsError("Look-alikes need an audience that has members.")
     numbers = portraits.select(pl.col(name).cast(pl.Float64) for name in _NUMBERS if name in portraits)
     values = numbers.fill_null(strategy="mean").to_numpy()
     points = Scaler.fit(values, "log").transform(values)

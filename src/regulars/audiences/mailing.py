@@ -15,6 +15,7 @@ from regulars.audiences.library import plain_name
 from regulars.audiences.selection import library_of, members, or_look_alikes
 from regulars.errors import RegularsError
 from regulars.identity.consent import ADDRESS, DECLINED, HAS_RELAY_ADDRESS
+from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.serving.requests import ListOptions, build_request
 from regulars.serving.service import service_of
@@ -65,9 +66,9 @@ def export_audience(
     skip_recent: int,
 ) -> Mailing:
     if not 0 <= products <= _MOST_PRODUCTS:
-        raise RegularsError(f"An export has from 0 to {_MOST_PRODUCTS} products for each customer.")
+        raise RegularsError("Give ", Option("products"), f" a number from 0 to {_MOST_PRODUCTS}.")
     if skip_recent < 0:
-        raise RegularsError("The days to skip are 0 or more.")
+        raise RegularsError("Give ", Option("skip_recent"), " a number of days, 0 or more.")
     audience, name = library_of(snapshot).audience(name), plain_name(name)
     chosen = or_look_alikes(snapshot, members(snapshot, where, name), name, look_alikes, among)
     if look_alikes is not None:

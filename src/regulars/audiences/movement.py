@@ -11,6 +11,7 @@ from regulars.errors import RegularsError
 from regulars.history.history import history_of
 from regulars.identity.coverage import Coverage
 from regulars.ingest.import_log import before_last_import
+from regulars.messages import Hint, Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
@@ -45,7 +46,13 @@ def movement_days(snapshot: Snapshot, since: Day, until: Day) -> tuple[date, dat
         first = start_of(since).date() if since else last - min(timedelta(MOVEMENT_DAYS), last - date.min)
     # The last import may have brought only the rest of a day.
     if first > last or (first >= min(last, today) and since != LAST_IMPORT):
-        raise RegularsError("The first day must come before the second, and before the end of the data.")
+        raise RegularsError(
+            "Give ",
+            Option("since"),
+            " a day before the end of the data",
+            Hint(", and before ", Option("until")),
+            ".",
+        )
     return first, last
 
 

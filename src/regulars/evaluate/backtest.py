@@ -11,6 +11,7 @@ from regulars.engine.shards import in_shard, mixed, shard_count
 from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.scoring import UNSEEN, Hits, fit_methods, pipelines_of, with_intervals
 from regulars.history.history import History, Shard, write_history
+from regulars.messages import Option
 from regulars.recommend.arrays import CsrRows, Ints
 from regulars.recommend.histories import Histories, customer_keys
 from regulars.recommend.interface import GOALS, Training
@@ -44,7 +45,7 @@ def backtest(
     for goal in goals:
         require_choice("goal", goal, EVERY_GOAL)
     if not 1 <= days <= 3650:
-        raise RegularsError("A backtest covers from 1 to 3,650 days.")
+        raise RegularsError("A backtest covers from 1 to 3,650 days. Change ", Option("days"), ".")
     start = datetime.combine(cut or whole.now.date() + timedelta(days=1 - days), time.min)
     if not whole.first < start <= whole.now:
         raise TooLittleHistoryError(

@@ -40,14 +40,17 @@ class Eligibility:
             pl.col("not_ships_to").replace("", None),
         )
         self._known_categories = self._products["category"].drop_nulls().unique().to_list()
-        self._rules = [
-            (
-                self._in_categories([rule.category]),
-                None if rule.ships_to is None else set(map(country_code, rule.ships_to)),
-                set(map(country_code, rule.not_ships_to)),
-            )
-            for rule in restrictions
-        ]
+        try:
+            self._rules = [
+                (
+                    self._in_categories([rule.category]),
+                    None if rule.ships_to is None else set(map(country_code, rule.ships_to)),
+                    set(map(country_code, rule.not_ships_to)),
+                )
+                for rule in restrictions
+            ]
+        except RegularsError as error:
+            raise RegularsError("Mend [[restrictions]] in regulars.toml. ", error.message) from None
 
     def available(self) -> pl.Series:
         return self._products["available"]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.errors import RegularsError, require_choice
+from regulars.messages import Option
 from regulars.recommend.arrays import CsrRows, Floats, Ints, Products
 from regulars.recommend.eligibility import Eligibility, Filters
 from regulars.recommend.histories import NO_COUNTRY, Histories, country_number, country_of
@@ -39,9 +40,9 @@ class ListRequest:
     def __post_init__(self) -> None:
         require_choice("goal", self.goal, GOALS)
         if self.n < 1:
-            raise RegularsError(f"A list has at least 1 entry, not {self.n}.")
+            raise RegularsError(f"A list has at least 1 entry, not {self.n}. Change ", Option("n"), ".")
         if self.per_category is not None and self.per_category < 1:
-            raise RegularsError("The cap per category is at least 1.")
+            raise RegularsError("Give ", Option("per_category"), " a number of at least 1.")
         if self.boosts and not all(0 <= factor < np.inf for _, factor in self.boosts):
             raise RegularsError("A boost is a finite factor of 0 or more.")
 

@@ -39,10 +39,12 @@ def rules(
     service = service_of(snapshot)
     require_choice("layer", layer, ("product", "category"))
     require_choice("kind of transaction", per, ("order", "customer"))
-    if not (0 < (1 if support is None else support) <= 1 and 0 <= confidence <= 1 and n > 0):
-        raise RegularsError(
-            "Support and confidence are shares such as 0.01, and ", Option("n"), " is at least 1."
-        )
+    if support is not None and not 0 < support <= 1:
+        raise RegularsError("Give ", Option("support"), " a share above 0 and up to 1, such as 0.01.")
+    if not 0 <= confidence <= 1:
+        raise RegularsError("Give ", Option("confidence"), " a share from 0 to 1, such as 0.1.")
+    if n < 1:
+        raise RegularsError("Give ", Option("n"), " a number of at least 1.")
     stats = service.stats
     names, ids = stats.names, stats.products["product_id"].to_list()
     items = np.arange(stats.products.height, dtype=np.int32)

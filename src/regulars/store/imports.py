@@ -312,9 +312,9 @@ def _lines_paths(entry: Entry) -> list[Path]:
 
 def _reading(entry: Entry, path: Path) -> AbstractContextManager[None]:
     remedy = Message(
-        "Restore it from a backup, or repeat ",
+        "Restore it from a backup, or use ",
         Action("undo"),
-        f" until import {entry.number} is taken back and import those exports again.",
+        f" until import {entry.number} is taken back, and import those exports again.",
     )
     checksum = entry.details.get("checksums", {}).get(path.name)
     return reading(path, checksum, REBUILD if entry.number == POSTED else remedy)

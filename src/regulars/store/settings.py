@@ -22,6 +22,7 @@ from pydantic import (
 
 from regulars.engine.shards import LINES_PER_SHARD
 from regulars.errors import RegularsError, first_problem
+from regulars.messages import Option
 
 NO_METHOD = "none"
 TEMPLATE = """\
@@ -122,7 +123,9 @@ class SegmentSettings(Section):
         try:
             return self.model_validate(self.model_dump() | changes)
         except ValidationError as error:
-            raise RegularsError(f"{first_problem(error.errors(), 'setting')}.") from None
+            first = error.errors()[0]
+            problem = first_problem([{**first, "loc": ()}], "setting")
+            raise RegularsError("Check ", Option(str(first["loc"][0])), f": {problem}.") from None
 
 
 class NeighbourSettings(Section):
@@ -214,7 +217,10 @@ def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
             f"{path} is not valid TOML in UTF-8: {error}. Mend it, or delete it to use the defaults."
         ) from None
     except ValidationError as error:
-        raise RegularsError(f"{path}, {first_problem(error.errors(), 'setting')}.") from None
+        if overrides:
+            read_settings(path, {})  # raises if the mistake is the file's
+        source = Option("settings") if overrides else str(path)
+        raise RegularsError(source, f", {first_problem(error.errors(), 'setting')}.") from None
 
 
 def with_origins(path: Path, origins: Iterable[str]) -> bytes:

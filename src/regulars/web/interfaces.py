@@ -10,6 +10,7 @@ _CONTROLS = {
     "map": "“Read as” when you check the columns",
     "where": "the condition",
     "n": "the length of the list",
+    "since": "“Who moved since the end of”",
 }
 _UPLOAD = "“Upload and check” on the Data page"
 _PAGES = {
