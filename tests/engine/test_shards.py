@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 
-from regulars.engine.shards import mixed, shard_count, shard_hash
+from regulars.engine.shards import pair_hash, shard_count, shard_hash
 
 
 def test_the_hash_is_crc32():
@@ -13,5 +13,5 @@ def test_counts_are_powers_of_two():
 
 
 def test_draws_are_even():
-    shares = np.bincount(mixed(np.arange(50_000) // 100, np.arange(50_000) % 100) % 5) / 50_000
+    shares = np.bincount(pair_hash(np.arange(50_000) // 100, np.arange(50_000) % 100) % 5) / 50_000
     np.testing.assert_allclose(shares, 0.2, atol=0.01)

@@ -6,20 +6,22 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
-from regulars.engine.shards import mixed, shard_hash
+from regulars.engine.shards import pair_hash, shard_hash
 
 _Z_SUM = 1.96 + 0.84  # a 5% test with 80% power
 _USUAL_ORDER_RATE = 0.1
 
 
 def held_out(ids: pl.Series, audience: str, share: float, seed: int) -> pl.Series:
-    """The same for a customer every time, however the audience grows, and independent between audiences."""
+    """Flags the held-out ids. A flag is the same however the audience grows, and independent between audiences."""
     salt = np.full(len(ids), crc32(f"{audience} {seed}".encode()))
-    return pl.Series("held_out", mixed(shard_hash(ids).to_numpy().astype(np.int64), salt) < share * 2.0**63)
+    return pl.Series(
+        "held_out", pair_hash(shard_hash(ids).to_numpy().astype(np.int64), salt) < share * 2.0**63
+    )
 
 
-def warning(mailed: int, held: int, order_rate: float | None) -> str | None:
-    """If even a mailing that raised orders by half would probably go unnoticed."""
+def small_holdout_warning(mailed: int, held: int, order_rate: float | None) -> str | None:
+    """A warning if even a mailing that raised orders by half would probably go unnoticed."""
     rate = min(max(order_rate or _USUAL_ORDER_RATE, 0.01), 0.99)
     visible = _Z_SUM * sqrt(rate * (1 - rate) * (1 / max(mailed, 1) + 1 / max(held, 1)))
     if held >= 30 and visible <= min(rate / 2, 1 - rate):

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from regulars.audiences.definitions import Audience
-from regulars.audiences.holdout import held_out, warning
+from regulars.audiences.holdout import held_out, small_holdout_warning
 from regulars.audiences.library import plain_name
 from regulars.audiences.selection import library_of, members, or_look_alikes
 from regulars.errors import RegularsError
@@ -29,7 +29,7 @@ _USED = (*_EXPORTED, "monetary", "p_order_next_90d")
 
 @dataclass(frozen=True)
 class Mailing:
-    """`members` is the sum of the five counts after it and the rows of `table`."""
+    """An exported list. `members` is the rows of `table` plus all who were left out, for one reason each."""
 
     table: pl.DataFrame
     members: int
@@ -148,7 +148,7 @@ def _plan_mailing(
     warnings: list[str] = []
     if audience.holdout:
         rate = distinct.select(pl.mean("p_order_next_90d")).item() if "p_order_next_90d" in distinct else None
-        warnings += filter(None, [warning(table.height, int(is_held.sum()), rate)])
+        warnings += filter(None, [small_holdout_warning(table.height, int(is_held.sum()), rate)])
     if missing := table["email"].null_count():
         warnings.append(f"{missing:,} of them have no email. Import a list of customers to add it.")
     steps = pairwise([chosen, willing, reachable, fresh, distinct])
@@ -166,7 +166,7 @@ def _plan_mailing(
 
 
 def _or_same_address(snapshot: Snapshot, flag: pl.Expr) -> pl.Series:
-    """Flags portraits. The address may be shared with someone who has none, because they never bought."""
+    """Flags portraits by id or by shared address. Whoever never bought has an address but no portrait."""
     people = pl.concat(snapshot.history.map(lambda shard: shard.people.filter(flag)))
     addresses = people.cast({"customer_id": pl.String}).select(ADDRESS).to_series().drop_nulls()
     return snapshot.portraits.select(flag | ADDRESS.is_in(addresses.implode()).fill_null(False)).to_series()

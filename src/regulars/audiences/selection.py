@@ -22,7 +22,7 @@ def library_of(snapshot: Snapshot) -> TagsAndAudiences:
 
 
 def new_library(snapshot: Snapshot) -> TagsAndAudiences:
-    """One that no other caller shares, for changing a definition."""
+    """Tags and audiences that no other caller shares, for changing a definition."""
     purchases = snapshot.cached(
         "purchases", lambda: PurchaseFunctions(snapshot.history, snapshot.portraits["customer_id"])
     )

@@ -120,6 +120,7 @@ def comma_separated(values: list[str] | None) -> list[str]:
 
 
 def note_the_date(shop: "Shop") -> "Shop":
+    """Logs the day and the currency that the results are in. Returns the shop, for chaining."""
     status = shop.status()
     currency = f" Money is in {status['currency']}." if status["currency"] else ""
     made_up = " This shop is made up." if status["made_up"] else ""

@@ -17,12 +17,14 @@ _QUIET_SECONDS = 5
 
 
 class Engine:
+    """Runs work in this process. A subclass overrides `run` to send the work elsewhere."""
+
     def run(self, work: Callable[[int], Result], count: int) -> Iterator[Result]:
         """Results in order. One at a time, so that memory is bounded by a shard; the work itself uses every core."""
         return map(work, range(count))
 
     def map(self, work: Callable[[int], Result], shards: int, doing: str = "Working") -> Iterator[Result]:
-        """Like `run`, and long work says how far it is."""
+        """Like `run`, and logs the progress of long work under the title `doing`."""
         said = time.monotonic()
         for done, result in enumerate(self.run(work, shards), 1):
             if done < shards and time.monotonic() - said > _QUIET_SECONDS:
@@ -31,12 +33,12 @@ class Engine:
             yield result
 
     def each(self, work: Callable[[int], object], shards: int, doing: str = "Working") -> None:
-        """For work that only writes."""
+        """Like `map`, for work that writes files and returns nothing."""
         for _ in self.map(work, shards, doing):
             pass
 
     def on_a_worker(self, work: Callable[[], Result]) -> Result:
-        """For one job that reads order lines, which a cluster's driver never holds."""
+        """Runs one function as a task, so that a cluster's driver never holds order lines."""
         [result] = self.run(lambda _: work(), 1)
         return result
 

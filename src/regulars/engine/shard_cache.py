@@ -14,7 +14,7 @@ class ShardCache(Generic[Value]):
     def __call__(self, shard: int) -> Value:
         kept = self._kept
         if kept is None or kept[0] != shard:
-            kept = self._kept = None  # frees the shard before first
+            kept = self._kept = None  # frees the previous shard before the next is loaded
             kept = self._kept = shard, self._load(shard)
         return kept[1]
 

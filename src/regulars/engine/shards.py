@@ -27,7 +27,7 @@ def shard_count(lines: int, lines_per_shard: int) -> int:
     return 1 << (needed - 1).bit_length()
 
 
-def mixed(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
+def pair_hash(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.int64]:
     """An evenly spread, non-negative number for each pair of numbers."""
     bits = first.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + second.astype(np.uint64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the constants of SplitMix64

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import polars as pl
 
-from regulars.engine.shards import in_shard, mixed, shard_count
+from regulars.engine.shards import in_shard, pair_hash, shard_count
 from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.scoring import UNSEEN, Hits, fit_methods, pipelines_of, with_intervals
 from regulars.history.history import History, Shard, write_history
@@ -141,7 +141,7 @@ def _leave_one_out(later: pl.DataFrame) -> tuple[pl.DataFrame, CsrRows]:
     """Leave-one-out on orders of two or more: the product that a hash hides, and the rest as carts."""
     lines = later.filter(pl.len().over("order_key") > 1).sort("order_key", "product")
     seconds = lines["ordered_at"].dt.epoch("s").to_numpy()
-    draw = mixed(_ints(lines["shard_hash"]) ^ (seconds << 20), _ints(lines["product"]))
+    draw = pair_hash(_ints(lines["shard_hash"]) ^ (seconds << 20), _ints(lines["product"]))
     lines = lines.with_columns(row=pl.col("order_key").rle_id(), draw=draw)
     is_hidden = pl.col("draw").rank("ordinal").over("row") == 1
     hidden, cart = lines.filter(is_hidden), lines.filter(~is_hidden & (pl.col("known_as") != UNSEEN))

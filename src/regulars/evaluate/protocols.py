@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regulars.customers.rfmq import rfmq_table
-from regulars.engine.shards import mixed
+from regulars.engine.shards import pair_hash
 from regulars.errors import RegularsError
 from regulars.evaluate.scoring import Hits, fit_methods, pipelines_of
 from regulars.history.history import History
@@ -72,7 +72,7 @@ def _splits(protocol: str) -> list[pl.Expr]:
 
 def _fold_of(pairs: pl.Series) -> pl.Series:
     customer, product = (column.to_numpy().astype(np.int64) for column in pairs.struct.unnest())
-    return pl.Series(mixed(customer, product) % FOLDS)
+    return pl.Series(pair_hash(customer, product) % FOLDS)
 
 
 def _one_split(

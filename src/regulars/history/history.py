@@ -79,6 +79,8 @@ class Shard:
 
 @dataclass(frozen=True)
 class History:
+    """The shop's products, and its netted sales in shards that are loaded on demand."""
+
     first: datetime
     now: datetime  # the end of the time that the data covers, or the moment at which the history was cut
     quiet_days: int  # that often pass without an order in this shop
@@ -96,7 +98,7 @@ class History:
         return pl.col("ordered_at").is_between(self.first, self.now) if self.early or self.beyond else None
 
     def covered(self) -> "History":
-        """Without stray orders: what is learned about the shop as a whole is learned from this."""
+        """The history without stray orders. Models of the shop as a whole are fitted on this."""
         if self.is_covered is None:
             return self
         return replace(self.with_sales(self.is_covered), early=None, beyond=None)
@@ -134,7 +136,7 @@ def write_history(
     one_in: int = 1,
     engine: Engine = LOCAL,
 ) -> History:
-    """With `one_in`, a power of two, it is of a sample of the buyers."""
+    """Nets and stores every shard. With `one_in`, a power of two, only one in so many buyers is kept."""
     records = Records(stored, settings, before, files, engine, one_in)
     lines_of = ShardCache(records.lines)
     products = find_products(records, lines_of)

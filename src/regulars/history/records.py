@@ -18,7 +18,7 @@ _CUSTOMER = pl.col("customer_id")
 
 
 class Records:
-    """It keeps the rows that cross shards in `files`."""
+    """Reads the imports' rows a shard at a time. The rows that cross shards are kept in `files`."""
 
     def __init__(
         self,

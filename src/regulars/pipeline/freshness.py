@@ -15,7 +15,7 @@ log = logging.getLogger("regulars")
 
 
 class Snapshots:
-    """A server passes `may_build=False`: its builds run in another process, and no caller waits for one."""
+    """Opens the shop's latest build. A server passes `may_build=False`, since its builds run in another process."""
 
     def __init__(self, folder: ShopFolder, engine: Engine, *, may_build: bool = True) -> None:
         self._folder, self._engine, self._may_build = folder, engine, may_build
@@ -70,7 +70,7 @@ class Snapshots:
         return history.run if is_behind and time.time() - history.made_at > hours * 3600 else None
 
     def _current_entry(self) -> tuple[Entry, bool]:
-        """Also says whether the build will do until the folder changes."""
+        """The build to answer from, and whether that stays the right one until the folder changes."""
         entry = self._folder.latest_build()
         usable = entry if entry and entry.details.get("layout") == BUILD_LAYOUT else None
         if not self._may_build:

@@ -87,7 +87,7 @@ class Snapshot:
         return with_posted(own, self.entry.path, history.posted)
 
     def segment_settings(self, method: str | None, options: dict[str, Any]) -> SegmentSettings:
-        """The shop's own, with a caller's changes. Options alone ask for a clustering."""
+        """The shop's segment settings, with a caller's changes. Options alone ask for a clustering."""
         own = self.settings.segments
         if any(value is not None for value in options.values()):
             if method not in (None, *CLUSTERINGS) and method in METHODS:
@@ -98,7 +98,7 @@ class Snapshot:
         return own.changed(method=method, **options)
 
     def segmentation(self, settings: SegmentSettings | None = None) -> Segmentation:
-        """The shop's own, or another one of the same customers."""
+        """The shop's own segmentation or, given other settings, another one of the same customers."""
         own = self._with_todays_answers()
         if settings is None or settings == self.settings.segments:
             return own
@@ -143,7 +143,7 @@ class Snapshot:
 
     @cached_property
     def posted(self) -> PostedOrders:
-        """As far as they have been caught up with."""
+        """The posted orders, up to the last call of `customers` or of a service's `catch_up`."""
         return open_posted(self.files, self.info.history, self.settings)
 
     @cached_property

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.customers.rfmq import latest_countries
-from regulars.engine.shards import mixed
+from regulars.engine.shards import pair_hash
 from regulars.history.history import Shard
 from regulars.recommend.arrays import Doubles, Floats, Ints, Products, flattened, restored
 from regulars.schema import MONEY_UNIT
@@ -188,7 +188,7 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
     guest_orders = guests.select(pl.col("shard_hash").cast(pl.Int64), pl.col("ordered_at").dt.epoch())
     return Histories(
         keys=_array(customers["key"], np.int64),
-        guest_keys=mixed(*guest_orders.to_numpy().T),
+        guest_keys=pair_hash(*guest_orders.to_numpy().T),
         countries=_array(codes.replace_strict(numbers, default=NO_COUNTRY, return_dtype=pl.Int32), np.int32),
         spans=spans_of(line_starts, event_starts),
         lines=Lines(

@@ -1,4 +1,4 @@
-"""Scores the requests that are waiting together, on another core while this one speaks HTTP."""
+"""Scores the requests that are waiting together, in a second thread, so that the event loop stays free."""
 
 import asyncio
 from collections.abc import Callable, Sequence

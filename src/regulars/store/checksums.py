@@ -88,7 +88,7 @@ def with_checksum(text: str, *beside: object) -> str:
 
 
 def checked_json(stored: object, *beside: object) -> str:
-    """The JSON again. Call it within the transaction, which explains the error."""
+    """The JSON of a value from `with_checksum`, verified. Call within a transaction, which words the error."""
     text, is_sealed, _ = str(stored).partition("\n")
     if not (with_checksum(text, *beside) == stored if is_sealed else _is_an_object(text)):
         raise sqlite3.DatabaseError("a record is not as it was written")
@@ -96,7 +96,7 @@ def checked_json(stored: object, *beside: object) -> str:
 
 
 def row_checksum(*values: object) -> int:
-    """Every connection has it as a function of SQL."""
+    """The CRC-32 of a row's values. Every connection registers this as a function of SQL."""
     return crc32(ascii(values).encode())
 
 
@@ -113,7 +113,7 @@ def insert_checked(
 
 
 def verify_rows(database: sqlite3.Connection, *tables: str, where: str = "1") -> None:
-    """Call it within the transaction, which explains the error."""
+    """Raises if a row differs from its checksum. Call within a transaction, which words the error."""
     for table in tables:
         changed = f"checksum IS NOT row_checksum({CHECKED_COLUMNS[table]})"
         if database.execute(f"SELECT 1 FROM {table} WHERE ({where}) AND {changed}").fetchone():
@@ -121,7 +121,7 @@ def verify_rows(database: sqlite3.Connection, *tables: str, where: str = "1") ->
 
 
 def _is_an_object(text: str) -> bool:
-    """All that can be asked of a record of format 1."""
+    """Whether the text is a JSON object. Records of format 1 have no checksum to compare with."""
     try:
         found = json.loads(text)
     except ValueError:

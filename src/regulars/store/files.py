@@ -28,6 +28,8 @@ def write_parquet(path: Path, table: pl.DataFrame) -> None:
 
 
 class Files:
+    """Reads and writes one folder. A file that has a checksum is checked against it when it is read."""
+
     def __init__(self, path: Path, checksums: Checksums | None = None) -> None:
         self._path = path
         self._checksums = checksums or {}
@@ -37,7 +39,7 @@ class Files:
         return Files(self._path / name, inside)
 
     def link_folder(self, name: str, parent: Path) -> None:
-        """Gives a folder's files a second name under `parent`, once they are found to be undamaged."""
+        """Hard-links a folder's files under `parent`, after checking them for damage."""
         (parent / name).mkdir()
         for file in self._listed_in(name):
             with self._reading(file):
@@ -59,7 +61,7 @@ class Files:
             table.rechunk().write_ipc(path, record_batch_size=max(table.height, 1))
 
     def mapped_table(self, name: str) -> pl.DataFrame:
-        """It takes no memory of its own: the system reads what is used, and drops it when room is short."""
+        """A memory-mapped table: the system reads the pages that are used, and drops them when memory is short."""
         import pyarrow
 
         with self._reading(file := f"{name}.arrow", _TRUSTED_TABLE_BYTES):

@@ -43,7 +43,7 @@ class Draft:
         self.path.mkdir(mode=0o700)
 
     def seal(self) -> None:
-        """From now on its files are on disk, and any change to them is noticed."""
+        """Syncs the files to disk, and records their checksums."""
         for leftover in self.path.rglob("*.unfinished"):
             leftover.unlink(missing_ok=True)
         self.details["checksums"] = checksums_of(self.path)
@@ -75,7 +75,7 @@ class ShopFolder:
                 log.info("Started an empty shop in %s.", self.path)
 
     def database(self) -> Manifest:
-        """Refuses a folder that holds no shop. One that has no import yet will do."""
+        """The shop's database, even before the first import. Refuses a folder that holds no shop."""
         if not self.manifest.exists():
             self.require_imports()
         return self.manifest
@@ -170,7 +170,7 @@ class ShopFolder:
                     relist_import(database, entry.number, entry.path.name, details)
 
     def drop_latest_import(self, database: sqlite3.Connection) -> None:
-        """Unlists it, with the builds and figures that hold it. Its files go when the write lock is freed."""
+        """Unlists the import, all builds and all cached figures. The files go when the write lock is freed."""
         database.execute("DELETE FROM imports WHERE number = (SELECT MAX(number) FROM imports)")
         database.execute("DELETE FROM builds")
         database.execute("DELETE FROM kept")
@@ -238,7 +238,7 @@ class ShopFolder:
 
 @contextmanager
 def _holding(scratch: Path) -> Iterator[None]:
-    """Keeps a scratch folder from being swept, and then removes it. The lock is there before it and after it."""
+    """Locks a scratch folder against sweeps during the block, and then removes the folder."""
     marker = scratch.with_suffix(".in-use")
     with FileLock(marker, blocking=False):
         try:

@@ -67,7 +67,7 @@ def list_lines(draft: Draft, lines: int, shards: int, span: tuple[datetime, date
 
 
 def list_parts(draft: Draft, counts: Mapping[str, int]) -> None:
-    """After `write_batch`: the tables that were written with `write_part`, and how many parts each has."""
+    """Records in the draft how many parts each table that was written with `write_part` has."""
     draft.details["tables"] += list(counts)
     draft.details["table_shards"].update(counts)
 
@@ -114,7 +114,7 @@ class StoredImports:
         return _numbered(name, [(e, _read(e, path, keep)) for e in entries for path in _table_paths(e, name)])
 
     def table_shard(self, name: str, shard: int, shards: int) -> pl.DataFrame:
-        """The same for one shard of a table of `BY_CUSTOMER`."""
+        """Like `table`, for one shard of a table of `BY_CUSTOMER`."""
         parts = []
         for entry in self._not_read_again(name):
             paths = _table_paths(entry, name)
@@ -224,7 +224,7 @@ def shop_currency(settings: Settings, imports: Sequence[Entry]) -> str | None:
 
 
 def first_currency(imports: Sequence[Entry]) -> str | None:
-    """That of the amounts that came before the shop had any currency."""
+    """The currency of the amounts that were imported before the shop had one."""
     return next(filter(None, (entry.details["currency"] for entry in imports)), None)
 
 

@@ -13,7 +13,7 @@ _MARKS_PER_PIECE = 200
 
 
 def write_run(files: Files, name: str, piece: int, table: pl.DataFrame) -> list[str]:
-    """Store rows that are in order of `customer_id`. Gives some evenly spaced ids, for `Pieces.of`."""
+    """Store rows that are in order of `customer_id`. Returns evenly spaced ids, for `SortedRuns.of`."""
     files.write_mapped_table(f"{name}-{piece}", table)
     rows = np.linspace(0, table.height - 1, min(_MARKS_PER_PIECE, table.height)).astype(np.int64)
     return table["customer_id"].gather(rows).to_list()
@@ -36,7 +36,7 @@ def look_up_one(table: pl.DataFrame, key: str) -> str | None:
 
 @dataclass(frozen=True)
 class SortedRuns:
-    """There are as many ranges of ids as there are pieces."""
+    """Sorted pieces of a table, read back as one sorted range of ids at a time. There is a range for each piece."""
 
     files: Files
     name: str

@@ -34,7 +34,7 @@ class Experiment:
     stopped_at: datetime | None = None
 
     def arm_of(self, customer_id: str) -> str:
-        """The same every time, and independent between experiments."""
+        """The customer's arm: the same every time, and independent between experiments."""
         digest = blake2b(f"{self.salt} {customer_id}".encode(errors="replace"), digest_size=8).digest()
         draw = int.from_bytes(digest) / 2.0**64
         for arm, share in self.arms.items():

@@ -1,4 +1,4 @@
-"""What the storefront has posted: orders, events and changes of stock. It is on disk when `add` returns.
+"""What the storefront has posted: orders, events and changes of stock. Each is on disk when `add` returns.
 
 The latest postings are plain rows. `compaction` folds older ones into blocks, and the journal reads both as one.
 """

@@ -29,7 +29,7 @@ class Key:
 
 @dataclass(frozen=True)
 class NewKey:
-    """The only time that the token can be seen."""
+    """A key that was just created, with its token. The token is not stored, so it cannot be shown again."""
 
     id: str
     token: str

@@ -52,7 +52,7 @@ class Manifest:
         self._connections = threading.local()
 
     def version(self) -> int:
-        """After `stay_open`, it differs whenever another thread or process has changed the database."""
+        """A number that changes when another thread or process changes the database. Needs `stay_open`."""
         return int(self.column("PRAGMA data_version")[0])
 
     def create(self) -> None:
@@ -63,7 +63,7 @@ class Manifest:
             migrate(database)
 
     def exists(self) -> bool:
-        """Imports without their list are not a new shop: its first sweep would delete them."""
+        """Whether there is a database. Import folders without one are an error, since a sweep would delete them."""
         if self._is_created():
             return True
         if not any((self.path.parent / "imports").glob(FOLDER_NAME_GLOB)):
