@@ -204,7 +204,7 @@ def test_the_reference_works_offline(serve, tmp_path):
 
 
 def test_the_manuals_requests_work(serve, live_shop):
-    client, page = serve(live_shop).client(), (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    client, page = serve(live_shop).client(), (Path(__file__).parents[3] / "docs" / "api.md").read_text()
     assert len(client.get(re.search(r'curl .*:8000(.*)"', page)[1]).json()["items"]) == 4
     bodies = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
     for path, body in zip(("orders", "events", "availability", "orders"), bodies, strict=True):
