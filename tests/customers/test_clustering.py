@@ -124,7 +124,7 @@ def test_default_clusters_of_online_retail_are_usable(shop):
     [
         ({"columns": ["monetry"]}, "Did you mean 'monetary'"),
         ({"columns": ["email"]}, "no column 'email'"),
-        ({"k": 500}, "k: "),
+        ({"k": 500}, "`k`: "),
         ({"method": "quartile", "k": 3}, "take no options"),
     ],
 )
