@@ -9,6 +9,7 @@ from starlette.datastructures import URL
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from regulars.errors import RegularsError
+from regulars.messages import Action
 from regulars.store.database.keys import PUBLIC, SECRET, Key, digest
 from regulars.web.api.limits import (
     MAX_BODY_BYTES,
@@ -19,6 +20,7 @@ from regulars.web.api.limits import (
 )
 from regulars.web.api.list_query import parameters
 from regulars.web.api.responses import error_response
+from regulars.web.interfaces import HttpApi
 from regulars.web.metrics import Metrics
 from regulars.web.state import ServerState
 
@@ -92,9 +94,8 @@ class AuthMiddleware:
         if not self._rate_limit.allows((scope["client"] or ("",))[0], self._state.settings.rate):
             raise HTTPException(429, "Too many requests from this address.", {"Retry-After": "1"})
         if key is None or key.kind != PUBLIC:
-            advice = (
-                "The key is missing, wrong or revoked. Send `Authorization: Bearer KEY`; see `regulars keys`."
-            )
+            listing = HttpApi().action(Action("keys"))
+            advice = f"The key is missing, wrong or revoked. Send `Authorization: Bearer KEY`; see {listing}."
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
         if OPEN_TO_PUBLIC_KEYS.get(scope["path"]) != scope["method"]:
             raise HTTPException(403, "This needs the secret key.")
