@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self
 
 Kind = Literal["note", "question", "invalid", "not_found", "storage", "not_ready"]
 # Where the command line does not simply use Python's name.
-_FLAGS = {"n": "-n", "k": "-k", "rates": "--rate", "path": "--shop"}
+_FLAGS = {"n": "-n", "k": "-k", "rates": "--rate", "types": "--type", "path": "--shop"}
 _COMMANDS = {"import_": "import", "set_tag": "tags set", "changed_orders": "imports --changed"}
 
 

@@ -32,11 +32,13 @@ ORDER_LINES = pl.Schema(
         "refund": pl.Int64(),  # the part of the amount that the file says was paid back
         "refunded_at": TIME,
         "cost": pl.Int64(),
+        "paid": pl.Int64(),  # only on a payment report's lines: the amount with its shipping and tax
         "returned": pl.Boolean(),  # the status says that all of it came back
         "credit": pl.Boolean(),  # a return or another line in the customer's favour
         "void": pl.Boolean(),  # counts for nothing, but still replaces an earlier copy of its order
     }
 )
+IS_REPORTED = pl.col("paid").is_not_null()
 
 # The other tables that an import can hold. `attributes` holds a customer file's own columns.
 TABLES = {
@@ -102,11 +104,25 @@ TABLES = {
             "export": pl.Int64(),  # the `id` of an `identity.exports.Export`
             "known_at": TIME,  # the copy shows the order as it stood then
             "other_number": pl.String(),
+            "payment_reference": pl.String(),  # these four are for matching orders with payments
+            **dict.fromkeys(("order_total", "order_tax", "order_shipping"), pl.Int64()),
             "cancelled": pl.Boolean(),
             "starts": pl.Boolean(),  # it has the export's first row, so it may have begun in another file
             "ends": pl.Boolean(),
             "joined": pl.Boolean(),  # its lines came in several files
             "has_order_money": pl.Boolean(),  # a discount, tax or refund of the whole order was spread over them
+        }
+    ),
+    # The sales, or the credits, of payment reports that count only through another order. The latest table holds.
+    "matched_payments": pl.Schema(
+        {
+            "order_key": pl.Int64(),
+            "credit": pl.Boolean(),
+            "by": pl.Int64(),  # the key of that order
+            "refund": pl.Int64(),  # of that order's merchandise, in its currency
+            "refunded_at": TIME,
+            "product_id": TEXT,
+            "quantity": pl.Float64(),
         }
     ),
     # The sales, or the credits, of earlier copies that no longer count. The latest row for a part holds.

@@ -57,6 +57,10 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
         tax_included: Annotated[
             bool | None, Option("--tax-included/--tax-added", help="Whether prices include the tax column.")
         ] = None,
+        type: Annotated[
+            list[str] | None,
+            Option(metavar="TYPE=MEANING", help="A payment report's unknown type: sale, refund or other."),
+        ] = None,
         repeats: Annotated[
             str | None,
             Option(help="Orders that resemble stored ones: replace, add or keep. Asked for if needed."),
@@ -79,6 +83,7 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             shop_currency=shop_currency,
             rates={code: _rate(text) for code, text in _pairs("--rate", rate).items()},
             tax_included=tax_included,
+            types=_pairs("--type", type),
             repeats=repeats,
             missing=missing,
         )

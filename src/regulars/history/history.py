@@ -223,7 +223,9 @@ def _shard_tables(
 ) -> dict[str, pl.DataFrame]:
     from regulars.history.netting import net  # loads Numba, which readers of a build do not need
 
-    tables = net(lines, codes, records.listed_returns()) | records.people_tables(shard)
+    tables = net(lines, codes, records.listed_returns(), records.reported_refunds()) | records.people_tables(
+        shard
+    )
     events, ratings = (
         tables[name].join(codes, on="product_id", maintain_order="left").drop_nulls("product")
         for name in ("events", "ratings")

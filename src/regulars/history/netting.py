@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.history.matching import match_credits, match_returns
-from regulars.ingest.normalize.listed_returns import mark_listed_returns
+from regulars.ingest.normalize.listed_returns import mark_listed_returns, with_reported_refunds
 from regulars.reference.charges import ADJUSTMENT, DISCOUNT
 from regulars.schema import TIME, scale_money, spread
 
@@ -12,8 +12,13 @@ _RATE = pl.col("rate").fill_null(1)
 _OF_A_LINE = ("customer_id", "ordered_at", "product", "country")
 
 
-def net(lines: pl.DataFrame, codes: pl.DataFrame, listed_returns: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """The tables `sales`, `returns` and `charges` of `history.Shard`, in the shop's currency."""
+def net(
+    lines: pl.DataFrame, codes: pl.DataFrame, listed_returns: pl.DataFrame, reported: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    """The tables `sales`, `returns` and `charges` of `history.Shard`, in the shop's currency.
+
+    `reported` has rows of `matched_payments`.
+    """
     lines = lines.drop("product_name", "category", "brand", "void").with_columns(_AMOUNT.fill_null(0))
     lines = lines.join(codes, on="product_id", how="left", maintain_order="left")
     if listed_returns.height:
@@ -39,7 +44,7 @@ def net(lines: pl.DataFrame, codes: pl.DataFrame, listed_returns: pl.DataFrame) 
     returns = pl.concat([returns, others.filter(is_charge & undoes_a_sale)]).with_columns(
         pl.when(undoes_a_sale).then(0).otherwise(pl.col("net_amount", "net_quantity")).name.keep()
     )
-    sales, refunds = _refunds_applied(sales)
+    sales, refunds = _refunds_applied(with_reported_refunds(sales, returns, reported))
     returns = returns.select(
         *_OF_A_LINE,
         amount=scale_money(-_AMOUNT, _RATE),

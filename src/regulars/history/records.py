@@ -95,6 +95,10 @@ class Records:
             returns.filter((pl.col("returned_at") < self.before).fill_null(True)) if self.before else returns
         )
 
+    def reported_refunds(self) -> pl.DataFrame:
+        matched = self.stored.matched_payments
+        return matched.filter(pl.col("refunded_at") < self.before) if self.before else matched
+
     def _stored_for(self, shard: int) -> StoredImports:
         """A sample goes by the same bits of the hash as shards do, so most shards need not be read."""
         return StoredImports([]) if shard % min(self._one_in, self.shards) else self.stored

@@ -18,6 +18,7 @@ class Export(BaseModel, frozen=True):
     last: datetime
     known_at: datetime  # its latest time of any kind: it was taken no earlier
     has_cancelled: bool  # so its platform does not leave such orders out
+    is_report: bool = False  # of payments or settlements
 
     def rereads(self, earlier: "Export") -> bool:
         """Whether it has a file of that one. Under two names of stores, equal files are two stores' orders."""

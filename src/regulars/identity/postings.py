@@ -9,7 +9,7 @@ import polars as pl
 
 from regulars.identity.customers import Customers, is_email
 from regulars.identity.matching import NEAR, ORDERS, SAME, find_copies, orders_of, plain_number
-from regulars.schema import TEXT, TIME, conform, to_money
+from regulars.schema import IS_REPORTED, TEXT, TIME, conform, to_money
 from regulars.store.database.journal import ORDER, Posting
 from regulars.store.database.manifest import Entry
 from regulars.store.imports import POSTED
@@ -154,12 +154,14 @@ def settle(
             stored_at=pl.min("ordered_at"),
             stored_country=pl.first("country").cast(pl.String),
             stored_known_at=pl.coalesce("known_at", "ordered_at").max(),
+            is_reported=IS_REPORTED.any(),
         )
     )
     pairs = posted.join(matches, on="order_key").join(stored, on="stored_order_key")
     pairs = pairs.with_columns(known_at=_known_at(imports)).sort("known_at", "order_key")
     is_latest = pl.col("stored_order_key").is_last_distinct() & (
-        pl.col("known_at") > pl.col("stored_known_at")
+        (pl.col("known_at") > pl.col("stored_known_at"))
+        | (pl.col("is_reported") & pl.col("lines").is_not_null())  # a payment report has less detail
     )
     won = pairs.with_columns(wins=is_latest.fill_null(False)).filter(pl.all("wins").over("order_key"))
 
@@ -167,7 +169,10 @@ def settle(
         pl.col("customer_id", "lines").is_null(),
         customers.of_keys(won["customer_id"]) == customers.of_keys(won["stored_key"]),
         # In a shop by id, an email does not take an order away from an id.
-        is_email(pl.col("customer_id")) & ~is_email(pl.col("stored_key")) & (not customers.by_email),
+        is_email(pl.col("customer_id"))
+        & ~is_email(pl.col("stored_key"))
+        & (not customers.by_email)
+        & ~pl.col("is_reported"),
     )
     winners = won.with_columns(
         pl.col("country").fill_null(pl.col("stored_country")),

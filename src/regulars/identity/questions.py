@@ -15,6 +15,7 @@ OTHER_LINES, UNNUMBERED, CANCELLED_EARLIER, MISSING = (
     "cancelled earlier",
     "missing",
 )
+PAYMENTS = "payments"
 
 _SAME_OR_NEW = "Are they the same orders (replace), or other sales (add)?"
 _QUESTIONS = {
@@ -30,6 +31,12 @@ _QUESTIONS = {
     ),
     OTHER_NUMBER: (
         f"have the customer, day and amount of a stored order with another number. {_SAME_OR_NEW}",
+        REPLACE,
+        ADD,
+    ),
+    PAYMENTS: (
+        "of a payment report resemble exported orders, but no number and customer show that they are those. "
+        f"{_SAME_OR_NEW}",
         REPLACE,
         ADD,
     ),

@@ -14,6 +14,7 @@ from regulars.ingest.options import ImportOptions
 from regulars.ingest.readers.files import find_inputs, is_large, is_spark_frame
 from regulars.ingest.steps.applying import Applied, OtherTables, apply_plans
 from regulars.ingest.steps.comparing import compare_with_stored
+from regulars.ingest.steps.matching_payments import match_with_payments
 from regulars.ingest.steps.opening import NeedsWholeFilesError, map_inputs, open_tables, size_shuffle
 from regulars.ingest.steps.planning import plan_exports
 from regulars.ingest.steps.scanning import scan_files
@@ -64,6 +65,7 @@ def _import(folder: ShopFolder, inputs: list[list[Any]], options: ImportOptions,
         changes = compare_with_stored(applied, shop, shuffle)
         with folder.publishing("imports") as draft:
             account = store(draft, applied, changes, shop, shuffle, hashing_secret(folder.manifest))
+            account = match_with_payments(draft, account, shop)
             limit_imported(draft, folder.manifest, shop.settings, shop.imports)
         return account
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Option
+from regulars.reference.row_types import ANSWERS
 
 KINDS = ("orders", "products", "customers", "events", "ratings", "returns")
 DEMO_SOURCE = "made-up demo"
@@ -27,6 +28,7 @@ class ImportOptions:
     shop_currency: str | None = None
     rates: Mapping[str, float] = field(default_factory=dict)
     tax_included: bool | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
     repeats: str | None = None
     missing: str | None = None
 
@@ -35,6 +37,8 @@ class ImportOptions:
             require_choice("kind of file", self.kind, KINDS)
         if self.date_order:
             require_choice("date order", self.date_order, DATE_ORDERS)
+        for answer in self.types.values():
+            require_choice("meaning of a type", answer, ANSWERS)
         if self.repeats:
             require_choice("answer on repeats", self.repeats, ("replace", "add", "keep"))
         if self.missing:

@@ -13,6 +13,7 @@ from regulars.history.history import write_history
 from regulars.identity.customers import Customers, exported_customers
 from regulars.identity.exported_lines import write_index
 from regulars.identity.postings import posted_orders
+from regulars.identity.reported_orders import match_reports, payment_answers
 from regulars.ingest.posted import posted_import
 from regulars.pipeline.customers import write_portraits, write_segments
 from regulars.pipeline.snapshot import open_history, open_posted, open_training
@@ -30,7 +31,14 @@ from regulars.store.database.compaction import compact
 from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.store.files import Files
 from regulars.store.folder import Draft, ShopFolder
-from regulars.store.imports import StoredImports, posted_folder, shop_currency, with_posted, write_import
+from regulars.store.imports import (
+    StoredImports,
+    posted_folder,
+    shop_currency,
+    with_posted,
+    write_import,
+    write_matched_payments,
+)
 from regulars.store.money import record_money
 from regulars.store.settings import NO_METHOD
 from regulars.threads import run_together
@@ -118,6 +126,9 @@ class _Builder:
                 *posted_import(postings, orders, customers, stored, settings),
                 settings.lines_per_shard,
             )
+            stored = with_posted(self._imports, self._draft.path, posted.details)
+            if orders.height and (matched := match_reports(stored, settings, payment_answers(stored))):
+                write_matched_payments(posted, matched.table)
             posted.seal()
         stored = with_posted(self._imports, self._draft.path, posted.details)
         history = write_history(stored, settings, None, files, engine=self._engine)

@@ -65,7 +65,7 @@ class LiveSales:
         if returns.height:
             returns = returns.filter(pl.col("order_id").is_in(lines["order_id"].implode()))
         lines = at_current_rates(lines, self._settings, self._stored.imports)
-        return net(lines, self._codes, returns)["sales"]
+        return net(lines, self._codes, returns, self._stored.matched_payments)["sales"]
 
     def _related(self, keys: Collection[str], numbers: Collection[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The posted orders and exported lines under these keys or numbers, and all that share a number with those."""

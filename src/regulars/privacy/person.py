@@ -107,6 +107,7 @@ class _Finder:
         }
         tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
         rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
+        rows["matched_payments"] = rows[LINES]
         names = self._contacts(named)["customer_name"].drop_nulls().unique()
         namesakes = self._contacts(~named & pl.col("customer_name").is_in(names.implode()))["customer_name"]
         return Person(
@@ -174,6 +175,11 @@ def _lines_of(
     as_a_guest = _CUSTOMER.is_null() & pl.col("order_key").is_in(posted_as_theirs.implode())
     is_own = _CUSTOMER.is_in(keys).fill_null(False) | as_a_guest
     own = stored.copies_where(is_own)
+    # A payment for their order is theirs, whomever its report names.
+    payments = stored.matched_payments.filter(pl.col("by").is_in(own["order_key"].implode()))["order_key"]
+    if len(payments):
+        is_own |= pl.col("order_key").is_in(payments.implode())
+        own = stored.copies_where(is_own)
     numbers = pl.concat([own["order_id"], own["refund_id"]]).drop_nulls().unique()
     near = stored.copies_where(pl.col("order_id").is_in(numbers.implode()) & ~is_own)
     # An order that has no standing copy under its key was replaced by one under another key.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,12 @@ def list_parts(draft: Draft, counts: Mapping[str, int]) -> None:
     draft.details["table_shards"].update(counts)
 
 
+def write_matched_payments(draft: Draft, table: pl.DataFrame) -> None:
+    """Also an empty table is written, since it takes the place of the earlier ones."""
+    write_part(draft.path, "matched_payments", 0, table)
+    list_parts(draft, {"matched_payments": 1})
+
+
 def copy_without(
     entry: Entry, rows: Mapping[str, pl.Expr], rename: Callable[[str], str], new_folder: Callable[[], Path]
 ) -> tuple[Path, int] | None:
@@ -103,8 +110,10 @@ def copy_without(
 class StoredImports:
     """What a list of imports holds, later ones laid over earlier ones."""
 
-    def __init__(self, imports: Sequence[Entry]) -> None:
+    def __init__(self, imports: Sequence[Entry], *, as_imported: bool = False) -> None:
+        """With `as_imported`, the `matched_payments` are among the current lines."""
         self.imports = imports
+        self._as_imported = as_imported
         self._with_lines = [entry for entry in imports if entry.details["lines"]]
         self.line_count: int = sum(entry.details["lines"] for entry in imports)
 
@@ -112,6 +121,11 @@ class StoredImports:
         """A table's rows from every import, oldest first, with the number of their `import`."""
         entries = self._not_read_again(name)
         return _numbered(name, [(e, _read(e, path, keep)) for e in entries for path in _table_paths(e, name)])
+
+    @cached_property
+    def matched_payments(self) -> pl.DataFrame:
+        having = [entry for entry in self.imports if "matched_payments" in entry.details["tables"]]
+        return StoredImports(having[-1:]).table("matched_payments").drop("import")
 
     def table_shard(self, name: str, shard: int, shards: int) -> pl.DataFrame:
         """Like `table`, for one shard of a table of `BY_CUSTOMER`."""
@@ -204,6 +218,10 @@ class StoredImports:
         if not parts:
             return pl.DataFrame(schema=ORDER_LINES)
         lines = conform(pl.concat(parts, how="diagonal"), ORDER_LINES)
+        if not self._as_imported and lines["paid"].count():
+            lines = lines.join(
+                self.matched_payments, on=["order_key", "credit"], how="anti", maintain_order="left"
+            )
         return without_superseded(lines, self._superseded(lines))
 
 

@@ -208,6 +208,15 @@ def test_an_upload_asks_what_is_ambiguous_and_can_be_undone(open_shop):
     assert "Nothing was undone" in words(marketer.post("/data/undo", **latest))
 
 
+def test_an_upload_asks_what_a_reports_unknown_type_is(open_shop):
+    marketer = open_shop()
+    rows = ["2024-03-01,Payment,1,a@x.com,30,1", "2024-03-02,<b>Pledge,2,b@x.com,5,1"]
+    page, id = marketer.upload("\n".join(["Date,Type,Order,Email,Gross,Fee", *rows]))
+    assert "“&lt;b&gt;Pledge” is" in page.text
+    marketer.post("/data/columns", id=id, action="import", **{"type-0": "sale"})
+    assert marketer.shop.sales()["net_revenue"].sum() == 35
+
+
 def test_abandoned_uploads_are_deleted(open_shop):
     marketer = open_shop()
     uploads = Uploads(marketer.state.folder)

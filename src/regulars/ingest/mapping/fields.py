@@ -73,6 +73,8 @@ _HEADERS = {
     "line_status": "item status, line status",
     "updated_at": "updated at, last updated, last updated date, last modified, modified at, date modified, "
     "modified date, order modified date, geändert am",
+    "payment_reference": "payment reference, payment id, payment intent id, charge id, paypal transaction id, "
+    "transaction id, invoice number, invoice no, zahlungsreferenz, rechnungsnummer",
     "cancelled_at": "cancelled at, canceled at, cancellation date",
     "returned": "returned, is returned, is return, retourniert",
     "line_type": "transaction type, line type, document type, order type, type, belegart",
@@ -117,6 +119,9 @@ HEADERS = {
 }
 # These are read only where a preset or the user names the column.
 HEADERS |= {"source": (), "phone": (), "parent_order_id": (), "other_number": ()}
+# Those of payment reports. The gross amount has the shipping and the tax in it, and the payout is after fees.
+REPORT_FIELDS = ("row_type", "gross_amount", "gross_shipping", "gross_tax", "payout_amount")
+HEADERS |= dict.fromkeys(REPORT_FIELDS, ())
 
 # What these hold depends on the file: money or units, a line or its whole order.
 VAGUE_TOTALS = folded_list(
@@ -141,7 +146,7 @@ FIELDS = {
         *("customer_id", "order_id", "ordered_at", "time_of_day", *_PRODUCT, "quantity", *MONEY_FIELDS),
         *("discount_rate", "refunded_at", "currency", "status", "payment_status", "line_status"),
         *("cancelled_at", "returned", "line_type", "channel", "source", "parent_order_id", *_CONTACT),
-        *("updated_at", "other_number"),
+        *("updated_at", "other_number", "payment_reference", *REPORT_FIELDS),
     ),
     "products": (
         *_PRODUCT,
@@ -169,7 +174,8 @@ BARE_HEADERS: dict[str, dict[str, tuple[str, ...]]] = {
         for kind in ("events", "ratings")
     },
     "returns": {
-        "product_id": HEADERS["product_name"],
+        "product_id": (*folded_list("merchant sku, seller sku, custom label"), *HEADERS["product_name"]),
+        "returned_at": folded_list("return request date, return requested at"),
         "quantity": folded_list("return quantity, return qty, quantity returned, returned quantity"),
     },
 }

@@ -23,6 +23,7 @@ class Choices(BaseModel, frozen=True):
     decimal: str | None = None
     currency: str | None = None
     tax_included: bool | None = None
+    types: dict[str, str] = {}  # what the user said of a report's types of rows
     answers: dict[str, str] = {}  # to the doubts of `identity.questions`
 
 
@@ -77,6 +78,11 @@ class Plan:
     def named_kind(self) -> str | None:
         """The kind as the user would name it."""
         return "returns" if self.is_returns_file else self.kind
+
+    @property
+    def is_report(self) -> bool:
+        """Whether it lists payments, among which only some rows are the shop's trading."""
+        return self.preset is not None and self.preset.row_types is not None
 
     @property
     def holds_lines(self) -> bool:

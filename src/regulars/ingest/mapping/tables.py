@@ -8,6 +8,7 @@ from regulars.errors import RegularsError, did_you_mean
 from regulars.ingest.mapping.fields import FIELDS, PRICE_FIELDS
 from regulars.ingest.mapping.headers import HeaderRow, with_header
 from regulars.ingest.mapping.kinds import KindDetector
+from regulars.ingest.mapping.other_reports import find_report
 from regulars.ingest.mapping.plan import Choices, Plan, listed_columns
 from regulars.ingest.mapping.presets import find_preset
 from regulars.ingest.mapping.presets.preset import Preset
@@ -60,7 +61,7 @@ def map_table(
     header_row = HeaderRow.of(table)
     layout = sha256("\n".join(sorted(map(fold, table.header))).encode()).hexdigest()[:16]
     earlier = remembered.get(layout, Choices())
-    preset = find_preset(table.header)
+    preset = find_preset(table.header) or find_report(table, {**earlier.map, **options.map})
     if preset and options.kind not in (None, preset.kind):
         preset = None
     if preset:
@@ -82,6 +83,7 @@ def map_table(
             # Returns often come in the layout of the orders, so neither kind says what the next file is.
             "kind": None if options.kind in ("orders", "returns") else options.kind or earlier.kind,
             "source": options.source,
+            "types": {**earlier.types, **options.types},
             "currency": options.currency or (earlier.currency if earlier.source == options.source else None),
             "tax_included": earlier.tax_included if options.tax_included is None else options.tax_included,
         }

@@ -11,8 +11,17 @@ from regulars.ingest.mapping.recognition import vague_headers
 from regulars.ingest.readers.table import ROW, SPACES, Table
 
 EMPTY_ROW = "empty row"
-_ID_FIELDS = ("order_id", "basket_id", "customer_id", "email", "product_id", "product_name")
-_NUMBER_FIELDS = ("quantity", "unit_price", "line_total", "order_total", "price")
+_ID_FIELDS = (
+    "order_id",
+    "basket_id",
+    "customer_id",
+    "email",
+    "product_id",
+    "product_name",
+    "row_type",
+    "other_number",
+)
+_NUMBER_FIELDS = ("quantity", "unit_price", "line_total", "order_total", "price", "gross_amount")
 
 _TOTAL_WORD = (
     r"(?i)^\W*((grand|sub)[ -]?)?(totals?|totale|totaux|sum|summe|zwischensumme|gesamt(summe|betrag|ergebnis)?"

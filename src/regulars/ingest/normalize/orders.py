@@ -18,7 +18,7 @@ from regulars.ingest.stats import as_strings
 from regulars.messages import Message, Option
 from regulars.reference.charges import usual_names
 from regulars.reference.statuses import CANCELLED, FAILED, REFUNDED, SOLD
-from regulars.schema import ORDER_LINES, TABLES, TEXT, conform
+from regulars.schema import ORDER_LINES, TABLES, TEXT, conform, to_money
 
 _CANCELLED, _FAILED = "cancelled", "failed or never paid"
 _NOT_CHARGED = "nothing was charged (stock notes, free items)"
@@ -29,7 +29,8 @@ _IS_STORABLE = pl.col("reason").is_null() | pl.col("reason").is_in(VOIDED)
 CONTACTS = pl.Schema(
     {**TABLES["contacts"], "phone": pl.String(), "shard_hash": pl.UInt32(), POSITION: pl.Int64()}
 )
-_OF_THE_COPY = ("updated_at", "cancelled_at", "other_number", "has_order_money")
+_FOR_PAYMENTS = ("payment_reference", "order_total", "order_tax", "order_shipping")
+_OF_THE_COPY = ("updated_at", "cancelled_at", "other_number", "has_order_money", *_FOR_PAYMENTS)
 _CONTACT_DETAILS = ("email", "phone", "customer_name", "accepts_marketing")
 
 # The shop's clock can be a day ahead of this machine's.
@@ -61,8 +62,19 @@ def order_lines(plan: Plan, identified: pl.DataFrame) -> OrderLines:
         totals_spread="goods" in rows, tax_assumed="tax_assumed" in rows and rows["tax_assumed"].any()
     )
     rows = rows.with_columns(has_order_money=_has_order_money(plan, identified, rows))
+    rows = _with_paid(rows) if plan.is_report else rows
     kept = [name for name in (*ORDER_LINES, ROW, POSITION, "charge", "reason", *_OF_THE_COPY) if name in rows]
     return OrderLines(rows.select(kept), contacts(rows), counts)
+
+
+def _with_paid(rows: pl.DataFrame) -> pl.DataFrame:
+    """The figures of `parsers.payments` as they are stored."""
+    is_sale = ~pl.col("credit") & ~pl.col("void")
+    of_the_order = {
+        f"order_{part}": to_money(pl.col(f"paid_{part}").filter(is_sale).sum().over("order_key"))
+        for part in ("tax", "shipping")
+    }
+    return rows.with_columns(to_money(pl.col("paid")), **of_the_order)
 
 
 def _has_order_money(plan: Plan, identified: pl.DataFrame, rows: pl.DataFrame) -> pl.Series | bool:
@@ -81,6 +93,7 @@ def _has_order_money(plan: Plan, identified: pl.DataFrame, rows: pl.DataFrame) -
 def copy_facts(lines: pl.DataFrame) -> pl.DataFrame:
     """A row of the table `copies` for each storable order, as far as its own first row says."""
     facts = {"known_at": "updated_at", "other_number": "other_number", "has_order_money": "has_order_money"}
+    facts |= {name: name for name in _FOR_PAYMENTS}
     rows = lines.filter(_IS_STORABLE) if lines["reason"].count() else lines
     firsts = rows.select(
         "order_key",
@@ -108,7 +121,8 @@ def money_notes(plan: Plan, counts: Counter[str]) -> list[str]:
 def require_order_fields(plan: Plan) -> None:
     plan.require("ordered_at", what="the order's date")
     people = (*CUSTOMER_FIELDS, "customer_name")
-    plan.require("product_id", "product_name", *people, what="the product, and none as the customer")
+    if "order_id" not in plan.fields or plan.fields.isdisjoint(PRICE_FIELDS):  # or else there are sales
+        plan.require("product_id", "product_name", *people, what="the product, and none as the customer")
 
 
 def missing_field_notes(plan: Plan) -> list[str]:

@@ -17,6 +17,7 @@ from regulars.ingest.options import ImportOptions
 from regulars.ingest.parsers.currencies import currency_code, currency_in_header, decide_currency_codes
 from regulars.ingest.parsers.dates import decide_date_order
 from regulars.ingest.parsers.numbers import decide_decimal_marks
+from regulars.ingest.parsers.payments import payment_lines
 from regulars.ingest.parsers.scan import DATE_FIELDS, ID_FIELDS, NUMBER_FIELDS, READING
 from regulars.ingest.parsers.texts import refuse_rounded_ids
 from regulars.ingest.readers.table import ColumnLocation
@@ -71,6 +72,8 @@ def apply_formats(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(pl.col("discount_rate") / 100)
     if "tax" not in plan.columns:
         rows = rows.drop("tax", strict=False)
+    if plan.is_report:
+        rows = payment_lines(rows)
     if plan.every_row_is_a_return:
         rows = rows.with_columns(line_type=True)
     if plan.currency_codes is None and plan.default_currency is None:

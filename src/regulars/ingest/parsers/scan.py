@@ -6,9 +6,16 @@ which `formats.apply_formats` picks later. So no cell is read or parsed twice.
 
 import polars as pl
 
-from regulars.ingest.mapping.fields import MONEY_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS, URL_FIELDS
+from regulars.ingest.mapping.fields import (
+    MONEY_FIELDS,
+    PRODUCT_FIELDS,
+    REPORT_FIELDS,
+    STATUS_FIELDS,
+    URL_FIELDS,
+)
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
+from regulars.ingest.mapping.row_types import MEANING
 from regulars.ingest.mapping.tables import MONEY_OR_UNITS
 from regulars.ingest.parsers.dates import scan_dates, utc_offsets, with_clock
 from regulars.ingest.parsers.numbers import scan_numbers
@@ -28,7 +35,16 @@ from regulars.reference.statuses import is_credit_type
 from regulars.reference.words import fold
 from regulars.threads import in_threads
 
-NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "discount_rate", "price", "cost", "stock", "rating")
+NUMBER_FIELDS = (
+    *MONEY_FIELDS,
+    "quantity",
+    "discount_rate",
+    "price",
+    "cost",
+    "stock",
+    "rating",
+    *REPORT_FIELDS[1:],
+)
 DATE_FIELDS = ("ordered_at", "occurred_at", "returned_at", "refunded_at", "cancelled_at", "updated_at")
 _PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
 ID_FIELDS = ("order_id", "other_number", "parent_order_id", "product_id", *_PERSON_FIELDS)
@@ -42,7 +58,7 @@ def scan_table(
     plan: Plan, table: Table, date_order: str | None, timezone: str | None
 ) -> tuple[pl.DataFrame, Stats]:
     """ROW and a column for each field of the plan; and the statistics."""
-    fields = {name: table.cells[name] for name in (ROW, SET_ASIDE) if name in table.cells}
+    fields = {name: table.cells[name] for name in (ROW, SET_ASIDE, MEANING) if name in table.cells}
     stats: dict[str | tuple[str, str], pl.DataFrame] = {}
     signs: dict[str, pl.Series] = {}
     for name, (header, *_) in plan.columns.items():

@@ -22,7 +22,7 @@ from regulars.ingest.steps.applying import Applied, Lines, NewOrders, Span
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, Shuffle, discard, each_of, receive, sorted_by
 from regulars.ingest.summary.refunded import Refunded, refunded
-from regulars.schema import ORDER_LINES, RESTORED, TABLES, conform
+from regulars.schema import IS_REPORTED, ORDER_LINES, RESTORED, TABLES, conform
 from regulars.store.imports import without_superseded
 
 _KEY = pl.col("order_key")
@@ -144,6 +144,7 @@ def _new_exports(applied: Applied, shop: ShopState) -> list[NewExport]:
             last=last,
             known_at=end_of_export(end, shop.settings.clock()),
             has_cancelled=any(each.has_cancelled for each in found),
+            is_report=plans[0].is_report,
         )
         edges = min(each.edges[0] for each in found)[1], max(each.edges[1] for each in found)[1]
         answers = Answers(shop.options.repeats, shop.options.missing, plans[0].choices.answers)
@@ -168,7 +169,7 @@ def _send_stored(
     exports: list[NewExport], period: Span, shop: ShopState, shuffle: Shuffle, shards: int, shard: int
 ) -> Block:
     """A line goes to the bucket of its number, and as a visitor to that of any other number that it may come under."""
-    lines = shop.stored.shard(shard, shards, between=period)
+    lines = shop.as_imported.shard(shard, shards, between=period)
     lines = lines.with_columns(slot=shuffle.bucket_of(lines["order_id"]), is_visitor=False)
     purchase, sent = (
         ["customer_id", "ordered_at"],
@@ -219,8 +220,10 @@ def _compare(
         copies = _new_copies(new, orders, with_lines=is_read)
         if reached:
             stored = Copies.concat(reached)
+            # Reports meet order exports later, in `matching_payments`.
+            is_alike = IS_REPORTED if new.export.is_report else ~IS_REPORTED
             lines = without_superseded(
-                stored.lines.filter(pl.col("ordered_at").is_between(*new.period)), superseded
+                stored.lines.filter(pl.col("ordered_at").is_between(*new.period), is_alike), superseded
             )
             context = Context(
                 new.export, others, digests, new.answers, aliases, evidence.get(new.export.id), elsewhere
@@ -273,7 +276,7 @@ def _stored(
     """Also gives the keys of those that visit other buckets."""
     if shuffle.buckets == 1:
         return Copies.of_stored(
-            shop.revalued(shop.stored.lines_where(pl.lit(True), between=period)), shop.stored
+            shop.revalued(shop.as_imported.lines_where(pl.lit(True), between=period)), shop.stored
         ), []
     lines = receive(blocks, bucket)
     if lines is None:

@@ -14,6 +14,7 @@ from regulars.engine.shards import shard_count
 from regulars.errors import RegularsError
 from regulars.ingest.mapping.headers import HeaderRow
 from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.mapping.row_types import sort_rows
 from regulars.ingest.mapping.tables import (
     MappedTable,
     check_map,
@@ -150,7 +151,12 @@ def _read_chunk(plan: Plan, header_row: HeaderRow, chunk: Chunk, *, is_last: boo
 
 def _trim(plan: Plan, table: Table) -> Trimmed:
     certain = (name for name in plan.columns if not (name == "line_total" and plan.vague_total))
-    return trim(table, {name: plan.columns[name][0] for name in certain})
+    headers = {name: plan.columns[name][0] for name in certain}
+    if not plan.is_report:
+        return trim(table, headers)
+    trading, others = sort_rows(plan, table)
+    trimmed = trim(trading, headers)
+    return replace(trimmed, left_out=pl.concat([others, trimmed.left_out]))
 
 
 def _map_below(table: Table, shop: ShopState) -> MappedTable:

@@ -43,6 +43,10 @@ class ShopState:
         return StoredImports(self.imports)
 
     @cached_property
+    def as_imported(self) -> StoredImports:
+        return StoredImports(self.imports, as_imported=True)
+
+    @cached_property
     def remembered(self) -> dict[str, Choices]:
         return {
             layout: Choices(**c) for entry in self.imports for layout, c in entry.details["layouts"].items()

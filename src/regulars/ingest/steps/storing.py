@@ -1,4 +1,4 @@
-"""The last step: writes each shard into the import's folder, and records the account."""
+"""The sixth step: writes each shard into the import's folder, and records the account."""
 
 import time
 from collections import Counter

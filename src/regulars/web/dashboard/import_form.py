@@ -32,7 +32,7 @@ def missing_columns(table: TablePreview) -> list[str]:
         ({"ordered_at"}, "the order date, which every order needs"),
         (CUSTOMER_FIELDS, "the customer, so there would be no segments or audiences"),
         (PRODUCT_FIELDS, "the product, so there would be no recommendations"),
-        (PRICE_FIELDS, "a price or total, so all money would be 0"),
+        ({*PRICE_FIELDS, "gross_amount"}, "a price or total, so all money would be 0"),
     )
     return [f"No column was recognised as {what}." for fields, what in needs if found.isdisjoint(fields)]
 
@@ -58,11 +58,19 @@ def asked_meanings(problem: Message | None) -> dict[str, str]:
     return dict(pair for choices in maps if len(choices) > 1 for choice in choices for pair in choice.items())
 
 
+def asked_types(problem: Message | None) -> list[str]:
+    """The types of a payment report's rows that are not known."""
+    options = problem.options if problem else ()
+    return [name for option in options if option.name == "types" for name in option.choices[0]]
+
+
 def options_from(context: RequestContext, preview: Preview, earlier: dict[str, Any]) -> ImportOptions:
     options: dict[str, Any] = {name: context.text(name) for name in _PLAIN_OPTIONS if context.text(name)}
     options["tax_included"] = {"included": True, "added": False}.get(context.text("tax_included"))
     options["rates"] = _rates(context.text("rates"))
     options["map"] = _map(context, preview, _still_fitting(earlier.get("map", {}), preview))
+    answers = {name: context.text(f"type-{at}") for at, name in enumerate(asked_types(preview.problem))}
+    options["types"] = earlier.get("types", {}) | {name: answer for name, answer in answers.items() if answer}
     return ImportOptions(**options)
 
 

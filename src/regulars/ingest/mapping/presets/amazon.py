@@ -1,10 +1,11 @@
-"""Amazon Seller Central: the order report, and the All Orders report."""
+"""Amazon Seller Central: the order report, the All Orders report, and the reports of returns."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.preset import Preset
+from regulars.ingest.mapping.presets.preset import Preset, cell
+from regulars.ingest.readers.table import Table
 from regulars.reference.statuses import FAILED
 
 
@@ -13,6 +14,17 @@ def _only_tax_within_prices(rows: pl.DataFrame) -> pl.DataFrame:
     if "tax" not in rows or "currency" not in rows:
         return rows.drop("tax", strict=False)
     return rows.with_columns(pl.when(~pl.col("currency").is_in(["USD", "CAD"])).then("tax"))
+
+
+def _mark_returned(table: Table) -> Table:
+    """A request counts once it is approved or refunded. Amazon's own warehouses list only what came back."""
+    is_granted = cell(table, "Return request status").str.contains(
+        "(?i)^(auto.?)?(approved|authori[sz]ed|completed)"
+    )
+    is_refunded = cell(table, "Refunded Amount").str.contains("[1-9]").fill_null(False)
+    return table.with_cells(
+        table.cells.with_columns((is_granted.fill_null(True) | is_refunded).alias("Granted"))
+    )
 
 
 _ORDER_REPORT = Preset(
@@ -48,6 +60,19 @@ _ORDER_REPORT = Preset(
 
 PRESETS = [
     _ORDER_REPORT,
+    Preset(
+        name="Amazon returns report",
+        kind="returns",
+        signature=("Order ID", "ASIN", ("Return request date", "return-date")),
+        columns={
+            "order_id": "Order ID",
+            "product_id": ("Merchant SKU", "sku", "ASIN"),
+            "quantity": ("Return quantity", "quantity"),
+            "returned_at": ("Return request date", "return-date"),
+            "returned": "Granted",
+        },
+        prepare=_mark_returned,
+    ),
     replace(
         _ORDER_REPORT,
         name="Amazon All Orders report",

@@ -27,6 +27,8 @@ class Preset:
     kind: str = "orders"
     # Words of this platform that the general vocabulary in `reference/statuses.py` would get wrong.
     statuses: Mapping[str, int] = field(default_factory=dict)
+    # Only for a payment report: likewise, for the vocabulary in `reference/row_types.py`.
+    row_types: Mapping[str, str] | None = None
     # `line_total` is before the line's `discount`, not what was paid.
     discount_is_separate: bool = False
     # Whether the prices hold the tax. None leaves it to each order's total.

@@ -9,6 +9,7 @@ PRESETS = [
         columns={
             "order_id": "Name",
             "other_number": "Id",
+            "payment_reference": ("Payment References", "Payment Reference", "Payment ID"),
             "ordered_at": ("Created at", "Paid at"),
             "email": "Email",
             "phone": "Phone",

@@ -158,6 +158,7 @@ PRESETS = [
         columns={
             "order_id": ("order_number", "order_id"),
             "other_number": "order_id",
+            "payment_reference": "transaction_id",
             "ordered_at": "order_date",
             "status": "status",
             "email": ("billing_email", "customer_email"),  # every guest has the `customer_id` 0

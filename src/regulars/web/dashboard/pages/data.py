@@ -18,6 +18,7 @@ from regulars.web.dashboard.form_parsing import MAX_FILES, MAX_UPLOAD_BYTES
 from regulars.web.dashboard.import_form import (
     asked_meanings,
     asked_options,
+    asked_types,
     form_values,
     lacks_currency,
     missing_columns,
@@ -78,6 +79,7 @@ def columns(context: RequestContext) -> Response:
         problem=problem,
         asked=asked_options(problem),
         meanings=asked_meanings(problem),
+        types=asked_types(preview.problem),
         options=form_values(upload.read_json("options") or {}),
         fields=FIELDS,
         missing_columns=missing_columns,

@@ -1,0 +1,47 @@
+"""After an import is written: matches the shop's payment reports with its orders, and asks what is open."""
+
+import polars as pl
+
+from regulars.identity.questions import PAYMENTS, Answers, question
+from regulars.identity.reported_orders import match_reports, payment_answers
+from regulars.ingest.steps.shop_state import ShopState
+from regulars.ingest.summary.account import Account
+from regulars.store.database.manifest import Entry
+from regulars.store.folder import Draft
+from regulars.store.imports import StoredImports, write_matched_payments
+
+
+def match_with_payments(draft: Draft, account: Account, shop: ShopState) -> Account:
+    if not draft.details["exports"]:
+        return account
+    stored = StoredImports([*shop.imports, Entry(shop.next_number, draft.path, "", draft.details)])
+    answers = payment_answers(stored)
+    matched = match_reports(stored, shop.settings, answers)
+    if matched is None:
+        return account
+    is_new = pl.max_horizontal("order_key", "by") >= shop.next_number << 32
+    doubts = matched.doubts.filter(is_new | ~pl.col("layout").is_in(list(answers)))
+    if doubts.height and (answer := Answers(shop.options.repeats).given(PAYMENTS)):
+        draft.details["payment_answers"] = dict.fromkeys(doubts["layout"], answer)
+        matched = match_reports(stored, shop.settings, payment_answers(stored)) or matched
+    elif (unanswered := doubts.remove(pl.col("layout").is_in(list(answers)))).height:
+        raise question(account.files[0].name, PAYMENTS, unanswered["order_id"])
+    write_matched_payments(draft, matched.table)
+
+    paid = matched.table.filter(is_new, ~pl.col("credit")).select("order_key", "by").unique()
+    if paid.is_empty():
+        return account
+    first = paid.join(shop.stored.matched_payments.remove("credit"), on="order_key", how="anti")
+    repeated = min(first.filter(pl.col("order_key") >= shop.next_number << 32).height, account.orders_added)
+    replaced = min(first.height - repeated, account.orders_added - repeated)
+    note = f"Orders that are also in a payment report, and count once: {paid['by'].n_unique():,}."
+    account = account.model_copy(
+        update={
+            "orders_added": account.orders_added - repeated - replaced,
+            "orders_unchanged": account.orders_unchanged + repeated,
+            "orders_replaced": account.orders_replaced + replaced,
+            "notes": [*account.notes, note],
+        }
+    )
+    draft.details["account"] = account.model_dump(mode="json")
+    return account
