@@ -159,11 +159,12 @@ def test_a_posted_order_stands_against_its_payment(shop, file, posts_first, desc
     lines = [{"product_id": "MUG", "quantity": 2, "unit_price": 50}]
     order = {"order_id": "1001", "email": ANN, "ordered_at": "2024-03-01T10:00:00", "lines": lines}
     report = file(STRIPE, f"ch_1,2024-03-01 10:00:30,110.00,20.00,usd,Paid,{description},{ANN}")
+    shop.import_(file(ORDERS, f"900,2024-02-28 10:00:00,{BOB},MUG,1,40,0,40,0,"))
     steps = [lambda: shop.post_orders([order]), lambda: shop.import_(report)]
     for step in steps if posts_first else steps[::-1]:
         step()
-    assert shop.sales("product").select("product_id", "net_revenue").rows() == [("MUG", 80)]
-    assert orders_and_revenue(shop) == (1, 80)
+    assert shop.sales("product").select("product_id", "net_revenue").rows() == [("MUG", 120)]
+    assert (orders_and_revenue(shop), monetary(shop)) == ((2, 120), {ANN: 80, BOB: 40})
 
 
 def test_forgetting_a_customer_takes_their_payment_under_another_email(shop, file):

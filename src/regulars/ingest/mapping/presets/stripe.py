@@ -10,12 +10,12 @@ from regulars.ingest.mapping.presets.payment_reports import (
     with_cells,
     with_references,
 )
-from regulars.ingest.mapping.presets.preset import cell
+from regulars.ingest.mapping.presets.preset import Headers, cell
 from regulars.ingest.readers.table import Table
 
 _CREATED = one_of("Created date (UTC), Created (UTC), Created date, Created")
 _TYPE = one_of("Reporting Category, Type")
-_COMMON = {
+_COMMON: dict[str, Headers] = {
     "order_id": ORDER_NUMBER,
     "payment_reference": REFERENCES,
     "ordered_at": _CREATED,
