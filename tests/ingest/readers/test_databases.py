@@ -3,15 +3,18 @@ import shutil
 import socket
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 import traceback
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
+import polars as pl
 import pytest
-from importing import CLEAN_LINES, lines, saved, table
+from importing import CLEAN, CLEAN_LINES, counts, imported, lines, saved, table
 from support import needs
 
 from regulars.errors import RegularsError
@@ -95,6 +98,39 @@ def test_sqlite_may_mix_types_in_a_column(shop, sqlite):
 def test_mistakes_in_a_query(shop, sqlite, query, message):
     with pytest.raises(RegularsError, match=message):
         shop.import_(sqlite, query=query)
+
+
+@pytest.mark.parametrize(
+    "zero", ["0000-00-00 00:00:00", "00/00/0000", "00.00.0000 00:00", "2024-00-00", "-0001-11-30 00:00:00"]
+)
+def test_a_zero_date_is_a_blank(shop, zero):
+    account = imported(shop, f"{CLEAN}3,{zero},C3,Mug,1,5\n")
+    assert counts(account) == {"sale": 2, "no date": 1}
+
+
+def test_a_zero_date_in_a_frame_is_a_blank(shop):
+    times = pl.Series([1_704_448_800, -62_169_984_000]) * 1_000_000
+    frame = pl.DataFrame({"customer_id": ["A", "B"], "price": 5, "ordered_at": times.cast(pl.Datetime("us"))})
+    assert counts(shop.import_(frame)) == {"sale": 1, "no date": 1}
+
+
+def test_mysql_is_asked_again_for_its_dates_as_text(shop, sqlite, monkeypatch, capfd):
+    """The stand-in for the driver fails in the words of the real one."""
+
+    def read_sql(address, query, return_type):
+        if query.endswith("LIMIT 0"):
+            return pl.DataFrame(schema={"day": pl.Date, "sku": pl.String, "price": pl.Int64}).to_arrow()
+        if "CAST(`day` AS CHAR)" not in query:
+            os.write(2, b"thread panicked")
+            raise BaseException("Couldn't convert the value `Date(\"'0000-00-00'\")` to a desired type")
+        with closing(sqlite3.connect(sqlite)) as database:
+            return pl.read_database(query, database).to_arrow()
+
+    driver = SimpleNamespace(read_sql=read_sql, partition_sql=lambda *_: None)
+    monkeypatch.setitem(sys.modules, "connectorx", driver)
+    query = "SELECT '2024-01-05' day, 'A' sku, 5 price UNION SELECT '0000-00-00', 'B', 7"
+    assert counts(shop.import_("mysql://shop@127.0.0.1/shop", query=query)) == {"sale": 1, "no date": 1}
+    assert "panicked" not in capfd.readouterr().err
 
 
 def test_a_database_needs_a_query(shop, sqlite):

@@ -32,7 +32,10 @@ _ISO_FORMATS = (
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d",
 )
-_NO_DATE = r"^(0000-00-00|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0$)"  # how programs write a blank
+# How programs write a blank. PHP makes -0001-11-30 of MySQL's zero date.
+_NO_DATE = (
+    r"^(0+[-/.]0+[-/.]0+\b|[0-9]{4}-00-00|-0*1-11-30|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0+$)"
+)
 _EPOCH = r"^[0-9]{9,10}([0-9]{3})*(\.[0-9]+)?$"
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _SECOND = 1_000_000
@@ -51,7 +54,10 @@ def scan_dates(
     if isinstance(cells.dtype, pl.Datetime):
         if timezone and cells.dtype.time_zone:
             cells = cells.dt.convert_time_zone(timezone)
-        return {"ymd": cells.dt.replace_time_zone(None).cast(TIME)}, _iso_examples(cells.clear())
+        clock = pl.lit(cells.dt.replace_time_zone(None).cast(TIME))
+        # A driver gives a zero date as one of the year 0 or 1.
+        known = pl.select(pl.when(clock >= datetime(1900, 1, 1)).then(clock)).to_series()
+        return {"ymd": known}, _iso_examples(cells.clear())
     # The usual case of a large file, at a fraction of the cost.
     if cells.dtype == pl.String and (spelling := next(_iso_formats_of(cells), None)):
         plain = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
@@ -67,7 +73,7 @@ def scan_dates(
     if (times := _iso(column, filled)) is not None:
         column.refuse(is_invalid(times), "is not a date")
         return {"ymd": column.expand(times.set(blank, None))}, _iso_examples(times)
-    parts = _parts(column)
+    parts = _parts(column).select(pl.when(~blank).then(pl.all()).name.keep())  # a blank shows no order
     orders = [chosen] if chosen else _possible_orders(parts.filter(pl.col("a") <= 31))
     readings = {order: _times_from_parts(parts, order, timezone).set(blank, None) for order in orders}
     invalid = {order: is_invalid(times) for order, times in readings.items()}

@@ -1,9 +1,13 @@
 """Reads the result of a query. The address may hold a password, so it is never stored or printed."""
 
+import os
 import re
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -74,13 +78,49 @@ def _from_server(address: str, query: str) -> object:
     try:
         # This connects once. Reading would try a wrong password again and again, for half a minute.
         connectorx.partition_sql(address, "SELECT 1 AS n", "n", 1)
-        return connectorx.read_sql(address, query.strip().rstrip(";"), return_type="arrow")
+        with _stderr_discarded():
+            return _read(
+                partial(connectorx.read_sql, address, return_type="arrow"), query.strip().rstrip(";")
+            )
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # the driver reports an unsupported column type as a Rust panic
         reason = _without_password(str(error), address)
     # Raised outside the handler, so that no traceback leads to the driver's own message.
     raise RegularsError(f"The query failed: {reason}")
+
+
+def _read(run: Callable[[str], Any], query: str) -> object:
+    """The driver cannot read MySQL's zero dates, so a query that meets one is run again with its dates as text."""
+    try:
+        return run(query)
+    except BaseException as error:
+        if "Couldn't convert the value `Date" not in str(error):
+            raise
+    try:
+        columns = pl.DataFrame(run(f"SELECT * FROM ({query}\n) AS q LIMIT 0")).schema
+    except RuntimeError:  # as where two columns have one name
+        raise RegularsError(
+            "a date is zero, such as 0000-00-00. Select that column as CAST(name AS CHAR), or leave it out."
+        ) from None
+    quoted = {
+        f"`{name.replace('`', '``')}`": dtype in (pl.Date, pl.Datetime) for name, dtype in columns.items()
+    }
+    selected = (f"CAST({name} AS CHAR) AS {name}" if is_date else name for name, is_date in quoted.items())
+    return run(f"SELECT {', '.join(selected)} FROM ({query}\n) AS q")
+
+
+@contextmanager
+def _stderr_discarded() -> Iterator[None]:
+    """Rust prints a panic's backtrace there, beside the exception that it raises."""
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def _without_password(message: str, address: str) -> str:
