@@ -14,7 +14,12 @@ from typing import Annotated, Any, Literal, Self
 Kind = Literal["note", "question", "invalid", "not_found", "storage", "not_ready"]
 # Where the command line does not simply use Python's name.
 _FLAGS = {"n": "-n", "k": "-k", "rates": "--rate", "types": "--type", "path": "--shop"}
-_COMMANDS = {"import_": "import", "set_tag": "tags set", "changed_orders": "imports --changed"}
+_COMMANDS = {
+    "import_": "import",
+    "set_tag": "tags set",
+    "changed_orders": "imports --changed",
+    "update_rates": "rates update",
+}
 
 
 @dataclass(init=False)

@@ -21,11 +21,13 @@ from regulars.ingest import import_log
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.ingest.summary.account import Account
 from regulars.pipeline.freshness import Snapshots
+from regulars.reference.exchange_rates import listed_rates
 from regulars.report import contents
 from regulars.store.database.audiences import AudienceStore
 from regulars.store.database.experiments import Experiment, Experiments
 from regulars.store.database.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
 from regulars.store.folder import ShopFolder
+from regulars.store.imports import shop_currency, user_rates
 from regulars.store.settings import Settings, with_origins
 from regulars.store.writing import replace_file
 
@@ -117,6 +119,17 @@ class Shop:
 
     def settings(self) -> Settings:
         return self._folder.settings()
+
+    def rates(self) -> pl.DataFrame:
+        """What one unit of each currency is worth: the shop's own rates, and the ECB's on its table's last day."""
+        settings, imports = self.settings(), self._folder.imports()
+        return listed_rates(shop_currency(settings, imports), user_rates(settings, imports))
+
+    def update_rates(self, url: str | None = None) -> None:
+        """Fetch the ECB's current table of rates into the shop, or a copy of it from `url`. Results follow."""
+        from regulars.connectors.ecb import update_rates
+
+        update_rates(self._folder, url)
 
     # The shop as a whole
 

@@ -14,6 +14,7 @@ from regulars.cli import (  # noqa: F401 (they register their commands)
     importing,
     keys,
     listings,
+    rates,
     recommending,
     segments,
     serving,

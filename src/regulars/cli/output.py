@@ -108,6 +108,8 @@ def cell(column: str, value: object) -> str:
     if isinstance(value, float):
         if _PERCENTAGES.search(column):
             return f"{value:.1%}"
+        if column == "rate":
+            return f"{value:.6g}"
         if _MEASURES.match(column):
             return f"{value:.3f}"
         return f"{value:,.0f}" if column in ("quantity", "units") and value.is_integer() else f"{value:,.2f}"

@@ -47,7 +47,8 @@ class Snapshot:
         self.folder, self.entry, self.engine = folder, entry, engine
         self.files = Files(entry.path, entry.details["checksums"])
         self.info = BuildInfo.model_validate(entry.details)
-        self.settings = self.info.settings  # as they were; `folder.settings()` are today's
+        # As they were; `folder.settings()` are today's.
+        self.settings = self.info.settings.with_rates_from(folder.rates_path)
         self._cache: dict[Hashable, tuple[object, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

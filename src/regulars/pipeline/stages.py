@@ -84,6 +84,7 @@ def fingerprints(imports: Sequence[Entry], settings: Settings) -> dict[str, str]
     history = hashed(
         BUILD_LAYOUT,
         folders,
+        settings.fetched_rates and settings.fetched_rates.digest,
         settings_read="currency rates rates_currency lines_per_shard products customers",
     )
     portraits = hashed(history, settings_read="forecasts")

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from regulars.errors import QuestionError, RegularsError
-from regulars.messages import Option
+from regulars.messages import Action, Hint, Message, Option
+from regulars.reference.rate_tables import FetchedRates, RateTable, ecb_table
 from regulars.schema import DAY, MONEY_UNIT, scale_money
 
 Rate = float | Mapping[date, float]  # always, or from each day on
@@ -22,22 +23,20 @@ class RateIn(NamedTuple):
     currencies: tuple[str, ...]  # those that it may have been written for
 
 
-UserRates = Mapping[str, Rate | RateIn]
+@dataclass(frozen=True)
+class UserRates:
+    """What a shop adds to the packaged table: the rates that it was given, and a table that it fetched."""
+
+    given: Mapping[str, Rate | RateIn] = field(default_factory=dict)
+    fetched: FetchedRates | None = None
+
+    @property
+    def ecb(self) -> RateTable:
+        return ecb_table(self.fetched)
+
 
 # Sums of money are 64-bit integers, which wrap at 9.2e14. A refunded amount counts as a sale and as a return.
 MOST_MONEY = 4e14
-
-
-@cache
-def _ecb() -> Any:
-    from currency_converter import CurrencyConverter
-
-    # Weekends and holidays take the rate of the working day before.
-    return CurrencyConverter(
-        fallback_on_missing_rate=True,
-        fallback_on_missing_rate_method="last_known",
-        fallback_on_wrong_date=True,
-    )
 
 
 def with_rates(lines: pl.DataFrame, shop: str, user_rates: UserRates) -> tuple[pl.DataFrame, list[str]]:
@@ -56,7 +55,7 @@ def with_rates(lines: pl.DataFrame, shop: str, user_rates: UserRates) -> tuple[p
 
 
 def rate_on(currency: str, shop: str, day: date, user_rates: UserRates) -> float:
-    given = user_rates.get(currency)
+    given = user_rates.given.get(currency)
     if isinstance(given, RateIn):
         if len(given.currencies) > 1:
             raise RegularsError(
@@ -65,19 +64,21 @@ def rate_on(currency: str, shop: str, day: date, user_rates: UserRates) -> float
                 + " or ".join(f'rates_currency = "{code}"' for code in given.currencies)
                 + "."
             )
-        others = {code: rate for code, rate in user_rates.items() if code != currency}
+        others = {code: rate for code, rate in user_rates.given.items() if code != currency}
         # Where the way through a former currency lacks a rate, the ECB may have a direct one.
-        with suppress(QuestionError) if currency in _ecb().currencies else nullcontext():
-            return _on(given.rate, day) * rate_on(given.currencies[0], shop, day, others)
+        with suppress(QuestionError) if currency in user_rates.ecb else nullcontext():
+            return _on(given.rate, day) * rate_on(
+                given.currencies[0], shop, day, replace(user_rates, given=others)
+            )
     elif given is not None:
         return _on(given, day)
-    if not {currency, shop} <= _ecb().currencies:
+    if currency not in user_rates.ecb or shop not in user_rates.ecb:
         raise QuestionError(
             f"There is no ECB rate from {currency} to {shop}. Say what one {currency} is worth in {shop} with ",
             Option("rates", {currency: 0.25}),
             f", or write {currency} = 0.25 under [rates] in regulars.toml.",
         )
-    return float(_ecb().convert(1, currency, shop, date=day))
+    return user_rates.ecb.rate(currency, shop, day)
 
 
 def _on(rate: Rate, day: date) -> float:
@@ -87,13 +88,44 @@ def _on(rate: Rate, day: date) -> float:
 
 
 def _note(currency: str, shop: str, latest_order: date, user_rates: UserRates) -> str:
-    if currency in user_rates:
+    if currency in user_rates.given:
         return f"{currency} was converted to {shop} at the rate that you gave."
     note = f"{currency} was converted to {shop} at the ECB rate of each order's date."
-    last_rate = min(_ecb().bounds[code].last_date for code in (currency, shop))
-    if latest_order > last_rate:
-        note += f" The rate table ends on {last_rate}; newer orders use its last rate."
-    return note
+    last_rate = min(map(user_rates.ecb.last_day_of, (currency, shop)))
+    if latest_order <= last_rate:
+        return note
+    note += f" The rate table ends on {last_rate}; newer orders use its last rate."
+    is_discontinued = last_rate < user_rates.ecb.last_day
+    return (
+        note
+        if is_discontinued
+        else Message(note, Hint(" Fetch the current one with ", Action("update_rates"), "."))
+    )
+
+
+def listed_rates(shop: str | None, user_rates: UserRates) -> pl.DataFrame:
+    """The user's rates, each with its first `day` if it has one; then the ECB's of the table's last `day`."""
+    rows = []
+    for currency, given in sorted(user_rates.given.items()):
+        rate, base = (
+            (given.rate, " or ".join(given.currencies)) if isinstance(given, RateIn) else (given, shop)
+        )
+        dated = sorted(rate.items()) if isinstance(rate, Mapping) else [(None, rate)]
+        rows += [(currency, value, base, day, "yours") for day, value in dated]
+    ecb = user_rates.ecb
+    last_day = ecb.last_day
+    current = sorted(code for code in ("EUR", *ecb.rates) if ecb.last_day_of(code) == last_day)
+    base = shop if shop in current else "EUR"
+    others = (code for code in current if code != base and code not in user_rates.given)
+    rows += [(code, ecb.rate(code, base, last_day), base, last_day, "ECB") for code in others]
+    schema = {
+        "currency": pl.String,
+        "rate": pl.Float64,
+        "in_currency": pl.String,
+        "day": pl.Date,
+        "source": pl.String,
+    }
+    return pl.DataFrame(rows, pl.Schema(schema), orient="row")
 
 
 def gross_money(lines: pl.DataFrame) -> float:

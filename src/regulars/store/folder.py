@@ -57,16 +57,22 @@ class ShopFolder:
         self._overrides = overrides
         self.settings_path = path / "regulars.toml"
         self.report_path = path / "report.html"
+        self.rates_path = path / "ecb-rates.zip"
         self.uploads_path = path / "uploads"
         self.manifest = Manifest(path / "regulars.db")
         self._lock = FileLock(path / "regulars.lock", mode=0o600)
-        self._watched = [str(self.settings_path), str(self.manifest.path), f"{self.manifest.path}-wal"]
+        self._watched = [
+            str(self.settings_path),
+            str(self.manifest.path),
+            f"{self.manifest.path}-wal",
+            str(self.rates_path),
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ShopFolder, (self.path, self._overrides)
 
     def settings(self) -> Settings:
-        return read_settings(self.settings_path, self._overrides)
+        return read_settings(self.settings_path, self._overrides).with_rates_from(self.rates_path)
 
     def create(self) -> None:
         """Starts an empty shop where there is none. A server may be set up before the first import."""
@@ -100,7 +106,7 @@ class ShopFolder:
         return builds[-1] if builds and builds[-1].path.is_dir() else None  # a backup may leave them out
 
     def stamp(self) -> tuple[object, ...]:
-        """Changes whenever the manifest or the settings may have. It costs microseconds."""
+        """Changes whenever the manifest, the settings or the rates may have. It costs microseconds."""
         stamps: list[object] = []
         for path in self._watched:
             try:

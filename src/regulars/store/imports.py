@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain
@@ -271,19 +272,31 @@ def user_rates(settings: Settings, imports: Sequence[Entry]) -> UserRates:
             rates[written_in[0]] = (
                 {d: 1 / r for d, r in rate.items()} if isinstance(rate, Mapping) else 1 / rate
             )
-    return rates
+    return UserRates(rates, settings.fetched_rates)
 
 
 def at_current_rates(
-    lines: pl.DataFrame, settings: Settings, imports: Sequence[Entry], fallback: UserRates | None = None
+    lines: pl.DataFrame,
+    settings: Settings,
+    imports: Sequence[Entry],
+    fallback: Mapping[str, Rate] | None = None,
 ) -> pl.DataFrame:
-    """Imports store their lines' rates. They are worked out again if the settings now say otherwise."""
+    """Imports store their lines' rates. They are worked out again if the settings or the ECB's table have changed."""
     shop, used = shop_currency(settings, imports), {entry.details["currency"] for entry in imports}
-    if shop is None or not (settings.rates or used - {None, shop}):
+    has_changed = settings.rates or used - {None, shop}
+    if shop is None or not (has_changed or settings.fetched_rates):
         return lines
+    rates = user_rates(settings, imports)
+    rates = replace(rates, given={**(fallback or {}), **rates.given})
     lines = lines.with_columns(pl.col("currency").fill_null(first_currency(imports) or shop))
-    converted, _ = with_rates(lines, shop, {**(fallback or {}), **user_rates(settings, imports)})
-    return converted if "rate" in converted else converted.with_columns(rate=pl.lit(None, pl.Float64))
+    converted, _ = with_rates(lines, shop, rates)
+    if "rate" not in converted:
+        return converted.with_columns(rate=pl.lit(None, pl.Float64))
+    # A newer table is no reason to move a line from the rate of its own import to that of a later one.
+    stays = pl.col("currency").is_in([] if has_changed else list(rates.given))
+    return converted.with_columns(
+        rate=pl.when(stays).then(lines.get_column("rate", default=None)).otherwise("rate")
+    )
 
 
 def line_files(entry: Entry) -> Iterator[pl.DataFrame]:

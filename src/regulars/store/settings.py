@@ -23,6 +23,7 @@ from pydantic import (
 from regulars.engine.shards import LINES_PER_SHARD
 from regulars.errors import RegularsError, first_problem
 from regulars.messages import Option
+from regulars.reference.rate_tables import FetchedRates
 
 NO_METHOD = "none"
 TEMPLATE = """\
@@ -190,6 +191,18 @@ class Settings(Section):
     serve: ServeSettings = ServeSettings()
     rates: dict[Currency, Rate] = {}
     rates_currency: Currency | None = None  # what `rates` are in; needed once `currency` has changed
+
+    _fetched_rates: FetchedRates | None = None
+
+    @property
+    def fetched_rates(self) -> FetchedRates | None:
+        """The shop's own copy of the ECB's table. It is a file beside `regulars.toml`, and no key in it."""
+        return self._fetched_rates
+
+    def with_rates_from(self, path: Path) -> "Settings":
+        settings = self.model_copy()
+        settings._fetched_rates = FetchedRates.at(path)
+        return settings
 
     def clock(self, moment: datetime | None = None) -> datetime:
         """A moment on the shop's wall clock; by default, now. As in an import, `timezone` moves any offset."""

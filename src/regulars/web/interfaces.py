@@ -43,5 +43,5 @@ class Dashboard(Interface):
         return _CONTROLS.get(option.name)
 
     def action(self, action: Action) -> str | None:
-        # Only a command replaces a damaged build.
-        return CommandLine().action(action) if action.method == "build" else _PAGES.get(action.method)
+        is_a_command = action.method in ("build", "update_rates")  # no page does these
+        return CommandLine().action(action) if is_a_command else _PAGES.get(action.method)

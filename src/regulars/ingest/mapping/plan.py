@@ -72,7 +72,7 @@ class Plan:
     rows_are_orders: bool = False  # so a row's total, discount and refund are its order's
     tax_in_prices: bool = False  # for an order whose own total does not show whether it is
     shop_currency: str | None = None
-    rates: UserRates = field(default_factory=dict)
+    rates: UserRates = field(default_factory=UserRates)
 
     @property
     def named_kind(self) -> str | None:

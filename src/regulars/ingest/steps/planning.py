@@ -76,7 +76,8 @@ def plan_exports(
     groups = group_into_exports([file.plan for file in files], shared)
     exports = [_plan_export([files[index] for index in group], shop, shuffle) for group in groups]
     currency = shop.currency or _decide_currency(exports, shop, shuffle)
-    rates = {**user_rates(shop.settings, shop.imports), **shop.given_rates}
+    rates = user_rates(shop.settings, shop.imports)
+    rates = replace(rates, given={**rates.given, **shop.given_rates})
     return [replace(e, plan=replace(e.plan, shop_currency=currency, rates=rates)) for e in exports], currency
 
 
