@@ -24,6 +24,7 @@ ORDER_LINES = pl.Schema(
         "brand": TEXT,
         "country": TEXT,
         "channel": TEXT,
+        "attributes": TEXT,  # further columns of the file; see `reference.attributes.packed`
         "currency": TEXT,  # of the money columns; null is the shop's own
         "rate": pl.Float64(),  # shop currency for one unit of that currency; null is 1
         "quantity": pl.Float64(),

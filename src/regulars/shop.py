@@ -152,7 +152,7 @@ class Shop:
         return contents.Contents(self._snapshots.current(), wait=wait)
 
     def sales(self, by: str = "month") -> pl.DataFrame:
-        """Trading by `month`, `country` or `product`."""
+        """Trading by `month`, `country`, `channel`, `product`, or an attribute such as `discount_code`."""
         return contents.sales(self._snapshots.current(), by)
 
     def cohorts(self) -> pl.DataFrame:

@@ -45,6 +45,14 @@ def alike(both, *sources, **options):
 
 
 FILES = {
+    "attributes on first rows; only the last row rules one out": f"{HEADER.strip()},Coupon,Tier,Zone\n"
+    + rows(
+        lambda n: (
+            f"{usual(n)},{f'X{n}' * (n % 6 == 3)},{'Gold' * (n % 3 == 0)},{'Elm St 5' if n == 39 else 'A'}"
+        )
+    ),
+    "postage that only the orders show to be a charge": HEADER
+    + rows(lambda n: f"{n // 2},2024-01-05,C1,{'Porto' if n % 2 else 'Tasse'},1,5"),
     "only the last row shows that the day is first": HEADER
     + rows(lambda n: f"{n},{13 if n == 39 else 1}/02/2024,C{n},Mug,1,5"),
     "only the last row shows the decimal mark": HEADER.replace(",", ";")

@@ -170,7 +170,7 @@ class TagsAndAudiences:
         }
 
     def _tag_inputs(self) -> ConditionInputs:
-        """A tag reads the portrait and other tags. Only an audience may also ask about purchases and movement."""
+        """A tag reads the portrait, other tags and the orders' attributes. Only an audience may ask about more."""
         return replace(self._portraits, tags={name: partial(self._usable_tag, name) for name in self.tags})
 
     def _usable_tag(self, name: str) -> pl.Series:

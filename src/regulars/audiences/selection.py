@@ -5,10 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from regulars.audiences.definitions import BUILT_IN_TAGS
 from regulars.audiences.library import TagsAndAudiences
 from regulars.audiences.movement import segment_on
 from regulars.audiences.purchases import PurchaseFunctions
 from regulars.conditions.evaluation import ConditionInputs, SeriesSource
+from regulars.customers.portraits import attribute_column
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
@@ -30,10 +32,12 @@ def new_library(snapshot: Snapshot) -> TagsAndAudiences:
         **purchases.functions,
         "segment_on": partial(segment_on, snapshot),
     }
-    scope, store = (
-        ConditionInputs(snapshot.portraits, choices=snapshot.choices),
-        AudienceStore(snapshot.folder.manifest),
-    )
+    store, portraits = AudienceStore(snapshot.folder.manifest), snapshot.portraits
+    if columns := set(map(attribute_column, snapshot.history.attributes)):
+        # A new column of an order file must not change what a tag's name means.
+        portraits = portraits.drop(columns & {*BUILT_IN_TAGS, *store.definitions("tags")}, strict=False)
+    of_tags = {"ordered_with": functions["ordered_with"]}
+    scope = ConditionInputs(portraits, functions=of_tags, choices=snapshot.choices)
     return TagsAndAudiences(scope, functions, store, snapshot.info.segments.active_days)
 
 

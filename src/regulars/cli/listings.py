@@ -50,13 +50,18 @@ def imports(
 
 @app.command()
 def sales(
-    shop: OpenShop, out: Out, by: Annotated[str, Option(help="month, country or product.")] = "month"
+    shop: OpenShop,
+    out: Out,
+    by: Annotated[
+        str, Option(help="month, country, channel, product, or a kept column such as discount_code.")
+    ] = "month",
 ) -> None:
     """Net revenue, orders, order value, customers and return rate.
 
     Example: regulars sales --by country
     """
     note_the_date(shop)
-    keys = ("month", "partial", "country", "product_id", "product_name")
+    table = shop.sales(by)
+    keys = (table.columns[0], "partial", "product_name")
     figures = ("net_revenue", "orders", "order_value", "customers", "new_customers", "return_rate")
-    out.show(shop.sales(by), (*keys, *figures))
+    out.show(table, (*keys, *figures))

@@ -1,12 +1,13 @@
 """A customer's portrait: descriptive features in four dimensions (Cai and Li, 2022), where data allows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import timedelta
 
 import polars as pl
 
 from regulars.history.history import History, Shard
+from regulars.reference.attributes import attribute_values
 from regulars.reference.words import words
 from regulars.schema import from_money, scale_money
 from regulars.threads import in_threads
@@ -56,16 +57,43 @@ def trait_builder(history: History) -> Callable[[Shard], pl.DataFrame]:
         # Within the category where there is one: a dear mug is premium, and a cheap tent is not.
         price_rank=((pl.col("price").rank() - 0.5) / pl.col("price").count()).over("category"),
     )
-    attributes = _attribute_columns(history)
+    attributes, order_attributes = _attribute_columns(history), history.attributes
 
     def traits_of(shard: Shard) -> pl.DataFrame:
         traits = _traits(shard, products, history).with_columns(pl.col(_COUNTS_OF_EVENTS).fill_null(0))
         for title, value in attributes.items():
             values = shard.attributes.filter(attribute=title).select("customer_id", value)
             traits = traits.join(values, on="customer_id", how="left")
+        for name in order_attributes:
+            traits = _with_latest(traits, shard.purchases, name)
         return traits
 
     return traits_of
+
+
+def attribute_column(name: str, taken: Container[str] = ()) -> str:
+    """The portrait's column for an imported attribute."""
+    while name in DIMENSION_OF or name in taken or re.fullmatch(_RESERVED, name):
+        name = f"own_{name}"
+    return name
+
+
+def _with_latest(traits: pl.DataFrame, purchases: pl.DataFrame, name: str) -> pl.DataFrame:
+    """With the value of the latest purchase that has this attribute, unless a list of customers gives one."""
+    column = attribute_column(name)
+    if traits.schema.get(column, pl.String) != pl.String:
+        return traits
+    stated = purchases.select(
+        "customer_id", _TIME, "order_key", value=attribute_values(purchases["attributes"], name)
+    )
+    stated = stated.drop_nulls().sort(_TIME, "order_key", maintain_order=True)
+    latest = stated.group_by("customer_id").agg(pl.last("value"))
+    values = traits.select("customer_id").join(latest, on="customer_id", how="left", maintain_order="left")[
+        "value"
+    ]
+    return traits.with_columns(
+        (traits[column].fill_null(values) if column in traits else values).alias(column)
+    )
 
 
 def drop_empty_traits(traits: pl.DataFrame) -> pl.DataFrame:
@@ -170,11 +198,9 @@ def _attribute_columns(history: History) -> dict[str, pl.Expr]:
     }
     parts = history.map(lambda shard: shard.attributes.group_by("attribute").agg(**shapes))
     found = pl.concat(parts).group_by("attribute").agg(pl.all().all()).sort("attribute")
-    columns, names = {}, set()
+    columns, names = {}, set[str]()
     for title, are_numbers, are_whole, are_flags in found.rows():
-        name = "_".join(words(title)) or "attribute"
-        while name in DIMENSION_OF or name in names or re.fullmatch(_RESERVED, name):
-            name = f"own_{name}"
+        name = attribute_column("_".join(words(title)) or "attribute", names)
         names.add(name)
         if are_numbers:
             columns[title] = value.cast(pl.Int64 if are_whole else pl.Float64).alias(name)

@@ -1,6 +1,6 @@
 """A shop's history as of a moment: everything that segments, recommenders and backtests may know."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache
@@ -15,6 +15,7 @@ from regulars.history.products import Products, find_products
 from regulars.history.records import Records
 from regulars.identity.coverage import Coverage, Strays, find_coverage, imported_days, order_days
 from regulars.messages import Action, Hint
+from regulars.reference.attributes import attribute_names
 from regulars.store.files import Files
 from regulars.store.imports import POSTED, StoredImports
 from regulars.store.settings import Settings
@@ -36,7 +37,7 @@ class Shard:
     @property
     def sales(self) -> pl.DataFrame:
         """Merchandise lines: `order_key, shard_hash, customer_id, ordered_at, product, country, channel,
-        quantity, amount, discount`; what returns left of them: `net_quantity, net_amount, net_cost`; and
+        attributes, quantity, amount, discount`; what returns left of them: `net_quantity, net_amount, net_cost`; and
         `undone_at` where they left nothing. A sale is `linked` if it is the customer's only through an email."""
         return self.table("sales")
 
@@ -47,13 +48,13 @@ class Shard:
 
     @property
     def returns(self) -> pl.DataFrame:
-        """Money that came back, by its own date: `customer_id, ordered_at, product, country, amount`, and the
-        `unmatched_amount` and `unmatched_quantity` for which no sale is known."""
+        """Money that came back, by its own date: `customer_id, ordered_at, product, country, channel, attributes,
+        amount`, and the `unmatched_amount` and `unmatched_quantity` for which no sale is known."""
         return self.table("returns")
 
     @property
     def charges(self) -> pl.DataFrame:
-        """`ordered_at, country, product_id, charge, amount`."""
+        """`ordered_at, country, channel, attributes, product_id, charge, amount`."""
         return self.table("charges")
 
     @property
@@ -91,6 +92,7 @@ class History:
     engine: Engine = LOCAL
     early: Strays | None = None  # the orders before `first`
     beyond: Strays | None = None  # the orders after `now`
+    attributes: Sequence[str] = ()  # the names of those that its sales have
 
     @property
     def is_covered(self) -> pl.Expr | None:
@@ -144,14 +146,21 @@ def write_history(
     files.write_table("products", products.table)
     files.write_table("codes", codes)
 
-    def write_shard(shard: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
+    def write_shard(shard: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series, set[str]]:
         lines = lines_of(shard)
         tables = _shard_tables(lines, records, shard, codes)
         in_threads(lambda name: files.write_table(f"{name}-{shard}", tables[name]), tables)
         sold_on = tables["sales"]["ordered_at"].dt.date().unique()
-        return order_days(lines), order_days(lines.filter(_IS_POSTED)), sold_on
+        return (
+            order_days(lines),
+            order_days(lines.filter(_IS_POSTED)),
+            sold_on,
+            attribute_names(tables["sales"]["attributes"]),
+        )
 
-    days, posted, sold_on = zip(*engine.map(write_shard, records.shards, "Netting returns"), strict=True)
+    days, posted, sold_on, names = zip(
+        *engine.map(write_shard, records.shards, "Netting returns"), strict=True
+    )
     coverage = _coverage(pl.concat(days), pl.concat(posted), stored, engine)
     if coverage is None:
         hint = " Ratings alone are not enough." if records.stored.table("ratings").height else ""
@@ -176,6 +185,7 @@ def write_history(
         engine,
         coverage.early,
         beyond,
+        sorted(name for name in set[str]().union(*names) if not settings.attributes.ignores(name)),
     )
 
 

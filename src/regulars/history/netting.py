@@ -9,7 +9,7 @@ from regulars.schema import TIME, scale_money, spread
 
 _AMOUNT, _NET_AMOUNT, _NET_QUANTITY = pl.col("amount"), pl.col("net_amount"), pl.col("net_quantity")
 _RATE = pl.col("rate").fill_null(1)
-_OF_A_LINE = ("customer_id", "ordered_at", "product", "country")
+_OF_A_LINE = ("customer_id", "ordered_at", "product", "country", "channel", "attributes")
 
 
 def net(
@@ -59,7 +59,13 @@ def net(
             pl.col("^unmatched_.*$").fill_null(0)
         ),
         "charges": charges.select(
-            "ordered_at", "country", "product_id", "charge", amount=scale_money(paid, _RATE)
+            "ordered_at",
+            "country",
+            "channel",
+            "attributes",
+            "product_id",
+            "charge",
+            amount=scale_money(paid, _RATE),
         ),
     }
 
@@ -116,7 +122,6 @@ def _finished(sales: pl.DataFrame) -> pl.DataFrame:
         "order_key",
         "shard_hash",
         *_OF_A_LINE,
-        "channel",
         "linked",
         "quantity",
         *(scale_money(pl.col(name), _RATE) for name in ("amount", "net_amount", "discount")),

@@ -1,13 +1,22 @@
-"""The shop's sales by month, country or product."""
+"""The shop's sales by month, country, channel, product, or an attribute of the orders."""
+
+from functools import partial
 
 import polars as pl
 
 from regulars.errors import require_choice
 from regulars.history.history import History, Shard
+from regulars.reference.attributes import attribute_name, attribute_values
 from regulars.schema import from_money
 
 _MONTH = pl.col("ordered_at").dt.truncate("1mo").dt.date()
-_KEYS = {"month": _MONTH, "country": pl.col("country").cast(pl.String), "product": pl.col("product")}
+_KEYS = {
+    "month": _MONTH,
+    "country": pl.col("country").cast(pl.String),
+    "channel": pl.col("channel").cast(pl.String),
+    "product": pl.col("product"),
+}
+_VALUE = "attribute"  # the key of a breakdown by one
 _MONEY = (
     "net_revenue",
     "sales",
@@ -22,8 +31,20 @@ _MONEY = (
 
 def sales_by(history: History, by: str) -> pl.DataFrame:
     """A return counts against the sale that it undoes. `refunds_issued` goes by the return's own date."""
-    require_choice("breakdown", by, _KEYS)
-    sums = pl.concat(history.map(lambda shard: _sums(shard, by)), how="diagonal_relaxed").group_by(by).sum()
+    name = attribute_name(by)
+    if name in _KEYS:
+        return _sales_by(history, name, _KEYS[name])
+    # A portrait's column has `own_` before a name that is taken, and the same spelling works here.
+    stored = name if name in history.attributes else name.removeprefix("own_")
+    require_choice("breakdown", stored if stored in history.attributes else by, [*_KEYS, *history.attributes])
+    values = pl.col("attributes").map_batches(partial(attribute_values, name=stored), pl.String)
+    table = _sales_by(history, _VALUE, values)
+    return table.rename({_VALUE: f"own_{name}" if name in table.columns[1:] else name})
+
+
+def _sales_by(history: History, by: str, key: pl.Expr) -> pl.DataFrame:
+    parts = history.map(lambda shard: _sums(shard, by, key.alias(by)))
+    sums = pl.concat(parts, how="diagonal_relaxed").group_by(by).sum()
     if by == "month":
         sums = _every_month(sums, history)
     sums = sums.with_columns(pl.exclude(by).fill_null(0))
@@ -45,7 +66,7 @@ def sales_by(history: History, by: str) -> pl.DataFrame:
         return sums.sort(by).select(pl.col(by).dt.to_string("%Y-%m"), _is_partial(history), *figures)
     table = sums.sort(revenue, by, descending=[True, False]).select(by, *figures)
     table = table.drop("new_customers", "returning_customers", "new_revenue", "returning_revenue")
-    if by == "country":
+    if by != "product":
         return table
     names = history.products.table.select("product_id", "product_name", "category")[
         table["product"].cast(pl.UInt32)
@@ -53,8 +74,7 @@ def sales_by(history: History, by: str) -> pl.DataFrame:
     return names.hstack(table.drop("product", "charges"))
 
 
-def _sums(shard: Shard, by: str) -> pl.DataFrame:
-    key = _KEYS[by].alias(by)
+def _sums(shard: Shard, by: str, key: pl.Expr) -> pl.DataFrame:
     customer, stands, net = pl.col("customer_id"), pl.col("undone_at").is_null(), pl.col("net_amount")
     first_month = pl.when(stands).then(_MONTH).min().over("customer_id")
     is_new = (first_month >= _MONTH).fill_null(True) if by == "month" else pl.lit(False)
@@ -76,13 +96,16 @@ def _sums(shard: Shard, by: str) -> pl.DataFrame:
             new_customers=customer.filter("is_new").n_unique(),
         )
         .cast({"orders": pl.Int64, "customers": pl.Int64, "new_customers": pl.Int64}),
-        shard.returns.group_by(key).agg(
+        shard.returns.with_columns(key)
+        .group_by(by)
+        .agg(
             returns=pl.sum("unmatched_amount"),
             units=-pl.sum("unmatched_quantity"),
             refunds_issued=pl.sum("amount"),
         ),
         shard.charges.with_columns(product=pl.lit(None, pl.Int32))
-        .group_by(key)
+        .with_columns(key)
+        .group_by(by)
         .agg(charges=pl.sum("amount")),
     ]
     if by == "product":

@@ -90,13 +90,15 @@ def summed(lines: pl.DataFrame) -> pl.DataFrame:
     lines = lines.with_columns(pl.col("returned").fill_null(False), pl.col("discount", "refund").fill_null(0))
     number = pl.when(~IS_ANONYMOUS_LINE).then("order_id")  # or it only counts the file's lines
     content = conform(lines, ORDER_LINES).with_columns(number).drop("order_key", "shard_hash")
-    digests = content.select(pl.all().to_physical()).hash_rows() // 2**20
+    digests = content.select(pl.exclude("attributes").to_physical()).hash_rows() // 2**20
     credits = (_AMOUNT * pl.col("credit")).sum() * ~pl.all("credit")
     return (
-        lines.with_columns(digest=digests)
+        lines.with_columns(content["attributes"], digest=digests)
         .group_by("order_key")
         .agg(
             pl.sum("digest"),
+            # Other attributes are worth storing, but say nothing about which copy or piece this is.
+            whole_digest=(pl.col("digest") + pl.col("attributes").to_physical().hash() // 2**20).sum(),
             money=NET_MONEY.sum(),
             gross=(_AMOUNT + pl.col("discount")).sum(),
             refunded=(_TAKEN_BACK * ~pl.col("void")).sum() - credits,

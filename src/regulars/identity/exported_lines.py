@@ -22,6 +22,7 @@ _NOT_INDEXED = (
     "category",
     "brand",
     "channel",
+    "attributes",
     "discount",
     "cost",
 )  # lists do not depend on these

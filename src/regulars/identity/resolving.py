@@ -81,8 +81,10 @@ def resolve(new: Copies, stored: Copies, context: Context) -> Resolution:
 
     # Only orders that change are stored again.
     merged = _merged(lines, old, compared)
-    outcomes = compared.join(summed(merged).select("order_key", result="digest"), on="order_key", how="left")
-    replaced = outcomes.filter(pl.col("result") != pl.col("stored_digest"))
+    outcomes = compared.join(
+        summed(merged).select("order_key", result="whole_digest"), on="order_key", how="left"
+    )
+    replaced = outcomes.filter(pl.col("result") != pl.col("stored_whole_digest"))
     repeated = compared.join(replaced, on="order_key", how="anti")
     merged, gone = (
         side.join(replaced, on="order_key", how="semi", maintain_order="left") for side in (merged, old)
@@ -147,7 +149,8 @@ def _keep_known_customers(new: Side, stored: Side, pairs: pl.DataFrame) -> pl.Da
 
 def _merged(lines: pl.DataFrame, old: pl.DataFrame, compared: pl.DataFrame) -> pl.DataFrame:
     """The lines of each order that may change: the winning copy's, and those of the other that it `keeps`."""
-    changing = compared.filter((pl.col("differs") & pl.col("wins")) | pl.col("keeps").is_not_null())
+    has_news = pl.col("whole_digest") != pl.col("stored_whole_digest")
+    changing = compared.filter((has_news & pl.col("wins")) | pl.col("keeps").is_not_null())
     changing = changing.select("order_key", "wins", "keeps", "ends", "stored_starts")
     both = pl.concat(
         [old.drop("stored_order_key").with_columns(is_new=False), lines.with_columns(is_new=True)],

@@ -97,7 +97,7 @@ def _update(found: Preview, planned: list[tuple[Plan, tuple[str, ...]]]) -> None
     for table in found.tables:
         for plan, notes in planned:
             if plan.name == table.name and {column.header for column in table.columns} <= set(plan.header):
-                fields = {header: name for name, headers in plan.columns.items() for header in headers}
+                fields = {header: name for name, headers in plan.all_columns.items() for header in headers}
                 table.notes = list(notes)
                 for column in table.columns:
                     column.field = fields.get(column.header)

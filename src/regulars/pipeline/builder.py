@@ -145,6 +145,7 @@ class _Builder:
             quiet_days=history.quiet_days,
             currency=history.currency,
             shards=history.shards,
+            attributes=list(history.attributes),
             products=history.products.table.height,
         )
 

@@ -196,6 +196,7 @@ def open_history(build: Files, stage: HistoryStage, engine: Engine) -> History:
         engine,
         stage.early,
         stage.beyond,
+        stage.attributes,
     )
 
 

@@ -19,7 +19,7 @@ from regulars.store.database.manifest import Entry
 from regulars.store.settings import NO_METHOD, Settings
 
 # Raise this when a build's files or their meaning change. Older builds are then made again from the imports.
-BUILD_LAYOUT = 4
+BUILD_LAYOUT = 5
 
 
 class Stage(BaseModel):
@@ -40,6 +40,7 @@ class HistoryStage(Stage):
     currency: str | None
     shards: int
     products: int
+    attributes: list[str]
 
 
 class PortraitStage(Stage):
@@ -85,7 +86,7 @@ def fingerprints(imports: Sequence[Entry], settings: Settings) -> dict[str, str]
         BUILD_LAYOUT,
         folders,
         settings.fetched_rates and settings.fetched_rates.digest,
-        settings_read="currency rates rates_currency lines_per_shard products customers",
+        settings_read="currency rates rates_currency lines_per_shard products customers attributes",
     )
     portraits = hashed(history, settings_read="forecasts")
     signals = hashed(history, method == NO_METHOD)

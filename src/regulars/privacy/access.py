@@ -30,6 +30,8 @@ def customer_data(folder: ShopFolder, snapshot: Callable[[], Snapshot], customer
         .to_dicts()
         for name, table in person.tables.items()
     }
+    for line in tables[LINES]:
+        line["attributes"] = json.loads(line["attributes"] or "{}")
     has_sales = person.tables[LINES].filter(~pl.any_horizontal("void", "credit", "replaced")).height
     return {
         "customer_id": person.id,

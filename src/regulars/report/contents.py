@@ -134,6 +134,11 @@ class Contents:
         return sales(self._snapshot, "product")
 
     @cached_property
+    def by_attribute(self) -> dict[str, pl.DataFrame]:
+        """The sales by each attribute of the orders. The first column has its values."""
+        return {name: sales(self._snapshot, name) for name in self._snapshot.info.history.attributes}
+
+    @cached_property
     def cohorts(self) -> pl.DataFrame:
         return cohorts(self._snapshot)
 

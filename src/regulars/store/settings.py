@@ -23,6 +23,7 @@ from pydantic import (
 from regulars.engine.shards import LINES_PER_SHARD
 from regulars.errors import RegularsError, first_problem
 from regulars.messages import Option
+from regulars.reference.attributes import attribute_name
 from regulars.reference.rate_tables import FetchedRates
 
 NO_METHOD = "none"
@@ -40,6 +41,10 @@ TEMPLATE = """\
 [customers]
 # exclude = ["staff@example.com", "*@example.org"]
 # merge = { "old@example.com" = "new@example.com" }
+
+[attributes]                   # further columns of order files
+# keep = ["Sales rep"]         # also these
+# ignore = ["Region"]          # not these; "*" for none at all
 
 [segments]
 # method = "lifecycle"
@@ -108,6 +113,14 @@ class CustomerSettings(Section):
                 new = merge[new]
             final[old] = new
         return final
+
+
+class AttributeSettings(Section):
+    keep: list[str] = []
+    ignore: list[str] = []
+
+    def ignores(self, name: str) -> bool:
+        return "*" in self.ignore or name in map(attribute_name, self.ignore)
 
 
 class SegmentSettings(Section):
@@ -184,6 +197,7 @@ class Settings(Section):
     lines_per_shard: PositiveInt = LINES_PER_SHARD
     products: ProductSettings = ProductSettings()
     customers: CustomerSettings = CustomerSettings()
+    attributes: AttributeSettings = AttributeSettings()
     segments: SegmentSettings = SegmentSettings()
     recommend: RecommendSettings = RecommendSettings()
     forecasts: ForecastSettings = ForecastSettings()

@@ -9,6 +9,7 @@ SUBJECTS = {
     "monetary": Subject("", "Spend", "number"),
     "return_rate": Subject("", "Returns (%)", "number"),
     "bought": Subject("", "Products bought", "purchase"),
+    "ordered_with:region": Subject("", "Region, of any order", "purchase"),
 }
 
 
@@ -19,6 +20,7 @@ def test_rows_become_a_condition_and_come_back(joiner):
         Row("tag", "<>", "select"): "NOT select",
         Row("monetary", ">=", "-100.50"): "monetary >= -100.50",
         Row("return_rate", "<", "30"): "return_rate < 0.3",
+        Row("ordered_with:region", "<>", "West"): "NOT ordered_with('region', 'West')",
         Row("bought", "=", "Salt AND pepper OR O'Hara's"): "bought('Salt AND pepper OR O''Hara''s')",
     }
     condition = Condition(SUBJECTS, list(clauses), joiner)

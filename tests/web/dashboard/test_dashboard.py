@@ -99,6 +99,7 @@ def hostile_shop(tmp_path_factory):
     frame = orders(*lines).with_columns(
         product_name=MARKUP + pl.col("product_id"),
         category=pl.lit(MARKUP),
+        utm_source=pl.when(pl.col("customer_id") < "c2").then(pl.lit(MARKUP)),
         customer_name=pl.lit(MARKUP),
         country=pl.when(pl.col("customer_id") < "c2").then(pl.lit("DE")).otherwise(pl.lit("FR")),
     )
@@ -120,6 +121,17 @@ def test_every_page_shows_hostile_text_as_text(marketer):
         assert MARKUP in words(pages[path]), path
     assert ODD_ID in words(pages["portrait"])
     assert marketer.get("/customer/data", id=ODD_ID).json()["customer_id"] == ODD_ID
+
+
+def test_attributes_of_orders_are_broken_down_and_offered_as_conditions(open_shop):
+    marketer = open_shop(THREE.with_columns(Region=pl.Series(["West", "East", "West"])))
+    assert re.search(
+        r"Region Net revenue Orders Customers West 10\S* 2 2 East 8", words(marketer.get("/sales"))
+    )
+    for subject in ("region", "ordered_with:region"):
+        assert f'<option value="{subject}"' in marketer.get("/audiences/edit").text
+        page = marketer.post("/audiences/count", joiner="AND", subject=subject, test="=", value="West")
+        assert re.search(r"\b2 customers", words(page))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 
+from regulars.reference.attributes import ATTRIBUTE_FIELDS
 from regulars.reference.words import fold, folded_list
 
 _HEADERS = {
@@ -123,6 +124,8 @@ HEADERS |= {"source": (), "phone": (), "parent_order_id": (), "other_number": ()
 REPORT_FIELDS = ("row_type", "gross_amount", "gross_shipping", "gross_tax", "payout_amount")
 HEADERS |= dict.fromkeys(REPORT_FIELDS, ())
 
+HEADERS |= dict.fromkeys(ATTRIBUTE_FIELDS, ())  # `mapping.attributes` finds these, also beside a preset
+
 # What these hold depends on the file: money or units, a line or its whole order.
 VAGUE_TOTALS = folded_list(
     "total price, total amount, total, subtotal, amount, value, amount paid, spend, gesamtpreis, gesamtbetrag, "
@@ -147,6 +150,7 @@ FIELDS = {
         *("discount_rate", "refunded_at", "currency", "status", "payment_status", "line_status"),
         *("cancelled_at", "returned", "line_type", "channel", "source", "parent_order_id", *_CONTACT),
         *("updated_at", "other_number", "payment_reference", *REPORT_FIELDS),
+        *ATTRIBUTE_FIELDS,
     ),
     "products": (
         *_PRODUCT,

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from regulars.errors import QuestionError
 from regulars.ingest.mapping.presets.preset import Preset
 from regulars.messages import Option
+from regulars.reference.attributes import AttributeColumn
 from regulars.reference.exchange_rates import UserRates
 
 
@@ -46,6 +47,7 @@ class Plan:
     columns: Mapping[str, tuple[str, ...]]  # the headers of each field
     preset: Preset | None
     is_returns_file: bool  # its order lines are returns, although their numbers may be positive
+    attributes: Mapping[str, AttributeColumn] = field(default_factory=dict)  # the further columns to keep
     vague_total: bool = False  # `line_total` has a header such as "Total"
 
     # From the statistics of the columns, by `parsers.formats`.
@@ -87,6 +89,14 @@ class Plan:
     @property
     def holds_lines(self) -> bool:
         return self.kind == "orders" and self.joined_as != "orders"
+
+    @property
+    def all_columns(self) -> Mapping[str, tuple[str, ...]]:
+        """The headers of each field, and of each attribute."""
+        attributes = {
+            name: found.headers for name, found in self.attributes.items() if name not in self.columns
+        }
+        return {**self.columns, **attributes}
 
     def header_of(self, name: str) -> str | None:
         return self.columns[name][0] if name in self.columns else None

@@ -10,6 +10,7 @@ from regulars.errors import RegularsError
 from regulars.ingest.mapping.fields import PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
+from regulars.ingest.parsers.attributes import ATTRIBUTE
 from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import POSITION, ROW
 
@@ -144,7 +145,9 @@ def _only_with_lines(orders: ParsedTable, lines: Iterable[ParsedTable]) -> Parse
 
 
 def _refuse_repeats(orders: ParsedTable) -> None:
-    distinct = orders.rows.drop_nulls("order_id").unique(pl.exclude(ROW, POSITION), maintain_order=True)
+    distinct = orders.rows.drop_nulls("order_id").unique(
+        pl.exclude(ROW, POSITION, f"^{ATTRIBUTE}.*$"), maintain_order=True
+    )
     repeated = distinct.filter(~pl.col("order_id").is_first_distinct())
     if repeated.height:
         raise RegularsError(

@@ -11,6 +11,7 @@ from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUC
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
 from regulars.ingest.normalize.amounts import header_says_tax_included, with_amounts
+from regulars.ingest.normalize.attributes import with_packed_attributes
 from regulars.ingest.normalize.keys import product_key, unambiguous, with_keys
 from regulars.ingest.normalize.money_decisions import count_repeated_figures
 from regulars.ingest.readers.table import POSITION, ROW
@@ -48,6 +49,7 @@ def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None)
     """The first half, which needs no decision on money: each row's order, customer, product, charge and status."""
     assert plan.charges is not None
     rows = with_keys(plan, with_full_names(rows), ids_of_emails)
+    rows = with_packed_attributes(rows)
     if plan.preset and plan.preset.adjust:
         rows = plan.preset.adjust(rows)
     rows = rows.join(plan.charges.cast(TEXT), on="product_id", how="left", maintain_order="left")

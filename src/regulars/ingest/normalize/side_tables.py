@@ -10,8 +10,8 @@ import polars as pl
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
 from regulars.ingest.normalize.listed_returns import without_repeats
 from regulars.ingest.normalize.orders import with_full_names
+from regulars.ingest.parsers.attributes import ATTRIBUTE
 from regulars.ingest.parsers.formats import ParsedTable
-from regulars.ingest.parsers.scan import ATTRIBUTE
 from regulars.ingest.readers.table import ROW
 from regulars.reference.words import by_word, fold
 from regulars.schema import TABLES, TEXT, conform, to_money

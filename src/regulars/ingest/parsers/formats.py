@@ -14,6 +14,7 @@ from regulars.ingest.mapping.fields import (
 )
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.options import ImportOptions
+from regulars.ingest.parsers.attributes import decide_attributes, without_refused
 from regulars.ingest.parsers.currencies import currency_code, currency_in_header, decide_currency_codes
 from regulars.ingest.parsers.dates import decide_date_order
 from regulars.ingest.parsers.numbers import decide_decimal_marks
@@ -56,7 +57,15 @@ def decide_formats(plan: Plan, stats: Stats, options: ImportOptions, shop_curren
     on_texts = _check_texts(plan, stats)
     plan, on_returns = _decide_returns(plan, stats)
     plan, on_currency = _decide_currency(plan, stats, options, shop_currency)
-    return _decide_percentages(plan, stats), [*on_numbers, *on_dates, *on_texts, *on_returns, *on_currency]
+    plan, on_attributes = decide_attributes(plan, stats)
+    return _decide_percentages(plan, stats), [
+        *on_numbers,
+        *on_dates,
+        *on_texts,
+        *on_returns,
+        *on_currency,
+        *on_attributes,
+    ]
 
 
 def apply_formats(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -68,6 +77,7 @@ def apply_formats(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
         pl.coalesce(way, name).alias(name) for name, way in chosen.items() if way in rows
     )
     rows = with_discount_rate(plan, rows.drop(name for name in rows.columns if READING in name))
+    rows = without_refused(plan, rows)
     if plan.rates_in_percent:
         rows = rows.with_columns(pl.col("discount_rate") / 100)
     if "tax" not in plan.columns:

@@ -17,6 +17,7 @@ from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
 from regulars.ingest.mapping.row_types import MEANING
 from regulars.ingest.mapping.tables import MONEY_OR_UNITS
+from regulars.ingest.parsers.attributes import ATTRIBUTE, scan_attributes
 from regulars.ingest.parsers.dates import scan_dates, utc_offsets, with_clock
 from regulars.ingest.parsers.numbers import scan_numbers
 from regulars.ingest.parsers.texts import (
@@ -50,7 +51,6 @@ _PERSON_FIELDS = ("customer_id", "customer_id_in_orders", "email", "phone")
 ID_FIELDS = ("order_id", "other_number", "parent_order_id", "product_id", *_PERSON_FIELDS)
 _FLAG_FIELDS = ("accepts_marketing", "available", "returned")
 READING = "\x00read as "  # between a field and a decimal mark or date order, in the name of a further reading
-ATTRIBUTE = "\x00attribute "  # before the header of a column that only describes a customer
 _LIKE_MONEY = r"\p{Sc}|[.,][0-9]{2}\b|[.,][1-9]\b"
 
 
@@ -103,7 +103,8 @@ def scan_table(
                 pl.col("v").str.contains(_LIKE_MONEY)
             )
             stats["money or units"] = pl.DataFrame({"is_money": [is_money.any()]})
-    return pl.DataFrame(fields), stats
+    attributes, seen = scan_attributes(plan, table)
+    return pl.DataFrame(fields | attributes), {**stats, **seen}
 
 
 def _scan_text(plan: Plan, table: Table, name: str, header: str) -> tuple[pl.Series, pl.DataFrame | None]:

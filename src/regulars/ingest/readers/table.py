@@ -98,14 +98,14 @@ class ColumnLocation:
 class Column:
     """`values` are the distinct texts, trimmed, with null for a blank. `expand` gives each row its result."""
 
-    def __init__(self, table: Table, name: str, *, by_runs: bool = False) -> None:
+    def __init__(self, table: Table, name: str, *, by_runs: bool = False, refuses_long: bool = True) -> None:
         self.table = table
         self.name = name
         self._cells = cells = table.cells[name] if by_runs else self._as_text(table.cells[name])
         rows, self._index = _runs(cells) if by_runs else _distinct(cells)
         self._written = cells.gather(rows).cast(pl.String)
         self.values = self._written.str.strip_chars(SPACES).replace("", None).alias("v")
-        if (self.values.str.len_bytes() > MAX_FIELD_CHARACTERS).any():
+        if refuses_long and (self.values.str.len_bytes() > MAX_FIELD_CHARACTERS).any():
             self.refuse(
                 self.values.str.len_chars() > MAX_FIELD_CHARACTERS,
                 f"is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters",

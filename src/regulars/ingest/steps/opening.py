@@ -12,6 +12,7 @@ import polars as pl
 from regulars.engine.running import Engine
 from regulars.engine.shards import shard_count
 from regulars.errors import RegularsError
+from regulars.ingest.mapping.attributes import with_attributes, without_refusals
 from regulars.ingest.mapping.headers import HeaderRow
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.row_types import sort_rows
@@ -80,10 +81,11 @@ def _mapped(tables: dict[int, list[Table]], inputs: dict[int, Any], shop: ShopSt
 def open_tables(mapped: list[MappedTable], shop: ShopState) -> list[OpenTable]:
     """Also the tables that are found below others. Empties `mapped`, so that the cells can be freed."""
     plans, opened = [found.plan for found in mapped], []
-    check_map(plans, shop.options.map)
+    check_map(plans, without_refusals(shop.options.map, plans))
     while mapped:
         found = mapped.pop(0)
         plan, table = with_vague_total(with_customer_link(found.plan, plans)), found.table
+        plan = with_attributes(plan, shop.settings.attributes, shop.kept_attributes)
         if table.chunks:
             read = partial(_read_chunk, plan, found.header_row)
             chunks = [partial(read, chunk, is_last=chunk is table.chunks[-1]) for chunk in table.chunks]

@@ -52,6 +52,11 @@ class ShopState:
             layout: Choices(**c) for entry in self.imports for layout, c in entry.details["layouts"].items()
         }
 
+    @cached_property
+    def kept_attributes(self) -> set[str]:
+        files = (file for entry in self.imports for file in entry.details["account"]["files"])
+        return {name for file in files for name in file.get("attributes", ())}
+
     def revalued(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Stored lines with the `rate` that a build would give them now."""
         return lines.with_columns(

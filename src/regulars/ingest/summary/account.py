@@ -34,6 +34,7 @@ class FileAccount(BaseModel):
     preset: str | None
     encoding: str | None
     columns: dict[str, str]
+    attributes: list[str] = []  # those of the `columns` that are kept for conditions and breakdowns
     unused_columns: list[str]
     rows: int
     items: list[Item]

@@ -26,14 +26,16 @@ def file_account(
     for rows in left_out:
         reasons = rows.filter(_NOT_EMPTY)["reason"].value_counts().sort("reason")
         items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
-    used_headers = {header for headers in plan.columns.values() for header in headers}
+    columns = plan.all_columns
+    used_headers = {header for headers in columns.values() for header in headers}
     unused = [h for h in plan.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
     return FileAccount(
         name=plan.name,
         kind=plan.kind or "not used",
         preset=plan.preset.name if plan.preset else None,
         encoding=plan.encoding,
-        columns={name: " or ".join(headers) for name, headers in plan.columns.items()},
+        columns={name: " or ".join(headers) for name, headers in columns.items()},
+        attributes=list(plan.attributes),
         unused_columns=[] if plan.kind == "customers" else unused,
         rows=sum(item.rows for item in items),
         items=items,

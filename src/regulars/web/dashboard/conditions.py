@@ -9,12 +9,14 @@ import polars as pl
 
 from regulars.conditions.parsing import parse
 from regulars.conditions.tree import Node
+from regulars.customers.portraits import attribute_column
 from regulars.errors import RegularsError
 from regulars.report.formatting import country_name
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.labels import SHARES, title_of
 
 _MOST_CHOICES = 300
+_OF = ":"  # in a subject, between a function and the attribute that it asks about
 _NUMBERS = {
     "Orders and spend": "recency frequency monetary order_value tenure_days return_rate discount_share m_score",
     "Forecast": "p_order_next_90d expected_spend_90d churn_risk",
@@ -87,9 +89,9 @@ class Condition:
             return Node(row.test, (Node("column", name=row.subject), value))
         if subject.kind == "tag" and row.value not in subject.choices:
             raise RegularsError(f"There is no active tag {row.value!r}.")
-        truth = (
-            Node("column", name=row.value) if subject.kind == "tag" else Node("call", (value,), row.subject)
-        )
+        function, _, attribute = row.subject.partition(_OF)
+        arguments = (Node("constant", value=attribute), value) if attribute else (value,)
+        truth = Node("column", name=row.value) if subject.kind == "tag" else Node("call", arguments, function)
         return Node("not", (truth,)) if row.test == "<>" else truth
 
 
@@ -140,6 +142,8 @@ def _row(term: Node) -> Row:
             return Row("tag", "=", tag)
         case Node("call", (Node(value=str(text)),), function):
             return Row(function, "=", text)
+        case Node("call", (Node(value=str(attribute)), Node(value=str(text))), function):
+            return Row(f"{function}{_OF}{attribute}", "=", text)
         case Node(test, (Node("column", name=column), Node(value=str(text)))):
             return Row(column, test, text)
         case Node(test, (Node("column", name=column), Node(number=Decimal() as number))):
@@ -167,4 +171,11 @@ def _subjects(context: RequestContext, *, purchases: bool) -> dict[str, Subject]
             if values := products[column].drop_nulls().unique().sort().to_list():
                 choices = {value: value for value in values} if len(values) <= _MOST_CHOICES else {}
                 subjects[f"bought_{column}"] = Subject("What they bought", label, "purchase", choices)
+    for name, sales in contents.by_attribute.items():
+        values, column = sales.to_series().drop_nulls().sort().to_list(), attribute_column(name)
+        choices = {value: value for value in values} if len(values) <= _MOST_CHOICES else {}
+        group, label = "Their orders", title_of(name)
+        if portraits.schema.get(column) == pl.String and column not in subjects["tag"].choices:
+            subjects.setdefault(column, Subject(group, f"{label}, of the latest order", "choice", choices))
+        subjects[f"ordered_with{_OF}{name}"] = Subject(group, f"{label}, of any order", "purchase", choices)
     return subjects

@@ -111,7 +111,11 @@ def _still_fitting(mapped: dict[str, str], preview: Preview) -> dict[str, str]:
     """The entries whose field and header still exist, after a change of kind, sheet or encoding."""
     fields = {name for table in preview.tables for name in FIELDS[table.kind or "orders"]}
     headers = {"", *(column.header for table in preview.tables for column in table.columns)}
-    return {name: header for name, header in mapped.items() if name in fields and header in headers}
+    return {
+        name: header
+        for name, header in mapped.items()
+        if (name in fields or not header) and header in headers
+    }
 
 
 def _rates(text: str) -> dict[str, float]:
