@@ -7,6 +7,7 @@ import polars as pl
 
 from regulars.errors import RegularsError
 from regulars.ingest.mapping.fields import KNOWN_HEADERS, spellings
+from regulars.ingest.mapping.header_words import Fit, fits, meanings
 from regulars.ingest.mapping.presets import find_preset
 from regulars.ingest.readers.limits import MAX_FIELD_CHARACTERS
 from regulars.ingest.readers.table import ROW, SPACES, Table, distinct_names
@@ -50,7 +51,7 @@ def with_header(table: Table, mapped: Iterable[str] = ()) -> Table | None:
     if not rows:
         return None
     named = {fold(name) for name in mapped}
-    scores = [known_names(row, named) for row in rows]
+    scores = [known_names(row, named) + _worded_names(row) for row in rows]
     if max(scores) < 2:
         scores = [sum(map(bool, row)) for row in rows]
     return under_header(table.with_cells(cells.slice(scores.index(max(scores)))))
@@ -76,3 +77,9 @@ def known_names(row: Sequence[str | None], mapped: set[str]) -> int:
     if find_preset(cells):
         return len(cells)
     return len({fold(c) for c in cells if fold(c) in mapped or not KNOWN_HEADERS.isdisjoint(spellings(c))})
+
+
+def _worded_names(row: Sequence[str | None]) -> int:
+    """How many of a row's other cells name a field in several known words."""
+    cells = {cell for cell in row if cell and len(cell) < 100 and KNOWN_HEADERS.isdisjoint(spellings(cell))}
+    return sum(len(meanings(c)) > 1 and min(fits(c).values(), default=Fit.WRONG) <= Fit.PLAIN for c in cells)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, URL_FIELDS
-from regulars.ingest.mapping.recognition import find_columns, vague_headers
+from regulars.ingest.mapping.header_words import meanings
+from regulars.ingest.mapping.recognition import find_columns, usual_columns, vague_headers
+from regulars.ingest.mapping.sample import Sample
 from regulars.ingest.readers.table import Table
 from regulars.reference.words import fold, folded_list, words
 
@@ -26,14 +28,32 @@ _PER_CUSTOMER = folded_list(
 )
 
 
+def detect_kind(table: Table, sample: Sample, mapped: Mapping[str, str], *, among_others: bool) -> str | None:
+    """The usual headers decide, unless the other columns clearly show what those leave open."""
+    usual = KindDetector(table, mapped).kind(among_others=among_others)
+    if usual in ("orders", "ratings"):
+        return usual
+    detector = KindDetector(table, mapped, sample)
+    worded = detector.kind(among_others=among_others)
+    if usual is None:
+        is_clear = detector.has_number or (detector.has_customer and detector.has_product)
+        return worded if is_clear or not among_others else None
+    lists_returns = usual == "returns" and "returned" not in detector.fields
+    is_sales = worded == "orders" and detector.named_as != usual and detector.shows_sales(sample)
+    return "orders" if is_sales and not lists_returns else usual
+
+
 class KindDetector:
     """Tells a table's kind from the fields that its headers name, and from its own name."""
 
-    def __init__(self, table: Table, mapped: Mapping[str, str]) -> None:
-        self._table, self._mapped = table, mapped
+    def __init__(self, table: Table, mapped: Mapping[str, str], sample: Sample | None = None) -> None:
+        """With a `sample`, fields are also found by their headers' words and their values."""
+        self._table, self._mapped, self._sample = table, mapped, sample
         self.named_as = _named_as(table.name)
         self.fields = fields = self.fields_as("orders")
-        self.has_money = bool(fields.keys() & PRICE_FIELDS or vague_headers(table.header))
+        self.has_money = bool(
+            fields.keys() & PRICE_FIELDS or vague_headers(table.header, only_usual=not sample)
+        )
         self.has_customer = bool(fields.keys() & CUSTOMER_FIELDS)
         self.has_product = bool(fields.keys() & PRODUCT_FIELDS)
         self.has_number = fold(fields.get("order_id", "id")) != "id"
@@ -41,9 +61,24 @@ class KindDetector:
         self.has_quantity = "quantity" in fields
 
     def fields_as(self, kind: str) -> dict[str, str]:
-        return {
-            name: found[0] for name, found in find_columns(self._table.header, kind, self._mapped).items()
-        }
+        if self._sample is None:
+            return {
+                name: found[0]
+                for name, found in usual_columns(self._table.header, kind, self._mapped).items()
+            }
+        found = find_columns(self._sample, kind, self._mapped)
+        open_fields = {name: header for choice in found.undecided[:1] for name, header in choice.items()}
+        return open_fields | {name: headers[0] for name, headers in found.columns.items()}
+
+    def shows_sales(self, sample: Sample) -> bool:
+        """Whether dated rows are surely no list of customers or products, and no summary."""
+        keys = [header for name, header in self.fields.items() if name in CUSTOMER_FIELDS | PRODUCT_FIELDS]
+        return self.has_date and (
+            self.has_number
+            or (self.has_customer and self.has_product)
+            or not {"order", "sale"}.isdisjoint(meanings(self.fields["ordered_at"]))
+            or all(map(sample.repeats, keys))
+        )
 
     def kind(self, *, among_others: bool) -> str | None:
         """`among_others`: the table is one of several in a workbook, archive or folder, so it may be a summary."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from regulars.errors import QuestionError
 from regulars.ingest.mapping.presets.preset import Preset
+from regulars.ingest.mapping.shapes.detection import Packing
 from regulars.messages import Option
 from regulars.reference.attributes import AttributeColumn
 from regulars.reference.exchange_rates import UserRates
@@ -49,6 +50,11 @@ class Plan:
     is_returns_file: bool  # its order lines are returns, although their numbers may be positive
     attributes: Mapping[str, AttributeColumn] = field(default_factory=dict)  # the further columns to keep
     vague_total: bool = False  # `line_total` has a header such as "Total"
+    undecided: tuple[dict[str, str], ...] = ()  # values of `map` to choose from, where columns fit equally
+    packing: Packing | None = None  # how a row holds several items
+    shared_by_items: tuple[str, ...] = ()  # the figures that such a row states once, for all of its items
+    # Some rows go on with the order above, although they have a date, or the file has no order numbers.
+    rows_continue: bool = False
 
     # From the statistics of the columns, by `parsers.formats`.
     decimal_marks: Mapping[str, str] = field(default_factory=dict)  # by field

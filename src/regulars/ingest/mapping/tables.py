@@ -4,21 +4,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from regulars.errors import RegularsError, did_you_mean
-from regulars.ingest.mapping.fields import FIELDS, PRICE_FIELDS
+from regulars.errors import QuestionError, RegularsError, did_you_mean
+from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS
 from regulars.ingest.mapping.headers import HeaderRow, with_header
-from regulars.ingest.mapping.kinds import KindDetector
+from regulars.ingest.mapping.kinds import KindDetector, detect_kind
 from regulars.ingest.mapping.other_reports import find_report
 from regulars.ingest.mapping.plan import Choices, Plan, listed_columns
 from regulars.ingest.mapping.presets import find_preset
 from regulars.ingest.mapping.presets.preset import Preset
-from regulars.ingest.mapping.recognition import find_columns, vague_headers
+from regulars.ingest.mapping.recognition import find_columns, look_alikes, vague_headers
+from regulars.ingest.mapping.sample import Sample
+from regulars.ingest.mapping.shapes.detection import find_packing
+from regulars.ingest.mapping.shapes.figures import with_shape_of_figures
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.readers.table import Table
-from regulars.messages import Message, Option
+from regulars.messages import Message, Option, some_of
 from regulars.reference.words import fold
 
 MONEY_OR_UNITS = ("amount", "value")  # vague headers that may also be a quantity's
+_LOOKS_LIKE = {
+    "ordered_at": ("the date", {"ordered_at"}),
+    "customer_id": ("the customer", CUSTOMER_FIELDS),
+    "email": ("the customer's email", CUSTOMER_FIELDS),
+    "unit_price": ("the price", PRICE_FIELDS),
+    "quantity": ("the quantity", {"quantity"}),
+}
 Remembered = Mapping[str, Choices]  # by layout
 
 
@@ -88,13 +98,24 @@ def map_table(
             "tax_included": earlier.tax_included if options.tax_included is None else options.tax_included,
         }
     )
-    detector = KindDetector(table, choices.map)
-    kind = (
-        options.kind or choices.kind or (preset.kind if preset else detector.kind(among_others=among_others))
+    sample, mapped = Sample(table), choices.map
+    kind = options.kind or choices.kind or (preset and preset.kind) or None
+    packing = None
+    if not preset and kind in (None, "orders"):
+        packing = find_packing(sample, find_columns(sample, "orders", mapped).columns, mapped)
+    if packing:
+        packed, table = table, packing.unpack(table)
+        mapped = {name: h for name, h in packing.columns.items() if h not in mapped.values()} | mapped
+        sample = Sample(table)
+    kind = kind or detect_kind(table, sample, mapped, among_others=among_others)
+    if packing and kind not in ("orders", "returns"):
+        table, sample, mapped, packing = packed, Sample(packed), choices.map, None
+    as_lines = (
+        KindDetector(table, mapped, sample).as_credit_lines() if kind == "returns" and not preset else None
     )
-    as_lines = detector.as_credit_lines() if kind == "returns" and not preset else None
     if as_lines is not None:
         kind = "orders"
+    recognised = find_columns(sample, kind or "orders", (as_lines or {}) | mapped, preset)
     plan = Plan(
         name=table.name,
         header=tuple(table.header),
@@ -104,7 +125,9 @@ def map_table(
         kind=kind,
         layout=layout,
         choices=choices,
-        columns=find_columns(table.header, kind or "orders", (as_lines or {}) | choices.map, preset),
+        columns=recognised.columns,
+        undecided=recognised.undecided,
+        packing=packing,
         preset=preset,
         is_returns_file=as_lines is not None,
     )
@@ -114,6 +137,8 @@ def map_table(
         notes.append(Message(read_as, Option("encoding"), "."))
     if kept.keys() - given.keys():
         notes.append(f"Remembered from an earlier file like it: the columns for {', '.join(kept)}.")
+    if packing:
+        notes.append(f"The rows hold {packing.description}, and each item became a line of its own.")
     return MappedTable(table, header_row, plan, (*notes, *(preset.notes if preset else ())))
 
 
@@ -133,7 +158,31 @@ def _find(header: Sequence[str], wanted: str) -> str | None:
     return next((name for name in header if (fold(name) or name.strip()) == (fold(wanted) or wanted)), None)
 
 
-def with_vague_total(plan: Plan) -> Plan:
+def settled(found: MappedTable, plans: list[Plan]) -> tuple[Plan, tuple[str, ...]]:
+    """The table's plan and notes, once the `plans` of all tables are known. Asks where columns fit equally."""
+    sample = Sample(found.table)
+    plan = with_shape_of_figures(_with_vague_total(_with_customer_link(found.plan, plans)), sample)
+    if plan.kind and plan.undecided:
+        headers = list(dict.fromkeys(repr(h) for choice in plan.undecided for h in choice.values() if h))
+        fields = " or ".join(dict.fromkeys(name for choice in plan.undecided for name in choice))
+        said = f"{plan.name}: {' or '.join(headers)} could hold {fields}. Say which with "
+        raise QuestionError(said, Option("map", *plan.undecided), ".")
+    return plan, (*found.notes, *_notes_on_unused_columns(plan, sample))
+
+
+def _notes_on_unused_columns(plan: Plan, sample: Sample) -> list[str]:
+    if plan.kind != "orders":
+        return []
+    notes: list[str] = []
+    for name, headers in look_alikes(sample, plan.columns).items():
+        what, fields = _LOOKS_LIKE[name]
+        if not (plan.preset and plan.has_any(fields)):  # a preset knows its platform's other columns
+            said = f"Not used, but may hold {what}: {some_of([repr(h) for h in headers])}. To use one, say "
+            notes.append(Message(said, Option("map", *({name: header} for header in headers[:3])), "."))
+    return notes
+
+
+def _with_vague_total(plan: Plan) -> Plan:
     """Where orders have no other money, takes a column such as "Amount" or "Total" for `line_total`."""
     taken = {name for names in plan.columns.values() for name in names}
     vague = vague_headers([name for name in plan.header if name not in taken])
@@ -145,7 +194,7 @@ def with_vague_total(plan: Plan) -> Plan:
     return replace(plan, columns={**plan.columns, "line_total": (name,)}, vague_total=True)
 
 
-def with_customer_link(plan: Plan, plans: list[Plan]) -> Plan:
+def _with_customer_link(plan: Plan, plans: list[Plan]) -> Plan:
     """A table of customers may give the person behind the ids that the orders among `plans` use."""
     used = {other.header_of("customer_id") for other in plans if other.kind == "orders"}
     links = [name for name in plan.header if name in used and name != plan.header_of("customer_id")]

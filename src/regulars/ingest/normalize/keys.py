@@ -43,6 +43,20 @@ def with_numbers_from_above(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col("order_id").gather(above))
 
 
+def with_orders_from_above(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row without a number, whose date and customer are blank or those above it, takes over that order's fields."""
+    keys = [name for name in ("ordered_at", "customer_id", "email", "phone") if name in rows]
+    is_numbered = (
+        pl.col("order_id").is_not_null() if "order_id" in rows else pl.col("ordered_at").is_not_null()
+    )
+    above = pl.when(is_numbered).then(pl.int_range(pl.len())).forward_fill()
+    agrees = [pl.col(name).is_null() | pl.col(name).eq_missing(pl.col(name).gather(above)) for name in keys]
+    found = rows.select(above=above, agrees=pl.all_horizontal(agrees))
+    first = found.select(pl.when(pl.col("agrees").cum_min().over("above")).then("above")).to_series()
+    names = [name for name in ("order_id", "ordered_at", *_OF_THE_ORDER, *_OF_THE_FIRST_ROW) if name in rows]
+    return rows.with_columns(rows[name].fill_null(rows[name].gather(first)) for name in names)
+
+
 def fill_within_orders(rows: pl.DataFrame, *, status_is_the_orders: bool) -> pl.DataFrame:
     """Many exports write an order's own fields on its first row only."""
     if "order_id" not in rows:

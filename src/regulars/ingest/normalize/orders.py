@@ -14,6 +14,7 @@ from regulars.ingest.normalize.amounts import header_says_tax_included, with_amo
 from regulars.ingest.normalize.attributes import with_packed_attributes
 from regulars.ingest.normalize.keys import product_key, unambiguous, with_keys
 from regulars.ingest.normalize.money_decisions import count_repeated_figures
+from regulars.ingest.normalize.packed_rows import mark_summaries, share_figures_of_rows
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.stats import as_strings
 from regulars.messages import Message, Option
@@ -50,6 +51,7 @@ def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None)
     assert plan.charges is not None
     rows = with_keys(plan, with_full_names(rows), ids_of_emails)
     rows = with_packed_attributes(rows)
+    rows = mark_summaries(plan, share_figures_of_rows(plan, rows))
     if plan.preset and plan.preset.adjust:
         rows = plan.preset.adjust(rows)
     rows = rows.join(plan.charges.cast(TEXT), on="product_id", how="left", maintain_order="left")

@@ -54,6 +54,10 @@ class Table:
     def is_text(self, name: str) -> bool:
         return self.cells[name].dtype in (pl.String, pl.Categorical)
 
+    def text(self, name: str) -> pl.Expr:
+        """The column's cells, trimmed, with null for a blank."""
+        return pl.col(name).cast(pl.String).str.strip_chars(SPACES).replace("", None)
+
     def filled(self, name: str) -> pl.Expr:
         return pl.col(name) != "" if self.is_text(name) else pl.col(name).is_not_null()
 

@@ -22,8 +22,7 @@ from regulars.ingest.mapping.tables import (
     map_table,
     map_tables,
     prepared_for,
-    with_customer_link,
-    with_vague_total,
+    settled,
 )
 from regulars.ingest.mapping.trimming import Trimmed, trim
 from regulars.ingest.normalize.joins import may_be_joined
@@ -84,14 +83,12 @@ def open_tables(mapped: list[MappedTable], shop: ShopState) -> list[OpenTable]:
     check_map(plans, without_refusals(shop.options.map, plans))
     while mapped:
         found = mapped.pop(0)
-        plan, table = with_vague_total(with_customer_link(found.plan, plans)), found.table
+        (plan, notes), table = settled(found, plans), found.table
         plan = with_attributes(plan, shop.settings.attributes, shop.kept_attributes)
         if table.chunks:
             read = partial(_read_chunk, plan, found.header_row)
             chunks = [partial(read, chunk, is_last=chunk is table.chunks[-1]) for chunk in table.chunks]
-            opened.append(
-                OpenTable(plan, found.notes, sum(c.height for c in table.chunks), list(chunks), False)
-            )
+            opened.append(OpenTable(plan, notes, sum(c.height for c in table.chunks), list(chunks), False))
             continue
         if plan.kind:
             trimmed = _trim(plan, table)
@@ -100,7 +97,7 @@ def open_tables(mapped: list[MappedTable], shop: ShopState) -> list[OpenTable]:
             plan, trimmed = replace(plan, columns={}), Trimmed(table.with_cells(table.cells.clear()), unknown)
         if trimmed.below and trimmed.below.cells.height:
             mapped.insert(0, _map_below(trimmed.below, shop))
-        opened.append(OpenTable(plan, found.notes, table.cells.height, [[trimmed].pop], True))
+        opened.append(OpenTable(plan, notes, table.cells.height, [[trimmed].pop], True))
     return opened
 
 
@@ -145,6 +142,7 @@ def _read_whole(item: Any, file: ChunkedFile, shop: ShopState) -> list[Table]:
 
 def _read_chunk(plan: Plan, header_row: HeaderRow, chunk: Chunk, *, is_last: bool) -> Trimmed:
     table = replace(header_row.put_on(chunk.read()), is_partial=not is_last)
+    table = plan.packing.unpack(table) if plan.packing else table
     trimmed = _trim(plan, prepared_for(table, plan.preset) if plan.preset else table)
     if trimmed.below:  # its rows may be in the next chunk
         raise NeedsWholeFilesError("another table below the orders")
@@ -175,5 +173,7 @@ def _require_chunkable(tables: list[OpenTable]) -> None:
     for table in (table for table in tables if table.plan.kind == "orders"):
         if table.is_in_memory:
             raise NeedsWholeFilesError(f"orders that are not in a CSV or Parquet file ({table.plan.name})")
+        if table.plan.rows_continue:
+            raise NeedsWholeFilesError("rows that take their order from the row above")
         if (preset := table.plan.preset) and preset.compares_rows:
             raise NeedsWholeFilesError(f"orders in the layout of {preset.name}")

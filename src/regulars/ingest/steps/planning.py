@@ -16,6 +16,7 @@ from regulars.ingest.normalize.keys import (
     unambiguous,
     with_keys,
     with_numbers_from_above,
+    with_orders_from_above,
     zero_is_a_guest,
 )
 from regulars.ingest.normalize.money_decisions import decide_discount, decide_money
@@ -90,11 +91,11 @@ def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) ->
     require_order_fields(plan)
     stats, notes = reduce(merge_stats, (file.stats for file in files)), missing_field_notes(plan)
     starts = [0, *accumulate(file.height for file in files)]
-    if plan.preset and (packed := stats["rows"]["count"].sum()) < starts[-1]:
+    if "rows" in stats and (packed := stats["rows"]["count"].sum()) < starts[-1]:
         notes.append(
             f"{packed:,} rows of the file hold {starts[-1]:,} order lines, and the account counts each line."
         )
-    rows = shuffle.cached(partial(_rows, [file.rows for file in files], starts, shuffle))
+    rows = shuffle.cached(partial(_rows, plan, [file.rows for file in files], starts, shuffle))
 
     plan = decide_products(plan, stats["products"], partial(_charge_kinds, rows, shop, shuffle))
     plan, ids_of_emails, forgotten_ids = _decide_customers(plan, stats, rows, shop, shuffle)
@@ -114,14 +115,18 @@ def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) ->
     )
 
 
-def _rows(files: list[BucketRows], starts: list[int], shuffle: Shuffle, bucket: int) -> pl.DataFrame:
+def _rows(
+    plan: Plan, files: list[BucketRows], starts: list[int], shuffle: Shuffle, bucket: int
+) -> pl.DataFrame:
     placed = [
         rows(bucket).with_columns(pl.col(POSITION) + start)
         for rows, start in zip(files, starts, strict=False)
     ]
     rows = pl.concat(placed, how="diagonal_relaxed")
     # Rows that are sent to one of several buckets got their numbers before, while they were next to each other.
-    return with_numbers_from_above(rows) if shuffle.buckets == 1 else rows
+    if shuffle.buckets > 1:
+        return rows
+    return with_orders_from_above(rows) if plan.rows_continue else with_numbers_from_above(rows)
 
 
 def _charge_kinds(

@@ -106,7 +106,7 @@ def _scan_chunk(
     del trimmed  # the cells are large
     if plan.kind == "orders":
         stats = {**stats, "products": product_stats(rows), "customers": _customer_stats(rows, shop)}
-    if plan.preset:
+    if plan.preset or plan.packing:
         stats = {**stats, "rows": pl.DataFrame({"of": ["file"], "count": [rows[ROW].n_unique()]})}
     if shuffle.buckets == 1:
         return _ScannedChunk(shuffle.send(rows), rows.schema, rows.height, left_out, [], False), stats

@@ -5,8 +5,12 @@ import pkgutil
 from collections.abc import Iterable
 from functools import cache
 
+from regulars.ingest.mapping.fields import KNOWN_HEADERS
 from regulars.ingest.mapping.presets.preset import Preset
 from regulars.reference.words import fold
+
+_FEWEST_COLUMNS = 0.7
+_FEWEST_OWN_WORDS = 3
 
 
 @cache
@@ -18,7 +22,19 @@ def all_presets() -> list[Preset]:
 
 
 def find_preset(header: Iterable[str]) -> Preset | None:
-    """Where several fit, the one with the longest signature."""
+    """Of those whose whole signature is there, the one with the longest. Or else the one that nearly fits."""
     present = {fold(name) for name in header}
-    fitting = [preset for preset in all_presets() if preset.fits(present)]
-    return max(fitting, key=lambda preset: len(preset.signature), default=None)
+    fitting = [preset for preset in all_presets() if not preset.lacks(present)]
+    if fitting:
+        return max(fitting, key=lambda preset: len(preset.signature))
+    near = [preset for preset in all_presets() if _nearly_fits(preset, present)]
+    return max(near, key=lambda preset: len(present.intersection(map(fold, preset.headers))), default=None)
+
+
+def _nearly_fits(preset: Preset, present: set[str]) -> bool:
+    """One part of the signature is gone, but most columns are there, and several in the platform's own words."""
+    if preset.kind != "orders" or preset.lacks(present) > 1:
+        return False
+    found = sum(not present.isdisjoint(map(fold, preset.headers_of(name))) for name in preset.columns)
+    own_words = present.intersection(map(fold, preset.headers)) - KNOWN_HEADERS
+    return found >= _FEWEST_COLUMNS * len(preset.columns) and len(own_words) >= _FEWEST_OWN_WORDS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from regulars.ingest.readers.table import SPACES, Table
+from regulars.ingest.readers.table import Table
 from regulars.reference.words import fold
 
 # A column that `prepare` may add: why a row is set aside, or null to keep it.
@@ -48,8 +48,9 @@ class Preset:
     if_alone: str | None = None
     notes: tuple[str, ...] = ()
 
-    def fits(self, folded_header: set[str]) -> bool:
-        return all(not folded_header.isdisjoint(map(fold, _each(headers))) for headers in self.signature)
+    def lacks(self, folded_header: set[str]) -> int:
+        """How many parts of the signature are not in the header."""
+        return sum(folded_header.isdisjoint(map(fold, _each(headers))) for headers in self.signature)
 
     def headers_of(self, field: str) -> tuple[str, ...]:
         return _each(self.columns[field])
@@ -66,8 +67,7 @@ def _each(headers: Headers) -> tuple[str, ...]:
 def cell(table: Table, *headers: str) -> pl.Expr:
     """Each row's first text under these headers; null where they are blank or the file lacks them."""
     present = {fold(name): name for name in reversed(table.header)}
-    columns = [pl.col(present[name]) for name in map(fold, headers) if name in present]
-    texts = [column.cast(pl.String).str.strip_chars(SPACES).replace("", None) for column in columns]
+    texts = [table.text(present[name]) for name in map(fold, headers) if name in present]
     return pl.coalesce(*texts, pl.repeat(None, pl.len(), dtype=pl.String))
 
 

@@ -1,0 +1,56 @@
+"""Says whose the figures are, where a row holds several items or only an order's first row has a total."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from regulars.ingest.mapping.header_words import meanings
+from regulars.ingest.mapping.plan import Plan
+from regulars.ingest.mapping.sample import Sample
+from regulars.ingest.mapping.shapes.detection import continuing_rows
+
+_SHARED_BY_ITEMS = ("line_total", "discount", "tax", "refund", "profit")
+
+
+def with_shape_of_figures(plan: Plan, sample: Sample) -> Plan:
+    """`sample` has a row for each item."""
+    if plan.kind != "orders" or plan.preset:
+        return plan
+    if plan.packing:
+        return _with_figures_of_rows(plan, sample, plan.packing.headers)
+    continuing = continuing_rows(sample, plan.columns)
+    plan = replace(plan, rows_continue=any(continuing.values()))
+    total = plan.header_of("line_total")
+    if continuing and total and plan.guessed("line_total") and "order_total" not in plan.columns:
+        if not any(sample.texts(total)[at] for at in continuing):
+            return _moved(plan, {"line_total": "order_total"})
+    return plan
+
+
+def _with_figures_of_rows(plan: Plan, sample: Sample, of_items: set[str]) -> Plan:
+    of_row = {name for name, headers in plan.columns.items() if headers[0] not in of_items}
+    is_priced = bool({"unit_price", "line_total"} & (plan.columns.keys() - of_row))
+    moves: dict[str, str | None] = {"quantity": None}
+    if is_priced:
+        moves |= {"unit_price": None, "line_total": None if plan.vague_total else "order_subtotal"}
+    elif "unit_price" in of_row and plan.guessed("unit_price"):
+        price = plan.columns["unit_price"][0]
+        if "line_total" in plan.columns and not plan.vague_total:
+            moves["unit_price"] = None
+        elif "each" not in meanings(price) and sample.has_rows_of_several_items:
+            moves["unit_price"] = "line_total"
+        elif "each" not in meanings(price):
+            return replace(plan, undecided=({"unit_price": price}, {"line_total": price}))
+    elif plan.vague_total and {"order_id", "order_shipping"} <= of_row and sample.has_rows_of_several_items:
+        moves["line_total"] = "order_total"
+    plan = _moved(plan, {name: to for name, to in moves.items() if name in of_row and plan.guessed(name)})
+    shared = [name for name in _SHARED_BY_ITEMS if plan.header_of(name) not in {None, *of_items}]
+    return replace(
+        plan, shared_by_items=tuple(shared), vague_total=plan.vague_total and "line_total" not in shared
+    )
+
+
+def _moved(plan: Plan, moves: Mapping[str, str | None]) -> Plan:
+    """The plan with these fields' columns given to other fields, or to none."""
+    columns = {name: headers for name, headers in plan.columns.items() if name not in moves}
+    columns |= {to: plan.columns[name] for name, to in moves.items() if to}
+    return replace(plan, columns=columns, vague_total=plan.vague_total and "line_total" not in moves)
