@@ -91,8 +91,10 @@ def test_a_forced_kind_and_its_mapping_are_remembered(shop):
 
 
 def test_the_mapping_is_shown_and_remembered_until_undone(shop):
-    first, second = (HEADER.replace("Date", "When").replace("Qty", "Pcs") + row for row in ROWS.splitlines())
-    assert "quantity=Pcs" in str(imported(shop, first, map={"ordered_at": "When", "quantity": "Pcs"}))
+    first, second = (
+        HEADER.replace("Date", "Shipped").replace("Qty", "Pcs") + row for row in ROWS.splitlines()
+    )
+    assert "quantity=Pcs" in str(imported(shop, first, map={"ordered_at": "Shipped", "quantity": "Pcs"}))
     assert "Remembered" in str(imported(shop, second))
     assert lines(shop) == CLEAN_LINES
     assert shop.imports()["orders_added"].to_list() == [1, 1]

@@ -172,7 +172,7 @@ def test_a_first_quoted_field_far_down(shop):
         (" \n\n", "export.csv is empty"),
         (HEADER, "export.csv has a header but no rows"),
         (ROWS, "no column was recognised as the order's date"),
-        (CLEAN.replace("Date", "When"), "The columns are: Order, When,"),
+        (CLEAN.replace("Date", "Shipped"), "The columns are: Order, Shipped,"),
         (CLEAN + "3,soon,C1,Mug,2,7.50\n", "export.csv, row 4, column 'Date': 'soon' is not a date"),
         (
             CLEAN + "\n3,2024-02-01,C1,Mug,two,7.50\n",
@@ -194,7 +194,7 @@ def test_bad_input_is_named_and_nothing_is_stored(shop, content, message):
 
 
 @pytest.mark.parametrize(
-    "content", [ROWS, CLEAN.replace("Date", "When")], ids=["no header", "unknown header"]
+    "content", [ROWS, CLEAN.replace("Date", "Shipped")], ids=["no header", "only a date of shipping"]
 )
 def test_the_column_of_dates_is_asked_for(shop, content):
     assert question(shop, content) == ("map", ({"ordered_at": "COLUMN"},))

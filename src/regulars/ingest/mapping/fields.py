@@ -19,7 +19,8 @@ _HEADERS = {
     "bestell id, auftragsnummer, rechnungsnummer, rechnungs nr, belegnummer, bestellung, numéro de commande, "
     "numéro commande, n° de commande, n° commande, no commande, id commande, référence commande, "
     "numéro de facture, n° facture, commande, facture, número de pedido, número pedido, nº de pedido, nº pedido, "
-    "id pedido, id de pedido, id del pedido, número de factura, pedido, factura, 订单编号, 订单号, 订单id, 发票号",
+    "id pedido, id de pedido, id del pedido, número de factura, pedido, factura, 订单编号, 订单号, 订单id, "
+    "主订单编号, 发票号",
     "ordered_at": "ordered at, order date, order datetime, order timestamp, order purchase timestamp, "
     "invoice date, purchase date, purchased at, transaction date, transaction timestamp, transaction time, "
     "sale date, sales date, date ordered, date of order, date of purchase, order created at, created at, "
@@ -90,8 +91,8 @@ _HEADERS = {
     "e-mail-adresse, adresse e-mail, courriel, correo electrónico, correo, 邮箱, 电子邮件",
     "customer_name": "customer name, client name, buyer name, billing name, full name, kundenname, "
     "nom du client, nombre del cliente, 客户名称, 客户姓名, 姓名",
-    "first_name": "first name, billing first name, vorname, prénom",
-    "last_name": "last name, billing last name, surname, nachname, apellidos",
+    "first_name": "first name, billing first name, customer first name, vorname, prénom",
+    "last_name": "last name, billing last name, customer last name, surname, nachname, apellidos",
     "accepts_marketing": "accepts marketing, accepts email marketing, email marketing consent, "
     "marketing consent, marketing opt in, email opt in, opt in, consent, newsletter, subscribed",
     "price": "price, unit price, variant price, regular price, list price, preis, prix, precio, 价格, 单价",

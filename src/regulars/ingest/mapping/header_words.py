@@ -29,7 +29,7 @@ _WORDS = {
     "membre, cliente, comprador, socio, acquirente, klant, koper, kund, klient, klienta, zákazník, zákazníka, "
     "müşteri, pelanggan, pembeli, khách hàng, người mua, asiakas, клиент, клиента, покупатель, покупателя, 客户, "
     "客戶, 顾客, 买家, 会员, 用户, 顧客, 会員, 購入者, 고객, 회원, 구매자, ลูกค้า",
-    "product": "product, prod, item, lineitem, article, goods, merchandise, variant, listing, artikel, produkt, "
+    "product": "product, prod, item, article, goods, merchandise, variant, listing, artikel, produkt, "
     "ware, produit, producto, artículo, produto, artigo, prodotto, articolo, produktu, towar, towaru, vare, "
     "ürün, produk, barang, sản phẩm, tuote, товар, товара, 商品, 产品, 產品, 宝贝, 製品, 상품, สินค้า",
     "products": "products, product s, items, item s, lineitems, articles, produkte, positionen, produits, "
@@ -54,7 +54,7 @@ _WORDS = {
     "totaal, totalt, suma, razem, celkem, toplam, thành tiền, tổng, итого, сумма, 总, 合计, 合計, 小計, 합계",
     "amount": "amount, amt, value, betrag, wert, montant, valeur, importe, monto, valor, importo, valore, bedrag, "
     "belopp, beløb, kwota, wartość, částka, tutar, tutarı, nilai, số tiền, стоимость, 金额, 金額, 금액",
-    "line": "line, row, position, pos, zeile, ligne, línea, linha, riga, regel",
+    "line": "line, lineitem, position, pos, zeile, ligne, línea, linha, riga, regel",
     "email": "email, e mail, mail, email address, e mail address, courriel, correo, correo electrónico, e posta, "
     "почта, 邮箱, メール, メールアドレス, 이메일",
     "status": "status, statut, état, estado, stato, stav, durumu, trạng thái, статус, 状态, 狀態, ステータス, 상태",
@@ -79,7 +79,7 @@ _WORDS = {
     "stock, inventory, hand, available, remaining, left, reorder, backorder, backordered, reserved, min, minimum, "
     "max, maximum, avg, average, mean, lifetime, cumulative, running, ytd, seller, merchant, staff, employee, "
     "cashier, clerk, agent, rep, salesperson, salesman, person, manager, owner, operator, admin, driver, affiliate, "
-    "referrer, support, service, by, from, store, shop, branch, warehouse, terminal, till, index, idx, seq, "
+    "referrer, support, service, by, from, store, shop, branch, warehouse, terminal, till, row, index, seq, "
     "sequence, serial, counter, parent, po, batch, lot, orders, purchases, transactions, visits, views, clicks, "
     "days, week, weekday, month, year, quarter, hour, zone, type, group, segment, class, tier, level, range, band, "
     "category, method, channel, source, note, notes, comment, comments, message, address, street, city, state, "
@@ -143,6 +143,7 @@ _PATTERNS = (
     _Pattern("product_id", "sku", "product products id line order"),
     _Pattern("product_id", "product id", "", Fit.PLAIN),
     _Pattern("product_name", "product name", "line order sale"),
+    _Pattern("product_name", "line name", "order", Fit.PLAIN, False),
     _Pattern("product_name", "products", "name line order sale", Fit.PLAIN, False),
     _Pattern("product_name", "product", "order sale", Fit.PLAIN, False),
     _Pattern("quantity", "quantity", "product products line order sale each"),

@@ -15,7 +15,7 @@ from regulars.ingest.mapping.fields import (
 )
 from regulars.ingest.mapping.header_words import Fit, fits, is_about_something_else, meanings, says_nothing
 from regulars.ingest.mapping.presets.preset import Preset
-from regulars.ingest.mapping.sample import Sample
+from regulars.ingest.mapping.sample import Sample, has_look
 from regulars.reference.words import fold
 
 Columns = dict[str, tuple[str, ...]]
@@ -55,9 +55,10 @@ def find_columns(
     else:
         wanted = [name for name in FIELDS[kind] if name not in mapped]
         found = _by_usual_headers(free, kind, wanted)
-        if (date := found.get("ordered_at")) and not _holds(sample, date[0], "ordered_at"):
-            # "Time" or "Day" may stand beside the column of dates.
-            if len(dates := _best(sample, [name for name in free if name != date[0]], "ordered_at")[0]) == 1:
+        date = found.get("ordered_at")
+        if date and not _holds(sample, date[0], "ordered_at"):  # "Time" or "Day" may stand beside the dates
+            dates, _ = _best(sample, [name for name in free if name != date[0]], "ordered_at")
+            if len(dates) == 1:
                 return find_columns(sample, kind, {**mapped, "ordered_at": dates[0]})
     columns, undecided = _with_mapped(found, kind, mapped), tuple[Choice, ...]()
     for name in _GUESSED:
@@ -213,6 +214,8 @@ def _best(sample: Sample, header: list[str], name: str, dates: tuple[str, ...] =
 
 def _fit(sample: Sample, header: str, name: str) -> Fit:
     fit = fits(header).get(name, Fit.WRONG)
+    if has_look(header, "date"):  # the file has no header, and this is its first row
+        return Fit.WRONG
     if name in ("ordered_at", "email") and not is_about_something_else(header):
         if sample.holds(header, "date" if name == "ordered_at" else "email"):
             return min(fit, Fit.DOUBTFUL)

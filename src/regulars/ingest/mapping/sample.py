@@ -38,6 +38,10 @@ _LOOKS = {
 }
 
 
+def has_look(text: str, look: str) -> bool:
+    return bool(_LOOKS[look].fullmatch(text[:100]))
+
+
 class Sample:
     def __init__(self, table: Table) -> None:
         self.header = [name for name in table.header if not name.startswith("\x00")]
@@ -71,7 +75,7 @@ class Sample:
         """Whether most of the column's values have one of the `_LOOKS`."""
         if (header, look) not in self._looks:
             values = self.values(header)
-            fitting = sum(bool(_LOOKS[look].fullmatch(text[:100])) for text in values)
+            fitting = sum(has_look(text, look) for text in values)
             self._looks[header, look] = fitting > _MOST * len(values)
         return self._looks[header, look]
 

@@ -29,6 +29,7 @@ SAMPLE_BYTES = 16_000
 ROWS_AT_ONCE = 50_000
 _BLOCKS_SHOWN = 64
 _LONG_WORD = re.compile(r"([\w.-]{100})[\w.-]+")
+_DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d")
 _TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 # In Chinese and Japanese encodings, a | can be the second byte of a character.
 _CELL_END = re.compile(rb'[,;\t"\r\n]|(?<![\x80-\xff])\|')
@@ -70,6 +71,7 @@ def find_dialect(name: str, data: bytes) -> Dialect | None:
         return None
     whole_lines = sample if len(data) <= SAMPLE_BYTES else sample.rpartition("\n")[0] or sample
     check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
+    _refuse_spaces_as_separator(name, [line.strip() for line in whole_lines.splitlines() if line.strip()])
     # CleverCSV's test for a web address takes minutes over one very long word.
     dialect = Detector().detect(_LONG_WORD.sub(r"\1", whole_lines), delimiters=SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","  # a single column has none
@@ -80,6 +82,23 @@ def find_dialect(name: str, data: bytes) -> Dialect | None:
     escape = dialect.escapechar if dialect and dialect.escapechar == "\\" and '\\"' in sample else None
     line_end = "\r" if "\n" not in sample and "\r" in sample else "\n"
     return Dialect(separator, quoted, spaced, escape, line_end, _recurring(rows))
+
+
+def _refuse_spaces_as_separator(name: str, lines: list[str]) -> None:
+    """Names hold spaces too, so such columns cannot be told apart safely."""
+    with_separators = [line for line in lines if max(map(line.count, SEPARATORS)) > 1]
+    bare = [line for line in lines if not any(separator in line for separator in SEPARATORS)]
+    is_aligned = 2 * sum(len(re.findall("  +", line)) > 1 for line in lines) > len(lines)
+    is_spaced = 2 * sum(bool(line.count(" ") > 2 and _DATE.search(line)) for line in bare) >= len(lines)
+    if (
+        (is_aligned or is_spaced)
+        and 2 * len(with_separators) < len(lines)
+        and any(" " in line for line in bare)
+    ):
+        raise RegularsError(
+            f"{name}: its columns seem to be separated by spaces. The separator must be a comma, a semicolon, "
+            "a tab or |. Export it as CSV, or open it in a spreadsheet as text of fixed width and save it as xlsx."
+        )
 
 
 def read_grid(name: str, data: bytes, dialect: Dialect, first_row: int = 1) -> pl.DataFrame:

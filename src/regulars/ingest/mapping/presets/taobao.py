@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.preset import Preset, figure
+from regulars.ingest.mapping.presets.preset import Preset, cell, figure
+from regulars.ingest.readers.table import Table
 from regulars.reference.statuses import FAILED
 
 
@@ -15,6 +16,11 @@ def _goods_as_paid(rows: pl.DataFrame) -> pl.DataFrame:
     before_refund = pl.when(paid + refund > 0).then(paid + refund - postage)
     goods = pl.min_horizontal(before_refund, figure(rows, "order_subtotal"))
     return rows.with_columns(order_subtotal=goods).drop("order_total", strict=False)
+
+
+def _refunds_as_numbers(table: Table) -> Table:
+    refund = cell(table, "退款金额").replace("无退款申请", None)  # "none was asked for"
+    return table.with_cells(table.cells.with_columns(refund.alias("退款金额")))
 
 
 _ORDERS = Preset(
@@ -54,5 +60,24 @@ PRESETS = [
         },
         if_alone="Taobao's order lines have no buyer, date or amount paid. Import this file and the "
         "ExportOrderList file of the same orders in one command.",
+    ),
+    # The newer file of lines, in which the money is each line's own.
+    replace(
+        _ORDERS,
+        name="Taobao sub-orders",
+        signature=("主订单编号", ("标题", "商品标题"), "购买数量"),
+        columns={
+            "order_id": "主订单编号",
+            **{name: _ORDERS.columns[name] for name in ("ordered_at", "customer_id", "status")},
+            "product_id": ("商家编码", "外部系统编号"),
+            "product_name": ("标题", "商品标题"),
+            "quantity": "购买数量",
+            "unit_price": ("价格", "商品价格"),
+            "line_total": ("买家应付货款", "买家实际支付金额", "买家实付金额"),
+            "refund": "退款金额",
+        },
+        prepare=_refunds_as_numbers,
+        if_alone="Taobao's order lines name no buyer. Import this file and the ExportOrderList file of the "
+        "same orders in one command.",
     ),
 ]

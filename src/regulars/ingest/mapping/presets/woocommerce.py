@@ -1,11 +1,10 @@
 """WooCommerce: the plug-ins Advanced Order Export and WebToffee, and the shop's own analytics tables."""
 
-import re
-
 import polars as pl
 
 from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE, Preset, cell, figure
-from regulars.ingest.readers.table import ROW, Table
+from regulars.ingest.mapping.shapes.unpacking import labelled, numbered_slots, unpack_slots
+from regulars.ingest.readers.table import Table
 from regulars.reference.statuses import FAILED
 from regulars.reference.tax_rates import is_round_rate
 from regulars.reference.words import fold
@@ -66,12 +65,10 @@ def _subtotal_of_kept_units(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _one_row_for_each_line(table: Table) -> Table:
-    items = {name: re.match(r"(?:line|product)item([0-9]+)", fold(name)) for name in table.header}
-    numbers = sorted({int(item[1]) for item in items.values() if item})
-    if numbers:
-        lines = pl.concat(_nth_lines(table, number) for number in numbers)
-        orders = table.cells.drop(name for name, item in items.items() if item)
-        table = table.with_cells(orders.join(lines, on=ROW, how="left", maintain_order="left_right"))
+    slots = numbered_slots(table.header, lambda stem: fold(stem).startswith(("lineitem", "productitem")))
+    if slots:
+        table = unpack_slots(table, slots)
+        table = table.with_cells(table.cells.with_columns(**_item_columns(table)))
 
     def of_refunds(key: str, pattern: str) -> pl.Expr:
         found = cell(table, "refund_items").str.extract_all(rf"(?:^|[;|]){key}:{pattern}")
@@ -94,16 +91,15 @@ def _one_row_for_each_line(table: Table) -> Table:
     return table.with_cells(cells)
 
 
-def _nth_lines(table: Table, number: int) -> pl.DataFrame:
-    packed = cell(table, f"line_item_{number}")
-    fields = {}
-    for name, (key, label) in _ITEM_COLUMNS.items():
-        # A | in a name is not escaped, so the name runs up to the next key.
-        value = r"(.*?)(?:\|(?:product_id|sku|quantity|total):|$)" if key == "name" else r"([^|]*)"
-        separate = cell(table, f"line_item_{number}_{key}", f"Product Item {number} {label}")
-        fields[name] = separate.fill_null(packed.str.extract(rf"(?s)(?:^|\|){key}:{value}"))
-    lines = table.cells.select(ROW, **fields)
-    return lines.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+def _item_columns(table: Table) -> dict[str, pl.Expr]:
+    """From separate columns, or else from the packed cell. A | in a name is not escaped."""
+    ends = {"name": r"\|(?:product_id|sku|quantity|total):"}
+    return {
+        name: cell(table, f"line_item_{key}", f"Product Item {label}").fill_null(
+            labelled(cell(table, "line_item"), rf"(?:^|\|){key}:", ends.get(key, r"\|"))
+        )
+        for name, (key, label) in _ITEM_COLUMNS.items()
+    }
 
 
 def _without_zero_ids(table: Table) -> Table:

@@ -1,7 +1,8 @@
 """Finds a table's shape in its first rows."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -45,7 +46,7 @@ class NumberedColumns:
 
 @dataclass(frozen=True)
 class ListedItems:
-    """A cell such as "2× Green tea, 1× Mug"."""
+    """A cell such as "2x Green tea, 1x Mug"."""
 
     header: str
     style: ListStyle
@@ -80,23 +81,20 @@ class ParallelLists:
     """Cells such as "Mug; Tea", "2; 1" and "7.50; 4.00"."""
 
     separator: str
+    headers: set[str]
     columns: Mapping[str, str]
     description = "lists of items"
-
-    @property
-    def headers(self) -> set[str]:
-        return set(self.columns.values())
 
     def unpack(self, table: Table) -> Table:
         lists = {
             header: table.text(header).str.replace_all(self.separator, "\x00").str.split("\x00")
-            for header in self.columns.values()
+            for header in sorted(self.headers)
         }
         lengths = [parts.list.len() for parts in lists.values()]
         uneven = table.cells.filter(pl.min_horizontal(lengths) != pl.max_horizontal(lengths))
         if uneven.height:
             raise RegularsError(
-                f"{table.name}, row {uneven[ROW][0]}: the lists under {', '.join(lists)} differ in length. Mend the row."
+                f"{table.name}, row {uneven[ROW][0]}: the lists under {', '.join(lists)} differ in length."
             )
         blanks = pl.lit(None, pl.String).repeat_by(pl.max_horizontal(lengths))
         return unpack_lists(table, {header: parts.fill_null(blanks) for header, parts in lists.items()})
@@ -143,6 +141,18 @@ def continuing_rows(sample: Sample, columns: Columns) -> dict[int, bool]:
     return found if len(found) >= _FEWEST_CONTINUING * len(keys[0]) else {}
 
 
+def _is_of_an_item(stem: str) -> bool:
+    """Also if the header is too doubtful to name a field. That is asked about once the items are unpacked."""
+    return bool(_item_field(stem)) or any(fits(stem).get(name) == Fit.DOUBTFUL for name in _NUMBERS)
+
+
+def _item_fields(stems: Iterable[str]) -> dict[str, str]:
+    """The fields that just one of these headers names. The others are left to the usual recognition."""
+    fields = {stem: name for stem in stems if (name := _item_field(stem))}
+    rivals = Counter(fields.values())
+    return {name: stem for stem, name in fields.items() if rivals[name] == 1 or name in PRODUCT_FIELDS}
+
+
 def _item_field(stem: str) -> str | None:
     named = [name for name, fit in fits(stem).items() if fit <= Fit.QUALIFIED and name in _OF_AN_ITEM]
     usual = [name for name in usual_columns([stem], "orders", {}) if name in _OF_AN_ITEM]
@@ -150,11 +160,14 @@ def _item_field(stem: str) -> str | None:
 
 
 def _numbered_columns(sample: Sample, columns: Columns) -> NumberedColumns | None:
-    slots = numbered_slots(sample.header, lambda stem: _item_field(stem) is not None)
-    stems = {_item_field(stem) or "": stem for slot in reversed(slots.values()) for stem in reversed(slot)}
+    slots = numbered_slots(sample.header, _is_of_an_item)
+    every_stem = list(dict.fromkeys(stem for slot in slots.values() for stem in slot))
+    stems = _item_fields(reversed(every_stem))
     if PRODUCT_FIELDS.isdisjoint(stems):
         return None
-    if _NUMBERS.isdisjoint(stems):  # "Description 1" and "Description 2" may describe one product
+    if all(
+        _item_field(stem) in PRODUCT_FIELDS for stem in every_stem
+    ):  # "Description 1" and "Description 2" may describe one product
         packed = {name for slot in slots.values() for name in slot.values()}
         beside = [
             name
@@ -171,18 +184,13 @@ def _numbered_columns(sample: Sample, columns: Columns) -> NumberedColumns | Non
 
 
 def _parallel_lists(sample: Sample, columns: Columns) -> ParallelLists | None:
+    of_items = list(filter(_is_of_an_item, sample.header))
     for separator in (SEPARATORS[0], r"\s*;\s*", SEPARATORS[2], r",\s+"):
-        lengths = {
-            header: [len(re.split(separator, text)) if text else 0 for text in sample.texts(header)]
-            for header in sample.header
-            if _item_field(header)
-        }
-        fields = {
-            _item_field(header) or "": header for header in reversed(lengths) if max(lengths[header]) > 1
-        }
-        numbers = [lengths[header] for name, header in fields.items() if name in _NUMBERS]
-        if numbers and not PRODUCT_FIELDS.isdisjoint(fields):
-            return ParallelLists(separator, fields)
+        listed = [h for h in of_items if any(re.search(separator, text) for text in sample.values(h))]
+        fields = _item_fields(reversed(listed))
+        has_numbers = any(_item_field(header) not in PRODUCT_FIELDS for header in listed)
+        if has_numbers and not PRODUCT_FIELDS.isdisjoint(fields):
+            return ParallelLists(separator, set(listed), fields)
     return None
 
 
@@ -217,4 +225,4 @@ def _agrees_with_units(sample: Sample, header: str, style: ListStyle, columns: C
             sums = {f"{sum(counts):g}", *([str(len(counts))] if len(counts) > 1 or counts == [1] else [])}
             if counts != [1]:
                 agreeing.append(units.removesuffix(".0") in sums)
-    return 2 * sum(agreeing) >= len(agreeing)
+    return 2 * sum(agreeing) > len(agreeing)

@@ -19,11 +19,10 @@ def with_shape_of_figures(plan: Plan, sample: Sample) -> Plan:
         return _with_figures_of_rows(plan, sample, plan.packing.headers)
     continuing = continuing_rows(sample, plan.columns)
     plan = replace(plan, rows_continue=any(continuing.values()))
-    total = plan.header_of("line_total")
-    if continuing and total and plan.guessed("line_total") and "order_total" not in plan.columns:
-        if not any(sample.texts(total)[at] for at in continuing):
-            return _moved(plan, {"line_total": "order_total"})
-    return plan
+    if not continuing or not plan.guessed("line_total") or "order_total" in plan.columns:
+        return plan
+    totals = sample.texts(plan.columns["line_total"][0])
+    return plan if any(totals[at] for at in continuing) else _moved(plan, {"line_total": "order_total"})
 
 
 def _with_figures_of_rows(plan: Plan, sample: Sample, of_items: set[str]) -> Plan:

@@ -1,4 +1,4 @@
-"""Reads a cell that lists items, such as "2× Green tea, 1× Mug" or "Mug x 2; Tea (Qty: 1)"."""
+"""Reads a cell that lists items, such as "2x Green tea, 1x Mug" or "Mug x 2; Tea (Qty: 1)"."""
 
 import re
 from collections.abc import Sequence
@@ -63,7 +63,7 @@ class ListStyle:
             is_measure = _MEASURE.fullmatch(piece) or (
                 not item.leads and not is_last and _ENDS_IN_A_MEASURE.search(piece)
             )
-            # In "1× Batteries, AA x 4", the second part is still the name.
+            # In "1x Batteries, AA x 4", the second part is still the name.
             is_in_a_name = after_comma and self.counts_lead and not item.leads and not is_open
             counted = item.count and not is_measure and not is_in_a_name
             if texts and ((is_open and not item.leads) if counted else (is_open or self.counts_lead)):
@@ -97,7 +97,7 @@ def find_style(cells: Sequence[str], *, is_plural: bool) -> ListStyle | None:
     plausible = [items for items in counted if any(abs(float(item.count or 0)) < 10 for item in items)]
     has_several = any(len(items) > 1 for items in plausible)
     has_ones = any(item.count == "1" for items in counted for item in items)
-    if 2 * len(plausible) > len(cells) and (has_several or has_ones):
+    if 2 * len(plausible) > len(cells) and (has_several or (has_ones and not style.bare_counts)):
         is_always_counted = all(item.count for items in lists for item in items)
         lines = LINE_ENDS if is_plural and not has_ones else None
         separator = None if is_always_counted and has_ones else _separator(cells, style, is_plural) or lines
