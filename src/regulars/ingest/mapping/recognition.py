@@ -18,7 +18,7 @@ from regulars.ingest.mapping.presets.preset import Preset
 from regulars.ingest.mapping.sample import Sample, has_look
 from regulars.reference.words import fold
 
-Columns = dict[str, tuple[str, ...]]
+Columns = Mapping[str, tuple[str, ...]]
 Choice = dict[str, str]  # a value for the option `map`
 
 # In the order in which they get their columns.
@@ -60,7 +60,7 @@ def find_columns(
             dates, _ = _best(sample, [name for name in free if name != date[0]], "ordered_at")
             if len(dates) == 1:
                 return find_columns(sample, kind, {**mapped, "ordered_at": dates[0]})
-    columns, undecided = _with_mapped(found, kind, mapped), tuple[Choice, ...]()
+    columns, undecided = dict(_with_mapped(found, kind, mapped)), tuple[Choice, ...]()
     for name in _GUESSED:
         if name not in wanted or not _is_lacking(name, kind, columns, preset):
             continue
@@ -104,10 +104,10 @@ def vague_headers(header: list[str], *, only_usual: bool = False) -> list[str]:
 
 
 def _with_mapped(found: Columns, kind: str, mapped: Mapping[str, str]) -> Columns:
-    columns: Columns = {name: (title,) for name, title in mapped.items() if title and name in FIELDS[kind]}
+    columns = {name: (title,) for name, title in mapped.items() if title and name in FIELDS[kind]}
     if "unit_price" in columns:  # the user's word outranks a total that was only recognised
         found = {name: headers for name, headers in found.items() if name != "line_total"}
-    return columns | found
+    return {**columns, **found}
 
 
 def _unused(header: Iterable[str], columns: Columns) -> list[str]:
@@ -117,7 +117,7 @@ def _unused(header: Iterable[str], columns: Columns) -> list[str]:
 
 def _by_usual_headers(header: list[str], kind: str, wanted: list[str]) -> Columns:
     spelled = {name: spellings(name) for name in header if not name.startswith("\x00")}
-    found: Columns = {}
+    found: dict[str, tuple[str, ...]] = {}
     # Whole headers go first, so that "Discount (%)" is a rate before "Discount" can be an amount.
     for spelling in range(3):
         for name in wanted:
@@ -163,7 +163,7 @@ def _declared_columns(
     renamed = _by_usual_headers(unknown, preset.kind, list(sought))
     if has_only_a_stand_in:
         dates = [name for name in unknown if fits(name).get("ordered_at", Fit.WRONG) <= Fit.PLAIN]
-        renamed = {"ordered_at": (dates[0],)} | renamed if len(dates) == 1 else renamed
+        renamed = {"ordered_at": (dates[0],), **renamed} if len(dates) == 1 else renamed
     return found | {sought[name]: headers for name, headers in renamed.items()}, missing
 
 

@@ -20,7 +20,7 @@ from regulars.ingest.mapping.shapes.item_lists import find_style
 )
 def test_lists(cell, beside, expected):
     style = find_style([cell, *beside], is_plural=False)
-    assert {item.name: item.count for item in style.items(cell)} == expected
+    assert {item.name: item.units for item in style.items(cell)} == expected
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -61,8 +62,8 @@ class ListedItems:
         cells = table.cells.select(table.text(self.header)).to_series()
         distinct = cells.drop_nulls().unique()
         lists = [self.style.items(cell) for cell in distinct]
-        parts = {
-            "quantity": [[item.count or "1" for item in items] for items in lists],
+        parts: dict[str, list[list[Any]]] = {
+            "quantity": [[item.units or "1" for item in items] for items in lists],
             "unit_price": [[item.price for item in items] for items in lists],
         }
         names = [[item.name for item in items] for items in lists]
@@ -208,7 +209,7 @@ def _listed_items(sample: Sample, columns: Columns, mapped: Mapping[str, str]) -
         if not style or not _agrees_with_units(sample, header, style, columns):
             continue
         items = [item for cell in cells for item in style.items(cell)]
-        if name in columns or any(item.count for item in items):
+        if name in columns or any(item.units for item in items):
             prices = {"unit_price": f"{header} (price)"} if all(item.price for item in items) else {}
             return ListedItems(header, style, {name: header, "quantity": f"{header} (quantity)", **prices})
     return None
@@ -221,7 +222,7 @@ def _agrees_with_units(sample: Sample, header: str, style: ListStyle, columns: C
     agreeing = []
     for cell, units in zip(sample.texts(header), sample.texts(columns["quantity"][0]), strict=True):
         if cell and units:
-            counts = [float(item.count or 1) for item in style.items(cell)]
+            counts = [float(item.units or 1) for item in style.items(cell)]
             sums = {f"{sum(counts):g}", *([str(len(counts))] if len(counts) > 1 or counts == [1] else [])}
             if counts != [1]:
                 agreeing.append(units.removesuffix(".0") in sums)

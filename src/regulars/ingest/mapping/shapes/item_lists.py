@@ -32,7 +32,7 @@ _LONGEST_ITEM = 1_000
 
 class Item(NamedTuple):
     name: str
-    count: str | None = None
+    units: str | None = None
     price: str | None = None
     leads: bool = False  # the count comes before the name
 
@@ -65,7 +65,7 @@ class ListStyle:
             )
             # In "1x Batteries, AA x 4", the second part is still the name.
             is_in_a_name = after_comma and self.counts_lead and not item.leads and not is_open
-            counted = item.count and not is_measure and not is_in_a_name
+            counted = item.units and not is_measure and not is_in_a_name
             if texts and ((is_open and not item.leads) if counted else (is_open or self.counts_lead)):
                 texts[-1] += before + piece
                 is_open = is_open and not counted
@@ -92,13 +92,13 @@ def find_style(cells: Sequence[str], *, is_plural: bool) -> ListStyle | None:
     bracketed = sum(bool(_BRACKETED.fullmatch(cell[-_LONGEST_ITEM:])) for cell in cells)
     style = ListStyle(2 * leading > len(cells), bracketed > 0.9 * len(cells))
     lists = [style.items(cell) for cell in cells]
-    counted = [[item for item in items if item.count] for items in lists]
+    counted = [[item for item in items if item.units] for items in lists]
     # A few names with an "x" make no list, and neither do sizes: most lines of any shop are of few units.
-    plausible = [items for items in counted if any(abs(float(item.count or 0)) < 10 for item in items)]
+    plausible = [items for items in counted if any(abs(float(item.units or 0)) < 10 for item in items)]
     has_several = any(len(items) > 1 for items in plausible)
-    has_ones = any(item.count == "1" for items in counted for item in items)
+    has_ones = any(item.units == "1" for items in counted for item in items)
     if 2 * len(plausible) > len(cells) and (has_several or (has_ones and not style.bare_counts)):
-        is_always_counted = all(item.count for items in lists for item in items)
+        is_always_counted = all(item.units for items in lists for item in items)
         lines = LINE_ENDS if is_plural and not has_ones else None
         separator = None if is_always_counted and has_ones else _separator(cells, style, is_plural) or lines
         return ListStyle(style.counts_lead, style.bare_counts, separator)
