@@ -14,7 +14,8 @@ from regulars.ingest.mapping.presets.payment_reports import (
 )
 from regulars.ingest.mapping.presets.preset import Preset, cell
 from regulars.ingest.mapping.recognition import find_columns
-from regulars.ingest.readers.table import Table
+from regulars.ingest.mapping.sample import Sample
+from regulars.ingest.readers.table import ROW, Table
 from regulars.reference.row_types import CONVERSION, FEE, HOLD, TRADING, TRANSFER, meaning_of_type
 from regulars.reference.words import fold, folded_list, words
 
@@ -60,7 +61,8 @@ def find_report(table: Table, mapped: Mapping[str, str]) -> Preset | None:
         return None
     texts = tuple(name for name in table.header if fold(name) in _TEXTS)
     rest = [name for name in table.header if name not in texts and name != own["other_number"]]
-    usual = {name: found[0] for name, found in find_columns(rest, "orders", {}).items()}
+    sample = Sample(table.with_cells(table.cells.select(ROW, *rest)))
+    usual = {name: found[0] for name, found in find_columns(sample, "orders", {}).columns.items()}
     fees = [name for name in table.header if meaning_of_type(name) == FEE and len(words(name)) < 4]
     is_itemised = "unit_price" in usual or ("quantity" in usual and not PRODUCT_FIELDS.isdisjoint(usual))
     shows_fees = any(name != own["gross_shipping"] for name in fees) and not is_itemised
