@@ -123,6 +123,7 @@ def test_a_payment_of_its_own_counts_and_undo_brings_a_matched_one_back(shop, fi
     shop.import_(file(PAYPAL, paypal("03-01 10:01", 110), paypal("03-01 18:00", 110, id="T2")))
     account = shop.import_(export(file))
     assert (account.orders_added, account.orders_replaced, orders_and_revenue(shop)) == (1, 1, (3, 250))
+    assert account.money_changed == -10
     shop.undo()
     assert orders_and_revenue(shop) == (2, 220)
 
@@ -137,6 +138,13 @@ def test_what_the_data_cannot_tell_is_asked_once(shop, file, answer, net):
     shop.import_(report, repeats=answer)
     shop.import_(export(file))
     assert revenue(shop) == net
+
+
+def test_a_refund_that_names_nothing_is_of_the_only_sale_with_its_amount(shop, file):
+    shop.import_(export(file, 110))
+    balance = "id,Type,Source,Amount,Fee,Net,Currency,Created (UTC)"
+    shop.import_(file(balance, "txn_2,refund,re_1,-110.00,0.00,-110.00,usd,2024-03-05 10:00"))
+    assert revenue(shop) == 40
 
 
 def test_stripes_two_exports_count_a_charge_and_its_refund_once(shop, file):

@@ -68,7 +68,10 @@ def match_payments(payments: pl.DataFrame, orders: pl.DataFrame) -> pl.DataFrame
 
 
 def match_refunds(refunds: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
-    """`order_key, by`. A refund that names no sale is of its customer's latest that is large enough."""
+    """`order_key, by`. A refund that names no sale is of its customer's latest that is large enough.
+
+    If it names no customer either, it is of the only earlier sale with its amount.
+    """
     numbered = _by_number(refunds, sales, _LATEST_REFUND)
     numbered = numbered.filter(pl.col("is_unique") | _SAME_PERSON | (_SAME_STORE & _HAS_A_GUEST))
     found = _best_sale(numbered)
@@ -76,7 +79,12 @@ def match_refunds(refunds: pl.DataFrame, sales: pl.DataFrame) -> pl.DataFrame:
     theirs = _sharing(nameless, sales, pl.col("names")).filter(
         _LATER.is_between(-_WIDEST_ZONES, _LATEST_REFUND), _SAME_MONEY | (pl.col("total") <= _ORDERS_TOTAL)
     )
-    return pl.concat([found, _best_sale(theirs)])
+    is_earlier = _LATER.is_between(timedelta(0), _LATEST_PAYMENT)
+    alike = nameless.filter(pl.col("names").list.len() == 0).join(
+        sales, left_on="total", right_on=pl.coalesce("total", "amount"), coalesce=False
+    )
+    only = alike.filter(is_earlier).filter(pl.col("order_key").is_unique())
+    return pl.concat([found, _best_sale(theirs), _best_sale(only)])
 
 
 def _best_sale(pairs: pl.DataFrame) -> pl.DataFrame:
@@ -93,8 +101,9 @@ def _by_number(own: pl.DataFrame, other: pl.DataFrame, latest: timedelta) -> pl.
     numbers = pl.concat_list(order_id, digits, "other_number", references).list.eval(
         plain_number(pl.element())
     )
-    pairs = _sharing(own, other, numbers).filter(_LATER.is_between(-_WIDEST_ZONES, latest))
-    return pairs.with_columns(is_unique=pl.col("shared").str.len_chars() >= _UNIQUE_LENGTH)
+    is_unique = pl.col("shared").str.strip_chars_start("0").str.len_chars() >= _UNIQUE_LENGTH
+    pairs = _sharing(own, other, numbers).with_columns(is_unique=is_unique)
+    return pairs.filter(_LATER.is_between(-_WIDEST_ZONES, latest) | (pl.col("is_unique") & _SAME_STORE))
 
 
 def _by_purchase(payments: pl.DataFrame, orders: pl.DataFrame) -> pl.DataFrame:

@@ -19,13 +19,14 @@ from regulars.store.imports import POSTED, StoredImports, at_current_rates
 from regulars.store.settings import Settings
 
 _KEY, _RATE = pl.col("order_key"), pl.col("rate").fill_null(1)
-_BEFORE, _AFTER = timedelta(days=400), timedelta(days=2)  # around a report, where its orders may lie
+_AROUND = timedelta(days=400)  # a report's days, where its orders are looked for
 _FIGURES = ("order_total", "order_tax", "order_shipping")
 
 
 @dataclass(frozen=True)
 class Matched:
     table: pl.DataFrame
+    pairs: pl.DataFrame  # `order_key, by`, and their `amount, amount_right`
     doubts: pl.DataFrame  # `order_key, by, order_id`, and the `layout` of the payment's report
 
 
@@ -40,7 +41,7 @@ def match_reports(stored: StoredImports, settings: Settings, answers: Mapping[st
     lines = imported.lines_where(IS_REPORTED & ~pl.col("void"), between=span)
     lines = at_current_rates(lines, settings, stored.imports)
     payments, refunds = (_parts(lines.filter(credit=credit), stored) for credit in (False, True))
-    orders = _orders(stored, settings, (span[0] - _BEFORE, span[1] + _AFTER))
+    orders = _orders(stored, settings, (span[0] - _AROUND, span[1] + _AROUND))
 
     layouts = {export.id: export.layout for export in reports}
     pairs = match_payments(payments, orders).join(payments.select(_KEY, "order_id", "export"), on="order_key")
@@ -60,7 +61,10 @@ def match_reports(stored: StoredImports, settings: Settings, answers: Mapping[st
         ]
     )
     table = _table(lines, same, of_sales, pl.concat([orders, payments]))
-    return Matched(table, pairs.remove("is_sure").select(_KEY, "by", "order_id", "layout"))
+    amounts = same.join(payments.select(_KEY, "amount"), on="order_key").join(
+        orders.select("amount", by="order_key"), on="by"
+    )
+    return Matched(table, amounts, pairs.remove("is_sure").select(_KEY, "by", "order_id", "layout"))
 
 
 def payment_answers(stored: StoredImports) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Recognises a payment report that has no preset, by its headers and by the types of its rows."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -9,14 +10,15 @@ from regulars.ingest.mapping.fields import PRODUCT_FIELDS, spellings
 from regulars.ingest.mapping.presets.payment_reports import (
     ORDER_NUMBER,
     REFERENCES,
+    is_negative,
     payment_report,
     with_references,
 )
 from regulars.ingest.mapping.presets.preset import Preset, cell
-from regulars.ingest.mapping.recognition import find_columns
+from regulars.ingest.mapping.recognition import find_columns, usual_columns
 from regulars.ingest.mapping.sample import Sample
 from regulars.ingest.readers.table import ROW, Table
-from regulars.reference.row_types import CONVERSION, FEE, HOLD, TRADING, TRANSFER, meaning_of_type
+from regulars.reference.row_types import CONVERSION, FEE, HOLD, LABEL, TRADING, TRANSFER, meaning_of_type
 from regulars.reference.words import fold, folded_list, words
 
 _TYPES = folded_list(
@@ -32,9 +34,10 @@ _HEADERS = {
     "sous-total",
     "payout_amount": "net, net amount, amount net, net total, payout amount, settlement amount, netto, "
     "nettobetrag, montant net, neto, importe neto",
-    "gross_shipping": "shipping, shipping amount, shipping and handling, versand, versandkosten, livraison, "
-    "frais de port, frais de livraison, envío, gastos de envío",
+    "gross_shipping": "shipping, shipping amount, shipping fee, delivery fee, shipping and handling, "
+    "versand, versandkosten, livraison, frais de port, frais de livraison, envío, gastos de envío",
     "gross_tax": "tax, tax amount, sales tax, steuer, umsatzsteuer, taxe, impuesto",
+    "discount": "discount, discounts, promotion, promotions, promotional rebates, rabatt, remise, descuento",
     "other_number": "transaction id, payment id, charge id, psp reference, transaction reference, "
     "transaction code, id, transaktionsnummer, transaktionscode, transaktions-id, id de transaction, "
     "numéro de transaction, id de transacción",
@@ -49,30 +52,39 @@ _TEXTS = folded_list(
 _DESCRIBING = (
     *("order_id", "ordered_at", "time_of_day", "customer_id", "email", "customer_name", "first_name"),
     *("last_name", "country", "channel", "product_id", "product_name", "quantity", "currency", "status"),
-    *("refund", "category", "brand"),
+    *("refund", "category", "brand", "unit_price"),
 )
+_AFTER_DISCOUNTS = folded_list("net sales, line total")
+_PAID_BY_THE_BUYER = re.compile(
+    "ship|deliver|handling|wrap|service|cod|versand|nachnahme|port|livraison|envio"
+)
+_MOVES = (TRANSFER, HOLD, CONVERSION, FEE, LABEL)
 
 
 def find_report(table: Table, mapped: Mapping[str, str]) -> Preset | None:
     """A column of types alone is no sign of a report: an order file may have one for anything."""
-    own = {name: _best(table.header, folded_list(usual)) for name, usual in _HEADERS.items()}
-    has_money = own["gross_amount"] or own["line_total"] or mapped.keys() & {"gross_amount", "line_total"}
-    if not has_money or mapped.get("row_type") == "":
+    if "row_type" not in mapped and not any(fold(name) in _TYPES or _is_a_fee(name) for name in table.header):
         return None
+    own = {name: _best(table.header, folded_list(usual)) for name, usual in _HEADERS.items()}
     texts = tuple(name for name in table.header if fold(name) in _TEXTS)
     rest = [name for name in table.header if name not in texts and name != own["other_number"]]
     sample = Sample(table.with_cells(table.cells.select(ROW, *rest)))
     usual = {name: found[0] for name, found in find_columns(sample, "orders", {}).columns.items()}
-    fees = [name for name in table.header if meaning_of_type(name) == FEE and len(words(name)) < 4]
-    is_itemised = "unit_price" in usual or ("quantity" in usual and not PRODUCT_FIELDS.isdisjoint(usual))
-    shows_fees = any(name != own["gross_shipping"] for name in fees) and not is_itemised
-    typed = (name for name in table.header if fold(name) in _TYPES)
+    if "unit_price" not in usual_columns(rest, "orders", {}):  # a report has much other money to guess from
+        usual.pop("unit_price", None)
+    known = {**usual, **{name: header for name, header in own.items() if header}, **mapped}
+    if known.keys().isdisjoint(("gross_amount", "line_total", "unit_price")) or mapped.get("row_type") == "":
+        return None
+    shows_fees = any(map(_is_a_fee, table.header)) and usual.keys().isdisjoint(("unit_price", "quantity"))
+    typed = (name for name in table.header if fold(name) in _TYPES and table.is_text(name))
     types = mapped.get("row_type") or next(
-        (name for name in typed if _has_types(table, name, shows_fees)), None
+        (n for n in typed if _has_types(table, n, known, shows_fees)), None
     )
     lists_payments = shows_fees and own["payout_amount"] and own["other_number"] and "order_id" not in usual
     if not types and not (lists_payments and PRODUCT_FIELDS.isdisjoint(usual)):
         return None
+    if fold(own["line_total"] or "") in _AFTER_DISCOUNTS:
+        del own["discount"]
     taken = {types, *own.values()}
     columns = {name: header for name, header in own.items() if header}
     columns |= {name: usual[name] for name in _DESCRIBING if name in usual and usual[name] not in taken}
@@ -92,12 +104,25 @@ def _best(header: list[str], usual: tuple[str, ...]) -> str | None:
     return None
 
 
-def _has_types(table: Table, header: str, shows_fees: bool) -> bool:
-    """Whether the column tells trading from the moves of a balance."""
-    if not table.is_text(header):
+def _is_a_fee(header: str) -> bool:
+    is_short = len(words(header)) < 4
+    return is_short and meaning_of_type(header) == FEE and not _PAID_BY_THE_BUYER.search(fold(header))
+
+
+def _has_types(table: Table, header: str, columns: Mapping[str, str], shows_fees: bool) -> bool:
+    """Whether the column names trading, and fees or some rows show that the file is of a balance.
+
+    A "deposit" or a "transfer" may as well be a product or a way to pay, but then it comes in and has a buyer.
+    """
+
+    def field(*names: str) -> pl.Expr:
+        return cell(table, *(columns[name] for name in names if name in columns))
+
+    types = table.cells[header].drop_nulls().unique(maintain_order=True).head(100).cast(pl.String)
+    meanings = {name: meaning_of_type(name) for name in types}
+    if set(meanings.values()).isdisjoint(TRADING):
         return False
-    texts = table.cells.select(cell(table, header).drop_nulls().unique().head(100)).to_series()
-    meanings = set(map(meaning_of_type, texts))
-    moves_a_balance = not meanings.isdisjoint((TRANSFER, HOLD, CONVERSION))
-    is_a_method = {"cash", "card", "creditcard"} & set(map(fold, texts.cast(pl.String)))
-    return not meanings.isdisjoint(TRADING) and (shows_fees or moves_a_balance) and not is_a_method
+    moves = table.cells.filter(pl.col(header).is_in([name for name in meanings if meanings[name] in _MOVES]))
+    goes_out = is_negative(field("gross_amount", "line_total", "payout_amount")) & field("quantity").is_null()
+    is_nobodys = field("order_id", "customer_id", "email", *PRODUCT_FIELDS).is_null()
+    return shows_fees or bool(moves.select((goes_out | is_nobodys).any()).item())

@@ -33,16 +33,14 @@ def sort_rows(plan: Plan, table: Table) -> tuple[Table, pl.DataFrame]:
     def field(*names: str) -> pl.Expr:
         return cell(table, *(header for name in names for header in plan.columns.get(name, ())))
 
-    amounts = [field(name) for name in ("gross_amount", "line_total", "payout_amount")]
+    amounts = [field(name) for name in ("gross_amount", "line_total", "unit_price", "payout_amount")]
     amount = pl.coalesce(pl.when(is_money(each)).then(each) for each in amounts)
     rows = table.cells.select(
         type=field("row_type").fill_null(_BLANK) if "row_type" in plan.columns else pl.lit(SALE),
         reason=pl.col(SET_ASIDE) if SET_ASIDE in table.cells else pl.lit(None, pl.String),
         size=amount.str.replace_all(r"\D", ""),
         goes_out=is_negative(amount),
-        is_dated=field("ordered_at")
-        .str.contains(r"[0-9]\D*[0-9]{2}")
-        .fill_null("ordered_at" not in plan.columns),
+        is_dated=field("ordered_at").str.contains(r"\d\D*\d{2}").fill_null("ordered_at" not in plan.columns),
         order=field("order_id", "payment_reference", "other_number"),
     )
     meanings = {name: _meaning(plan, name) for name in rows["type"].unique()}
@@ -70,11 +68,11 @@ def _with_sign(answered: list[str]) -> pl.Expr:
     is_back = _MEANING.is_in([REFUND, DISPUTE])
     is_signed = ((_MEANING == DISPUTE) & _GOES_OUT.any()) | (is_back & _GOES_OUT).any()
     is_signed = pl.when(_TYPE.is_in(answered)).then(_GOES_OUT.any().over(_TYPE)).otherwise(is_signed)
-    comes_in = is_back & is_signed & ~_GOES_OUT
+    comes_in = is_back & is_signed & ~_GOES_OUT & pl.col("size").is_not_null()
     nth = (is_back & _GOES_OUT).cum_sum().over("order", "size")
     is_undone = pl.col("order").is_not_null() & (nth <= comes_in.sum().over("order", "size"))
     return (
-        pl.when(pl.col("size").is_null() & pl.col("is_dated") & _MEANING.is_in(TRADING).fill_null(True))
+        pl.when(pl.col("size").is_null() & pl.col("is_dated") & _MEANING.is_null())
         .then(pl.lit(_NO_MONEY))
         .when(comes_in | (is_back & _GOES_OUT & is_undone)).then(pl.lit(REVERSED))
         .when(is_back | ((_MEANING == SALE) & _GOES_OUT)).then(pl.lit(REFUND))
@@ -85,7 +83,7 @@ def _with_sign(answered: list[str]) -> pl.Expr:
 
 
 def _ask_about(plan: Plan, types: pl.Series) -> None:
-    if unknown := sorted(set(types)):
+    if unknown := sorted({fold(name): name for name in types}.values()):
         raise QuestionError(
             f"{plan.name}, column {plan.header_of('row_type')!r}: rows of an unknown type carry money "
             f"({some_of(unknown)}). Is each a sale, a refund, or other money such as a fee or a transfer? "

@@ -14,6 +14,9 @@ _IS_REFUND, _GOODS = pl.col("line_type"), pl.col("line_total")
 
 def payment_lines(rows: pl.DataFrame) -> pl.DataFrame:
     """`line_total` becomes the goods after discounts. Adds all that was `paid`, and `paid_tax, paid_shipping`."""
+    if "unit_price" in rows:
+        listed = pl.col("unit_price") * figure(rows, "quantity").fill_null(1)
+        rows = rows.with_columns(line_total=figure(rows, "line_total").fill_null(listed)).drop("unit_price")
     gross, stated, discount, tax, shipping = (
         figure(rows, name).abs()
         for name in ("gross_amount", "line_total", "discount", "gross_tax", "gross_shipping")

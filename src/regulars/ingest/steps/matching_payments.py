@@ -6,6 +6,7 @@ from regulars.identity.questions import PAYMENTS, Answers, question
 from regulars.identity.reported_orders import match_reports, payment_answers
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.summary.account import Account
+from regulars.schema import MONEY_UNIT
 from regulars.store.database.manifest import Entry
 from regulars.store.folder import Draft
 from regulars.store.imports import StoredImports, write_matched_payments
@@ -28,18 +29,21 @@ def match_with_payments(draft: Draft, account: Account, shop: ShopState) -> Acco
         raise question(account.files[0].name, PAYMENTS, unanswered["order_id"])
     write_matched_payments(draft, matched.table)
 
-    paid = matched.table.filter(is_new, ~pl.col("credit")).select("order_key", "by").unique()
+    paid = matched.pairs.filter(is_new)
     if paid.is_empty():
         return account
     first = paid.join(shop.stored.matched_payments.remove("credit"), on="order_key", how="anti")
-    repeated = min(first.filter(pl.col("order_key") >= shop.next_number << 32).height, account.orders_added)
-    replaced = min(first.height - repeated, account.orders_added - repeated)
+    stored_before = first.filter(pl.col("order_key") < shop.next_number << 32)
+    repeated = min(first.height - stored_before.height, account.orders_added)
+    replaced = min(stored_before["by"].n_unique(), account.orders_added - repeated)
+    money = int(stored_before.unique("by")["amount_right"].sum()) - int(stored_before["amount"].sum())
     note = f"Orders that are also in a payment report, and count once: {paid['by'].n_unique():,}."
     account = account.model_copy(
         update={
             "orders_added": account.orders_added - repeated - replaced,
             "orders_unchanged": account.orders_unchanged + repeated,
             "orders_replaced": account.orders_replaced + replaced,
+            "money_changed": account.money_changed + money / MONEY_UNIT,
             "notes": [*account.notes, note],
         }
     )

@@ -183,6 +183,13 @@ REPORTS = {
         "2024-05-01,10:02:11,$30.00,$27.00,$0.00,$2.00,$0.00,$29.00,-$0.93,SQ1,Payment",
         "2024-05-02,10:02:11,$0.00,$0.00,$0.00,$0.00,-$5.00,-$5.00,$0.10,SQ1,Refund",
     ),
+    "no preset, with unit prices, a discount and a row of fees": (
+        30,
+        "Date,Type,Order,Customer,Item,Quantity,Price,Discount,Total",
+        "2024-01-01,Sale,1,ann,Mug,3,20.00,-15.00,41.00",
+        "2024-01-02,Refund,1,ann,Mug,1,15.00,,-14.00",
+        "2024-01-03,Commission,1,,,,,,-3.00",
+    ),
     "no preset, French, refunds without a sign": (
         35,
         "Date;Type de transaction;Référence;Email;Montant brut;Frais;Montant net",
@@ -201,6 +208,13 @@ def test_other_layouts_and_languages(shop, export, name):
     assert account.files[0].preset
     assert account.files[0].rows == len(lines) - 1
     assert revenue(shop) == net
+
+
+def test_a_sale_whose_amount_is_no_number_is_refused(shop, export):
+    with pytest.raises(RegularsError, match="row 2, column 'Gross'"):
+        shop.import_(export(*(line.replace('"50.00"', "#REF!") for line in lines_of("paypal.csv"))))
+    shop.import_(export(*(line.replace('"50.00"', "５０") for line in lines_of("paypal.csv"))))
+    assert revenue(shop) == 80
 
 
 def with_unknown_types(export, name="paypal.csv"):
@@ -232,11 +246,17 @@ def test_the_command_line_names_and_takes_the_answer(run, export):
 
 
 @pytest.mark.parametrize(
-    "types", [("Retail", "Wholesale", "Gift"), ("Sale", "Sample", "Order"), ("Cash", "Transfer", "Payment")]
+    "types",
+    [
+        ("Retail", "Wholesale", "Gift"),
+        ("Sale", "Sample", "Order"),
+        ("Cash", "Transfer", "Payment"),
+        ("Sale", "Deposit", "Rental"),
+    ],
 )
 def test_an_order_file_with_an_unrelated_type_is_no_report(shop, export, types):
-    rows = (f"{n},2024-03-0{n + 1},ann@example.com,{type_},10.00" for n, type_ in enumerate(types))
-    assert shop.import_(export("Order,Date,Email,Type,Total", *rows)).files[0].preset is None
+    rows = (f"{n},2024-03-0{n + 1},ann@example.com,{type_},0,10.00" for n, type_ in enumerate(types))
+    assert shop.import_(export("Order,Date,Email,Type,Shipping Fee,Total", *rows)).files[0].preset is None
     assert revenue(shop) == 30
 
 

@@ -23,7 +23,7 @@ _UNPAID = (
 _STATUSES = {**dict.fromkeys(folded_list(_UNPAID), FAILED), "charged back": REFUNDED}
 _NUMBER_IN_TEXT = (
     r"(?i)(?:\b(?:order|invoice|bestell(?:ung)?|rechnungs?|bestelling|commande|facture|pedido|factura)"
-    r"[\s._-]*(?:id|no|nr|n°|n\.?º|num(?:ber|mer|[eé]ro)?)?[\s.:#]*|#)((?:[a-z]+-?)?[0-9][0-9a-z-]+[0-9a-z])"
+    r"[\s._-]*(?:id|no|nr|n°|n\.?º|num(?:ber|mer|[eé]ro)?)?[\s.:#]*|^#)((?:[a-z]+-?)?[0-9][0-9a-z-]+[0-9a-z])"
 )
 _METADATA = re.compile("metadata", re.IGNORECASE)
 _ABOUT_THE_ORDER = re.compile(r"(order|invoice)[ _-]?(id|no|nr|number|name|ref\w*)?(\W|$)", re.IGNORECASE)
@@ -67,11 +67,11 @@ def set_aside(table: Table, condition: pl.Expr, reason: str) -> Table:
 
 def is_negative(amount: pl.Expr) -> pl.Expr:
     """Of an amount as it is written. That needs no decision on the decimal mark."""
-    return (amount.str.replace(r"[.,]--?$", "").str.contains(r"[-−–(]") & is_money(amount)).fill_null(False)
+    return (amount.str.replace(r"[.,]--?$", "").str.contains(r"[-−–－(]") & is_money(amount)).fill_null(False)
 
 
 def is_money(amount: pl.Expr) -> pl.Expr:
-    return amount.str.contains("[1-9]").fill_null(False)
+    return amount.str.contains(r"[\d&&[^0０]]").fill_null(False)
 
 
 def with_references(table: Table, *, texts: tuple[str, ...], ids: tuple[str, ...] = ()) -> Table:
@@ -82,8 +82,9 @@ def with_references(table: Table, *, texts: tuple[str, ...], ids: tuple[str, ...
         *(cell(table, name) for name in metadata),
         *(cell(table, name).str.extract(_NUMBER_IN_TEXT) for name in texts),
     ]
-    # A text of one word may be a number by itself.
-    bare = (cell(table, name).str.extract(r"^(\S*[0-9]\S*)$") for name in texts)
-    references = [*numbers, *bare, *(cell(table, name) for name in ids)]
+    # These may be anything's number, so they only help to find the order in an export.
+    patterns = (r"^(\S*[0-9]\S*)$", r"#([0-9]{3,})", r"\b((?:ch|py|tr)_\w+)")
+    others = (cell(table, name).str.extract(pattern) for name in texts for pattern in patterns)
+    references = [*numbers, *others, *(cell(table, name) for name in ids)]
     joined = pl.concat_str(references, separator=" ", ignore_nulls=True).replace("", None)
     return with_cells(table, {ORDER_NUMBER: pl.coalesce(numbers), REFERENCES: joined})

@@ -26,10 +26,7 @@ def _with_signed_gross(table: Table) -> Table:
 def _prepare_mollie(table: Table) -> Table:
     """Rows have no type. Only fees lack an id."""
     table = set_aside(table, cell(table, "ID").is_null(), FEE)
-    table = with_references(table, texts=("Description",))
-    payment = cell(table, "Description").str.extract(r"\b(tr_\w+)")
-    joined = pl.concat_str(REFERENCES, payment, separator=" ", ignore_nulls=True)
-    return with_cells(table, {REFERENCES: joined})
+    return with_references(table, texts=("Description",))
 
 
 PRESETS = [

@@ -29,10 +29,7 @@ _COMMON: dict[str, Headers] = {
 
 def _with_references(table: Table) -> Table:
     ids = one_of("PaymentIntent ID, Charge ID, Invoice Number, Client Reference ID")
-    table = with_references(table, texts=("Description",), ids=ids)
-    charge = cell(table, "Description").str.extract(r"\b((?:ch|py)_\w+)")
-    joined = pl.concat_str(REFERENCES, charge, separator=" ", ignore_nulls=True)
-    return with_cells(table, {REFERENCES: joined})
+    return with_references(table, texts=("Description",), ids=ids)
 
 
 def _prepare_payments(table: Table) -> Table:
