@@ -71,6 +71,10 @@ FILES = {
     + "\nTotal,,,,40,200\n",
     "rows that continue an order": HEADER
     + rows(lambda n: f",,,P{n},1,5" if n % 23 else f"{n},2024-01-05,C{n},P,1,5"),
+    "worded headers, and several items in a cell": "Order ref no,Sold on,Member no,Items,Total\n"
+    + rows(lambda n: f'{n},2024-01-05,C{n % 5},"2x Mug, large, {n % 3 + 1}x P{n}",{n + 10}.50'),
+    "numbered columns": "Order,Date,Customer,Item 1,Qty 1,Price 1,Item 2,Qty 2,Price 2\n"
+    + rows(lambda n: f"{n},2024-01-05,C1,Mug,2,5,{'Tea,1,4' if n % 3 else ',,'}"),
     "guests without order numbers": "Date,Customer,Product,Qty,Price\n"
     + rows(lambda n: f"2024-01-0{n % 4 + 1},{'' if n % 2 else n % 6},P{n},1,5"),
     "an email's id and a name's code come later": "Order,Date,Customer ID,Email,SKU,Product name,Price\n"

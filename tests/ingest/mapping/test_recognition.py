@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from importing import CLEAN, CLEAN_LINES, HEADER, ROWS, imported, lines, question, refusal
+from importing import CLEAN, CLEAN_LINES, HEADER, ROWS, imported, lines, question, refusal, saved
 
 from regulars.ingest.mapping.recognition import find_columns
 from regulars.ingest.mapping.sample import Sample
@@ -25,7 +25,7 @@ RIGHT = {
     "email": "E-mail of the buyer; Contact; PayPal email",
     "product_id": "ASIN/ISBN (Product Code); Seller SKU; Article ref; Codice articolo; prod_id",
     "product_name": "Name of product; Goods; Item purchased; Nome do produto; Artikelomschrijving; Наименование товара",
-    "quantity": "Lineitem_qty; No. of units; Items sold; Bestellmenge; Quantidade; Aantal; Ilość; Количество",
+    "quantity": "Lineitem_qty; No. of units; Number sold; Items sold; Bestellmenge; Quantidade; Ilość; Количество",
     "unit_price": "Purchase Price Per Unit; Price incl. GST; Verkaufspreis; Prezzo unitario; Cena jednostkowa; 単価",
 }
 WRONG = {
@@ -123,6 +123,21 @@ def test_orders_without_customers_or_products_are_sales(shop):
     imported(shop, "Order number,Date,Total\n1,2024-01-05,60\n2,2024-01-06,40\n")
     assert shop.sales()["net_revenue"].sum() == 100
     assert shop.customers().is_empty()
+    shop.report()
+    assert "100" in (shop.path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("price", ["50.000 ₫", '"50,000 VND"', "Rp 50.000"])
+def test_a_currency_without_decimals_has_only_thousands_marks(shop, price):
+    imported(shop, f"{HEADER}1,2024-01-05,C1,Tea,2,{price}")
+    assert lines(shop, "amount") == [100_000]
+
+
+def test_lines_take_the_date_of_their_orders_rather_than_a_guessed_one(shop):
+    orders = saved(shop, "Order,Date,Customer\n1,2024-01-05 10:15,C1", "orders.csv")
+    items = saved(shop, "Order,Product,Qty,Price,Picked on\n1,Café mug,2,7.50,2024-02-02", "items.csv")
+    shop.import_(orders, items)
+    assert lines(shop) == CLEAN_LINES[:1]
 
 
 @pytest.mark.parametrize("width", [0, 18])

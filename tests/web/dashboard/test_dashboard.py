@@ -140,9 +140,10 @@ def test_attributes_of_orders_are_broken_down_and_offered_as_conditions(open_sho
         (None, "/segments", "Welcome to Regulars"),
         (THREE.drop("customer_id"), "/audiences", "No customers yet"),
         (THREE.drop("product_id", "unit_price"), "/rules", "No products yet"),
+        (THREE.drop("customer_id", "product_id"), "/audiences", "No customers yet"),
         (THREE.head(1), "/segments/movement", "Too little history"),
     ],
-    ids=["empty", "no customers", "no products", "one day"],
+    ids=["empty", "no customers", "no products", "only sales", "one day"],
 )
 def test_shops_with_little_data(open_shop, frame, path, said):
     marketer = open_shop() if frame is None else open_shop(frame)

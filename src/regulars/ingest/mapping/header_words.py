@@ -23,8 +23,9 @@ _WORDS = {
     "placed": "placed, created, creation, create, submitted, made, erstellt, création, creación, criação, "
     "dibuat, tạo, 创建",
     "paid": "paid, charged, bezahlt, payé, pagado, pago, pagato, betaald, 付款, 支付, 实付",
+    "payment": "payment, zahlung, paiement, pagamento",
     "customer": "customer, customers, cust, client, buyer, purchaser, shopper, member, membership, patron, consumer, "
-    "household, subscriber, user, loyalty, loyalty card, account holder, acct, ordered by, placed by, "
+    "household, party, subscriber, user, loyalty, loyalty card, account holder, acct, ordered by, placed by, "
     "purchased by, bought by, sold to, bill to, billed to, kunde, kunden, käufer, besteller, mitglied, acheteur, "
     "membre, cliente, comprador, socio, acquirente, klant, koper, kund, klient, klienta, zákazník, zákazníka, "
     "müşteri, pelanggan, pembeli, khách hàng, người mua, asiakas, клиент, клиента, покупатель, покупателя, 客户, "
@@ -32,22 +33,24 @@ _WORDS = {
     "product": "product, prod, item, article, goods, merchandise, variant, listing, artikel, produkt, "
     "ware, produit, producto, artículo, produto, artigo, prodotto, articolo, produktu, towar, towaru, vare, "
     "ürün, produk, barang, sản phẩm, tuote, товар, товара, 商品, 产品, 產品, 宝贝, 製品, 상품, สินค้า",
-    "products": "products, product s, items, item s, lineitems, articles, produkte, positionen, produits, "
+    "products": "products, particulars, product s, items, item s, lineitems, articles, produkte, positionen, produits, "
     "productos, artículos, produtos, itens, prodotti, articoli, producten, artikelen",
     "sku": "sku, seller sku, merchant sku, stock code, stock keeping unit, asin, isbn, ean, upc, gtin, mpn, plu, "
     "part number, part no, артикул, 品番",
     "id": "id, ids, no, nr, num, number, code, ref, reference, key, identifier, uuid, uid, sn, nummer, kennung, n, "
     "numéro, nro, código, cod, identifiant, identificador, referencia, codice, numer, kod, kodu, číslo, numarası, "
     "nomor, kode, mã, номер, код, 编号, 編號, 编码, 号, 番号, コード, 번호, 코드, หมายเลข, รหัส",
-    "name": "name, title, description, desc, descr, label, details, bezeichnung, nom, libellé, nombre, descripción, "
+    "name": "name, details, title, description, desc, descr, label, bezeichnung, nom, libellé, nombre, descripción, "
     "nome, descrição, descrizione, naam, omschrijving, navn, namn, nazwa, název, adı, nama, tên, nimi, "
     "название, наименование, имя, 名称, 名稱, 名, 姓名, 명, ชื่อ",
     "price": "price, prices, prc, preis, prix, precio, pvp, preço, prezzo, prijs, pris, cena, fiyat, fiyatı, harga, "
     "giá, đơn giá, hinta, цена, 价格, 價格, 单价, 單價, 售价, 価格, 単価, 가격, 단가, ราคา",
-    "each": "per, each, ea, unit, unitary, piece, einzel, pro, je, einheit, unitaire, unité, unitario, unitaria, "
+    "each": "per, each, rate, ea, unit, unitary, piece, einzel, pro, je, einheit, unitaire, unité, unitario, unitaria, "
     "unidad, unidade, pezzo, stuk, eenheid, styck, jednostkowa, birim, satuan, единицу",
     "quantity": "quantity, quantities, qty, qnty, qnt, quant, units, pcs, pieces, count, how many, number of, "
-    "no of, num of, menge, anzahl, stk, quantité, qté, unités, nombre d, nb, cantidad, cant, unidades, uds, piezas, "
+    "no of, num of, nos, number sold, number ordered, number purchased, number bought, quantity shipped, qty shipped, "
+    "shipped quantity, shipped qty, units shipped, "
+    "menge, anzahl, stk, quantité, qté, unités, nombre d, nb, cantidad, cant, unidades, uds, piezas, "
     "quantidade, qtd, qtde, quantità, qtà, pezzi, aantal, hoeveelheid, antal, antall, ilość, liczba, množství, "
     "počet, adet, miktar, jumlah, kuantitas, số lượng, määrä, количество, кол во, 数量, 數量, 件数, 個数, 수량, จำนวน",
     "total": "total, subtotal, sum, extended, ext, revenue, turnover, spent, spend, gesamt, summe, umsatz, totale, "
@@ -72,9 +75,9 @@ _WORDS = {
     "prior, since, signup, sign up, signed, joined, join, registered, registration, login, updated, update, "
     "modified, edited, exported, export, printed, report, release, released, launch, published, closed, completed, "
     "cancel, cancelled, canceled, cancellation, return, returned, returns, refund, refunded, review, rating, "
-    "score, payout, payment, settlement, warranty, cost, costs, cogs, wholesale, supplier, vendor, manufacturer, "
+    "score, payout, settlement, warranty, cost, costs, cogs, wholesale, supplier, vendor, manufacturer, "
     "msrp, rrp, compare, competitor, margin, profit, commission, fee, fees, tip, tax, vat, gst, duty, discount, "
-    "coupon, promo, voucher, gift, wrap, insurance, handling, deposit, balance, credit, points, percent, pct, rate, "
+    "coupon, promo, voucher, gift, wrap, insurance, handling, deposit, balance, credit, points, percent, pct, "
     "weight, kg, lb, lbs, gram, grams, oz, volume, length, width, height, size, pack, box, case, carton, pallet, "
     "stock, inventory, hand, available, remaining, left, reorder, backorder, backordered, reserved, min, minimum, "
     "max, maximum, avg, average, mean, lifetime, cumulative, running, ytd, seller, merchant, staff, employee, "
@@ -132,6 +135,7 @@ _PATTERNS = (
     _Pattern("ordered_at", "date", "placed", Fit.PLAIN),
     *(_Pattern("ordered_at", word, "", Fit.PLAIN) for word in ("order", "sale", "placed")),  # "Sold on"
     _Pattern("ordered_at", "date paid", "order sale", Fit.QUALIFIED),
+    _Pattern("ordered_at", "date payment", "order sale", Fit.QUALIFIED),
     _Pattern("order_id", "order id", "sale"),
     _Pattern("order_id", "sale id", "", Fit.PLAIN),
     *(_Pattern("order_id", word, "sale", Fit.QUALIFIED, False) for word in ("order", "sale")),
@@ -149,6 +153,8 @@ _PATTERNS = (
     _Pattern("quantity", "quantity", "product products line order sale each"),
     _Pattern("quantity", "quantity total", "product products line order sale", Fit.PLAIN),
     _Pattern("quantity", "products", "total id order sale", Fit.PLAIN, False),  # "Items sold"
+    _Pattern("quantity", "amount order", "", Fit.DOUBTFUL, False),
+    _Pattern("unit_price", "each", "product sale", Fit.DOUBTFUL, False),
     _Pattern("unit_price", "price each", "product line order sale paid"),
     _Pattern("unit_price", "amount each", "product line sale paid", Fit.PLAIN),
     _Pattern("unit_price", "price", "product line sale paid", Fit.PLAIN),

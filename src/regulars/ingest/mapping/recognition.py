@@ -23,8 +23,8 @@ Choice = dict[str, str]  # a value for the option `map`
 
 # In the order in which they get their columns.
 _GUESSED = (
-    *("ordered_at", "email", "customer_id", "customer_name", "order_id", "quantity", "product_id"),
-    *("product_name", "unit_price", "line_total", "order_total", "status"),
+    *("ordered_at", "email", "customer_id", "customer_name", "order_id", "unit_price", "quantity"),
+    *("product_id", "product_name", "line_total", "order_total", "status"),
 )
 _LINE_PRICES = {"unit_price", "line_total"}
 _LINE_FIGURES = {"order_discount": "discount", "order_refund": "refund"}
@@ -79,7 +79,9 @@ def look_alikes(sample: Sample, columns: Columns) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for header in _unused(sample.header, columns):
         named, blank = fits(header), says_nothing(header)
-        is_an_id = "id" in meanings(header) and not named and not is_about_something_else(header)
+        is_an_id = (
+            "id" in meanings(header) and set(meanings(header)) <= {"id", "unknown"} and fold(header) != "id"
+        )
         looks = {
             "ordered_at": sample.holds(header, "date"),
             "customer_id": named.get("customer_id", Fit.WRONG) < Fit.WRONG
@@ -199,7 +201,7 @@ def _needs_an_answer(name: str, columns: Columns, header: list[str]) -> bool:
     """Whether the import would fail, or its money be wrong, without a field whose header is doubtful."""
     if name == "unit_price":
         return PRICE_FIELDS.isdisjoint(columns) and not vague_headers(header)
-    return name == "ordered_at" or (name == "quantity" and "line_total" not in columns)
+    return name == "ordered_at" or (name == "quantity" and _LINE_PRICES & columns.keys() == {"unit_price"})
 
 
 def _best(sample: Sample, header: list[str], name: str, dates: tuple[str, ...] = ()) -> tuple[list[str], Fit]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from regulars.errors import QuestionError, RegularsError, did_you_mean
-from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS
+from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
 from regulars.ingest.mapping.headers import HeaderRow, with_header
 from regulars.ingest.mapping.kinds import KindDetector, detect_kind
 from regulars.ingest.mapping.other_reports import find_report
 from regulars.ingest.mapping.plan import Choices, Plan, listed_columns
 from regulars.ingest.mapping.presets import find_preset
 from regulars.ingest.mapping.presets.preset import Preset
-from regulars.ingest.mapping.recognition import find_columns, look_alikes, vague_headers
+from regulars.ingest.mapping.recognition import find_columns, look_alikes, usual_columns, vague_headers
 from regulars.ingest.mapping.sample import Sample
 from regulars.ingest.mapping.shapes.detection import find_packing
 from regulars.ingest.mapping.shapes.figures import with_shape_of_figures
@@ -161,7 +161,8 @@ def _find(header: Sequence[str], wanted: str) -> str | None:
 def settled(found: MappedTable, plans: list[Plan]) -> tuple[Plan, tuple[str, ...]]:
     """The table's plan and notes, once the `plans` of all tables are known. Asks where columns fit equally."""
     sample = Sample(found.table)
-    plan = with_shape_of_figures(_with_vague_total(_with_customer_link(found.plan, plans)), sample)
+    plan = _without_guessed_date(_with_customer_link(found.plan, plans), plans)
+    plan = with_shape_of_figures(_with_vague_total(plan), sample)
     if plan.kind and plan.undecided:
         headers = list(dict.fromkeys(repr(h) for choice in plan.undecided for h in choice.values() if h))
         fields = " or ".join(dict.fromkeys(name for choice in plan.undecided for name in choice))
@@ -176,7 +177,8 @@ def _notes_on_unused_columns(plan: Plan, sample: Sample) -> list[str]:
     notes: list[str] = []
     for name, headers in look_alikes(sample, plan.columns).items():
         what, fields = _LOOKS_LIKE[name]
-        if not (plan.preset and plan.has_any(fields)):  # a preset knows its platform's other columns
+        # A preset knows its platform's other columns, and a row of several items states their sum.
+        if not ((plan.preset or (plan.packing and name == "quantity")) and plan.has_any(fields)):
             said = f"Not used, but may hold {what}: {some_of([repr(h) for h in headers])}. To use one, say "
             notes.append(Message(said, Option("map", *({name: header} for header in headers[:3])), "."))
     return notes
@@ -192,6 +194,27 @@ def _with_vague_total(plan: Plan) -> Plan:
     may_be_units = [name for name in vague if fold(name) in MONEY_OR_UNITS]
     name = (may_be_units if "unit_price" in plan.columns and may_be_units else vague)[0]
     return replace(plan, columns={**plan.columns, "line_total": (name,)}, vague_total=True)
+
+
+def _without_guessed_date(plan: Plan, plans: list[Plan]) -> Plan:
+    """Lines take their date from a table of their orders, rather than from a column that merely holds dates."""
+    has_orders = any(
+        other.kind == "orders"
+        and {"order_id", "ordered_at"} <= other.columns.keys()
+        and not other.has_any(PRODUCT_FIELDS)
+        for other in plans
+    )
+    is_usual = "ordered_at" in usual_columns(plan.header, "orders", plan.choices.map)
+    if (
+        not has_orders
+        or is_usual
+        or plan.preset
+        or not plan.has_any(PRODUCT_FIELDS)
+        or "order_id" not in plan.columns
+    ):
+        return plan
+    columns = {name: headers for name, headers in plan.columns.items() if name != "ordered_at"}
+    return replace(plan, columns=columns, undecided=tuple(c for c in plan.undecided if "ordered_at" not in c))
 
 
 def _with_customer_link(plan: Plan, plans: list[Plan]) -> Plan:

@@ -49,9 +49,9 @@ class OrderLines:
 def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None) -> pl.DataFrame:
     """The first half, which needs no decision on money: each row's order, customer, product, charge and status."""
     assert plan.charges is not None
-    rows = with_keys(plan, with_full_names(rows), ids_of_emails)
+    rows = with_keys(plan, with_full_names(share_figures_of_rows(plan, rows)), ids_of_emails)
     rows = with_packed_attributes(rows)
-    rows = mark_summaries(plan, share_figures_of_rows(plan, rows))
+    rows = mark_summaries(plan, rows)
     if plan.preset and plan.preset.adjust:
         rows = plan.preset.adjust(rows)
     rows = rows.join(plan.charges.cast(TEXT), on="product_id", how="left", maintain_order="left")

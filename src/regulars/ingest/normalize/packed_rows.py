@@ -17,7 +17,11 @@ def share_figures_of_rows(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     units = figure(rows, "quantity").fill_null(1).abs()
     own_total = pl.lit(None) if "line_total" in names else figure(rows, "line_total")
     weight = pl.coalesce(own_total, units * figure(rows, "unit_price"), units).abs()
-    rows = rows.with_columns(pl.struct("order_key", ROW).rle_id().alias(_ITEMS), weight=weight)
+    # Several files may each have a row of that number.
+    rows = rows.with_columns(
+        pl.struct(ROW, "ordered_at", "^(order_id|customer_id|email)$", *names).rle_id().alias(_ITEMS),
+        weight=weight,
+    )
     rows = rows.with_columns(weight=pl.when(pl.sum("weight").over(_ITEMS) > 0).then("weight").otherwise(1))
     shares = {
         name: from_money(spread(to_money(pl.col(name).abs()), pl.col("weight"), _ITEMS)) * pl.col(name).sign()

@@ -17,6 +17,7 @@ SIGNS = {
     "₺": "TRY",
     "₪": "ILS",
     "₫": "VND",
+    "đ": "VND",
     "฿": "THB",
     "₱": "PHP",
     "₴": "UAH",
@@ -45,6 +46,7 @@ SIGNS = {
     "RM": "MYR",
     "Euro": "EUR",
 }
+WITHOUT_DECIMALS = {"VND", "IDR", "JPY", "KRW", "CLP", "ISK", "PYG"}
 SHARED_SIGNS = {
     "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "TWD", "ARS", "CLP", "COP"),
     "¥": ("JPY", "CNY"),

@@ -1,5 +1,6 @@
 """Decides a file's formats from the statistics of its columns, and applies them to scanned rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,7 +16,13 @@ from regulars.ingest.mapping.fields import (
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.parsers.attributes import decide_attributes, without_refused
-from regulars.ingest.parsers.currencies import currency_code, currency_in_header, decide_currency_codes
+from regulars.ingest.parsers.currencies import (
+    SIGNS,
+    WITHOUT_DECIMALS,
+    currency_code,
+    currency_in_header,
+    decide_currency_codes,
+)
 from regulars.ingest.parsers.dates import decide_date_order
 from regulars.ingest.parsers.numbers import decide_decimal_marks
 from regulars.ingest.parsers.payments import payment_lines
@@ -115,6 +122,7 @@ def _decide_numbers(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
     columns = _columns(plan, NUMBER_FIELDS)
     examples = {location: stats[name, location.column] for name, location in columns.items()}
     usual = plan.choices.decimal or (plan.preset.decimal if plan.preset else None)
+    usual = usual or _mark_of_whole_amounts(plan, stats, examples.values())
     marks, shown = decide_decimal_marks(examples, chosen, usual, typed=plan.numbers_are_typed)
     plan = replace(
         plan,
@@ -122,6 +130,15 @@ def _decide_numbers(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
         choices=plan.choices.model_copy(update={"decimal": shown}),
     )
     return plan, ["Numbers were read with a decimal comma."] if shown == "," else []
+
+
+def _mark_of_whole_amounts(plan: Plan, stats: Stats, examples: Iterable[pl.DataFrame]) -> str | None:
+    """In a currency without decimals, the mark in 50.000 is for thousands. Gives the other one."""
+    written = set(stats["currency"]["currency"].drop_nulls()) if "currency" in stats else set()
+    codes = {SIGNS.get(sign, sign) for sign in written or [plan.choices.currency or ""]}
+    if not codes <= WITHOUT_DECIMALS:
+        return None
+    return "," if any("." in text for found in examples for text in found.filter("differs")["text"]) else "."
 
 
 def _decide_percentages(plan: Plan, stats: Stats) -> Plan:

@@ -1,4 +1,10 @@
+import polars as pl
 import pytest
+
+from regulars.ingest.mapping.presets import all_presets
+from regulars.ingest.mapping.tables import map_table
+from regulars.ingest.options import ImportOptions
+from regulars.ingest.readers.table import Table, numbered
 
 
 @pytest.mark.parametrize(
@@ -16,3 +22,12 @@ import pytest
 def test_an_ordinary_file_with_a_platforms_words_is_not_taken_for_its_export(shop, export, header):
     file = shop.import_(export(header, "1,2024-03-01,ann@example.com,Mug,3,10.00,7")).files[0]
     assert (file.preset, file.items[0].amount) == (None, 30)
+
+
+@pytest.mark.parametrize("preset", all_presets(), ids=lambda preset: preset.name)
+def test_no_preset_fails_on_an_export_that_lacks_a_part_of_its_signature(preset):
+    for gone in preset.signature:
+        kept = [name for name in preset.headers if name not in ([gone] if isinstance(gone, str) else gone)]
+        table = Table("export", numbered(pl.DataFrame({name: ["1"] for name in kept})))
+        plan = map_table(table, ImportOptions(), {}, among_others=False).plan
+        assert {header for headers in plan.columns.values() for header in headers} <= set(plan.header)

@@ -13,6 +13,7 @@ from regulars.ingest.mapping.shapes.item_lists import find_style
         ("1 x Frame, 30 x 40 cm, 2 x 4x4 Truck", [], {"Frame, 30 x 40 cm": "1", "4x4 Truck": "2"}),
         ("Poster 30 x 40, framed x 2, Phone 15 x 1", [], {"Poster 30 x 40, framed": "2", "Phone 15": "1"}),
         ("1× Batteries, AA x 4, 3× Mug | Blue", [], {"Batteries, AA x 4": "1", "Mug | Blue": "3"}),
+        ("1× Gift card - $25, 2× Mug", [], {"Gift card - $25": "1", "Mug": "2"}),
         ("Mug (2), Tea (1)", [], {"Mug": "2", "Tea": "1"}),
         ("2x Mug, Tea", ["Tea", "3x Mug"], {"Mug": "2", "Tea": None}),
         ("Mug\nTea", ["Mug", "Tea"], {"Mug": None, "Tea": None}),

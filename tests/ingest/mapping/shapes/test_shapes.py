@@ -136,6 +136,8 @@ def test_woocommerce_analytics(shop):
         ("Items,Shipping,Total", '"3x Mug, 1x Tea",5,45', [30, 10]),
         ("Items,Price", '"3x Mug, 1x Tea",40', [30, 10]),
         ("Items", '"2 x Mug @ 15.00; 1 x Tea @ 10.00"', [30, 10]),
+        ("Items,Total", '"Mug x2 ($30.00), Tea x1 ($10.00)",40', [30, 10]),
+        ("Items,Total", '"2 x Mug - 15.00; 1 x Tea - 10.00",40', [30, 10]),
         ("Description 1,Description 2,SKU,Qty,Price", "Mug,blue,M,2,15", [30]),
         ("Product,Qty,Price", "1 x Sock,2,15", [30]),
         ("Product,Qty,Amount", ",,40.00\n,,,Mug,2,30.00\n,,,Tea,1,10.00", [30, 10]),
@@ -152,3 +154,10 @@ def test_a_price_beside_one_counted_item_is_asked_about(shop):
     assert question(shop, content) == ("map", ({"unit_price": "Price"}, {"line_total": "Price"}))
     assert counts(imported(shop, content, map={"unit_price": "Price"})) == {"sale": 2}
     assert lines(shop, "amount") == [30, 4]
+
+
+@pytest.mark.parametrize("customer", ["C1", ""])
+def test_rows_without_numbers_each_keep_their_own_total(shop, customer):
+    rows = f'2024-03-01,{customer},"2x Mug, 1x Tea",30\n2024-03-01,{customer},1x Tea,10'
+    imported(shop, f"Date,Customer,Items,Order total\n{rows}")
+    assert lines(shop, "product_id", "amount") == [("Mug", 20), ("Tea", 10), ("Tea", 10)]

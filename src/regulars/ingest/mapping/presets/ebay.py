@@ -22,7 +22,7 @@ def _mark_summaries_and_footer(table: Table) -> Table:
     emptied = [pl.when(~footer.fill_null(False)).then(pl.col(name)) for name in table.header]
     cells = table.cells.with_columns(*emptied, reason.alias(SET_ASIDE))
     # A summary's `Sold For` is no unit price, and its money is in the lines.
-    return table.with_cells(cells.with_columns(pl.when(~summary).then("Sold For")))
+    return table.with_cells(cells.with_columns(pl.when(~summary).then(pl.col("^Sold For$"))))
 
 
 _ANY_SITE = Preset(

@@ -13,7 +13,8 @@ def _goods_as_paid(rows: pl.DataFrame) -> pl.DataFrame:
     """Lines have list prices. What was paid includes postage, and may or may not be net of the refund."""
     refund, postage = (figure(rows, field).fill_null(0) for field in ("order_refund", "order_shipping"))
     paid = figure(rows, "order_total")
-    before_refund = pl.when(paid + refund > 0).then(paid + refund - postage)
+    # Where no status says that an order is still to be paid, or was closed, only the payment shows it.
+    before_refund = pl.when((paid + refund > 0) | ("status" not in rows)).then(paid + refund - postage)
     goods = pl.min_horizontal(before_refund, figure(rows, "order_subtotal"))
     return rows.with_columns(order_subtotal=goods).drop("order_total", strict=False)
 

@@ -62,9 +62,11 @@ class ListedItems:
         cells = table.cells.select(table.text(self.header)).to_series()
         distinct = cells.drop_nulls().unique()
         lists = [self.style.items(cell) for cell in distinct]
+        prices = [[item.price for item in items] for items in lists]
         parts: dict[str, list[list[Any]]] = {
             "quantity": [[item.units or "1" for item in items] for items in lists],
-            "unit_price": [[item.price for item in items] for items in lists],
+            "unit_price": prices,
+            "line_total": prices,
         }
         names = [[item.name for item in items] for items in lists]
         found = pl.DataFrame(
@@ -210,9 +212,39 @@ def _listed_items(sample: Sample, columns: Columns, mapped: Mapping[str, str]) -
             continue
         items = [item for cell in cells for item in style.items(cell)]
         if name in columns or any(item.units for item in items):
-            prices = {"unit_price": f"{header} (price)"} if all(item.price for item in items) else {}
+            price = _field_of_prices(sample, header, style) if all(item.price for item in items) else None
+            prices = {price: f"{header} (price)"} if price else {}
             return ListedItems(header, style, {name: header, "quantity": f"{header} (quantity)", **prices})
     return None
+
+
+def _field_of_prices(sample: Sample, header: str, style: ListStyle) -> str | None:
+    """Whether a list's prices are of a unit or of a line: by an @, or by another column that holds their sum."""
+    if all("@" in cell for cell in sample.values(header)):
+        return "unit_price"
+    lists = [style.items(cell or "") for cell in sample.texts(header)]
+    sums = {
+        "line_total": [sum(_size(item.price) for item in items) for items in lists],
+        "unit_price": [sum(_size(item.price) * float(item.units or 1) for item in items) for items in lists],
+    }
+    agreeing = {
+        name: max(
+            sum(
+                total > 0 and abs(total - _size(text)) < 0.01
+                for total, text in zip(totals, sample.texts(h), strict=True)
+            )
+            for h in sample.header
+        )
+        for name, totals in sums.items()
+    }
+    best = max(agreeing, key=lambda name: agreeing[name])
+    return best if 2 * agreeing[best] > len(sample.values(header)) else None
+
+
+def _size(money: str | None) -> float:
+    """Roughly, since the file's decimal mark is not decided yet."""
+    found = re.fullmatch(r"\D{0,4}([0-9][0-9.,]{0,15}?)(?:[.,]([0-9]{1,2}))?\D{0,4}", money or "")
+    return float(f"{re.sub('[.,]', '', found[1])}.{found[2] or 0}") if found else 0
 
 
 def _agrees_with_units(sample: Sample, header: str, style: ListStyle, columns: Columns) -> bool:

@@ -8,6 +8,7 @@ from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.sample import Sample
 from regulars.ingest.mapping.shapes.detection import continuing_rows
 
+_OF_THE_ROW = {"order_total": "line_total", "order_discount": "discount", "order_refund": "refund"}
 _SHARED_BY_ITEMS = ("line_total", "discount", "tax", "refund", "profit")
 
 
@@ -19,7 +20,11 @@ def with_shape_of_figures(plan: Plan, sample: Sample) -> Plan:
         return _with_figures_of_rows(plan, sample, plan.packing.headers)
     continuing = continuing_rows(sample, plan.columns)
     plan = replace(plan, rows_continue=any(continuing.values()))
-    if not continuing or not plan.guessed("line_total") or "order_total" in plan.columns:
+    if (
+        not continuing
+        or not plan.guessed("line_total")
+        or plan.columns.keys() & {"order_id", "order_total"} != {"order_id"}
+    ):
         return plan
     totals = sample.texts(plan.columns["line_total"][0])
     return plan if any(totals[at] for at in continuing) else _moved(plan, {"line_total": "order_total"})
@@ -41,6 +46,9 @@ def _with_figures_of_rows(plan: Plan, sample: Sample, of_items: set[str]) -> Pla
             return replace(plan, undecided=({"unit_price": price}, {"line_total": price}))
     elif plan.vague_total and {"order_id", "order_shipping"} <= of_row and sample.has_rows_of_several_items:
         moves["line_total"] = "order_total"
+    if "order_id" not in plan.columns:  # the rows of one day may become one order, or each line one
+        lacking = {name: to for name, to in _OF_THE_ROW.items() if to not in plan.columns}
+        moves |= {name: to for name, to in lacking.items() if not (is_priced and to == "line_total")}
     plan = _moved(plan, {name: to for name, to in moves.items() if name in of_row and plan.guessed(name)})
     shared = [name for name in _SHARED_BY_ITEMS if plan.header_of(name) not in {None, *of_items}]
     return replace(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 _COUNT = r"(?P<count>-?[0-9]{1,5}(?:[.,][0-9]{1,3})?)"
@@ -19,7 +19,10 @@ _TRAILING = (
     re.compile(rf"(?s)(?P<name>.*\S)(?:\s+x|\s+X(?=\s)|\s*(?:[×✕*]|&times;))\s*{_COUNT}"),
 )
 _BRACKETED = re.compile(r"(?s)(?P<name>.*\S)\s*\((?P<count>[0-9]{1,2})\)")
-_PRICED = re.compile(r"(?s)(.*\S)\s*@\s*(\D{0,4}[0-9][0-9.,]*(?: ?[^\w\s]| [A-Z]{3})?)(?: each)?")
+_MONEY = r"(?:[$€£¥] ?[0-9][0-9.,]*|[0-9][0-9.,]*[.,][0-9]{2}(?: ?[$€£]| [A-Z]{3})?)"
+_PRICED = re.compile(
+    rf"(?s)(.*\S)(?:\s*@\s*({_MONEY}|[0-9]+)(?: each)?|\s*\(({_MONEY})\)|\s[-–=]\s({_MONEY}))"
+)
 # "30 x 40 cm" and "6 x 330ml" describe a product.
 _MEASURE = re.compile(r"""(?i)[0-9.,]+\s*[x×*]\s*[0-9.,]+\s*(?:[cm]?m|in|inch|ft|[mc]?l|k?g|oz|["”])?""")
 _ENDS_IN_A_MEASURE = re.compile(r"[0-9]\s*[x×*]\s*[0-9]{2,}$")
@@ -43,6 +46,7 @@ class ListStyle:
 
     counts_lead: bool
     bare_counts: bool = False  # "Mug (2)"
+    has_prices: bool = False  # on every item, unlike "Gift card - $25"
     # Between items that may have no count. Any other separator parts only items that have one.
     separator: str | None = None
 
@@ -77,8 +81,8 @@ class ListStyle:
     def _item(self, text: str) -> Item:
         if len(text) > _LONGEST_ITEM:
             return Item(text)
-        priced = _PRICED.fullmatch(text)
-        rest, price = priced.groups() if priced else (text, None)
+        priced = self.has_prices and _PRICED.fullmatch(text)
+        rest, price = (priced[1], priced[priced.lastindex or 0]) if priced else (text, None)
         trailing = (*_TRAILING, _BRACKETED) if self.bare_counts else _TRAILING
         for pattern in (_LEADING, *trailing) if self.counts_lead else (*trailing, _LEADING):
             if found := pattern.fullmatch(rest):
@@ -90,18 +94,22 @@ def find_style(cells: Sequence[str], *, is_plural: bool) -> ListStyle | None:
     """None unless the cells are lists. `is_plural`: the header is one such as "Items"."""
     leading = sum(bool(_LEADING.match(cell)) for cell in cells)
     bracketed = sum(bool(_BRACKETED.fullmatch(cell[-_LONGEST_ITEM:])) for cell in cells)
-    style = ListStyle(2 * leading > len(cells), bracketed > 0.9 * len(cells))
+    style = ListStyle(2 * leading > len(cells), bracketed > 0.9 * len(cells), has_prices=True)
+    if not all(item.price for cell in cells for item in style.items(cell)):
+        style = replace(style, has_prices=False)
     lists = [style.items(cell) for cell in cells]
     counted = [[item for item in items if item.units] for items in lists]
     # A few names with an "x" make no list, and neither do sizes: most lines of any shop are of few units.
     plausible = [items for items in counted if any(abs(float(item.units or 0)) < 10 for item in items)]
     has_several = any(len(items) > 1 for items in plausible)
     has_ones = any(item.units == "1" for items in counted for item in items)
-    if 2 * len(plausible) > len(cells) and (has_several or (has_ones and not style.bare_counts)):
+    are_all_counted = len(plausible) == len(cells) > 1 and not any(map(_MEASURE.search, cells))
+    is_list = has_several or ((has_ones or are_all_counted) and not style.bare_counts)
+    if 2 * len(plausible) > len(cells) and is_list:
         is_always_counted = all(item.units for items in lists for item in items)
         lines = LINE_ENDS if is_plural and not has_ones else None
         separator = None if is_always_counted and has_ones else _separator(cells, style, is_plural) or lines
-        return ListStyle(style.counts_lead, style.bare_counts, separator)
+        return replace(style, separator=separator)
     separator = _separator(cells, style, is_plural)
     return ListStyle(style.counts_lead, separator=separator) if separator else None
 
