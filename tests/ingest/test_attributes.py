@@ -112,9 +112,9 @@ def test_private_values_are_not_stored_under_any_header(shop, repeats):
     columns |= {"Shipping method": PRIVATE["streets"], "Payment method": PRIVATE["tracking numbers"]}
     columns |= {"Traffic source": PRIVATE["addresses of machines"], "Coupon": PRIVATE["phones"]}
     frame = pl.DataFrame({"Customer": list("abcde"), "Date": "2024-01-05", "Price": 5, **columns})
-    account = shop.import_(
-        pl.concat([frame] * repeats).with_row_index("Order"), map={"customer_name": "Billing name"}
-    )
+    # A column of emails would be recognised by its values as the customer's own, which is stored.
+    fields = {"customer_name": "Billing name", "email": ""}
+    account = shop.import_(pl.concat([frame] * repeats).with_row_index("Order"), map=fields)
     assert account.files[0].attributes == []
     stored = stored_text(shop)
     assert [v for kind in PRIVATE.keys() - {"names"} for v in PRIVATE[kind] if v in stored] == []
