@@ -161,3 +161,12 @@ def test_rows_without_numbers_each_keep_their_own_total(shop, customer):
     rows = f'2024-03-01,{customer},"2x Mug, 1x Tea",30\n2024-03-01,{customer},1x Tea,10'
     imported(shop, f"Date,Customer,Items,Order total\n{rows}")
     assert lines(shop, "product_id", "amount") == [("Mug", 20), ("Tea", 10), ("Tea", 10)]
+
+
+@pytest.mark.parametrize("units", [1, 2])
+def test_a_file_of_one_item_names_it_as_longer_files_do(shop, units):
+    imported(
+        shop,
+        f"Date,Order #,Customer,Product(s),Items sold,Net Sales\n2024-03-01,1,C1,{units}× Tea,{units},10",
+    )
+    assert lines(shop, "product_id", "quantity", "amount") == [("Tea", units, 10)]

@@ -251,11 +251,11 @@ def _agrees_with_units(sample: Sample, header: str, style: ListStyle, columns: C
     """A column of quantities must hold each list's sum or length. Otherwise "2 x Socks" is a product's name."""
     if "quantity" not in columns:
         return True
-    agreeing = []
+    ones, others = list[bool](), list[bool]()
     for cell, units in zip(sample.texts(header), sample.texts(columns["quantity"][0]), strict=True):
         if cell and units:
             counts = [float(item.units or 1) for item in style.items(cell)]
-            sums = {f"{sum(counts):g}", *([str(len(counts))] if len(counts) > 1 or counts == [1] else [])}
-            if counts != [1]:
-                agreeing.append(units.removesuffix(".0") in sums)
+            sums = {f"{sum(counts):g}", *([str(len(counts))] if len(counts) > 1 else [])}
+            (ones if counts == [1] else others).append(units.removesuffix(".0") in sums)
+    agreeing = others or ones  # a single unit agrees with any name
     return 2 * sum(agreeing) > len(agreeing)

@@ -103,7 +103,8 @@ def find_style(cells: Sequence[str], *, is_plural: bool) -> ListStyle | None:
     plausible = [items for items in counted if any(abs(float(item.units or 0)) < 10 for item in items)]
     has_several = any(len(items) > 1 for items in plausible)
     has_ones = any(item.units == "1" for items in counted for item in items)
-    are_all_counted = len(plausible) == len(cells) > 1 and not any(map(_MEASURE.search, cells))
+    are_all_counted = len(plausible) == len(cells) and not any(map(_MEASURE.search, cells))
+    are_all_counted &= len(cells) > 1 or "×" in cells[0]
     is_list = has_several or ((has_ones or are_all_counted) and not style.bare_counts)
     if 2 * len(plausible) > len(cells) and is_list:
         is_always_counted = all(item.units for items in lists for item in items)
