@@ -73,6 +73,9 @@ def write_the_other_files():
     }
     for kind, text in shopify.items():
         Path(f"{kind}_export.csv").write_text(text)
+    Path("paypal.csv").write_text(
+        "Date,Type,Gross,From Email Address,Transaction ID\n2025-10-02,Website Payment,7.00,d@e.f,T1"
+    )
 
 
 def test_the_tutorial_runs_and_then_every_page_on_its_shop(follow, subtests, tmp_path_factory, monkeypatch):

@@ -15,7 +15,7 @@ from regulars.schema import from_money
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import LINES
 
-_MONEY = "^(amount|discount|refund|cost)$"
+_MONEY = "^(amount|discount|refund|cost|paid)$"
 
 
 def customer_data(folder: ShopFolder, snapshot: Callable[[], Snapshot], customer: str) -> dict[str, Any]:
