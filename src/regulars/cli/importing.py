@@ -61,6 +61,10 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             list[str] | None,
             Option(metavar="TYPE=MEANING", help="A payment report's unknown type: sale, refund or other."),
         ] = None,
+        totals: Annotated[
+            str | None,
+            Option(help="Totals that the lines contradict: follow or ignore. Asked for if needed."),
+        ] = None,
         repeats: Annotated[
             str | None,
             Option(help="Orders that resemble stored ones: replace, add or keep. Asked for if needed."),
@@ -84,6 +88,7 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             rates={code: _rate(text) for code, text in _pairs("--rate", rate).items()},
             tax_included=tax_included,
             types=_pairs("--type", type),
+            totals=totals,
             repeats=repeats,
             missing=missing,
         )

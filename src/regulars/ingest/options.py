@@ -29,6 +29,7 @@ class ImportOptions:
     rates: Mapping[str, float] = field(default_factory=dict)
     tax_included: bool | None = None
     types: Mapping[str, str] = field(default_factory=dict)
+    totals: str | None = None
     repeats: str | None = None
     missing: str | None = None
 
@@ -39,6 +40,8 @@ class ImportOptions:
             require_choice("date order", self.date_order, DATE_ORDERS)
         for answer in self.types.values():
             require_choice("meaning of a type", answer, ANSWERS)
+        if self.totals:
+            require_choice("answer on totals", self.totals, ("follow", "ignore"))
         if self.repeats:
             require_choice("answer on repeats", self.repeats, ("replace", "add", "keep"))
         if self.missing:

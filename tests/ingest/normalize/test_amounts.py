@@ -191,3 +191,34 @@ def test_a_list_of_returns_takes_back_units_or_whole_orders(shop, load):
     for _ in range(2):
         shop.import_(returns, kind="returns")
         assert by_product(shop) == {"M": 20, "P": 30}
+
+
+def test_orders_that_await_payment_are_no_sales(shop, load):
+    words = ["Awaiting payment", "pending_payment", "PaymentPending", "Unpaid", "Awaiting bank wire payment"]
+    words += ["Zahlung ausstehend", "En attente de paiement", "Pendiente de pago", "Aguardando pagamento"]
+    words += ["In attesa di pagamento", "待付款", "Chờ thanh toán"]
+    sales = ["Paid", "Awaiting shipment", "Awaiting Cash On Delivery validation", "Shipped, unpaid"]
+    load("SKU,Price,Status", *(f'{n},P,10,"{word}"' for n, word in enumerate([*sales, *words])))
+    assert revenue(shop) == 10 * len(sales)
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_sale"),
+    [
+        ("pending,Bank transfer,new", False),
+        ("pending,,new", False),
+        ("unpaid,Nachnahme,new", True),
+        ("pending,COD,new", True),
+        ("unpaid,Invoice,shipped", True),
+    ],
+)
+def test_an_unpaid_order_is_a_sale_if_paid_on_delivery_or_shipped(shop, load, cells, is_sale):
+    load("SKU,Price,Payment status,Payment method,Status", "1,M,7,paid,card,new", f"2,P,10,{cells}")
+    assert revenue(shop) == 7 + 10 * is_sale
+
+
+def test_totals_without_numbers_add_up_within_a_day(shop, tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text("Customer,Date,Order total,Shipping,Tip\nann,2024-03-01,27,5,2\nann,2024-03-01,35,5,0\n")
+    shop.import_(path)
+    assert monetary(shop) == {"ann": 50}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import polars as pl
 from pydantic import BaseModel
@@ -26,7 +26,21 @@ class Choices(BaseModel, frozen=True):
     currency: str | None = None
     tax_included: bool | None = None
     types: dict[str, str] = {}  # what the user said of a report's types of rows
+    totals: str | None = None
+    # What the figures of earlier files showed, for a file that is too small to show it.
+    readings: dict[str, str] = {}
+    tax_in_prices: bool | None = None
+    discount_is_money: bool = False
     answers: dict[str, str] = {}  # to the doubts of `identity.questions`
+
+
+class Agreement(NamedTuple):
+    """Counts of the orders whose money is stated twice."""
+
+    checked: int
+    agreeing: int  # to the cent
+    failing: int  # the others differ in a usual way
+    is_sample: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +69,8 @@ class Plan:
     shared_by_items: tuple[str, ...] = ()  # the figures that such a row states once, for all of its items
     # Some rows go on with the order above, although they have a date, or the file has no order numbers.
     rows_continue: bool = False
+    side_columns: Mapping[str, str] = field(default_factory=dict)  # by role; see `mapping.side_columns`
+    unread_money: str | None = None  # a header that looks like money, in a table without prices
 
     # From the statistics of the columns, by `parsers.formats`.
     decimal_marks: Mapping[str, str] = field(default_factory=dict)  # by field
@@ -76,9 +92,12 @@ class Plan:
     charges: pl.DataFrame | None = None  # `product_id, charge`, for what is not merchandise
     zero_is_a_guest: bool = False
 
-    # From counts over whole orders, by `normalize.money_decisions` and `normalize.conversion`.
+    # From counts over whole orders, by `reconciliation`, `normalize.money_decisions` and `normalize.conversion`.
     rows_are_orders: bool = False  # so a row's total, discount and refund are its order's
-    tax_in_prices: bool = False  # for an order whose own total does not show whether it is
+    tax_in_prices: bool | None = None  # for an order whose own total does not show whether it is
+    readings: Mapping[str, str] = field(default_factory=dict)  # by column; see `normalize.readings`
+    possible_fields: Mapping[str, set[str]] = field(default_factory=dict)  # that fit the totals, by column
+    agreement: Agreement | None = None
     shop_currency: str | None = None
     rates: UserRates = field(default_factory=UserRates)
 

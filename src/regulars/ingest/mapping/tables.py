@@ -93,6 +93,7 @@ def map_table(
             # Returns often come in the layout of the orders, so neither kind says what the next file is.
             "kind": None if options.kind in ("orders", "returns") else options.kind or earlier.kind,
             "source": options.source,
+            "totals": options.totals or earlier.totals,
             "types": {**earlier.types, **options.types},
             "currency": options.currency or (earlier.currency if earlier.source == options.source else None),
             "tax_included": earlier.tax_included if options.tax_included is None else options.tax_included,

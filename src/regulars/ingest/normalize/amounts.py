@@ -1,14 +1,15 @@
 """Works out each line's units and money: after discounts, without tax, and with its share of refunds."""
 
 import re
-from collections import Counter
 
 import polars as pl
 
 from regulars.ingest.mapping.fields import MONEY_FIELDS
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE
+from regulars.ingest.normalize.readings import BEFORE_DISCOUNT, header_read_as
 from regulars.ingest.parsers.formats import with_discount_rate
+from regulars.ingest.readers.table import POSITION
 from regulars.reference.charges import FEE, GIFT_CARD
 from regulars.reference.statuses import SOLD
 from regulars.reference.tax_rates import HIGHEST_RATE, is_round_rate
@@ -35,7 +36,7 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     `goods` is there if orders' totals were spread, and `tax_assumed` if only the header says where the tax is.
     """
     counted = "quantity" in rows
-    rows = _after_discounts(rows, plan)
+    rows = after_discounts(rows, plan)
     if "gross" in rows:
         rows = _with_refunds(_less_tax(rows, plan))
     units = pl.col("quantity").fill_null(1).abs()
@@ -49,13 +50,6 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     return rows.with_columns(*signed, quantity=units * (sign if counted else sign.clip(0)))
 
 
-def count_tax_evidence(rows: pl.DataFrame, plan: Plan) -> Counter[str]:
-    """How many lines are of orders whose total has `shown` where the tax is, and in how many it is `included`."""
-    rows = _with_extra(_after_discounts(rows, plan))
-    shown = rows.select(_total_shows_tax_included(rows)).to_series()
-    return Counter(included=int(shown.sum()), shown=shown.count())
-
-
 def stated_tax_included(plan: Plan) -> bool | None:
     """Whether the prices hold the tax, by the word of the user or else of the preset."""
     stated = plan.choices.tax_included
@@ -63,10 +57,13 @@ def stated_tax_included(plan: Plan) -> bool | None:
 
 
 def header_says_tax_included(plan: Plan) -> bool:
-    return bool(_INCLUDES_TAX.search(plan.header_of("line_total") or plan.header_of("unit_price") or ""))
+    return bool(
+        _INCLUDES_TAX.search(header_read_as(plan, "line_total") or header_read_as(plan, "unit_price") or "")
+    )
 
 
-def _after_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+def after_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """The first half of `with_amounts`: `amount` still holds any tax that the prices do, and has no sign."""
     rows, per_unit = with_discount_rate(plan, rows), {"unit_price", "unit_cost"}
     rows = rows.with_columns(
         *(to_money(pl.col(name)) for name in MONEY_FIELDS if name in rows and name not in per_unit),
@@ -96,12 +93,19 @@ def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         rows = rows.with_columns(listed=to_money(listed))
         totals.append(pl.col("listed"))
     if totals:
-        return rows.with_columns(gross=pl.coalesce(totals))
-    return _gross_from_orders(rows, plan) if "order_subtotal" in rows or "order_total" in rows else rows
+        rows = rows.with_columns(gross=pl.coalesce(totals))
+    if ("order_subtotal" in rows or "order_total" in rows) and (
+        not totals or plan.choices.totals == "follow"
+    ):
+        return _gross_from_orders(rows, plan)
+    return rows
 
 
 def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """Lines have no price, so they share what the order's goods came to."""
+    """Lines have no price, or none that is believed, so they share what the order's goods came to."""
+    if is_priced := "gross" in rows:
+        rows = rows.with_columns(pl.col("^tax$").sum().over("order_key"))
+        rows = rows.drop("discount", "discount_rate", "listed", strict=False)
     if "tax" in rows and "order_tax" not in rows:
         rows = rows.rename({"tax": "order_tax"})
     if plan.choices.tax_included is False:
@@ -109,34 +113,47 @@ def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     written = pl.coalesce(name for name in ("order_total", "order_subtotal") if name in rows)
     credit = pl.col("credit") | (written < 0).forward_fill().over("order_key").fill_null(False)
     # A refund can have the number and the day of its sale.
-    rows = rows.with_columns(credit=credit, part=2 * pl.col("order_key") + credit)
+    order = pl.col("order_key")
+    if (
+        "order_id" not in plan.fields and not plan.has_products
+    ):  # each row is an order, although a day's count as one
+        order = pl.col(POSITION).cast(pl.Int64)
+    rows = rows.with_columns(credit=credit, part=2 * order + credit)
 
     def stated(name: str) -> pl.Expr:
         return pl.col(name).abs().max().over("part") if name in rows else pl.lit(None, pl.Int64)
 
-    paid = stated("order_total") - stated("order_shipping").fill_null(0)
-    # A subtotal may be before the discount; the total shows whether it is.
-    subtotal = stated("order_subtotal") - pl.when(paid.is_null()).then(stated("order_discount")).fill_null(0)
+    besides = [stated("order_shipping"), *(to_money(stated(name)) for name in ("stated_tip", "stated_duty"))]
+    paid = stated("order_total") - pl.sum_horizontal(besides)
+    subtotal, off = stated("order_subtotal"), stated("order_discount").fill_null(0)
+    # A subtotal may be before the discount. The total shows whether it is; a platform's grid has it before.
+    is_before = paid.is_null() | (plan.preset is not None and "order_tax" not in rows)
+    subtotal -= off * is_before
     goods = pl.min_horizontal(paid - stated("order_tax").fill_null(0), subtotal).clip(0)
-    units = pl.col("quantity").fill_null(1).abs()
+    units = pl.col("gross").fill_null(0) if is_priced else pl.col("quantity").fill_null(1).abs()
     weight = pl.when(units.sum().over("part") > 0).then(units).otherwise(1)
     rows = rows.with_columns(goods=goods, weight=weight, order_tax=(paid - goods).clip(0))
     gross = pl.when(pl.col("goods").is_not_null()).then(spread(pl.col("goods"), pl.col("weight"), "part"))
+    gross = gross.fill_null(pl.col("gross")) if is_priced else gross
     return rows.with_columns(gross=gross).drop("order_subtotal", "order_discount", "tax", strict=False)
 
 
 def _less_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     gross = pl.col("gross")
     rows = rows.with_columns(amount=gross)
+    is_separate = (
+        plan.preset.discount_is_separate if plan.preset else BEFORE_DISCOUNT in plan.readings.values()
+    )
     stated = [pl.col("discount").abs().replace(0, None)] if "discount" in rows else []
     if "discount_rate" in rows:
         rate = pl.col("discount_rate").abs()
-        base = pl.col("listed") if "listed" in rows else pl.when(rate < 1).then(gross / (1 - rate))
+        before = gross if is_separate else pl.when(rate < 1).then(gross / (1 - rate))
+        base = pl.col("listed") if "listed" in rows else before
         stated.append(scale_money(base, rate))
     if stated:
         # A line's total is what was paid, unless it equals the list price although there is a discount.
         pending = _same(gross, pl.col("listed")) if "listed" in rows else pl.lit(False)
-        pending |= plan.preset is not None and plan.preset.discount_is_separate
+        pending |= is_separate
         off = pl.coalesce(*stated, 0)
         rows = rows.with_columns(taken=pl.when(pending).then(off).otherwise(0), off=off)
         rows = _fitted_to_lines(rows, "taken")
@@ -188,7 +205,7 @@ def _charges_outside_subtotal(rows: pl.DataFrame) -> pl.Expr:
 
     is_discount = _same(gap, off) & total_adds(0) & ~_same(off, shipping)
     found = []
-    for lines in (_is_tip(rows), pl.col("charge") != GIFT_CARD):
+    for lines in (is_tip(rows), pl.col("charge") != GIFT_CARD):
         charges = _goods(rows, lines)
         fits = [_same(gap - charges, left) for left in (0, off, off - on_lines, off - shipping)]
         is_outside = pl.any_horizontal(total_adds(charges), *fits) & charges.is_between(1, gap + _CENT)
@@ -196,7 +213,7 @@ def _charges_outside_subtotal(rows: pl.DataFrame) -> pl.Expr:
     return pl.coalesce(*found, 0)
 
 
-def _is_tip(rows: pl.DataFrame) -> pl.Expr:
+def is_tip(rows: pl.DataFrame) -> pl.Expr:
     name = pl.coalesce("^product_name$", "product_id")
     fees = rows.filter(pl.col("charge") == FEE).select(name.cast(pl.String).unique()).to_series()
     return name.is_in(fees.filter(fees.str.contains(_TIP)).to_list()).fill_null(False)
@@ -215,11 +232,11 @@ def _unrounded(rows: pl.DataFrame) -> pl.DataFrame:
     """Gives the lines what the subtotal shows that rounded unit prices have lost."""
     lost = -pl.col("gap")
     rows = rows.with_columns(
-        lost=pl.when(lost.is_between(1, _rounding(rows))).then(lost), units=_rounded_units(rows)
+        regained=pl.when(lost.is_between(1, _rounding(rows))).then(lost), units=_rounded_units(rows)
     )
-    if not rows["lost"].count():
+    if not rows["regained"].count():
         return rows
-    return rows.with_columns(amount=_AMOUNT + spread(pl.col("lost"), pl.col("units"), "order_key"))
+    return rows.with_columns(amount=_AMOUNT + spread(pl.col("regained"), pl.col("units"), "order_key"))
 
 
 def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -229,23 +246,23 @@ def _less_tax(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         included = pl.lit(stated)
         if stated is None:
             shown = _line_shows_tax_included(rows)
-            rows = rows.with_columns(tax_assumed=(pl.col("tax") > 0) & ~shown)
-            included = shown | header_says_tax_included(plan)
+            is_open = plan.tax_in_prices is None
+            rows = rows.with_columns(tax_assumed=(pl.col("tax") > 0) & ~shown & is_open)
+            included = shown | (header_says_tax_included(plan) if is_open else bool(plan.tax_in_prices))
         return rows.with_columns(amount=(_AMOUNT - pl.col("tax") * included).clip(0))
-    if (
-        "order_tax" not in rows
-        or "goods" in rows
-        or not (stated or (stated is None and "order_total" in rows))
-    ):
+    is_told_by_totals = stated is None and "order_total" in rows and "order_total" in plan.fields
+    if "order_tax" not in rows or "goods" in rows or not (stated or is_told_by_totals or plan.tax_in_prices):
         return rows
     shipping = _of_order(rows, "order_shipping")
-    if stated:
-        rows = rows.with_columns(included=True)
-    else:
-        rows = _with_extra(rows)
-        rows = rows.with_columns(included=_total_shows_tax_included(rows).fill_null(plan.tax_in_prices))
+    rows = rows.with_columns(included=True, extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
+    if is_told_by_totals:
+        rows = rows.with_columns(included=_total_shows_tax_included(rows).fill_null(bool(plan.tax_in_prices)))
+    if "order_shipping" not in rows:  # then it is what the total holds besides
+        tips = to_money(pl.sum_horizontal(0, pl.col("^stated_(tip|duty)$")).max().over("order_key"))
+        shipping = (pl.col("extra") - tips).clip(0).fill_null(0) * (not stated)
+    elif not stated:
         shipping = pl.when(_same(pl.col("extra"), 0)).then(0).otherwise(shipping)  # it was free
-    taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD), ~_is_tip(rows)) + shipping
+    taxed = _goods(rows, pl.col("charge").ne_missing(GIFT_CARD), ~is_tip(rows)) + shipping
     merchandise = _weight(rows).sum().over("order_key")
     share = (merchandise / taxed).fill_nan(0).clip(0, 1) * pl.col("included")
     rows = rows.with_columns(on_goods=scale_money(_of_order(rows, "order_tax").abs(), share))
@@ -258,11 +275,6 @@ def _line_shows_tax_included(rows: pl.DataFrame) -> pl.Expr:
     return _same(
         _AMOUNT - pl.col("tax"), pl.col("listed") - (pl.col("discount") if "discount" in rows else 0)
     )
-
-
-def _with_extra(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds what the order's total holds besides its goods."""
-    return rows.with_columns(extra=_of_order(rows, "order_total", blank=None) - _goods(rows))
 
 
 def _total_shows_tax_included(rows: pl.DataFrame) -> pl.Expr:

@@ -1,7 +1,6 @@
 """Decides how money is read where the headers leave that open: by the file's own figures, or by asking the user.
 
-A decision that needs whole orders gets `count_orders`, which applies a function to each bucket of orders and adds
-up the counts. To choose between readings, count how many orders agree under `replace(plan, ...)` for each.
+`count_orders` applies a function to each bucket of whole orders, and adds up the counts.
 """
 
 from collections import Counter
@@ -13,12 +12,7 @@ import polars as pl
 from regulars.errors import QuestionError
 from regulars.ingest.mapping.fields import PRODUCT_FIELDS
 from regulars.ingest.mapping.plan import Plan
-from regulars.ingest.normalize.amounts import (
-    ORDER_FIGURES,
-    count_tax_evidence,
-    header_says_tax_included,
-    stated_tax_included,
-)
+from regulars.ingest.normalize.amounts import ORDER_FIGURES, header_says_tax_included
 from regulars.messages import Option
 
 CountOrders = Callable[[Callable[[pl.DataFrame], Counter[str]]], Counter[str]]
@@ -26,37 +20,26 @@ CountOrders = Callable[[Callable[[pl.DataFrame], Counter[str]]], Counter[str]]
 _FEWEST_REPEATING_ORDERS = {"line_total": 1, "discount": 3, "refund": 2}  # for a question
 
 
-def decide_money(plan: Plan, count_orders: CountOrders) -> Plan:
-    for decide in (_decide_rows_are_orders, _decide_tax_in_prices):
-        plan = decide(plan, count_orders)
-    return plan
-
-
 def decide_discount(plan: Plan, discounts: pl.Series) -> Plan:
     """`discounts` has the least and the greatest. If all are below 1, they may be rates."""
-    if not (discounts.is_between(0, 1, closed="left").all() and (discounts > 0).any()):
+    if plan.readings.get("discount", "discount") != "discount" or not (discounts != 0).any():
+        return plan
+    could_be_rates = "discount_rate" in plan.possible_fields.get("discount", {"discount_rate"})
+    if not (could_be_rates and discounts.is_between(0, 1, closed="left").all()):
+        return replace(plan, choices=plan.choices.model_copy(update={"discount_is_money": True}))
+    if plan.choices.discount_is_money:
         return plan
     if "unit_price" in plan.fields:  # otherwise the line's total is what was paid either way
         raise _question(plan, "discount", "discount_rate", "it could hold money or a share of the price")
     return plan.with_discount_as_rate()
 
 
-def _decide_rows_are_orders(plan: Plan, count_orders: CountOrders) -> Plan:
+def decide_rows_are_orders(plan: Plan, count_orders: CountOrders) -> Plan:
     is_total = "line_total" not in plan.fields or (plan.vague_total and header_says_tax_included(plan))
     if not is_total or "unit_price" in plan.fields or plan.has_any(PRODUCT_FIELDS):
         return plan
     counts = count_orders(lambda rows: Counter(further_rows=rows.height - rows["order_key"].n_unique()))
     return replace(plan, rows_are_orders=not counts["further_rows"])
-
-
-def _decide_tax_in_prices(plan: Plan, count_orders: CountOrders) -> Plan:
-    """An order whose total does not show whether its prices hold the tax goes the way of most."""
-    is_priced = plan.fields & {"unit_price", "line_total"}
-    is_open = stated_tax_included(plan) is None and "tax" not in plan.fields
-    if not (is_open and is_priced and {"order_tax", "order_total"} <= plan.fields):
-        return plan
-    counts = count_orders(lambda rows: count_tax_evidence(rows, plan))
-    return replace(plan, tax_in_prices=2 * counts["included"] > counts["shown"])
 
 
 def count_repeated_figures(plan: Plan, rows: pl.DataFrame) -> Counter[str]:
@@ -85,8 +68,14 @@ def refuse_repeated_figures(plan: Plan, counts: Counter[str]) -> None:
 
 
 def _may_be_the_orders(plan: Plan) -> list[str]:
+    """Leaves out what the totals have settled, in this file or an earlier one."""
     return [
-        name for name in ORDER_FIGURES if (plan.vague_total if name == "line_total" else plan.guessed(name))
+        name
+        for name in ORDER_FIGURES
+        if (plan.vague_total if name == "line_total" else plan.guessed(name))
+        and plan.readings.get(name, name) == name
+        and name not in plan.choices.readings
+        and any(field.startswith("order_") for field in plan.possible_fields.get(name, ["order_"]))
     ]
 
 

@@ -9,17 +9,19 @@ import polars as pl
 
 from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS
 from regulars.ingest.mapping.plan import Plan
-from regulars.ingest.mapping.presets.preset import SET_ASIDE
+from regulars.ingest.mapping.presets.preset import SET_ASIDE, figure
 from regulars.ingest.normalize.amounts import header_says_tax_included, with_amounts
 from regulars.ingest.normalize.attributes import with_packed_attributes
 from regulars.ingest.normalize.keys import product_key, unambiguous, with_keys
 from regulars.ingest.normalize.money_decisions import count_repeated_figures
 from regulars.ingest.normalize.packed_rows import mark_summaries, share_figures_of_rows
+from regulars.ingest.normalize.readings import with_readings
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.stats import as_strings
 from regulars.messages import Message, Option
 from regulars.reference.charges import usual_names
-from regulars.reference.statuses import CANCELLED, FAILED, REFUNDED, SOLD
+from regulars.reference.payment_methods import ON_DELIVERY, TEST
+from regulars.reference.statuses import CANCELLED, FAILED, PENDING, REFUNDED, SOLD, UNPAID
 from regulars.schema import ORDER_LINES, TABLES, TEXT, conform, to_money
 
 _CANCELLED, _FAILED = "cancelled", "failed or never paid"
@@ -60,11 +62,12 @@ def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None)
 
 def order_lines(plan: Plan, identified: pl.DataFrame) -> OrderLines:
     """The second half: each line's money, and whether the line counts."""
-    counts = count_repeated_figures(plan, identified)
+    counts, identified = count_repeated_figures(plan, identified), with_readings(identified, plan)
     rows = _with_reasons(with_amounts(identified, plan))
     counts.update(
         totals_spread="goods" in rows, tax_assumed="tax_assumed" in rows and rows["tax_assumed"].any()
     )
+    counts.update(_count_money(rows))
     rows = rows.with_columns(has_order_money=_has_order_money(plan, identified, rows))
     rows = _with_paid(rows) if plan.is_report else rows
     kept = [name for name in (*ORDER_LINES, ROW, POSITION, "charge", "reason", *_OF_THE_COPY) if name in rows]
@@ -79,6 +82,20 @@ def _with_paid(rows: pl.DataFrame) -> pl.DataFrame:
         for part in ("tax", "shipping")
     }
     return rows.with_columns(to_money(pl.col("paid")), **of_the_order)
+
+
+def _count_money(rows: pl.DataFrame) -> dict[str, bool]:
+    """Whether any line has money; and if none does, whether any should. A refund may have left an order empty."""
+    if "amount" in rows and (rows["amount"].min() or rows["amount"].max()):
+        return {"money": True}
+    stands = [pl.col("status") == SOLD] if "status" in rows else []
+    stands += [pl.col(name).is_null() for name in (SET_ASIDE,) if name in rows]
+    stands += [pl.col(name).fill_null(0) == 0 for name in ("order_refund",) if name in rows]
+    return {
+        "standing_lines": rows.select(
+            pl.all_horizontal(pl.col("ordered_at").is_not_null(), *stands).any()
+        ).item()
+    }
 
 
 def _has_order_money(plan: Plan, identified: pl.DataFrame, rows: pl.DataFrame) -> pl.Series | bool:
@@ -113,7 +130,7 @@ def copy_facts(lines: pl.DataFrame) -> pl.DataFrame:
 
 def money_notes(plan: Plan, counts: Counter[str]) -> list[str]:
     notes: list[str] = []
-    if counts["totals_spread"] and plan.has_products:
+    if counts["totals_spread"] and plan.has_products and plan.choices.totals != "follow":
         notes.append("Lines have no price, so each order's total was spread over its units.")
     if counts["tax_assumed"]:
         assumed = header_says_tax_included(plan)
@@ -192,7 +209,24 @@ def _with_status(rows: pl.DataFrame) -> pl.DataFrame:
         statuses.append(pl.when(pl.col("cancelled_at").is_not_null()).then(CANCELLED))
     if "returned" in rows:
         statuses.append(pl.when("returned").then(REFUNDED))
-    return rows.with_columns(status=pl.max_horizontal(*statuses, SOLD)) if statuses else rows
+    return _with_payment(rows.with_columns(status=pl.max_horizontal(*statuses, SOLD))) if statuses else rows
+
+
+def _with_payment(rows: pl.DataFrame) -> pl.DataFrame:
+    """Decides whether an order that is not paid yet is a sale. One that was paid by a test gateway is none."""
+    status = pl.col("status")
+    has_tests = "payment_method" in rows and (rows["payment_method"] == TEST).any()
+    if not has_tests and not rows["status"].is_between(PENDING, UNPAID).any():
+        return rows
+    method, shipped = (
+        figure(rows, name).max().over("order_key") for name in ("payment_method", "fulfilment")
+    )
+    is_open = status.is_between(PENDING, UNPAID)
+    stands = (method == ON_DELIVERY) | (shipped > 0) | ((status == PENDING) & method.is_null())
+    decided = (
+        pl.when(method == TEST).then(FAILED).when(is_open & stands).then(SOLD).when(is_open).then(FAILED)
+    )
+    return rows.with_columns(status=decided.otherwise(status).cast(pl.UInt8))
 
 
 def _with_reasons(rows: pl.DataFrame) -> pl.DataFrame:

@@ -126,7 +126,8 @@ def _decide_numbers(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
     marks, shown = decide_decimal_marks(examples, chosen, usual, typed=plan.numbers_are_typed)
     plan = replace(
         plan,
-        decimal_marks={name: marks[location] for name, location in columns.items()},
+        decimal_marks=dict.fromkeys(plan.side_columns, shown or ".")
+        | {n: marks[at] for n, at in columns.items()},
         choices=plan.choices.model_copy(update={"decimal": shown}),
     )
     return plan, ["Numbers were read with a decimal comma."] if shown == "," else []

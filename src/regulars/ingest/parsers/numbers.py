@@ -60,6 +60,19 @@ def scan_numbers(table: Table, header: str, *, counts_units: bool) -> ScannedNum
     )
 
 
+def read_any_numbers(table: Table, header: str) -> dict[str, pl.Series]:
+    """The column under a decimal point and, if that differs, a decimal comma. What is no number is blank."""
+    if (cells := table.cells[header]).dtype.is_numeric():
+        return {".": cells.cast(pl.Float64).fill_nan(None).clip(-MAX_NUMBER, MAX_NUMBER)}
+    column = table.column(header)
+    signs, readings = _readings(column, counts_units=False)
+    point, comma = (
+        found.set((found.abs() >= MAX_NUMBER) | (signs == "%"), None) for found in readings.values()
+    )
+    marks = {".": point} if comma.fill_null(point).equals(point) else {".": point, ",": comma}
+    return {mark: column.expand(found) for mark, found in marks.items()}
+
+
 def _is_extreme(values: pl.Series) -> pl.Series:
     return values.eq_missing(values.min()) | values.eq_missing(values.max()) | (values.abs() >= MAX_NUMBER)
 

@@ -19,7 +19,7 @@ from regulars.ingest.mapping.row_types import MEANING
 from regulars.ingest.mapping.tables import MONEY_OR_UNITS
 from regulars.ingest.parsers.attributes import ATTRIBUTE, scan_attributes
 from regulars.ingest.parsers.dates import scan_dates, utc_offsets, with_clock
-from regulars.ingest.parsers.numbers import scan_numbers
+from regulars.ingest.parsers.numbers import read_any_numbers, scan_numbers
 from regulars.ingest.parsers.texts import (
     read_countries,
     read_country_lists,
@@ -32,7 +32,8 @@ from regulars.ingest.parsers.texts import (
 from regulars.ingest.parsers.urls import read_urls
 from regulars.ingest.readers.table import ROW, Table
 from regulars.ingest.stats import Stats
-from regulars.reference.statuses import is_credit_type
+from regulars.reference.payment_methods import payment_kind
+from regulars.reference.statuses import is_credit_type, is_shipped, unpaid_statuses
 from regulars.reference.words import fold
 from regulars.threads import in_threads
 
@@ -76,6 +77,7 @@ def scan_table(
         first, *further = readings
         fields |= {name: readings[first], **{f"{name}{READING}{way}": readings[way] for way in further}}
 
+    fields |= _scan_side_columns(plan, table)
     if "ordered_at" in fields and not timezone:
         stats["utc offsets"] = utc_offsets(table.cells[plan.columns["ordered_at"][0]], fields["ordered_at"])
 
@@ -107,6 +109,20 @@ def scan_table(
     return pl.DataFrame(fields | attributes), {**stats, **seen}
 
 
+def _scan_side_columns(plan: Plan, table: Table) -> dict[str, pl.Series]:
+    fields = {}
+    for role, header in plan.side_columns.items():
+        if role in ("payment_method", "fulfilment"):
+            column = table.column(header)
+            fields[role] = column.expand(
+                translate(column, is_shipped if role == "fulfilment" else payment_kind, pl.UInt8())
+            )
+        else:
+            point, *comma = read_any_numbers(table, header).values()
+            fields |= {role: point, **{f"{role}{READING},": numbers for numbers in comma}}
+    return fields
+
+
 def _scan_text(plan: Plan, table: Table, name: str, header: str) -> tuple[pl.Series, pl.DataFrame | None]:
     if name in ("order_id", "other_number", "parent_order_id"):
         numbers, examples = read_ids(table.column_by_runs(header))
@@ -117,7 +133,8 @@ def _scan_text(plan: Plan, table: Table, name: str, header: str) -> tuple[pl.Ser
     if name in ID_FIELDS:
         return read_ids(column, of_people=name in _PERSON_FIELDS)
     if name in STATUS_FIELDS:
-        return read_statuses(column, plan.preset.statuses if plan.preset else {})
+        unpaid = unpaid_statuses(header) if name == "payment_status" else {}
+        return read_statuses(column, {**unpaid, **(plan.preset.statuses if plan.preset else {})})
     if name == "country":
         return read_countries(column)
     if name == "line_type":

@@ -28,6 +28,7 @@ from regulars.ingest.normalize.side_tables import normalize_side_tables
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import POSITION, ROW
+from regulars.ingest.reconciliation.verdict import reconciliation_notes, refuse_no_money
 from regulars.ingest.steps.planning import Export
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, Shuffle
@@ -267,6 +268,7 @@ def _export_accounts(
     """Refuses the export if its lines show that it cannot be taken as planned."""
     counts = sum((bucket.counts[index] for bucket in buckets if index in bucket.counts), Counter[str]())
     refuse_repeated_figures(export.plan, counts)
+    refuse_no_money(export.plan, counts)
     accounts, is_demo = {}, _demo_products(shop) is not None
     for file in export.files:
         totals = [bucket.totals[file.number] for bucket in buckets if file.number in bucket.totals]
@@ -278,7 +280,10 @@ def _export_accounts(
                 ".",
             )
         if file is export.files[0]:
-            plan, notes = export.plan, [*export.notes, *money_notes(export.plan, counts)]
+            plan, notes = (
+                export.plan,
+                [*export.notes, *money_notes(export.plan, counts), *reconciliation_notes(export.plan)],
+            )
         else:
             plan, notes = file.plan, [f"Read as one export with {export.plan.name}: an order goes on here."]
         notes += conversion_notes(export.plan, [t.currencies for t in totals if t.currencies is not None])

@@ -16,6 +16,7 @@ from regulars.ingest.mapping.attributes import with_attributes, without_refusals
 from regulars.ingest.mapping.headers import HeaderRow
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.row_types import sort_rows
+from regulars.ingest.mapping.side_columns import with_side_columns
 from regulars.ingest.mapping.tables import (
     MappedTable,
     check_map,
@@ -84,7 +85,7 @@ def open_tables(mapped: list[MappedTable], shop: ShopState) -> list[OpenTable]:
     while mapped:
         found = mapped.pop(0)
         (plan, notes), table = settled(found, plans), found.table
-        plan = with_attributes(plan, shop.settings.attributes, shop.kept_attributes)
+        plan = with_attributes(with_side_columns(plan, table), shop.settings.attributes, shop.kept_attributes)
         if table.chunks:
             read = partial(_read_chunk, plan, found.header_row)
             chunks = [partial(read, chunk, is_last=chunk is table.chunks[-1]) for chunk in table.chunks]

@@ -19,7 +19,7 @@ from regulars.ingest.normalize.keys import (
     with_orders_from_above,
     zero_is_a_guest,
 )
-from regulars.ingest.normalize.money_decisions import decide_discount, decide_money
+from regulars.ingest.normalize.money_decisions import decide_discount, decide_rows_are_orders
 from regulars.ingest.normalize.orders import (
     decide_products,
     identify,
@@ -30,10 +30,12 @@ from regulars.ingest.normalize.orders import (
 from regulars.ingest.normalize.split_exports import group_into_exports, shared_orders
 from regulars.ingest.parsers.formats import extremes
 from regulars.ingest.readers.table import POSITION
+from regulars.ingest.reconciliation.candidates import needs_sample
+from regulars.ingest.reconciliation.verdict import reconcile, sample_of_orders
 from regulars.ingest.stats import Stats, as_strings, merge_stats
 from regulars.ingest.steps.scanning import ScannedFile
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, receive
+from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, receive, sorted_by, stacked
 from regulars.reference.charges import OrderCounts, charge_kinds, count_orders
 from regulars.store.imports import user_rates
 
@@ -75,7 +77,7 @@ def plan_exports(
         return pl.concat(shuffle.engine.map(compare, shuffle.buckets, "Comparing the files"))
 
     groups = group_into_exports([file.plan for file in files], shared)
-    exports = [_plan_export([files[index] for index in group], shop, shuffle) for group in groups]
+    exports = _plan_largest_first([[files[index] for index in group] for group in groups], shop, shuffle)
     currency = shop.currency or _decide_currency(exports, shop, shuffle)
     rates = user_rates(shop.settings, shop.imports)
     rates = replace(rates, given={**rates.given, **shop.given_rates})
@@ -86,8 +88,21 @@ def _shared_orders(files: list[BucketRows], bucket: int) -> pl.DataFrame:
     return shared_orders([rows(bucket) for rows in files])
 
 
-def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) -> Export:
-    plan = replace(files[0].plan, fields=frozenset().union(*(file.plan.fields for file in files)))
+def _plan_largest_first(groups: list[list[ScannedFile]], shop: ShopState, shuffle: Shuffle) -> list[Export]:
+    """What a large export shows of its layout's money also holds for the smaller ones."""
+    exports, shown = {}, dict[str, dict[str, object]]()
+    for at, files in sorted(enumerate(groups), key=lambda group: -sum(file.height for file in group[1])):
+        plan = files[0].plan
+        plan = replace(plan, choices=plan.choices.model_copy(update=shown.get(plan.layout)))
+        exports[at] = _plan_export(plan, files, shop, shuffle)
+        shown[plan.layout] = exports[at].plan.choices.model_dump(
+            include={"readings", "tax_in_prices", "discount_is_money"}
+        )
+    return [exports[at] for at in sorted(exports)]
+
+
+def _plan_export(first: Plan, files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) -> Export:
+    plan = replace(first, fields=frozenset().union(*(file.plan.fields for file in files)))
     require_order_fields(plan)
     stats, notes = reduce(merge_stats, (file.stats for file in files)), missing_field_notes(plan)
     starts = [0, *accumulate(file.height for file in files)]
@@ -103,11 +118,19 @@ def _plan_export(files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) ->
         notes.append("The customer id 0 was taken to mean a guest.")
     identified = shuffle.cached(partial(_identified, plan, rows, ids_of_emails))
 
+    plan = decide_rows_are_orders(plan, partial(_count_orders, identified, shuffle))
+    if needs_sample(plan) and (sample := _sample(identified, starts[-1], shuffle)) is not None:
+        plan = reconcile(plan, sample, starts[-1])
     if plan.guessed("discount"):
         plan = decide_discount(plan, pl.concat(extremes(f.plan, f.stats, "discount") for f in files))
-    plan = decide_money(plan, partial(_count_orders, identified, shuffle))
     listed = [
-        ExportFile(file.number, file.plan, file.notes, file.left_out, range(start, start + file.height))
+        ExportFile(
+            file.number,
+            replace(file.plan, choices=plan.choices),
+            file.notes,
+            file.left_out,
+            range(start, start + file.height),
+        )
         for file, start in zip(files, starts, strict=False)
     ]
     return Export(
@@ -161,6 +184,14 @@ def _count_orders(
         return count(rows) if rows.height else Counter()
 
     return sum(shuffle.in_pairs(in_bucket, shuffle.buckets, "Checking the orders"), Counter[str]())
+
+
+def _sample(orders: BucketRows, height: int, shuffle: Shuffle) -> pl.DataFrame | None:
+    def in_bucket(bucket: int) -> pl.DataFrame | None:
+        return sample_of_orders(rows, height) if (rows := orders(bucket)).height else None
+
+    rows = stacked(shuffle.in_pairs(in_bucket, shuffle.buckets, "Checking the orders"))
+    return None if rows is None else sorted_by(rows, POSITION)
 
 
 def _decide_currency(exports: list[Export], shop: ShopState, shuffle: Shuffle) -> str | None:

@@ -38,6 +38,8 @@ class FileAccount(BaseModel):
     unused_columns: list[str]
     rows: int
     items: list[Item]
+    orders_checked: int = 0  # against the file's own totals; of a large file, a sample
+    orders_agreeing: int = 0  # to the cent
     notes: list[Note]
 
 

@@ -11,6 +11,7 @@ from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.trimming import EMPTY_ROW
 from regulars.ingest.normalize.forgotten import FORGOTTEN
 from regulars.ingest.normalize.orders import VOIDED
+from regulars.ingest.normalize.readings import UNUSED
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.summary.account import CHARGE, RETURN, SALE, SET_ASIDE, Charge, FileAccount, Item
 from regulars.reference.exchange_rates import in_shop_currency
@@ -28,6 +29,9 @@ def file_account(
         items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
     columns = plan.all_columns
     used_headers = {header for headers in columns.values() for header in headers}
+    used_headers.update(
+        h for role, h in plan.side_columns.items() if plan.readings.get(role, UNUSED) != UNUSED
+    )
     unused = [h for h in plan.header if h not in used_headers and not re.match(r"\x00|column \d+$", h)]
     return FileAccount(
         name=plan.name,
@@ -39,6 +43,8 @@ def file_account(
         unused_columns=[] if plan.kind == "customers" else unused,
         rows=sum(item.rows for item in items),
         items=items,
+        orders_checked=plan.agreement.checked if plan.agreement else 0,
+        orders_agreeing=plan.agreement.agreeing if plan.agreement else 0,
         notes=list(dict.fromkeys(notes)),
     )
 

@@ -20,6 +20,7 @@ _PLAIN_OPTIONS = (
     "encoding",
     "sheet",
     "source",
+    "totals",
     "repeats",
     "missing",
 )

@@ -66,6 +66,7 @@ IMPORT_OPTIONS = {
     "encoding": "Text encoding",
     "sheet": "Only this sheet",
     "source": "Name of the store",
+    "totals": "Totals that the lines contradict",
     "repeats": "Orders like stored ones",
     "missing": "Orders that the later export lacks",
 }

@@ -24,6 +24,7 @@ def order(number, status, total, *, purchased=None, refunded="", email="ann@exam
         pytest.param(order(1, "complete", "110.0000", purchased=220, refunded=50), 75, id="foreign refund"),
         pytest.param(order(1, "closed", "110.0000", refunded="110.0000"), 0, id="closed"),
         pytest.param(order(1, "canceled", "110.0000"), 0, id="cancelled"),
+        pytest.param(order(1, "PayPal Canceled Reversal", "110.0000"), 100, id="a reversal called off"),
         pytest.param(order(1, "Pending Payment", "110.0000"), 0, id="never paid"),
     ],
 )
@@ -40,3 +41,9 @@ def test_it_is_not_joined_to_another_shops_lines_with_the_same_numbers(shop, exp
     )
     shop.import_(export(HEADER, order(1, "complete", "110.0000")), other)
     assert monetary(shop) == {"ann@example.com": 100, "bob@example.com": 7}
+
+
+@pytest.mark.parametrize(("column", "value"), [("Tax Amount", 18), ("Discount Amount", -20)])
+def test_a_further_column_tells_tax_from_discount(shop, export, column, value):
+    shop.import_(export(f"{HEADER},{column}", f"{order(1, 'complete', '108.0000')},{value}"))
+    assert revenue(shop) == 80

@@ -184,3 +184,22 @@ def test_a_tip(shop, export, totals, expected):
 def test_a_refund_of_only_the_shipping_leaves_the_goods(shop, export, totals, refund, expected):
     shop.import_(export(HEADER, first(1, "5,Mug,10,M,0", totals, status="partially_refunded", refund=refund)))
     assert revenue(shop) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "payment", "is_sale"),
+    [
+        ("paid", "(for testing) Bogus Gateway,fulfilled", False),
+        ("pending", "Bank Deposit,unfulfilled", False),
+        ("pending", "Bank Deposit,fulfilled", True),
+        ("pending", "Cash on Delivery (COD),unfulfilled", True),
+        ("pending", "manual,unfulfilled", True),
+        ("authorized", "Shopify Payments,unfulfilled", True),
+    ],
+)
+def test_the_way_of_paying(shop, export, status, payment, is_sale):
+    order, line = two_lines(status=status)
+    other = first(2, "1,Mug,10,M,0", "10,0,0,10,0")
+    header = f"{HEADER},Payment Method,Fulfillment Status"
+    shop.import_(export(header, f"{order},{payment}", f"{line},,", f"{other},PayPal,fulfilled"))
+    assert revenue(shop) == 10 + 50 * is_sale

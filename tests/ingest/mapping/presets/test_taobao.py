@@ -57,3 +57,16 @@ def test_the_orders_alone_give_customers_and_are_replaced_once_the_lines_come(sh
 def test_the_lines_alone_ask_for_the_other_file(shop, files):
     with pytest.raises(RegularsError, match="ExportOrderList"):
         shop.import_(files[1])
+
+
+def test_orders_without_their_numbers(shop, export):
+    rows = (
+        "甲,110,100,10,2018-03-01 10:00:00,交易成功,0",
+        "甲,25,30,5,2018-03-01 18:00:00,交易成功,10",
+        "乙,0,80,0,2018-03-02 10:00:00,等待买家付款,0",
+        "丙,0,50,0,2018-03-03 10:00:00,交易关闭,0",
+    )
+    shop.import_(
+        export("买家会员名,买家实际支付金额,买家应付货款,买家应付邮费,订单创建时间,订单状态,退款金额", *rows)
+    )
+    assert monetary(shop) == {"甲": 120}

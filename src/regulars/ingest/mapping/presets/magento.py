@@ -30,6 +30,8 @@ PRESETS = [
             "customer_name": "Bill-to Name",  # `Customer Name` is "Guest" for guests
             "order_subtotal": "Subtotal",
             "order_shipping": "Shipping and Handling",
+            "order_tax": ("Tax Amount", "Tax", "Base Tax Amount", "Total Tax"),  # only in an extended grid
+            "order_discount": ("Discount Amount", "Discount", "Base Discount Amount"),
             "order_total": "Grand Total (Base)",
             "order_refund": "Total Refunded",
         },

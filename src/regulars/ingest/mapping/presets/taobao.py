@@ -6,7 +6,6 @@ import polars as pl
 
 from regulars.ingest.mapping.presets.preset import Preset, cell, figure
 from regulars.ingest.readers.table import Table
-from regulars.reference.statuses import FAILED
 
 
 def _goods_as_paid(rows: pl.DataFrame) -> pl.DataFrame:
@@ -17,6 +16,12 @@ def _goods_as_paid(rows: pl.DataFrame) -> pl.DataFrame:
     before_refund = pl.when((paid + refund > 0) | ("status" not in rows)).then(paid + refund - postage)
     goods = pl.min_horizontal(before_refund, figure(rows, "order_subtotal"))
     return rows.with_columns(order_subtotal=goods).drop("order_total", strict=False)
+
+
+def _goods_of_each_row(rows: pl.DataFrame) -> pl.DataFrame:
+    """Without numbers, a buyer's orders of one day count as one, so each row's figures must be a line's."""
+    rows = _goods_as_paid(rows).drop("order_shipping", strict=False)
+    return rows.rename({"order_subtotal": "line_total", "order_refund": "refund"}, strict=False)
 
 
 def _refunds_as_numbers(table: Table) -> Table:
@@ -39,7 +44,6 @@ _ORDERS = Preset(
         "order_total": "买家实际支付金额",
         "order_refund": "退款金额",
     },
-    statuses={"等待买家付款": FAILED},
     decimal=".",
     currency="CNY",
     adjust=_goods_as_paid,
@@ -80,5 +84,12 @@ PRESETS = [
         prepare=_refunds_as_numbers,
         if_alone="Taobao's order lines name no buyer. Import this file and the ExportOrderList file of the "
         "same orders in one command.",
+    ),
+    replace(
+        _ORDERS,
+        name="Taobao orders without numbers",
+        signature=(*_ORDERS.signature[1:], ("买家应付邮费", "宝贝总数量", "宝贝标题")),
+        adjust=_goods_of_each_row,
+        if_alone=None,
     ),
 ]
