@@ -48,6 +48,10 @@ _AWAITS_PAYMENT = re.compile(
     "odemebekl|belum(di)?bayar|menunggupembayaran|chothanhtoan|chuathanhtoan|неоплачен|ожида.*оплат|"
     "待付款|未付款|待支付|未支付|等待.*付款|未入金|入金待|支払.?待|未払"
 )
+_LOWERS_TOTAL = re.compile(
+    "refund|return|erstatt|rembours|reembols|rimbors|退款|edited|amended|partiallypaid|"
+    "gift|voucher|storecredit|gutschein|guthaben|cadeau|regalo|礼品卡"
+)
 _SHIPPED = folded_list(
     "fulfilled, shipped, delivered, dispatched, partial, partially fulfilled, partially shipped, "
     "in transit, versendet, versandt, geliefert, zugestellt, expédié, expédiée, livré, livrée, enviado, entregado, "
@@ -83,6 +87,11 @@ def unpaid_statuses(header: str) -> dict[str, int]:
     """The words that say "unpaid" only in a column on payment. Shopify also calls cash on delivery pending."""
     waiting = "pending, awaiting, waiting, open, due, outstanding, offen, ausstehend, en attente, pendiente, pendente"
     return dict.fromkeys(waiting.split(", "), PENDING if fold(header) == "financialstatus" else UNPAID)
+
+
+def may_lower_total(text: str) -> bool:
+    """Whether a status or a payment method speaks of a partial refund, an edit, a gift card or store credit."""
+    return bool(_LOWERS_TOTAL.search(fold(text)))
 
 
 def is_shipped(text: str) -> bool:

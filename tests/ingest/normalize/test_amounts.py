@@ -43,6 +43,8 @@ def by_product(shop):
         ("Price incl. VAT,Line total incl. VAT,VAT", "12,24,4", 20),
         ("Price,Refund", "10,5", 15),
         ("Price,Refund", "10,-5", 15),
+        ("Price,Shipping,Refund", "10,5,5", 20),
+        ("Price,Shipping,Order tax,Order total,Refund", "10,5,5,30,6", 20),
         ("Price incl. VAT,VAT,Refund", "12,4,12", 10),
     ],
 )

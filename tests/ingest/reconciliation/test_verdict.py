@@ -76,6 +76,15 @@ def test_a_reading_that_fails_stops_the_import(shop, header, row, option):
         ),
         pytest.param("Qty,Price,Order refund,Order total", lambda n: "M,2,10,4,16", 400, id="refunds"),
         pytest.param("Qty,Price,Gift card,Order total", lambda n: "M,2,10,15,5", 400, id="gift cards"),
+        pytest.param(
+            "Qty,Price,Total,Payment method", lambda n: "M,2,10,5,Gift card", 400, id="named as the payment"
+        ),
+        pytest.param(
+            "Qty,Price,Total,Status", lambda n: "M,2,10,5,Partially refunded", 400, id="a refund by status"
+        ),
+        pytest.param("Qty,Price (EUR),Total (USD)", lambda n: "M,2,10,18.3", 400, id="another currency"),
+        pytest.param("Qty,Price,Total", lambda n: "M,2,10,0", 400, id="totals that are all 0"),
+        pytest.param("Qty,Total,Order total", lambda n: "M,2,20,25", 400, id="two totals"),
         pytest.param("Qty,Price,Line total", lambda n: "M,2,10,17", 340, id="unlisted discounts"),
         pytest.param(
             "Qty,Price,Total,Discount", lambda n: "M,2,10,20,3", 340, id="a total before the discount"

@@ -43,6 +43,8 @@ HEADERS = {role: folded_list(names) for role, names in _HEADERS.items()}
 HEADERS["stated_total"] += _AMOUNTS
 UNSURE_TOTALS = frozenset(_AMOUNTS)
 STATED_FIGURES = tuple(role for role in HEADERS if role.startswith("stated_"))
+# Whether these say that a total is no longer what the goods came to.
+REMARKS = ("remark_in_status", "remark_in_payment_status", "remark_in_payment_method")
 EXTRAS = ("stated_tip", "stated_fee", "stated_duty", "stated_gift_card")
 
 _ROWS_SAMPLED = 200
@@ -54,6 +56,7 @@ _OTHER_WORD = re.compile(
     "discount|tax|vat|ship|freight|fee|refund|qty|quantity|count$|items|units$|orders|points|rat(e|ing)|score|"
     "percent|weight|kg|lbs?$|size|length|width|height|lat(itude)?$|lo?ng|date|time|(id|no|number|code|rep)$"
 )
+_CURRENCY = re.compile(r"\b(?!VAT|TTC|GST|NET)[A-Z]{3}\b")
 _NUMBER = r"^\D{0,4}[0-9][0-9.,'’ ]*\D{0,4}$"
 _LIKE_MONEY = r"\p{Sc}|[0-9][.,][0-9]{2}$"
 
@@ -75,10 +78,17 @@ def with_side_columns(plan: Plan, table: Table) -> Plan:
     if plan.has_any({"order_total"} if plan.preset else PRICE_FIELDS):
         figures = ("stated_subtotal", *EXTRAS) if plan.preset else STATED_FIGURES
         roles += [role for role in figures if role.removeprefix("stated_") not in refused]
-    spelled = {form: name for name in reversed(free) for form in spellings(name)}
+    priced_in = {code for name in PRICE_FIELDS for code in _CURRENCY.findall(plan.header_of(name) or "")}
+    alike = [name for name in free if not priced_in or priced_in.issuperset(_CURRENCY.findall(name))]
+    spelled = {form: name for name in reversed(alike) for form in spellings(name)}
     found = {role: next((spelled[h] for h in HEADERS[role] if h in spelled), None) for role in roles}
     if "payment_status" in plan.columns:  # then the order's own status tells how far its goods have come
         found["fulfilment"] = found["fulfilment"] or plan.header_of("status")
+    if found.get("stated_total") or "order_total" in plan.columns:
+        method = next((spelled[h] for h in HEADERS["payment_method"] if h in spelled), None)
+        found |= dict(
+            zip(REMARKS, (plan.header_of("status"), plan.header_of("payment_status"), method), strict=True)
+        )
     is_priced = plan.has_any(PRICE_FIELDS) or not PRICE_FIELDS.isdisjoint(plan.choices.map)
     return replace(
         plan,
@@ -96,7 +106,8 @@ def _with_amount_of_line(plan: Plan, table: Table) -> Plan:
     if not UNSURE_TOTALS.isdisjoint(spellings(plan.header_of("line_total") or "")):
         return plan
     taken = {header for headers in plan.columns.values() for header in headers}
-    amounts = [h for h in plan.header if h not in taken and not UNSURE_TOTALS.isdisjoint(spellings(h))]
+    names = UNSURE_TOTALS | ({"total"} if "order_total" in plan.columns else set())
+    amounts = [h for h in plan.header if h not in taken and not names.isdisjoint(spellings(h))]
     if found := next((header for header in amounts if _holds_numbers(table, header, _NUMBER)), None):
         return replace(plan, columns={**plan.columns, "line_total": (found,)}, vague_total=True)
     return plan

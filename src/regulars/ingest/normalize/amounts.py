@@ -38,7 +38,7 @@ def with_amounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     counted = "quantity" in rows
     rows = after_discounts(rows, plan)
     if "gross" in rows:
-        rows = _with_refunds(_less_tax(rows, plan))
+        rows = _with_refunds(_less_tax(_without_refunds_of_shipping(rows, plan), plan))
     units = pl.col("quantity").fill_null(1).abs()
     if "unit_cost" in rows:
         rows = rows.with_columns(cost=to_money(pl.col("unit_cost").abs() * units))
@@ -134,8 +134,8 @@ def _gross_from_orders(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     weight = pl.when(units.sum().over("part") > 0).then(units).otherwise(1)
     rows = rows.with_columns(goods=goods, weight=weight, order_tax=(paid - goods).clip(0))
     gross = pl.when(pl.col("goods").is_not_null()).then(spread(pl.col("goods"), pl.col("weight"), "part"))
-    gross = gross.fill_null(pl.col("gross")) if is_priced else gross
-    return rows.with_columns(gross=gross).drop("order_subtotal", "order_discount", "tax", strict=False)
+    rows = rows.with_columns(gross=pl.coalesce(gross, "^gross$"))
+    return rows.drop("order_subtotal", "order_discount", "tax", strict=False)
 
 
 def _less_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -286,6 +286,18 @@ def _total_shows_tax_included(rows: pl.DataFrame) -> pl.Expr:
         .when(_same(extra, shipping) | _same(extra, 0)).then(True)
         .when(_same(extra, tax)).then(False)
     )  # fmt: skip
+
+
+def _without_refunds_of_shipping(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+    """A column that is just called "Refund" may hold what was paid back for an order's shipping."""
+    if not (plan.guessed("refund") and "refund" in rows and "order_shipping" in rows):
+        return rows
+    refund, shipping = pl.col("refund").abs(), _of_order(rows, "order_shipping")
+    tax = pl.col("tax").sum().over("order_key") if "tax" in rows else _of_order(rows, "order_tax")
+    total = _of_order(rows, "order_total")
+    with_tax = scale_money(shipping, pl.when(total > tax).then(total / (total - tax)))
+    is_shipping = (_same(refund, shipping) | _same(refund, with_tax)) & ~_same(refund, _AMOUNT)
+    return rows.with_columns(refund=refund * ~is_shipping)
 
 
 def _with_refunds(rows: pl.DataFrame) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from regulars.ingest.mapping.fields import (
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import SET_ASIDE
 from regulars.ingest.mapping.row_types import MEANING
+from regulars.ingest.mapping.side_columns import STATED_FIGURES
 from regulars.ingest.mapping.tables import MONEY_OR_UNITS
 from regulars.ingest.parsers.attributes import ATTRIBUTE, scan_attributes
 from regulars.ingest.parsers.dates import scan_dates, utc_offsets, with_clock
@@ -33,7 +34,7 @@ from regulars.ingest.parsers.urls import read_urls
 from regulars.ingest.readers.table import ROW, Table
 from regulars.ingest.stats import Stats
 from regulars.reference.payment_methods import payment_kind
-from regulars.reference.statuses import is_credit_type, is_shipped, unpaid_statuses
+from regulars.reference.statuses import is_credit_type, is_shipped, may_lower_total, unpaid_statuses
 from regulars.reference.words import fold
 from regulars.threads import in_threads
 
@@ -112,11 +113,10 @@ def scan_table(
 def _scan_side_columns(plan: Plan, table: Table) -> dict[str, pl.Series]:
     fields = {}
     for role, header in plan.side_columns.items():
-        if role in ("payment_method", "fulfilment"):
+        if role not in STATED_FIGURES:
+            meaning = {"fulfilment": is_shipped, "payment_method": payment_kind}.get(role, may_lower_total)
             column = table.column(header)
-            fields[role] = column.expand(
-                translate(column, is_shipped if role == "fulfilment" else payment_kind, pl.UInt8())
-            )
+            fields[role] = column.expand(translate(column, meaning, pl.UInt8()))
         else:
             point, *comma = read_any_numbers(table, header).values()
             fields |= {role: point, **{f"{role}{READING},": numbers for numbers in comma}}

@@ -41,7 +41,7 @@ def open_readings(plan: Plan, rows: pl.DataFrame) -> list[Alternatives]:
     """One list for each question. What earlier files of the layout showed comes first."""
     if plan.preset:
         return []
-    shape = _Shape(rows.drop(name for name in STATED_FIGURES if name in rows and not rows[name].count()))
+    shape = _Shape(rows.drop(name for name in STATED_FIGURES if name in rows and not (rows[name] != 0).any()))
     if plan.rows_are_orders or not shape.has("unit_price", "line_total"):
         return [[_figures_of_unpriced_orders(plan, shape)]]
     questions = [_prices(plan, shape)]
@@ -82,7 +82,9 @@ class _Shape:
         """Whether an order's lines have different values, so that the column cannot be the order's."""
         rows = self.rows.filter((pl.col(name) != 0) if zero_is_blank else pl.col(name).is_not_null())
         orders = rows.group_by("order_key", pl.col(name) < 0).agg(pl.len(), values=pl.n_unique(name))
-        return bool((orders["values"] > 1).sum() > _EXCEPTIONS * (orders["len"] > 1).sum())
+        return (
+            orders.filter(pl.col("values") > 1).height > _EXCEPTIONS * orders.filter(pl.col("len") > 1).height
+        )
 
     def is_written_once(self, name: str) -> bool:
         """Whether it is on each order's first row, and blank on the further ones."""

@@ -6,7 +6,7 @@ import polars as pl
 
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE
-from regulars.ingest.mapping.side_columns import EXTRAS
+from regulars.ingest.mapping.side_columns import EXTRAS, REMARKS
 from regulars.ingest.normalize.amounts import ORDER_FIGURES, after_discounts, is_tip, stated_tax_included
 from regulars.ingest.normalize.readings import LISTED_TOTAL, with_readings
 from regulars.ingest.readers.table import ROW
@@ -108,7 +108,7 @@ def _order_figures(lines: pl.DataFrame) -> pl.DataFrame:
         return pl.col(name) if name in lines else pl.lit(None, dtype)
 
     status, is_charge = column("status", pl.UInt8).fill_null(SOLD), pl.col("charge") != GIFT_CARD
-    refunds = [column(name).abs() > 0 for name in ("refund", "order_refund", REFUNDED_UNITS)]
+    changes = [column(name).abs() > 0 for name in ("refund", "order_refund", REFUNDED_UNITS, *REMARKS)]
     stated = [*_ORDER_FIGURES, "stated_subtotal", *EXTRAS]
     rows = lines.select(
         *("order_key", "order_id", ROW, "goods", "lines", "on_lines", "line_discounts"),
@@ -121,7 +121,7 @@ def _order_figures(lines: pl.DataFrame) -> pl.DataFrame:
         slack=(column("discount_rate") != 0).fill_null(False) * 0.005,
         is_void=status >= CANCELLED,
         is_credit="credit",
-        was_changed=pl.any_horizontal("credit", status != SOLD, *refunds).fill_null(False),
+        was_changed=pl.any_horizontal("credit", status != SOLD, *changes).fill_null(False),
     )
     orders = rows.group_by("order_key", maintain_order=True).agg(
         pl.first("order_id", ROW),
@@ -141,7 +141,7 @@ def _order_figures(lines: pl.DataFrame) -> pl.DataFrame:
         pl.any("line_fails"),
         pl.all("is_void", "is_credit"),
         # Without numbers, a customer's orders of one day are one here, and have several totals.
-        pl.any("was_changed") | (_TOTAL.min() < _TOTAL.max()).fill_null(False),
+        pl.col("was_changed").any() | (_TOTAL.min() < _TOTAL.max()).fill_null(False),
     )
     return orders.with_columns(
         pl.col("order_discount", "order_shipping", *EXTRAS).fill_null(0),

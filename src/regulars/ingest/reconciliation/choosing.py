@@ -36,7 +36,9 @@ class Trial:
     def beats(self, usual: "Trial") -> bool:
         """A few orders agree under any reading by chance, so it must explain many of those whose money it changes."""
         changed = (self.orders["goods"] - usual.orders["goods"]).abs() > 0.01
-        gained = self.orders["fits"].filter(changed).sum() - usual.orders["fits"].filter(changed).sum()
+        gained = int(self.orders["fits"].filter(changed).sum()) - int(
+            usual.orders["fits"].filter(changed).sum()
+        )
         is_needed = 2 * usual.orders["fails"].filter(changed).sum() > changed.sum() and gained > 0
         fewest = 1 if changed.any() else 2
         is_better = self.fitting - usual.fitting >= fewest and self.failing <= usual.failing

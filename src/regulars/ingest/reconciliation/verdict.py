@@ -69,11 +69,19 @@ def _question(plan: Plan, sample: pl.DataFrame, orders: pl.DataFrame, trials: li
     ways: list[Part] = ["To share each order's total among its lines, say ", Option("totals", "follow")]
     if order["line_fails"]:
         ways = ["Say which column holds with ", Option("map", {"unit_price": price}, {"line_total": total})]
-    elif doubtful_price(plan) == "unit_price" and any(
-        t.way("unit_price") == PRICE_OF_LINE and 4 * t.failing < failing.height for t in trials
-    ):
+    elif doubtful_price(plan) == "unit_price" and any(_prices_may_be_of_lines(t, orders) for t in trials):
         ways = [f"If {price!r} is the whole line's, say ", Option("map", {"line_total": price}), ". ", *ways]
     return QuestionError(said, *ways, ". To import the lines as they are, say ", _ANYWAY, ".")
+
+
+def _prices_may_be_of_lines(trial: Trial, orders: pl.DataFrame) -> bool:
+    """Whether that reading would mend most failures, and spoil no order that agrees."""
+    spoiled = orders["agrees"] & ~trial.orders["agrees"]
+    return (
+        trial.way("unit_price") == PRICE_OF_LINE
+        and 4 * trial.failing < orders["fails"].sum()
+        and not spoiled.any()
+    )
 
 
 def _figures(plan: Plan, order: dict[str, Any], lines: pl.DataFrame) -> str:
