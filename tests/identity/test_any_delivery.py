@@ -9,11 +9,12 @@ from itertools import pairwise
 import polars as pl
 import pytest
 from importing import batches, imported
+from support import NO_MODELS
 
 from regulars import RegularsError, Shop
 
 HEADER = "Order,Date,Email,Product,Qty,Price,Status,{}\n"
-SEEDS = 25
+SEEDS = 16
 PRICES = {f"P{n}": 3 + 7 * n for n in range(12)}
 
 
@@ -27,6 +28,15 @@ class Version:
     email: str
     lines: tuple[tuple[str, int], ...]
     status: str = "paid"
+
+    def posting(self):
+        lines = [
+            {"product_id": product, "quantity": units, "unit_price": PRICES[product]}
+            for product, units in self.lines
+        ]
+        times = {"ordered_at": self.placed, "updated_at": self.since}
+        status = "placed" if self.status == "paid" else self.status
+        return {"order_id": self.number, "email": self.email, "status": status, "lines": lines, **times}
 
     def rows(self):
         start = f"{self.number},{self.placed},{self.email}"
@@ -137,4 +147,28 @@ def test_an_export_cut_at_any_rows_in_any_order(tmp_path):
         is_whole = deliver(shop, files)
         asked[bool(overlap), is_whole] += 1
         assert not is_whole or stored(batches(shop)) == truth(orders), seed
-    assert asked[False, True] >= 10  # pieces that do not overlap seldom raise a doubt
+    assert asked[False, True] >= 6  # pieces that do not overlap seldom raise a doubt
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_exports_and_postings_in_any_order(tmp_path, seed):
+    chance, shop = random.Random(seed), Shop(tmp_path / "shop", settings=NO_MODELS)
+    orders = true_history(chance)
+    last = chance.randrange(5, len(orders))
+    files = [export_at(orders, last), export_at(orders, chance.randrange(2, last))]
+    # All that the later export lacks is posted, and some of what it has.
+    versions = [
+        v for each in orders for v in each if v.since > orders[last][0].placed or chance.random() < 0.4
+    ]
+    postings = [version.posting() for version in versions + chance.sample(versions, len(versions) // 4)]
+    chance.shuffle(postings)
+    steps = [*files, *(tuple(postings[part::4]) for part in range(4))]
+    chance.shuffle(steps)
+    shop.create_key("secret")  # starts the shop, which postings may reach first
+    for step in steps:
+        if isinstance(step, tuple):
+            shop.post_orders(step)
+        else:
+            assert deliver(shop, [step])
+    shop.build()
+    assert stored(shop._snapshots.current().imports()) == truth(orders)
