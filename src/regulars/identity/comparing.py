@@ -12,7 +12,15 @@ import polars as pl
 from regulars.identity.matching import HAS_TIME_OF_DAY
 from regulars.identity.order_numbers import IS_ANONYMOUS_LINE, IS_UNNUMBERED
 from regulars.identity.pieces import Piece, judge
-from regulars.identity.questions import ADD, CANCELLED_EARLIER, OTHER_LINES, REPLACE, UNNUMBERED, Answers
+from regulars.identity.questions import (
+    ADD,
+    CANCELLED_EARLIER,
+    KEEP,
+    OTHER_LINES,
+    REPLACE,
+    UNNUMBERED,
+    Answers,
+)
 from regulars.schema import ORDER_LINES, conform, scale_money
 
 _AMOUNT = pl.col("amount").fill_null(0)
@@ -60,7 +68,15 @@ def compare(
     """A row for each new order that has a stored copy. That copy's columns begin with `stored_`."""
     exports = pl.col("exports").explode(empty_as_null=False).drop_nulls().unique()
     flags = pl.any(
-        "cancelled", "starts", "ends", "joined", "has_order_money", "own", "partly_own", "same_layout"
+        "cancelled",
+        "omitted",
+        "starts",
+        "ends",
+        "joined",
+        "has_order_money",
+        "own",
+        "partly_own",
+        "same_layout",
     )
     facts = (
         old.select("order_key", "stored_order_key")
@@ -136,12 +152,13 @@ def with_winner(compared: pl.DataFrame, evidence: Counter[str], answers: Answers
     """Adds whether the new copy `wins`, and any `doubt` about that."""
     own, stored = pl.col("known_at"), pl.col("stored_known_at")
     is_later = ((own > stored) | ((own == stored) & (not is_the_earlier(evidence)))).fill_null(True)
-    is_certain = pl.col("stored_own") | (answers.repeats == REPLACE)
+    stays_removed = pl.col("stored_omitted") & (answers.missing != KEEP)
+    is_certain = (pl.col("stored_own") & ~stays_removed) | (answers.repeats == REPLACE)
     cancels_earlier = _DIFFERS & _CANCELS & ~is_later & (not is_the_earlier(evidence))
     wins = (
         pl.when(is_certain | _AHEAD)
         .then(True)
-        .when(_BEHIND)
+        .when(_BEHIND | (stays_removed & pl.col("stored_own")))
         .then(False)
         .when(cancels_earlier)
         .then(answers.to(CANCELLED_EARLIER) == REPLACE)

@@ -56,13 +56,14 @@ class Copies:
                 pl.max("known_at"),
                 pl.col("other_number").last(ignore_nulls=True),
                 pl.any(*_FLAGS),
+                omitted=(pl.col("cancelled") & pl.col("export").is_null()).any(),  # by a later export
                 exports=pl.col("export").drop_nulls(),
             )
         )
         orders = (
             orders_of(self.lines).drop("known_at", "other_number").join(facts, on="order_key", how="left")
         )
-        return orders.select(*ORDERS, *_FLAGS, "exports")
+        return orders.select(*ORDERS, *_FLAGS, "omitted", "exports")
 
 
 def _end_of(entry: Entry) -> datetime | None:

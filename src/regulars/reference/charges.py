@@ -40,7 +40,7 @@ _AMBIGUOUS_NOUNS = _by_noun(
         SHIPPING: "carriage, delivery, freight, post, courier, porto, lieferung, livraison, envío, frete, "
         "flat rate, local pickup, ups ground",
         FEE: "charge, charges, handling, tax, vat, duty, duties, gratuity, donation, gift wrapping, "
-        "insurance, frais, mwst, pfand",
+        "insurance, frais, mwst, pfand, trinkgeld, pourboire, propina",
         GIFT_CARD: "voucher",
         DISCOUNT: "coupon, promo, promotion, rebate, remise",
         ADJUSTMENT: "adjust, correction, rounding, goodwill, korrektur",

@@ -52,7 +52,7 @@ class Storefront:
             self._loaded = None
             self._problem = Message("This shop has no recommendations.", Hint(" See ", Action("status"), "."))
             return
-        self._problem = "The settings have a mistake. The server's log says which."
+        self._problem = "The build or the settings could not be read. The server's log says why."
         self._settings, service = self._folder.settings(), service_of(snapshot)
         experiment = Experiments(self._manifest).running()
         try:

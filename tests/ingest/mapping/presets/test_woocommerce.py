@@ -210,8 +210,9 @@ def test_orders_that_the_later_export_leaves_out_are_asked_about_once(shop, step
     assert question.value.option == "missing"
     shop.import_(second, missing="remove")
     assert revenue(shop) == 644.9
-    shop.import_(REAL / "advanced-after-refunds.csv")
-    assert revenue(shop) == 644.9
+    for again in (first, second):
+        shop.import_(again)
+        assert revenue(shop) == 644.9
 
 
 @pytest.mark.parametrize(
