@@ -127,3 +127,10 @@ def test_new_shoppers_stay_in_their_arms_and_their_orders_count(shop):
         expected = [(arm, arms.count(arm), arms.count(arm)) for arm in table["arm"]]
         assert table.select("arm", "customers", "buyers").rows() == expected
         assert set(table.filter(pl.col("buyers") > 0)["revenue_per_customer"]) == {100}
+
+
+def test_a_guest_row_with_an_accounts_email_changes_no_country_or_signed_list(shop):
+    guest = orders((None, "4", 9, "C", 1, 5), email=[ANN], country=["US"])
+    shop.import_(pl.concat([HISTORY, guest], how="vertical_relaxed"))
+    assert (monetary(shop)["C43"], shop.customer("C43")["basic"]["country"]) == (35, "DE")
+    assert [Storefront(shop).bought(key) for key in ("C43", ANN)] == [["A", "B"], ["C"]]

@@ -15,15 +15,12 @@ _OF_THE_FIRST_ROW = (*STATUS_FIELDS[:2], "cancelled_at", "refunded_at")
 _CONTINUES = "\x00continues"
 
 
-def with_keys(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None) -> pl.DataFrame:
-    """Fills in `source`, `order_id`, `customer_id` and `product_id`, and adds `order_key` and `shard_hash`.
-
-    `ids_of_emails` has the `customer_id` for each `email` that these rows have without an id, if one is known.
-    """
+def with_keys(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+    """Fills in `source`, `order_id`, `customer_id` and `product_id`, and adds `order_key` and `shard_hash`."""
     rows = fill_within_orders(rows, status_is_the_orders=plan.preset is not None)
     source = pl.col("source") if "source" in rows else pl.lit(None, TEXT)
     rows = rows.with_columns(
-        customer_id=_customer_key(plan, rows, ids_of_emails),
+        customer_id=_customer_key(plan, rows),
         product_id=product_key(rows, plan.product_codes),
         source=source.fill_null(plan.choices.source or ""),
     )
@@ -95,29 +92,28 @@ def _is_partly_blank(rows: pl.DataFrame, name: str) -> bool:
     return bool(numbers.filter(~blank).is_in(numbers.filter(blank).unique().implode()).any())
 
 
-def _customer_key(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None) -> pl.Expr:
+def _customer_key(plan: Plan, rows: pl.DataFrame) -> pl.Expr:
     keys = [pl.col(name) for name in ("customer_id", "email", "phone") if name in rows]
     if not keys:
         return pl.col("customer_name") if "customer_name" in rows else pl.lit(None, TEXT)
     best = pl.when(keys[0] != "0").then(keys[0]) if plan.zero_is_a_guest else keys[0]
-    # Only an email leads to an id, since a phone may be a whole household's.
-    return pl.coalesce(best, *_looked_up(rows, ids_of_emails), *keys[1:])
+    # A guest stays under the email. Only a link, which signed requests do not follow, leads from there to an id.
+    return pl.coalesce(best, *keys[1:])
 
 
 def product_key(rows: pl.DataFrame, codes: pl.DataFrame | None) -> pl.Expr:
     """The code, or else the code that other lines give for the name, or else the name."""
     keys = [name for name in ("product_id", "product_name") if name in rows]
     if len(keys) == 2 and rows["product_id"].has_nulls():
-        return pl.coalesce("product_id", *_looked_up(rows, codes), "product_name")
+        return pl.coalesce("product_id", pl.lit(_code_of_name(rows, codes), TEXT), "product_name")
     return pl.col(keys[0]) if keys else pl.lit(None, TEXT)
 
 
-def _looked_up(rows: pl.DataFrame, pairs: pl.DataFrame | None) -> list[pl.Series]:
-    """The second column of `pairs` for each row, found by the first. Nothing if there are no pairs."""
-    if pairs is None or pairs.is_empty():
-        return []
-    key, value = pairs.columns
-    return [rows.select(key).join(pairs.cast(TEXT), on=key, how="left", maintain_order="left")[value]]
+def _code_of_name(rows: pl.DataFrame, codes: pl.DataFrame | None) -> pl.Series | None:
+    if codes is None or codes.is_empty():
+        return None
+    names = rows.select("product_name")
+    return names.join(codes.cast(TEXT), on="product_name", how="left", maintain_order="left")["product_id"]
 
 
 def unambiguous(rows: pl.DataFrame, key: str, value: str) -> pl.DataFrame:

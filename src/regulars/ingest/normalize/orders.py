@@ -48,10 +48,10 @@ class OrderLines:
     counts: Counter[str]  # for `money_notes` and `refuse_repeated_figures`
 
 
-def identify(plan: Plan, rows: pl.DataFrame, ids_of_emails: pl.DataFrame | None) -> pl.DataFrame:
+def identify(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     """The first half, which needs no decision on money: each row's order, customer, product, charge and status."""
     assert plan.charges is not None
-    rows = with_keys(plan, with_full_names(share_figures_of_rows(plan, rows)), ids_of_emails)
+    rows = with_keys(plan, with_full_names(share_figures_of_rows(plan, rows)))
     rows = with_packed_attributes(rows)
     rows = mark_summaries(plan, rows)
     if plan.preset and plan.preset.adjust:

@@ -13,7 +13,6 @@ from regulars.ingest.normalize.conversion import commonest_currency, count_curre
 from regulars.ingest.normalize.forgotten import Forgotten
 from regulars.ingest.normalize.keys import (
     fill_within_orders,
-    unambiguous,
     with_keys,
     with_numbers_from_above,
     with_orders_from_above,
@@ -35,7 +34,7 @@ from regulars.ingest.reconciliation.verdict import reconcile, sample_of_orders
 from regulars.ingest.stats import Stats, as_strings, merge_stats
 from regulars.ingest.steps.scanning import ScannedFile
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, receive, sorted_by, stacked
+from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, sorted_by, stacked
 from regulars.reference.charges import OrderCounts, charge_kinds, count_orders
 from regulars.store.imports import user_rates
 
@@ -113,10 +112,10 @@ def _plan_export(first: Plan, files: list[ScannedFile], shop: ShopState, shuffle
     rows = shuffle.cached(partial(_rows, plan, [file.rows for file in files], starts, shuffle))
 
     plan = decide_products(plan, stats["products"], partial(_charge_kinds, rows, shop, shuffle))
-    plan, ids_of_emails, forgotten_ids = _decide_customers(plan, stats, rows, shop, shuffle)
+    plan, forgotten_ids = _decide_customers(plan, stats, rows, shop, shuffle)
     if plan.zero_is_a_guest:
         notes.append("The customer id 0 was taken to mean a guest.")
-    identified = shuffle.cached(partial(_identified, plan, rows, ids_of_emails))
+    identified = shuffle.cached(partial(_identified, plan, rows))
 
     plan = decide_rows_are_orders(plan, partial(_count_orders, identified, shuffle))
     if needs_sample(plan) and (sample := _sample(identified, starts[-1], shuffle)) is not None:
@@ -160,7 +159,7 @@ def _charge_kinds(
     def in_bucket(ids: list[str], bucket: int) -> OrderCounts:
         if (found := rows(bucket)).is_empty():
             return OrderCounts()
-        lines = with_keys(plan, with_full_names(found), None)
+        lines = with_keys(plan, with_full_names(found))
         is_sale = pl.all_horizontal(True, pl.col("^(quantity|unit_price|line_total)$").fill_null(1) > 0)
         return count_orders(lines.filter(is_sale).with_columns(quantity=pl.coalesce("^quantity$", 1)), ids)
 
@@ -171,9 +170,9 @@ def _charge_kinds(
     return charge_kinds(products, shop.settings.products, counted, known)
 
 
-def _identified(plan: Plan, rows: BucketRows, ids_of_emails: list[Block], bucket: int) -> pl.DataFrame:
+def _identified(plan: Plan, rows: BucketRows, bucket: int) -> pl.DataFrame:
     found = rows(bucket)
-    return identify(plan, found, receive(ids_of_emails, bucket)) if found.height else found
+    return identify(plan, found) if found.height else found
 
 
 def _count_orders(
@@ -204,37 +203,28 @@ def _decide_currency(exports: list[Export], shop: ShopState, shuffle: Shuffle) -
 
 def _decide_customers(
     plan: Plan, stats: Stats, rows: BucketRows, shop: ShopState, shuffle: Shuffle
-) -> tuple[Plan, list[Block], set[str]]:
-    """Also gives, for each bucket, the ids of the emails that it has without one; and the ids of forgotten emails.
-
-    No process holds all customers: counts are sent on by id, and pairs of email and id by email.
-    """
+) -> tuple[Plan, set[str]]:
+    """Also gives the ids of forgotten emails. No process holds all customers: counts are sent on by id."""
     has_zero, by_email = (stats["customers"][name].any() for name in ("has_zero", "by_email"))
     if not has_zero and not by_email:
-        return plan, [], set()
+        return plan, set()
     doing = "Telling guests from customers"
 
-    def send(bucket: int) -> tuple[list[Block], list[Block], list[str]]:
+    def send(bucket: int) -> tuple[list[Block], list[str]]:
         found = rows(bucket).select("^(order_id|ordered_at|customer_id|email)$")
-        found, ids, pairs = fill_within_orders(found, status_is_the_orders=False), [], []
+        found, ids = fill_within_orders(found, status_is_the_orders=False), []
         if has_zero:
             counts = as_strings(found["customer_id"].drop_nulls().value_counts())
             ids = [shuffle.to_buckets(counts, "customer_id")]
-        if "email" in found:
-            distinct = found.select(_ID, "email").drop_nulls("email").unique()
-            pairs = [shuffle.to_buckets(as_strings(distinct).with_columns(bucket=bucket), "email")]
-        return ids, pairs, Forgotten(shop.blocklist).new_ids(found)
+        return ids, Forgotten(shop.blocklist).new_ids(found)
 
-    ids, pairs, forgotten = (
+    ids, forgotten = (
         list(chain(*lists)) for lists in zip(*shuffle.engine.map(send, shuffle.buckets, doing), strict=True)
     )
     if has_zero:
         counts = pl.concat(shuffle.engine.map(partial(_deciding_counts, ids), shuffle.buckets, doing))
         plan = replace(plan, zero_is_a_guest=zero_is_a_guest(counts))
-    links = shuffle.engine.map(
-        partial(_ids_of_emails, plan, pairs, shuffle), shuffle.buckets if pairs else 0, doing
-    )
-    return plan, [block for block in links if block], set(forgotten)
+    return plan, set(forgotten)
 
 
 def _deciding_counts(blocks: list[Block], slot: int) -> pl.DataFrame:
@@ -243,12 +233,3 @@ def _deciding_counts(blocks: list[Block], slot: int) -> pl.DataFrame:
     counts = pl.concat([none, *each_of(blocks, slot)]).group_by("customer_id").sum()
     named = _ID.is_in(["0", "1", "2"])
     return pl.concat([counts.filter(named), counts.filter(~named).top_k(1, by="count")])
-
-
-def _ids_of_emails(plan: Plan, blocks: list[Block], shuffle: Shuffle, slot: int) -> Block | None:
-    if (pairs := receive(blocks, slot)) is None:
-        return None
-    pairs = pairs.with_columns(_ID.replace("0", None)) if plan.zero_is_a_guest else pairs
-    asking = pairs.filter(_ID.is_null()).select("bucket", "email").unique()
-    links = asking.join(unambiguous(pairs, "email", "customer_id"), on="email")
-    return shuffle.send(links.drop("bucket"), shuffle.buckets, lambda: links["bucket"])
