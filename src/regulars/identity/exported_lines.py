@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.engine.running import Engine
-from regulars.identity.matching import plain_number
-from regulars.identity.stored_orders import Copies
+from regulars.identity.orders.matching import plain_number
+from regulars.identity.orders.stored_orders import Copies
 from regulars.schema import ORDER_LINES, TIME, conform
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports

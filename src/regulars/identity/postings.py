@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from regulars.identity.customers import Customers, is_email
-from regulars.identity.matching import NEAR, ORDERS, SAME, find_copies, orders_of, plain_number
+from regulars.identity.orders.matching import NEAR, ORDERS, SAME, find_copies, orders_of, plain_number
 from regulars.schema import IS_REPORTED, TEXT, TIME, conform, to_money
 from regulars.store.database.journal import ORDER, Posting
 from regulars.store.database.manifest import Entry

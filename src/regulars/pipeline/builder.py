@@ -12,8 +12,8 @@ from regulars.errors import StorageError
 from regulars.history.history import write_history
 from regulars.identity.customers import Customers, exported_customers
 from regulars.identity.exported_lines import write_index
+from regulars.identity.orders.reported_orders import match_reports, payment_answers
 from regulars.identity.postings import posted_orders
-from regulars.identity.reported_orders import match_reports, payment_answers
 from regulars.ingest.posted import posted_import
 from regulars.pipeline.customers import write_portraits, write_segments
 from regulars.pipeline.snapshot import open_history, open_posted, open_training

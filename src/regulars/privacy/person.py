@@ -9,7 +9,7 @@ from regulars.errors import RegularsError
 from regulars.identity.customers import SHARED, Customers, exported_customers
 from regulars.identity.exported_lines import ScannedLines
 from regulars.identity.ids import id_spellings, stored_id
-from regulars.identity.order_numbers import (
+from regulars.identity.orders.numbers import (
     ORDER_NUMBER,
     ORDER_REFERENCE,
     order_references,

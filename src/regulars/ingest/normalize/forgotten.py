@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from regulars.identity.order_numbers import ORDER_REFERENCE, order_references, return_reference
+from regulars.identity.orders.numbers import ORDER_REFERENCE, order_references, return_reference
 from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import ROW
 from regulars.store.database.blocklist import Blocklist

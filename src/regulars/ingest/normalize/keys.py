@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.identity.order_numbers import ORDER_IDENTITY, with_made_up_numbers
+from regulars.identity.orders.numbers import ORDER_IDENTITY, with_made_up_numbers
 from regulars.ingest.mapping.fields import STATUS_FIELDS
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.readers.table import POSITION

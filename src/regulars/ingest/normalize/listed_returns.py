@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from regulars.identity.order_numbers import ORDER_NUMBER
+from regulars.identity.orders.numbers import ORDER_NUMBER
 from regulars.schema import TEXT, scale_money, spread
 
 

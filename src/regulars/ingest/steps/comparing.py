@@ -10,12 +10,12 @@ import polars as pl
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
 from regulars.identity.coverage import find_coverage
-from regulars.identity.exports import Export, end_of_export, stored_exports
-from regulars.identity.matching import NEAR, find_aliases
-from regulars.identity.omissions import answer_on_omitted
-from regulars.identity.questions import MISSING, Answers, question
-from regulars.identity.resolving import Context, net_money, resolve
-from regulars.identity.stored_orders import Copies
+from regulars.identity.orders.exports import Export, end_of_export, stored_exports
+from regulars.identity.orders.matching import NEAR, find_aliases
+from regulars.identity.orders.omissions import answer_on_omitted
+from regulars.identity.orders.questions import MISSING, Answers, question
+from regulars.identity.orders.resolving import Context, net_money, resolve
+from regulars.identity.orders.stored_orders import Copies
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.readers.table import POSITION
 from regulars.ingest.steps.applying import Applied, Lines, NewOrders, Span

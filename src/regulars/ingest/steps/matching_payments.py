@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from regulars.identity.questions import PAYMENTS, Answers, question
-from regulars.identity.reported_orders import match_reports, payment_answers
+from regulars.identity.orders.questions import PAYMENTS, Answers, question
+from regulars.identity.orders.reported_orders import match_reports, payment_answers
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.summary.account import Account
 from regulars.schema import MONEY_UNIT

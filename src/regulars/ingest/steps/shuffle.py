@@ -17,8 +17,8 @@ import polars as pl
 from regulars.engine.running import LOCAL, Engine
 from regulars.engine.shards import shard_hash
 from regulars.engine.spark import SparkEngine
-from regulars.identity.matching import plain_number
-from regulars.identity.order_numbers import day_if_made_up
+from regulars.identity.orders.matching import plain_number
+from regulars.identity.orders.numbers import day_if_made_up
 from regulars.threads import in_threads
 
 Result = TypeVar("Result")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.errors import NotFoundError
-from regulars.identity.comparing import NET_MONEY
+from regulars.identity.orders.comparing import NET_MONEY
 from regulars.schema import CANCELLED, RESTORED, from_money
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import StoredImports

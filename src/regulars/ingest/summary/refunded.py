@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regulars.identity.order_numbers import ORDER_NUMBER
+from regulars.identity.orders.numbers import ORDER_NUMBER
 from regulars.ingest.normalize.listed_returns import mark_listed_returns, with_product_ids_as_sold
 from regulars.reference.exchange_rates import in_shop_currency
 from regulars.schema import ORDER_LINES, conform

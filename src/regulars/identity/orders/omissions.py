@@ -4,11 +4,11 @@ from collections import Counter
 
 import polars as pl
 
-from regulars.identity.comparing import is_the_earlier
-from regulars.identity.exports import Export, listed_in
-from regulars.identity.order_numbers import IS_UNNUMBERED
-from regulars.identity.pairing import Side
-from regulars.identity.questions import MISSING, REMOVE, Answers
+from regulars.identity.orders.comparing import is_the_earlier
+from regulars.identity.orders.exports import Export, listed_in
+from regulars.identity.orders.numbers import IS_UNNUMBERED
+from regulars.identity.orders.pairing import Side
+from regulars.identity.orders.questions import MISSING, REMOVE, Answers
 from regulars.schema import TIME
 
 _FEWEST_TO_JUDGE_BY = 3  # orders that the two exports share

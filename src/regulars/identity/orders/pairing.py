@@ -4,9 +4,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from regulars.identity.matching import OTHER_CUSTOMER, OTHER_DAY, OTHER_NUMBER, SAME, Aliases, find_copies
-from regulars.identity.order_numbers import IS_ANONYMOUS_LINE, IS_UNNUMBERED
-from regulars.identity.questions import REPLACE, UNNUMBERED, Answers
+from regulars.identity.orders.matching import (
+    OTHER_CUSTOMER,
+    OTHER_DAY,
+    OTHER_NUMBER,
+    SAME,
+    Aliases,
+    find_copies,
+)
+from regulars.identity.orders.numbers import IS_ANONYMOUS_LINE, IS_UNNUMBERED
+from regulars.identity.orders.questions import REPLACE, UNNUMBERED, Answers
 from regulars.schema import DAY
 
 _PAIR = ["order_key", "stored_order_key"]

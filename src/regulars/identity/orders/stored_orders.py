@@ -6,8 +6,8 @@ from datetime import date, datetime, time
 
 import polars as pl
 
-from regulars.identity.exports import stored_exports
-from regulars.identity.matching import ORDERS, orders_of
+from regulars.identity.orders.exports import stored_exports
+from regulars.identity.orders.matching import ORDERS, orders_of
 from regulars.schema import ORDER_LINES, TABLES, TIME, conform
 from regulars.store.database.manifest import Entry
 from regulars.store.imports import StoredImports

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from regulars.identity.matching import HAS_TIME_OF_DAY
-from regulars.identity.order_numbers import IS_ANONYMOUS_LINE, IS_UNNUMBERED
-from regulars.identity.pieces import Piece, judge
-from regulars.identity.questions import (
+from regulars.identity.orders.matching import HAS_TIME_OF_DAY
+from regulars.identity.orders.numbers import IS_ANONYMOUS_LINE, IS_UNNUMBERED
+from regulars.identity.orders.pieces import Piece, judge
+from regulars.identity.orders.questions import (
     ADD,
     CANCELLED_EARLIER,
     KEEP,

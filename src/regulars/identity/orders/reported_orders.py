@@ -11,9 +11,9 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from regulars.engine.shards import shard_count
-from regulars.identity.exports import stored_exports
-from regulars.identity.payments import PARTS, match_payments, match_refunds
-from regulars.identity.questions import ADD
+from regulars.identity.orders.exports import stored_exports
+from regulars.identity.orders.payments import PARTS, match_payments, match_refunds
+from regulars.identity.orders.questions import ADD
 from regulars.schema import IS_REPORTED, MONEY_UNIT, TABLES, conform, scale_money
 from regulars.store.imports import POSTED, StoredImports, at_current_rates
 from regulars.store.settings import Settings

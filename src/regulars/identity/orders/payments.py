@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from regulars.identity.matching import NEAR, plain_number
-from regulars.identity.order_numbers import IS_UNNUMBERED
+from regulars.identity.orders.matching import NEAR, plain_number
+from regulars.identity.orders.numbers import IS_UNNUMBERED
 from regulars.schema import MONEY_UNIT, TIME
 
 # One row for the sales of an order, or for its refunds. Money is in the shop's currency.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from regulars.engine.shards import shard_hash
-from regulars.identity.comparing import (
+from regulars.identity.orders.comparing import (
     ALL_LINES,
     FURTHER_LINES,
     GOODS,
@@ -22,12 +22,12 @@ from regulars.identity.comparing import (
     with_pieces,
     with_winner,
 )
-from regulars.identity.exports import Export, listed_in
-from regulars.identity.matching import Aliases
-from regulars.identity.omissions import absent_orders, answer_on_omitted, omitted
-from regulars.identity.pairing import Side, pair_orders
-from regulars.identity.questions import MISSING, REMOVE, Answers
-from regulars.identity.stored_orders import Copies
+from regulars.identity.orders.exports import Export, listed_in
+from regulars.identity.orders.matching import Aliases
+from regulars.identity.orders.omissions import absent_orders, answer_on_omitted, omitted
+from regulars.identity.orders.pairing import Side, pair_orders
+from regulars.identity.orders.questions import MISSING, REMOVE, Answers
+from regulars.identity.orders.stored_orders import Copies
 from regulars.schema import CANCELLED, ORDER_LINES, TABLES, conform
 
 _KEY = pl.col("order_key")

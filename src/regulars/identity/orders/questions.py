@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from regulars.errors import QuestionError
-from regulars.identity.matching import OTHER_CUSTOMER, OTHER_DAY, OTHER_NUMBER
+from regulars.identity.orders.matching import OTHER_CUSTOMER, OTHER_DAY, OTHER_NUMBER
 from regulars.messages import Option, some_of
 
 # The values of the import options `repeats` and `missing`.

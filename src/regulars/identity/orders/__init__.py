@@ -1,0 +1,1 @@
+"""Which exported orders and reported payments are copies of one order, and which copy stands."""
