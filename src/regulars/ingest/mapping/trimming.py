@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.mapping.fields import PRODUCT_FIELDS
 from regulars.ingest.mapping.headers import known_names, under_header
 from regulars.ingest.mapping.recognition import vague_headers
+from regulars.ingest.mapping.unnamed_lines import lines_among
 from regulars.ingest.readers.table import ROW, SPACES, Table
 
 EMPTY_ROW = "empty row"
+_TOTALS_ROW = "totals row"
 _ID_FIELDS = (
     "order_id",
     "basket_id",
@@ -49,6 +52,9 @@ class _KeyColumns:
     date: list[str]
     numbers: list[str]
     ids: list[str]
+    products: list[str]
+    money_of_lines: list[str]
+    quantity: str | None
 
     @property
     def all(self) -> list[str]:
@@ -57,10 +63,14 @@ class _KeyColumns:
 
 def trim(table: Table, headers: Mapping[str, str]) -> Trimmed:
     """`headers` gives the column of each field."""
+    prices = [headers[name] for name in ("unit_price", "line_total") if name in headers]
     keys = _KeyColumns(
         date=[headers["ordered_at"]] if "ordered_at" in headers else [],
         numbers=[headers[name] for name in _NUMBER_FIELDS if name in headers] or vague_headers(table.header),
         ids=[headers[name] for name in _ID_FIELDS if name in headers],
+        products=[headers[name] for name in PRODUCT_FIELDS if name in headers],
+        money_of_lines=prices or vague_headers(table.header)[:1],
+        quantity=headers.get("quantity"),
     )
     if not keys.ids:
         return Trimmed(table, NO_ROWS)
@@ -114,7 +124,9 @@ def _without_foreign_rows(table: Table, keys: _KeyColumns, suspect: pl.Series) -
         at_the_end=(pl.col("row") > table.cells[ROW].filter(~suspect).max()) if has_an_end else False,
     )
     end, header = _end_of_table(texts, rows) if keys.date else (None, None)
-    reasons = rows.select(pl.col("row").alias(ROW), reason=_reason(keys, len(table.header))).drop_nulls()
+    rows = rows.with_columns(reason=_reason(keys, len(table.header)))
+    foreign = rows.filter(~pl.col("row").is_in(_further_lines(table, keys, rows)))
+    reasons = foreign.select(pl.col("row").alias(ROW), "reason").drop_nulls()
     below = None
     if end is not None:
         rest = table.cells.filter(pl.col(ROW).is_between(end, header or 2**32 - 1))
@@ -126,6 +138,16 @@ def _without_foreign_rows(table: Table, keys: _KeyColumns, suspect: pl.Series) -
         table = table.with_cells(table.cells.filter(pl.col(ROW) < end))
     body = table.cells.filter(~pl.col(ROW).is_in(reasons[ROW].implode()))
     return Trimmed(table.with_cells(body), reasons, below)
+
+
+def _further_lines(table: Table, keys: _KeyColumns, rows: pl.DataFrame) -> list[int]:
+    """The rows that look like totals, but go on with the order above."""
+    unsure = rows.filter(pl.col("reason") == _TOTALS_ROW, ~pl.col("is_called_total"), ~pl.col("after_a_gap"))
+    if unsure.is_empty() or not (keys.date and keys.products and keys.money_of_lines and keys.quantity):
+        return []
+    others = rows.filter(pl.col("reason").is_not_null()).join(unsure, on="row", how="anti")["row"]
+    body = table.with_cells(table.cells.filter(~pl.col(ROW).is_in(others.implode())))
+    return lines_among(body, unsure["row"], keys.money_of_lines, keys.quantity).to_list()
 
 
 def _traits(texts: pl.DataFrame, keys: _KeyColumns) -> pl.DataFrame:
@@ -147,6 +169,8 @@ def _traits(texts: pl.DataFrame, keys: _KeyColumns) -> pl.DataFrame:
         has_digit=any_fits(every, "[0-9]"),
         has_bare_id=any_fits(keys.ids, r"^\S*\w\S*$"),
         says_total=any_fits(every, _BEGINS_WITH_TOTAL if keys.date else _IS_TOTAL),
+        is_called_total=any_fits(every, _IS_TOTAL)
+        | any_fits([name for name in every if name not in keys.products], _BEGINS_WITH_TOTAL),
         repeats_header=pl.all_horizontal(alike).fill_null(False),
     )
 
@@ -159,7 +183,7 @@ def _reason(keys: _KeyColumns, columns: int) -> pl.Expr:
     return (
         pl.when(cells == 0).then(pl.lit(EMPTY_ROW))
         .when("repeats_header").then(pl.lit("repeated header"))
-        .when((pl.col("says_total") & (ids <= 1)) | (has_number & (ids == 0))).then(pl.lit("totals row"))
+        .when((pl.col("says_total") & (ids <= 1)) | (has_number & (ids == 0))).then(pl.lit(_TOTALS_ROW))
         .when(is_note & ~has_number).then(pl.lit("text outside the table"))
     )  # fmt: skip
 

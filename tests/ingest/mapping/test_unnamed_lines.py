@@ -1,0 +1,35 @@
+"""A row with money and no product is a line of the order above, unless it adds up other rows."""
+
+import pytest
+from importing import HEADER, counts, imported, lines
+
+MUGS, POT = "1,2024-01-05,C1,Mug,2,10.50\n", "2,2024-01-06,C2,Pot,1,20\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "line"),
+    [
+        (MUGS + ",,,,1,5\n" + POT, ("1", 5)),
+        (MUGS + ",,,,3,40\n" + POT, ("1", 120)),
+        (MUGS + POT + ",,,,1,5\n", ("2", 5)),
+        (MUGS + ",,,,1,5\n" + POT + ",,,,4,35.50\n", ("1", 5)),
+        (MUGS + ",,,Total Gym,1,30\n" + POT, ("1", 30)),
+    ],
+)
+def test_a_further_line_is_kept(shop, rows, line):
+    imported(shop, HEADER + rows)
+    assert sorted(lines(shop, "order_id", "amount")) == sorted([("1", 21), ("2", 20), line])
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        (MUGS + ",,,,2,21.00\n" + POT + ",,,,1,20\n,,,,3,41\n", 3),
+        (MUGS + ",,,,2,10.50\n" + POT + ",,,,1,18\n", 2),
+        (MUGS + ",,,,,26\n" + POT, 1),
+        (MUGS + POT + ",,,,3,13.67\n", 1),
+        (MUGS + POT + ",,,Total sales,3,41\n", 1),
+    ],
+)
+def test_sums_are_set_aside(shop, rows, totals):
+    assert counts(imported(shop, HEADER + rows)) == {"sale": 2, "totals row": totals}
