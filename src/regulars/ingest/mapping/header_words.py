@@ -96,6 +96,9 @@ _WORDS = {
     "inkoop, voorraad, verkoper, korting, btw, leverans, frakt, dostawy, wysyłki, urodzenia, waga, kargo, teslimat, "
     "doğum, pengiriman, ongkir, lahir, berat, stok, penjual, diskon, giao hàng, vận chuyển, ngày sinh, доставки, "
     "рождения, вес, остаток, продавца, 发货, 收货, 配送, 运费, 物流, 出生, 成本, 库存, 重量, 卖家, 退款, 退货, 优惠, "
+    "recipients, receiver, addressee, consignee, gifts, gifted, giftee, sellers, vendors, suppliers, employees, "
+    "associate, empfänger, geschenk, beschenkter, destinataire, cadeau, employé, destinatario, regalo, ontvanger, "
+    "medewerker, 收件人, "
     "序号, 発送, 出荷, 送料, 在庫, 原価, 배송, 재고, 원가",
 }
 _MEANING = by_word(_WORDS)
