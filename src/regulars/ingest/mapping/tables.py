@@ -10,7 +10,7 @@ from regulars.ingest.mapping.headers import HeaderRow, with_header
 from regulars.ingest.mapping.kinds import KindDetector, detect_kind
 from regulars.ingest.mapping.other_reports import find_report
 from regulars.ingest.mapping.plan import Choices, Plan, listed_columns
-from regulars.ingest.mapping.presets import find_preset
+from regulars.ingest.mapping.presets import find_preset, report_without_types
 from regulars.ingest.mapping.presets.preset import Preset
 from regulars.ingest.mapping.recognition import find_columns, look_alikes, usual_columns, vague_headers
 from regulars.ingest.mapping.sample import Sample
@@ -161,6 +161,7 @@ def _find(header: Sequence[str], wanted: str) -> str | None:
 
 def settled(found: MappedTable, plans: list[Plan]) -> tuple[Plan, tuple[str, ...]]:
     """The table's plan and notes, once the `plans` of all tables are known. Asks where columns fit equally."""
+    _refuse_report_without_types(found.plan)
     sample = Sample(found.table)
     plan = _without_guessed_date(_with_customer_link(found.plan, plans), plans)
     plan = with_shape_of_figures(_with_vague_total(plan), sample)
@@ -170,6 +171,22 @@ def settled(found: MappedTable, plans: list[Plan]) -> tuple[Plan, tuple[str, ...
         said = f"{plan.name}: {' or '.join(headers)} could hold {fields}. Say which with "
         raise QuestionError(said, Option("map", *plan.undecided), ".")
     return plan, (*found.notes, *_notes_on_unused_columns(plan, sample))
+
+
+def _refuse_report_without_types(plan: Plan) -> None:
+    """Read as orders, its fees and payouts would be returns."""
+    if plan.kind != "orders" or plan.preset or "row_type" in plan.choices.map:
+        return
+    if report := report_without_types(plan.header):
+        raise QuestionError(
+            f"{plan.name} looks like a payment report ({report.name}), but lacks the column "
+            f"{report.headers_of('row_type')[0]!r}, which tells sales from fees and payouts. "
+            "Export it again with that column, or name the column of types with ",
+            Option("map", {"row_type": "COLUMN"}),
+            ". If every row is a sale or a refund, say ",
+            Option("map", {"row_type": ""}),
+            ".",
+        )
 
 
 def _notes_on_unused_columns(plan: Plan, sample: Sample) -> list[str]:

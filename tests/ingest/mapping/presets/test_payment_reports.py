@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import polars as pl
 import pytest
+from importing import refusal
 from support import monetary, revenue
 
 from regulars.errors import QuestionError, RegularsError
@@ -282,3 +284,9 @@ def test_etsys_british_headers(shop, export):
         )
     )
     assert shop.sales("country").select("country", "net_revenue").rows() == [("GB", 20)]
+
+
+@pytest.mark.parametrize("name", ["paypal.csv", "ebay-transactions.csv"])
+def test_a_report_without_its_types_stops(shop, name):
+    content = pl.read_csv(FILES / name, infer_schema=False).drop("Type").write_csv()
+    assert "lacks the column 'Type'" in refusal(shop, content)

@@ -31,6 +31,13 @@ def find_preset(header: Iterable[str]) -> Preset | None:
     return max(near, key=lambda preset: len(present.intersection(map(fold, preset.headers))), default=None)
 
 
+def report_without_types(header: Iterable[str]) -> Preset | None:
+    """The payment report of whose signature only the column of types is missing."""
+    present = {fold(name) for name in header}
+    typed = (preset for preset in all_presets() if "row_type" in preset.columns and preset.lacks(present))
+    return next((p for p in typed if not p.lacks(present | set(map(fold, p.headers_of("row_type"))))), None)
+
+
 def _nearly_fits(preset: Preset, present: set[str]) -> bool:
     """One part of the signature is gone, but most columns are there, and several in the platform's own words."""
     if preset.kind != "orders" or preset.row_types is not None or preset.lacks(present) > 1:
