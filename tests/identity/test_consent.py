@@ -107,6 +107,7 @@ def test_the_owner_of_an_address_lifts_a_no_that_named_only_the_address(shop):
     post(shop, "9", True, customer_id="stranger", email=ANN)
     assert mailed(shop) == {CY}
     post(shop, "10", True, customer_id="ann")
+    listed(shop, "no", email=BOB)
     listed(shop, "yes", email=BOB)
     assert mailed(shop) == {ANN, BOB, CY}
 
@@ -206,3 +207,9 @@ def test_relay_addresses_count_in_segments_and_are_not_mailed(shop):
     assert (set(export.table["email"]), shop.segments()["customers"].sum()) == ({ANN, BOB, CY}, 5)
     assert "3 of 5 customers were exported; 2 have a marketplace's relay address." in str(export)
     assert shop.recommend(product="p0", buyers=True).height == 3
+
+
+def test_a_list_that_may_be_older_than_a_posted_no_does_not_lift_it(shop):
+    post(shop, "9", False, customer_id="bob")
+    listed(shop, "yes", customer_id="bob")
+    assert mailed(shop) == {ANN, CY}

@@ -51,7 +51,7 @@ def test_rules_of_a_country_and_of_a_segment(campsite):
     assert set(campsite.rules(country="France")["rule"]) == {"stove → gas", "gas → stove"}
     assert campsite.rules(segment="new", per="customer").equals(campsite.rules())
     assert campsite.rules(country="JP").is_empty()
-    with pytest.raises(RegularsError, match="shares such as"):
+    with pytest.raises(RegularsError, match="`support` a share above 0"):
         campsite.rules(support=5)
 
 

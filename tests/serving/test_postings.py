@@ -317,3 +317,22 @@ def test_a_clusters_worker_gets_the_same_live_lists(shop):
         ("ann", "B"),
         ("bob", "C"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "total"),
+    [({"status": "refunded"}, 26), ({"status": "cancelled"}, 26), ({"order_refund": 4}, 32)],
+)
+def test_a_later_export_without_statuses_or_refunds_brings_no_sale_back(shop, change, total):
+    shop.post_orders([{"order_id": "1001", "updated_at": START + timedelta(days=3), **change}])
+    shop.import_(orders(*HISTORY, ("cy", "1009", 9, "A", 1, 1)))
+    assert revenue(shop) == total
+
+
+@pytest.mark.parametrize("numbers", [{}, {"order_id": ["WEB-7", "WEB-8"]}])
+def test_a_posted_order_counts_once_beside_an_export_without_times(tmp_path, numbers):
+    shop = Shop(tmp_path / "dated", settings=PLAIN_LISTS)
+    lines = {"customer_id": ["ann", "bob"], "product_id": "B", "quantity": [2, 1], "unit_price": [20, 10]}
+    shop.import_(pl.DataFrame({"ordered_at": ["2024-03-01", "2024-03-02"], **lines, **numbers}))
+    shop.post_orders([posted(ordered_at=datetime(2024, 3, 1, 9))])
+    assert revenue(shop) == 50

@@ -59,6 +59,8 @@ def resolve_consent(statements: pl.DataFrame, merge: Mapping[str, str]) -> Conse
     statements = statements.with_columns(_CUSTOMER.replace(merge), email=ADDRESS)
     answers = _with_speakers(statements.drop_nulls("accepts_marketing"), _accounts(statements))
     noes, yeses = answers.filter(~_ANSWER).with_row_index("no"), answers.filter(_ANSWER)
+    last_listed = pl.col("received_at").filter(pl.col("origin") == CUSTOMER_LIST).max().over("speaker")
+    noes = noes.with_columns(reached_the_lists=(last_listed >= pl.col("received_at")).fill_null(False))
     keys = ["customer_id", "speaker"]
     # Few customers have said both, so the pairs are few.
     changed = pl.any_horizontal(pl.col(key).is_in(noes[key].implode()) for key in keys)
@@ -124,6 +126,8 @@ def _yes_is_later() -> pl.Expr:
     # A no may be posted on an old order, while an export of the orders since then is still on its way.
     is_stale = (origin_yes == ORDER_FILE) & (origin == POSTING)
     is_stale &= pl.col("stated_at_yes") <= pl.col("received_at")
+    # A list may have been saved before a no was posted, unless an earlier list has shown that no.
+    is_stale |= (origin_yes == CUSTOMER_LIST) & (origin == POSTING) & ~pl.col("reached_the_lists")
     return dated_later & (came_later | dates_decide) & ~is_stale
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from regulars.engine.running import Engine
 from regulars.identity.orders.matching import plain_number
 from regulars.identity.orders.stored_orders import Copies
+from regulars.identity.postings import times_of
 from regulars.schema import ORDER_LINES, TIME, conform
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
@@ -52,10 +53,10 @@ class ScannedLines:
         return _with_copies(lines, self._stored)
 
     def near(self, posted: pl.DataFrame) -> pl.DataFrame:
-        """The orders that these posted ones may be copies of: those with the same number or time."""
+        """The orders that these posted ones may be copies of: those with the same number, time or day."""
         if posted.is_empty():
             return _NONE
-        at_the_time = self._stored.lines_where(pl.col("ordered_at").is_in(posted["ordered_at"].implode()))
+        at_the_time = self._stored.lines_where(pl.col("ordered_at").is_in(times_of(posted).implode()))
         numbers = pl.concat([posted["number"], at_the_time.select(_NUMBER).to_series()])
         return self.find((), numbers.unique().to_list())
 

@@ -8,7 +8,17 @@ from typing import Any
 import polars as pl
 
 from regulars.identity.customers import Customers, is_email
-from regulars.identity.orders.matching import NEAR, ORDERS, SAME, find_copies, orders_of, plain_number
+from regulars.identity.orders.exports import stored_exports
+from regulars.identity.orders.matching import (
+    HAS_TIME_OF_DAY,
+    NEAR,
+    ORDERS,
+    OTHER_NUMBER,
+    SAME,
+    find_copies,
+    orders_of,
+    plain_number,
+)
 from regulars.schema import IS_REPORTED, TEXT, TIME, conform, to_money
 from regulars.store.database.journal import ORDER, Posting
 from regulars.store.database.manifest import Entry
@@ -26,6 +36,7 @@ _AS_STATED, _ON_ARRIVAL, _UNKNOWN = "stated", "arrival", "unknown"
 Body = dict[str, Any]
 _time = datetime.fromisoformat
 _NAMES = ("customer_id", "email")
+_MIDNIGHT = pl.col("ordered_at").dt.truncate("1d")
 _AT_CHECKOUT = timedelta(hours=1)
 _LINE = {
     **dict.fromkeys(("product_id", "product_name", "category", "brand"), pl.String),
@@ -107,6 +118,11 @@ def numbers_of(lines: pl.DataFrame) -> pl.Series:
     return lines.select(both.drop_nulls().unique()).to_series()
 
 
+def times_of(posted: pl.DataFrame) -> pl.Series:
+    """The times that an export may give these orders: their own, or their days alone."""
+    return posted.select(pl.col("ordered_at").append(_MIDNIGHT).unique()).to_series()
+
+
 def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Customers) -> pl.DataFrame:
     """`order_key, stored_order_key` for each posted order that is among the `exported` lines.
 
@@ -116,7 +132,7 @@ def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Cust
     is_near = pl.any_horizontal(
         number.is_in(posted["number"].implode()),
         other.is_in(posted["number"].implode()),
-        pl.col("ordered_at").is_in(posted["ordered_at"].implode()),
+        pl.col("ordered_at").is_in(times_of(posted).implode()),
     )
     near = exported.filter(~pl.col("credit")).filter(is_near.any().over("order_key"))
     if near.is_empty():
@@ -128,6 +144,14 @@ def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Cust
     if 0 < matches["order_key"].n_unique() < ours.height:  # an order may be posted under both its numbers
         again = _find_copies(ours.join(matches, on="order_key", how="anti"), stored)
         matches = pl.concat([matches, again.filter(match=SAME)])
+    dated_only = stored.filter(~HAS_TIME_OF_DAY).join(
+        matches, left_on="order_key", right_on="stored_order_key", how="anti"
+    )
+    if dated_only.height:
+        by_day = _find_copies(
+            ours.join(matches, on="order_key", how="anti").with_columns(_MIDNIGHT), dated_only
+        )
+        matches = pl.concat([matches, by_day.filter(match=OTHER_NUMBER)])
     return (
         _closest(matches, ours, stored)
         if matches["order_key"].is_duplicated().any()
@@ -146,8 +170,10 @@ def settle(
     posted = posted.with_columns(customer_id=customers.orderers(posted["key"]))
     if matches.is_empty():
         return posted, exported.clear().with_columns(replaced_by=pl.lit(None, pl.Int64))
+    is_back = pl.any_horizontal("credit", "void", "returned", pl.col("refund") != 0).fill_null(False)
     stored = (
-        exported.filter(~pl.col("credit"))
+        exported.with_columns(shows_money_back=is_back.any().over("source", "order_id"))
+        .filter(~pl.col("credit"))
         .group_by(stored_order_key="order_key")
         .agg(
             stored_key=pl.first("customer_id").cast(pl.String),
@@ -155,6 +181,7 @@ def settle(
             stored_country=pl.first("country").cast(pl.String),
             stored_known_at=pl.coalesce("known_at", "ordered_at").max(),
             is_reported=IS_REPORTED.any(),
+            shows_money_back=pl.any("shows_money_back"),
         )
     )
     pairs = posted.join(matches, on="order_key").join(stored, on="stored_order_key")
@@ -162,6 +189,7 @@ def settle(
     is_latest = pl.col("stored_order_key").is_last_distinct() & (
         (pl.col("known_at") > pl.col("stored_known_at"))
         | (pl.col("is_reported") & pl.col("lines").is_not_null())  # a payment report has less detail
+        | (_takes_back(imports) & ~pl.col("shows_money_back"))
     )
     won = pairs.with_columns(wins=is_latest.fill_null(False)).filter(pl.all("wins").over("order_key"))
 
@@ -181,6 +209,18 @@ def settle(
     ).unique("order_key", keep="first")
     standing = pl.concat([posted.join(matches, on="order_key", how="anti"), winners.select(posted.columns)])
     return standing.sort("order_key"), _superseded(exported, won)
+
+
+def _takes_back(imports: Sequence[Entry]) -> pl.Expr:
+    """Many exports show no refunds, and some no statuses. A later one's silence does not bring a sale back."""
+    silent = [entry.number for entry in imports if not all(e.has_status for e in stored_exports([entry]))]
+    line = pl.element().struct.field
+    return pl.any_horizontal(
+        (pl.col("status") == CANCELLED) & (pl.col("stored_order_key") // 2**32).is_in(silent),
+        pl.col("status") == REFUNDED,
+        pl.col("order_refund") > 0,
+        pl.col("lines").list.eval((line("refund") > 0) | (line("refunded_quantity") > 0)).list.any(),
+    )
 
 
 def _superseded(exported: pl.DataFrame, won: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from support import needs
 # The importer does not know "Who", so uncorrected every order would be a guest's.
 ORDERS = pl.DataFrame(
     {
-        "Who": [f"buyer{n % 20}@example.org" for n in range(50)],
+        "Who": [f"buyer{n % 20}" for n in range(50)],
         "Order": range(50),
         "Date": [date(2024, 1, 1) + timedelta(days=3 * n) for n in range(50)],
         "Product": [f"<i>Mug {n % 4}</i>" for n in range(50)],
@@ -57,7 +57,7 @@ def test_from_a_file_to_an_exported_audience(serve, tmp_path):
             page.get_by_role("link", name="Download regular_buyers.csv").click()
         exported = pl.read_csv(download.value.path())
 
-    assert sorted(exported["email"]) == [f"buyer{n}@example.org" for n in range(10)]
+    assert sorted(exported["customer_id"]) == [f"buyer{n}" for n in range(10)]
     assert set(exported["product_1"]) <= set(ORDERS["Product"])
     assert [url for url in requests if not url.startswith(f"{served.url}/")] == []
     assert errors == []

@@ -18,6 +18,7 @@ class Export(BaseModel, frozen=True):
     last: datetime
     known_at: datetime  # its latest time of any kind: it was taken no earlier
     has_cancelled: bool  # so its platform does not leave such orders out
+    has_status: bool = True  # so it can say that an order is no longer cancelled
     is_report: bool = False  # of payments or settlements
 
     def rereads(self, earlier: "Export") -> bool:

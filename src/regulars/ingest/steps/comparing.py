@@ -16,6 +16,7 @@ from regulars.identity.orders.omissions import answer_on_omitted
 from regulars.identity.orders.questions import MISSING, Answers, question
 from regulars.identity.orders.resolving import Context, net_money, resolve
 from regulars.identity.orders.stored_orders import Copies
+from regulars.ingest.mapping.fields import STATUS_FIELDS
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.readers.table import POSITION
 from regulars.ingest.steps.applying import Applied, Lines, NewOrders, Span
@@ -144,6 +145,7 @@ def _new_exports(applied: Applied, shop: ShopState) -> list[NewExport]:
             last=last,
             known_at=end_of_export(end, shop.settings.clock()),
             has_cancelled=any(each.has_cancelled for each in found),
+            has_status=any(not plan.fields.isdisjoint((*STATUS_FIELDS, "cancelled_at")) for plan in plans),
             is_report=plans[0].is_report,
         )
         edges = min(each.edges[0] for each in found)[1], max(each.edges[1] for each in found)[1]
