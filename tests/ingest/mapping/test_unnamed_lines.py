@@ -33,3 +33,11 @@ def test_a_further_line_is_kept(shop, rows, line):
 )
 def test_sums_are_set_aside(shop, rows, totals):
     assert counts(imported(shop, HEADER + rows)) == {"sale": 2, "totals row": totals}
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "further"), [("Shipping", "5", ""), ("Line type", "Item", "Postage")]
+)
+def test_an_unnamed_row_of_shipping_is_no_merchandise(shop, header, first, further):
+    imported(shop, f"{HEADER.strip()},{header}\n{MUGS.strip()},{first}\n,,,,1,5,{further}\n{POT.strip()},\n")
+    assert lines(shop, "amount") == [21, 20]

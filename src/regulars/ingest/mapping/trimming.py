@@ -11,6 +11,7 @@ from regulars.ingest.mapping.headers import known_names, under_header
 from regulars.ingest.mapping.recognition import vague_headers
 from regulars.ingest.mapping.unnamed_lines import lines_among
 from regulars.ingest.readers.table import ROW, SPACES, Table
+from regulars.reference.charges import charge_kind
 
 EMPTY_ROW = "empty row"
 _TOTALS_ROW = "totals row"
@@ -55,6 +56,7 @@ class _KeyColumns:
     products: list[str]
     money_of_lines: list[str]
     quantity: str | None
+    shipping: str | None
 
     @property
     def all(self) -> list[str]:
@@ -71,6 +73,7 @@ def trim(table: Table, headers: Mapping[str, str]) -> Trimmed:
         products=[headers[name] for name in PRODUCT_FIELDS if name in headers],
         money_of_lines=prices or vague_headers(table.header)[:1],
         quantity=headers.get("quantity"),
+        shipping=headers.get("order_shipping"),
     )
     if not keys.ids:
         return Trimmed(table, NO_ROWS)
@@ -147,7 +150,11 @@ def _further_lines(table: Table, keys: _KeyColumns, rows: pl.DataFrame) -> list[
         return []
     others = rows.filter(pl.col("reason").is_not_null()).join(unsure, on="row", how="anti")["row"]
     body = table.with_cells(table.cells.filter(~pl.col(ROW).is_in(others.implode())))
-    return lines_among(body, unsure["row"], keys.money_of_lines, keys.quantity).to_list()
+    lines = lines_among(body, unsure["row"], keys.money_of_lines, keys.quantity, keys.shipping)
+    # A row that another column calls a charge would count as merchandise.
+    labels = [name for name in table.header if table.is_text(name) and name not in keys.all]
+    found = body.cells.filter(pl.col(ROW).is_in(lines.implode())).select(ROW, *labels).iter_rows()
+    return [row for row, *cells in found if not any(cell and charge_kind(cell, None) for cell in cells)]
 
 
 def _traits(texts: pl.DataFrame, keys: _KeyColumns) -> pl.DataFrame:

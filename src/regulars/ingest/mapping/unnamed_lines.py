@@ -7,12 +7,15 @@ from regulars.ingest.readers.table import ROW, Table
 _CENTS = r"[.,]([0-9]{1,2}|[0-9]{4,})$"
 
 
-def lines_among(table: Table, rows: pl.Series, money: list[str], quantity: str) -> pl.Series:
-    """Of these `rows`, those that have a line's figures and do not add up the rows above them."""
+def lines_among(
+    table: Table, rows: pl.Series, money: list[str], quantity: str, shipping: str | None
+) -> pl.Series:
+    """Of these `rows`, those that have a line's figures and repeat no sum or shipping from above."""
     figures = table.cells.select(
         ROW,
         *(_figure(name).alias(f"money {at}") for at, name in enumerate(money)),
         units=_figure(quantity),
+        shipping=_figure(shipping).forward_fill() if shipping else pl.lit(None, pl.Float64),
         is_open=pl.col(ROW).is_in(rows.implode()),
     )
     is_open, units = pl.col("is_open"), pl.col("units")
@@ -35,12 +38,13 @@ def lines_among(table: Table, rows: pl.Series, money: list[str], quantity: str) 
         ROW,
         is_last=is_last,
         is_total=pl.any_horizontal(*sums, is_grand_total).fill_null(False),
+        is_shipping=pl.any_horizontal(amount == pl.col("shipping") for amount in amounts).fill_null(False),
         is_priced=units.is_not_null() & pl.any_horizontal(amount.is_not_null() for amount in amounts),
     ).filter(figures["is_open"])
     # In a file of subtotals, one that does not add up has a discount or a charge within it.
     within = found.filter(~pl.col("is_last"))["is_total"]
     has_subtotals = 2 * within.sum() > within.len()
-    return found.filter("is_priced", ~pl.col("is_total"), not has_subtotals)[ROW]
+    return found.filter("is_priced", ~pl.col("is_total"), ~pl.col("is_shipping"), not has_subtotals)[ROW]
 
 
 def _figure(name: str) -> pl.Expr:
