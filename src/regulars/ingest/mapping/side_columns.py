@@ -20,12 +20,13 @@ _HEADERS = {
     "precio total, importe total, totale, totaal, 总价, 总金额, 合计",
     "stated_subtotal": "subtotal, order subtotal, subtotal price, subtotal amount, items subtotal, items total, "
     "merchandise total, zwischensumme, warenwert, sous total, subtotale, subtotaal",
-    "stated_tax": "taxes, total tax, tax total, total taxes, total vat, vat total, gst, steuern, ust, impuestos, btw",
+    "stated_tax": "taxes, total tax, tax total, total taxes, total vat, vat total, gst, steuern, ust, impuestos, btw, "
+    "gst included, vat included, included gst, included vat, included tax",
     "stated_shipping": "shipping fee, shipping amount, shipping charge, shipping charges, shipping price, "
     "total shipping, shipping and handling, postage, delivery, delivery fee, delivery charge, delivery cost, "
     "freight, versand, frais de port, frais de livraison, livraison, gastos de envío, envío, 运费, 邮费",
     "stated_discount": "discounts, total discount, total discounts, discount total, coupon amount, coupon discount, "
-    "coupon value, promo discount, promotion discount, voucher amount",
+    "coupon value, promo discount, promotion discount, voucher amount, voucher value",
     "stated_tip": "tip, tips, tip amount, total tip, gratuity, trinkgeld, pourboire, propina",
     "stated_fee": "fee, fees, fee total, total fees, order fee, service fee, service charge, handling, handling fee, "
     "payment fee, cod fee, surcharge, gift wrap, gebühr, gebühren, frais",

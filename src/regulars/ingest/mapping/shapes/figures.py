@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from regulars.ingest.mapping.fields import spellings
 from regulars.ingest.mapping.header_words import meanings
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.sample import Sample
 from regulars.ingest.mapping.shapes.detection import continuing_rows
+from regulars.ingest.mapping.side_columns import HEADERS
 
 _OF_THE_ROW = {"order_total": "line_total", "order_discount": "discount", "order_refund": "refund"}
 _SHARED_BY_ITEMS = ("line_total", "discount", "tax", "refund", "profit")
@@ -44,8 +46,13 @@ def _with_figures_of_rows(plan: Plan, sample: Sample, of_items: set[str]) -> Pla
             moves["unit_price"] = "line_total"
         elif "each" not in meanings(price):
             return replace(plan, undecided=({"unit_price": price}, {"line_total": price}))
-    elif plan.vague_total and {"order_id", "order_shipping"} <= of_row and sample.has_rows_of_several_items:
+    elif (
+        plan.vague_total and "order_id" in of_row and _has_charges(plan) and sample.has_rows_of_several_items
+    ):
         moves["line_total"] = "order_total"
+    is_one_total = not is_priced and "order_total" in {*plan.columns, *moves.values()}
+    if is_one_total and "order_id" in plan.columns and "order_tax" not in plan.columns:
+        moves["tax"] = "order_tax"
     if "order_id" not in plan.columns:  # the rows of one day may become one order, or each line one
         lacking = {name: to for name, to in _OF_THE_ROW.items() if to not in plan.columns}
         moves |= {name: to for name, to in lacking.items() if not (is_priced and to == "line_total")}
@@ -54,6 +61,12 @@ def _with_figures_of_rows(plan: Plan, sample: Sample, of_items: set[str]) -> Pla
     return replace(
         plan, shared_by_items=tuple(shared), vague_total=plan.vague_total and "line_total" not in shared
     )
+
+
+def _has_charges(plan: Plan) -> bool:
+    """Whether a column shows that a row's total holds more than its goods."""
+    tips = set(HEADERS["stated_tip"])
+    return "order_shipping" in plan.columns or any(tips.intersection(spellings(h)) for h in plan.header)
 
 
 def _moved(plan: Plan, moves: Mapping[str, str | None]) -> Plan:
