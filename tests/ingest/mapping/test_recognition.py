@@ -33,7 +33,7 @@ WRONG = {
     "ordered_at": "Ship Date; Date of Birth; due_date; Lieferdatum; Fecha de entrega; Date (shipped); Last login",
     "customer_id": "Seller ID; Staff number; Customer Segment; Customer agent id; Customer Tax ID; New customer",
     "email": "Seller email; Created by; Gift email; Gifted to; giftee_email; Recipients; Sellers email; "
-    "Staff contact; Sales associate; Empfänger E-Mail; Destinataire",
+    "Staff contact; Sales associate; Empfänger E-Mail; Destinataire; To Email Address",
     "product_id": "Line item id; Product category id; Supplier SKU",
     "product_name": "Product group; Store name",
     "quantity": "Weight; Qty in stock; Units per case; Quantity (returned); Lagermenge; Row count",

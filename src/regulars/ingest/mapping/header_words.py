@@ -98,7 +98,7 @@ _WORDS = {
     "рождения, вес, остаток, продавца, 发货, 收货, 配送, 运费, 物流, 出生, 成本, 库存, 重量, 卖家, 退款, 退货, 优惠, "
     "recipients, receiver, addressee, consignee, gifts, gifted, giftee, sellers, vendors, suppliers, employees, "
     "associate, empfänger, geschenk, beschenkter, destinataire, cadeau, employé, destinatario, regalo, ontvanger, "
-    "medewerker, 收件人, "
+    "medewerker, to email, to email address, 收件人, "
     "序号, 発送, 出荷, 送料, 在庫, 原価, 배송, 재고, 원가",
 }
 _MEANING = by_word(_WORDS)

@@ -24,6 +24,7 @@ from regulars.reference.words import fold, folded_list, words
 _TYPES = folded_list(
     "transaction type, type, record type, event type, entry type, activity type, reporting category, kind, "
     "transaction category, category, typ, art, transaktionstyp, transaktionsart, buchungsart, "
+    "txn type, tx type, trans type, transaction kind, movement, movement type, operation, operation type, "
     "type de transaction, type d'opération, tipo, tipo de transacción, tipo de operación, tipo de movimiento"
 )
 _HEADERS = {

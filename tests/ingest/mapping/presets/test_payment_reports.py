@@ -2,7 +2,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from importing import refusal
+from importing import imported, refusal
 from support import monetary, revenue
 
 from regulars.errors import QuestionError, RegularsError
@@ -290,3 +290,12 @@ def test_etsys_british_headers(shop, export):
 def test_a_report_without_its_types_stops(shop, name):
     content = pl.read_csv(FILES / name, infer_schema=False).drop("Type").write_csv()
     assert "lacks the column 'Type'" in refusal(shop, content)
+
+
+@pytest.mark.parametrize("header", ["Txn Type", "Movement"])
+def test_types_under_a_less_usual_header(shop, header):
+    rows = (
+        "2024-01-15,Payment,1001,50,-1,49\n2024-01-17,Refund,1001,-10,0,-10\n2024-01-18,Payout,P1,-39,0,-39\n"
+    )
+    imported(shop, f"Date,{header},Reference,Total,Fee,Net\n{rows}")
+    assert revenue(shop) == 40
