@@ -7,8 +7,9 @@ RECOMMEND := src/regulars/recommend
 demo: $(BIN)/.installed $(BIN)/.kernels
 	$(BIN)/regulars demo --shop demo-shop
 
+# There is a worker on each core already, and threads only slow the tests' small tables down.
 test: $(BIN)/.installed-dev $(BIN)/.kernels
-	$(BIN)/pytest --numprocesses auto
+	POLARS_MAX_THREADS=1 $(BIN)/pytest --numprocesses auto
 
 lint: $(BIN)/.installed-dev
 	$(BIN)/ruff check .
