@@ -47,9 +47,7 @@ def record_money(manifest: Manifest, settings: Settings, imports: Sequence[Entry
 
 def limit_imported(draft: Draft, manifest: Manifest, settings: Settings, earlier: Sequence[Entry]) -> None:
     """Refuses a written import that would take the shop beyond the limit on money."""
-    new = Entry(0, draft.path, "", draft.details)
-    draft.details["gross_money"] = _gross_of(new)
-    imports = [*earlier, new]
+    imports = [*earlier, Entry(0, draft.path, "", draft.details)]
     with manifest.transaction() as database:
         database.execute("BEGIN IMMEDIATE")
         _limit(database, settings, imports)

@@ -17,6 +17,7 @@ from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, Shuffle, receive, sorted_by
 from regulars.ingest.summary.account import Account
 from regulars.ingest.summary.gaps import find_gaps, within_a_file
+from regulars.reference.exchange_rates import gross_money
 from regulars.schema import MONEY_UNIT, ORDER_LINES, TABLES
 from regulars.store.database.blocklist import phone_hashes
 from regulars.store.folder import Draft
@@ -39,7 +40,9 @@ def store(
         **changes.tables,
     }
     tables = {name: blocks for name, blocks in tables.items() if blocks}
-    list(shuffle.in_pairs(partial(_write, draft.path, tables, shuffle, secret), shuffle.shards, "Storing"))
+    gross = sum(
+        shuffle.in_pairs(partial(_write, draft.path, tables, shuffle, secret), shuffle.shards, "Storing")
+    )
     list_parts(draft, {name: shuffle.shards for name in tables if name != LINES})
     if changes.lines:
         count = sum(lines.count for lines in changes.lines)
@@ -54,6 +57,7 @@ def store(
         exports=[export.model_dump(mode="json") for export in changes.exports],
         digests={kind: [p.digest for p in applied.plans if p.kind == kind and p.digest] for kind in _REREAD},
         currency=applied.currency,
+        gross_money=float(gross),
         imported_at=time.time(),
         utc_offsets={day: minutes for plan in applied.plans for day, minutes in plan.utc_offsets.items()},
         rates=shop.given_rates,
@@ -68,7 +72,11 @@ def _choices(plan: Plan, changes: Changes) -> dict[str, object]:
     }
 
 
-def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, secret: bytes, shard: int) -> None:
+def _write(
+    folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, secret: bytes, shard: int
+) -> float:
+    """Gives the gross money of the shard's lines."""
+    gross = 0.0
     for name, blocks in tables.items():
         rows = receive(blocks[shard :: shuffle.shards], 0) if name in _UNSHARDED else receive(blocks, shard)
         if rows is None:
@@ -82,6 +90,8 @@ def _write(folder: Path, tables: dict[str, list[Block]], shuffle: Shuffle, secre
         if "phone" in rows:
             rows = rows.with_columns(phone_hash=phone_hashes(rows["phone"], secret))
         write_part(folder, name, shard, rows)
+        gross += gross_money(rows) if name == LINES else 0
+    return gross
 
 
 def _account(applied: Applied, changes: Changes, days: list[list[date]], shop: ShopState) -> Account:
