@@ -25,7 +25,7 @@ from marionette_driver.marionette import Marionette
 from playwright.sync_api import sync_playwright
 
 from regulars import Shop
-from regulars.store.database.journal import Journal
+from regulars.store.database.storefront.journal import Journal
 from regulars.web.server import address_of, listen, make_server
 from regulars.web.snippets import list_code, set_up
 from regulars.web.state import ServerState

@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from stand_ins.delivery_trials import MAILERS, Killed, connected, plant, run_trial
 
 from regulars.campaigns.delivery import MEMBERS, send, stage
-from regulars.store.database.deliveries import Deliveries
+from regulars.store.database.marketing.deliveries import Deliveries
 from regulars.store.folder import ShopFolder
 
 # The tests' other faults are milder forms of these. A kill before a request is one after a request or a record.

@@ -20,8 +20,8 @@ from regulars.campaigns.schedule import has_work
 from regulars.connectors.webhook import Webhook
 from regulars.demo import generate_shop
 from regulars.jobs import kinds
-from regulars.store.database.campaigns import CampaignStates
 from regulars.store.database.connections import Connections
+from regulars.store.database.marketing.campaigns import CampaignStates
 
 SETTINGS = 'timezone = "UTC"\nrecommend.method = "trending"\nforecasts.enabled = false'
 END = 300  # the day of the latest order

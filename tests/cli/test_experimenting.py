@@ -6,8 +6,8 @@ import pytest
 from support import PLAIN_LISTS, copied_shop, orders
 
 from regulars import Shop
-from regulars.store.database.experiments import Experiments
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.experiments import Experiments
 
 
 @copied_shop

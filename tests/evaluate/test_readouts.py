@@ -9,7 +9,7 @@ from regulars.evaluate.assignment import audience_assignment, storefront_assignm
 from regulars.evaluate.readout import compare_arms, read_out
 from regulars.metrics.sequential import SampleStats
 from regulars.schema import TIME
-from regulars.store.database.experiments import EXPOSURES, Experiment
+from regulars.store.database.storefront.experiments import EXPOSURES, Experiment
 
 
 def day(number):

@@ -8,8 +8,8 @@ from regulars import RegularsError, Shop
 from regulars.jobs.kinds import ExportJob
 from regulars.jobs.worker import run_job
 from regulars.report import sections
-from regulars.store.database.experiments import Experiments
 from regulars.store.database.jobs import JobQueue, Links
+from regulars.store.database.storefront.experiments import Experiments
 from regulars.store.folder import ShopFolder
 from regulars.store.uploads import Uploads
 

@@ -18,7 +18,7 @@ from regulars.recommend.lists import ListRequest
 from regulars.recommend.methods import NAMES
 from regulars.recommend.steering.rules import ResolvedRule, RuleSet
 from regulars.serving.service import service_of
-from regulars.store.database.merchandising import Rule
+from regulars.store.database.storefront.merchandising import Rule
 
 pytestmark = pytest.mark.parametrize("method", NAMES)
 

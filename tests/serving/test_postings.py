@@ -12,7 +12,7 @@ from regulars import RegularsError, Shop
 from regulars.evaluate.revenue import orders_since
 from regulars.recommend.lists import ListRequest
 from regulars.serving.service import service_of
-from regulars.store.database.journal import ORDER, Journal, Posting
+from regulars.store.database.storefront.journal import ORDER, Journal, Posting
 
 HISTORY = [("ann", "1001", 0, "A", 1, 10), ("bob", "1002", 1, "B", 1, 20), ("bob", "1003", 2, "C", 1, 5)]
 

@@ -13,7 +13,7 @@ import polars as pl
 from support import orders
 
 from regulars import Shop
-from regulars.store.database.journal import EVENT_KINDS, Journal
+from regulars.store.database.storefront.journal import EVENT_KINDS, Journal
 from regulars.web.snippets import list_code
 
 KINDS = ("Sock", "Cap", "Map", "Rope", "Stove")  # in the order in which they sell

@@ -11,7 +11,7 @@ import pytest
 from support import START, monetary, orders
 
 from regulars import RegularsError, Shop
-from regulars.store.database.experiments import Experiments
+from regulars.store.database.storefront.experiments import Experiments
 
 FIRST, SECOND = orders(("ann", "1", 0, "mug", 1, 2.0)), orders(("bob", "2", 1, "tent", 1, 50.0))
 SPENT = {"ann": 2.0, "bob": 50.0, "cy": 7.0}

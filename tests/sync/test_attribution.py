@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from regulars.identity.visit_orders import buyer_hash, order_link
-from regulars.store.database.visit_links import VisitLinks
+from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.store.imports import StoredImports
 
 

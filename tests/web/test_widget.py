@@ -16,7 +16,7 @@ from stand_ins.camping_shop import PlainSite, build_shop, follow_a_first_time_bu
 from support import needs, orders
 
 from regulars import Shop
-from regulars.store.database.journal import Journal
+from regulars.store.database.storefront.journal import Journal
 
 MARKUP = '<img src=x onerror="window.attacked=1">'
 CATALOGUE = pl.DataFrame(
@@ -171,7 +171,9 @@ def test_an_expired_signature_gets_the_anonymous_list(visit):
 
 
 def test_an_expired_signature_does_not_end_a_hold_out(visit, monkeypatch):
-    monkeypatch.setattr("regulars.store.database.experiments.Experiment.arm_of", lambda *_: "hold-out")
+    monkeypatch.setattr(
+        "regulars.store.database.storefront.experiments.Experiment.arm_of", lambda *_: "hold-out"
+    )
     visit.served.state.shop.start_experiment("spring", ["best-sellers", "hold-out"])
     visit.open(visit.tag(**visit.signed(-3600)))
     visit.until(lambda: visit.warnings)

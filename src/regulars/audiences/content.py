@@ -8,7 +8,7 @@ from regulars.errors import RegularsError, require_choice
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import from_money
-from regulars.store.database.merchandising import EMAIL
+from regulars.store.database.storefront.merchandising import EMAIL
 
 MOST_PRODUCTS = 20
 DUE = "due"

@@ -18,7 +18,7 @@ from regulars.conditions.tree import SQL_FUNCTIONS
 from regulars.customers.portraits import DIMENSION_OF, DIMENSIONS
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Action, Hint, NoInterface, Option
-from regulars.store.database.audiences import AudienceStore, Page
+from regulars.store.database.marketing.audiences import AudienceStore, Page
 
 Definition = TypeVar("Definition", Tag, Audience)
 # Columns and functions that a new order changes at once.

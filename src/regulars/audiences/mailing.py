@@ -28,8 +28,8 @@ from regulars.errors import NotFoundError, RegularsError
 from regulars.identity.consent import DECLINED
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.mailings import MailingRecord, Mailings, record_mailing
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.marketing.mailings import MailingRecord, Mailings, record_mailing
 from regulars.store.listings import write_listing
 
 _EXPORTED = ("email", "customer_name", "customer_id", "country", "segment", "accepts_marketing")

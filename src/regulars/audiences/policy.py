@@ -14,11 +14,11 @@ from regulars.errors import RegularsError
 from regulars.identity.consent import ADDRESS, DECLINED, HAS_RELAY_ADDRESS, HAS_VALID_ADDRESS
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.audiences import AudienceStore, Page
-from regulars.store.database.campaigns import CampaignStates
-from regulars.store.database.deliveries import Deliveries
-from regulars.store.database.mailings import Mailings
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.marketing.audiences import AudienceStore, Page
+from regulars.store.database.marketing.campaigns import CampaignStates
+from regulars.store.database.marketing.deliveries import Deliveries
+from regulars.store.database.marketing.mailings import Mailings
 from regulars.store.settings import Settings
 
 HOLDOUT_DAYS = 90  # for which a hold-out runs on after its latest mailing, unless its campaign is still on

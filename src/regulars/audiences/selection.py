@@ -15,7 +15,7 @@ from regulars.customers.portraits import attribute_column
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.audiences import AudienceStore
+from regulars.store.database.marketing.audiences import AudienceStore
 from regulars.store.settings import SegmentSettings
 
 

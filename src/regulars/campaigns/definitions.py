@@ -14,10 +14,10 @@ from regulars.campaigns.delivery.files import FILE
 from regulars.errors import RegularsError, first_problem, require_choice
 from regulars.messages import Hint, Option
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.audiences import AudienceStore
-from regulars.store.database.campaigns import CampaignStates
-from regulars.store.database.mailings import Mailings
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.marketing.audiences import AudienceStore
+from regulars.store.database.marketing.campaigns import CampaignStates
+from regulars.store.database.marketing.mailings import Mailings
 
 SCHEDULES = ("daily", "weekly", "monthly", "manual")
 ONCE = 3650  # days

@@ -17,7 +17,7 @@ from regulars.errors import RegularsError
 from regulars.messages import NoInterface
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import TIME
-from regulars.store.database.campaigns import CampaignState, CampaignStates
+from regulars.store.database.marketing.campaigns import CampaignState, CampaignStates
 
 
 @dataclass(frozen=True)

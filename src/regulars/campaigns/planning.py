@@ -18,8 +18,8 @@ from regulars.campaigns.schedule import next_run
 from regulars.connectors.connections import connected
 from regulars.connectors.kinds import all_kinds
 from regulars.errors import RegularsError
-from regulars.store.database.campaigns import CampaignStates
 from regulars.store.database.connections import Connections
+from regulars.store.database.marketing.campaigns import CampaignStates
 
 _LIKELIEST_SHARE = 0.2
 _STALE_DAYS = 3  # beyond those that often pass without an order

@@ -24,10 +24,10 @@ from regulars.errors import RegularsError
 from regulars.identity.consent import DECLINED
 from regulars.messages import Action, Hint, Message, NoInterface
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.audiences import AudienceStore
-from regulars.store.database.campaigns import CampaignStates
-from regulars.store.database.deliveries import Deliveries
-from regulars.store.database.mailings import MailingRecord, Mailings, record_mailing
+from regulars.store.database.marketing.audiences import AudienceStore
+from regulars.store.database.marketing.campaigns import CampaignStates
+from regulars.store.database.marketing.deliveries import Deliveries
+from regulars.store.database.marketing.mailings import MailingRecord, Mailings, record_mailing
 from regulars.store.folder import ShopFolder
 
 log = logging.getLogger("regulars")

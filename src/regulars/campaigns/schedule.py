@@ -6,8 +6,8 @@ from regulars.audiences import policy
 from regulars.campaigns.definitions import Campaign, all_campaigns
 from regulars.connectors.connections import connected
 from regulars.connectors.kinds import all_kinds
-from regulars.store.database.campaigns import CampaignState, CampaignStates
-from regulars.store.database.owed_removals import OwedRemovals
+from regulars.store.database.marketing.campaigns import CampaignState, CampaignStates
+from regulars.store.database.marketing.owed_removals import OwedRemovals
 from regulars.store.folder import ShopFolder
 from regulars.store.settings import Settings
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from regulars.errors import NotFoundError, RegularsError, require_choice
 from regulars.recommend.methods import NAMES
-from regulars.store.database.experiments import HOLD_OUT, Treatment
-from regulars.store.database.merchandising import Rule
+from regulars.store.database.storefront.experiments import HOLD_OUT, Treatment
+from regulars.store.database.storefront.merchandising import Rule
 
 MIN_SHARE = 0.01
 _SWITCH = re.compile(r"(?:^| )with(out)? ")

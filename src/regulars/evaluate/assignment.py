@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from regulars.metrics.sequential import srm_log_bayes_factor
-from regulars.store.database.experiments import HOLD_OUT, Experiment
+from regulars.store.database.storefront.experiments import HOLD_OUT, Experiment
 
 MAILED = "mailed"
 MAILING_DAYS = 90  # sooner or later most customers order anyway, which would wash out any effect

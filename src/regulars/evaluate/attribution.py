@@ -12,7 +12,7 @@ from regulars.ingest.postings import EVENT_PLACEMENTS
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import from_money
-from regulars.store.database.journal import EVENT_KINDS, Journal
+from regulars.store.database.storefront.journal import EVENT_KINDS, Journal
 
 FOLLOWING_DAYS = 7
 _USUAL_DAYS = 30

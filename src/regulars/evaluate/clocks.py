@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 import polars as pl
 
 from regulars.schema import DAY, TIME
-from regulars.store.database.journal import ORDER, Journal
+from regulars.store.database.storefront.journal import ORDER, Journal
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import POSTED, import_of
 

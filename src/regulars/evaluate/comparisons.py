@@ -11,7 +11,7 @@ from regulars.customers.methods import METHODS
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Action, Hint, Message
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.merchandising import RuleStore
+from regulars.store.database.storefront.merchandising import RuleStore
 from regulars.store.settings import SegmentSettings
 
 log = logging.getLogger("regulars")

@@ -16,11 +16,11 @@ from regulars.evaluate.visitors import Visitors
 from regulars.messages import Action, Hint
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import TIME
-from regulars.store.database.experiments import Experiment, Experiments
-from regulars.store.database.journal import Journal
-from regulars.store.database.merchandising import RuleStore, rule_key
-from regulars.store.database.visit_links import VisitLinks
-from regulars.store.database.visitor_expiry import exposures_with_expired
+from regulars.store.database.storefront.experiments import Experiment, Experiments
+from regulars.store.database.storefront.journal import Journal
+from regulars.store.database.storefront.merchandising import RuleStore, rule_key
+from regulars.store.database.storefront.visit_links import VisitLinks
+from regulars.store.database.storefront.visitor_expiry import exposures_with_expired
 
 _LISTING = pl.Schema(
     {

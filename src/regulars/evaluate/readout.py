@@ -18,7 +18,7 @@ from regulars.metrics.sequential import (
     rate,
     rate_difference,
 )
-from regulars.store.database.experiments import VISITOR
+from regulars.store.database.storefront.experiments import VISITOR
 
 _ESTIMATES = ("conversion", "conversion_difference", "revenue_per_customer", "revenue_difference")
 TABLE_SCHEMA = pl.Schema(

@@ -5,7 +5,7 @@ from typing import Any
 
 from regulars.evaluate.assignment import MAILED, Assignment
 from regulars.metrics.sequential import Estimate, SampleStats
-from regulars.store.database.experiments import HOLD_OUT
+from regulars.store.database.storefront.experiments import HOLD_OUT
 
 _MIN_BUYERS = 20  # below this, the range that is still open is too wide to be worth quoting
 

@@ -25,7 +25,7 @@ from regulars.recommend.arrays import Ints
 from regulars.recommend.lists import ListPipeline, ListRequest
 from regulars.recommend.steering.rules import RuleSet
 from regulars.serving.merchandising.resolving import Resolver
-from regulars.store.database.merchandising import CART, EMAIL, HOME, PRODUCT, Rule
+from regulars.store.database.storefront.merchandising import CART, EMAIL, HOME, PRODUCT, Rule
 
 Trial = tuple[str | None, str]  # a rule's name, or None for all that are on; and a goal
 

@@ -7,8 +7,8 @@ import polars as pl
 from regulars.identity.postings import numbers_of
 from regulars.identity.visit_orders import linked_orders
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.experiments import VISITOR
-from regulars.store.database.visit_links import VisitLinks
+from regulars.store.database.storefront.experiments import VISITOR
+from regulars.store.database.storefront.visit_links import VisitLinks
 
 _CUSTOMER, _SESSION = pl.col("customer_id"), pl.col("session_id")
 

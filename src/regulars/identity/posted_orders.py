@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.identity.customers import Customers, ExportedCustomers
 from regulars.identity.postings import journal_numbers, posted_orders
-from regulars.store.database.journal import ORDER, Journal
+from regulars.store.database.storefront.journal import ORDER, Journal
 
 _NAMING = ["posting", "key", "email", "named_at"]
 

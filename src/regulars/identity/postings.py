@@ -21,8 +21,8 @@ from regulars.identity.orders.matching import (
     plain_number,
 )
 from regulars.schema import IS_REPORTED, TEXT, TIME, conform, to_money
-from regulars.store.database.journal import ORDER, Posting
 from regulars.store.database.manifest import Entry
+from regulars.store.database.storefront.journal import ORDER, Posting
 from regulars.store.imports import POSTED, first_order_key, import_of
 
 PLACED, CANCELLED, REFUNDED = "placed", "cancelled", "refunded"

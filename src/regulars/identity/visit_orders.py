@@ -12,7 +12,7 @@ import polars as pl
 
 from regulars.identity.orders.matching import plain_number
 from regulars.identity.postings import numbers_of
-from regulars.store.database.visit_links import VisitLink, VisitLinks
+from regulars.store.database.storefront.visit_links import VisitLink, VisitLinks
 
 _NEAR = timedelta(days=2)  # an order may have only a date, on another clock
 

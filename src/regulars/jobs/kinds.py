@@ -15,8 +15,8 @@ from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.messages import Message
 from regulars.pipeline.freshness import Snapshots
 from regulars.shop import Shop
-from regulars.store.database.compaction import compact
 from regulars.store.database.jobs import JobQueue, JobSpec
+from regulars.store.database.storefront.compaction import compact
 from regulars.store.folder import ShopFolder
 from regulars.store.mentions import Mentions
 from regulars.store.uploads import Uploads

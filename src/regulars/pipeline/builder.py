@@ -36,8 +36,8 @@ from regulars.pipeline.stages import (
     Stage,
     fingerprints,
 )
-from regulars.store.database.compaction import compact
-from regulars.store.database.journal import TRAINING_KINDS, Journal
+from regulars.store.database.storefront.compaction import compact
+from regulars.store.database.storefront.journal import TRAINING_KINDS, Journal
 from regulars.store.files import Arrays, Files
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import (

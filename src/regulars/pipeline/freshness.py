@@ -7,8 +7,8 @@ from regulars.engine.running import Engine
 from regulars.errors import NotReadyError
 from regulars.pipeline.snapshot import Snapshot
 from regulars.pipeline.stages import BUILD_LAYOUT, HistoryStage, fingerprints
-from regulars.store.database.journal import TRAINING_KINDS, Journal
 from regulars.store.database.manifest import Entry
+from regulars.store.database.storefront.journal import TRAINING_KINDS, Journal
 from regulars.store.folder import ShopFolder
 
 log = logging.getLogger("regulars")

@@ -13,8 +13,8 @@ from regulars.identity.visit_orders import order_link
 from regulars.ingest.postings import Order, post, validated
 from regulars.pipeline.freshness import Snapshots
 from regulars.store.database.blocklist import read_blocklist
-from regulars.store.database.journal import ORDER, Journal, Posting
-from regulars.store.database.visit_links import VisitLinks
+from regulars.store.database.storefront.journal import ORDER, Journal, Posting
+from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings

@@ -25,9 +25,9 @@ from regulars.pipeline.consent import current_answers, read_statements
 from regulars.pipeline.customers import open_segmentation
 from regulars.pipeline.stages import BuildInfo, HistoryStage, Stage
 from regulars.store.database.answers import answers_version
-from regulars.store.database.journal import Journal
 from regulars.store.database.manifest import Entry
 from regulars.store.database.result_cache import ResultCache
+from regulars.store.database.storefront.journal import Journal
 from regulars.store.files import Files
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import StoredImports, with_posted

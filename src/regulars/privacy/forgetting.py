@@ -10,11 +10,11 @@ from regulars.errors import RegularsError
 from regulars.identity.ids import stored_id
 from regulars.messages import Action, Hint, Message, Option, some_of
 from regulars.privacy.person import database_rows, known_person, person_under
-from regulars.store.database.audiences import AudienceStore
 from regulars.store.database.blocklist import erased_by_store, id_in_store, read_blocklist, unblock
 from regulars.store.database.erasure import erase
-from regulars.store.database.journal import Journal
-from regulars.store.database.visit_links import VisitLinks
+from regulars.store.database.marketing.audiences import AudienceStore
+from regulars.store.database.storefront.journal import Journal
+from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import BY_CUSTOMER, LINES, StoredImports
 from regulars.store.mentions import Mentions

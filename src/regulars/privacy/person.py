@@ -20,13 +20,13 @@ from regulars.identity.visit_orders import sessions_of
 from regulars.messages import some_of
 from regulars.schema import DAY
 from regulars.store.database.answers import answers_of
-from regulars.store.database.audiences import AudienceStore
 from regulars.store.database.blocklist import hashing_secret, phone_hashes
-from regulars.store.database.deliveries import Deliveries
-from regulars.store.database.experiments import visitor_key
-from regulars.store.database.journal import ORDER, Journal
-from regulars.store.database.mailings import Mailings
-from regulars.store.database.visit_links import VisitLinks
+from regulars.store.database.marketing.audiences import AudienceStore
+from regulars.store.database.marketing.deliveries import Deliveries
+from regulars.store.database.marketing.mailings import Mailings
+from regulars.store.database.storefront.experiments import visitor_key
+from regulars.store.database.storefront.journal import ORDER, Journal
+from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import BY_CUSTOMER, LINES, StoredImports
 

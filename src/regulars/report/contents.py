@@ -29,8 +29,8 @@ from regulars.report.formatting import counted
 from regulars.report.largest_orders import largest_orders
 from regulars.report.revenue_forecast import RevenueForecast
 from regulars.store.database.connections import Connections
-from regulars.store.database.merchandising import RuleStore
 from regulars.store.database.result_cache import ResultCache
+from regulars.store.database.storefront.merchandising import RuleStore
 from regulars.store.folder import ShopFolder
 
 _SIMPLE_METHODS = ("most-bought", "trending", "best-sellers")

@@ -15,7 +15,7 @@ from regulars.recommend.repeats.due import Due, DueModel, falling_due, fit_due_m
 from regulars.recommend.sample import sample_buyers
 from regulars.recommend.variants import VariantChooser
 from regulars.serving.service import RecommendationService, service_of
-from regulars.store.database.merchandising import EMAIL
+from regulars.store.database.storefront.merchandising import EMAIL
 from regulars.store.files import flattened, restored
 
 _MOST_DAYS = 3650

@@ -29,7 +29,7 @@ from regulars.recommend.histories import (
     stacked,
 )
 from regulars.serving.id_map import Buyer, IdMap
-from regulars.store.database.journal import STOCK, TRAINING_EVENTS, Journal
+from regulars.store.database.storefront.journal import STOCK, TRAINING_EVENTS, Journal
 from regulars.store.imports import StoredImports
 from regulars.store.sorted_runs import look_up_one
 

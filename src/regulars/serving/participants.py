@@ -10,8 +10,8 @@ from regulars.errors import StorageError
 from regulars.identity.ids import id_spellings
 from regulars.identity.visit_orders import sessions_of
 from regulars.pipeline.snapshot import Snapshot
-from regulars.store.database.experiments import Experiment, Experiments, visitor_key
-from regulars.store.database.visit_links import VisitLink, VisitLinks
+from regulars.store.database.storefront.experiments import Experiment, Experiments, visitor_key
+from regulars.store.database.storefront.visit_links import VisitLink, VisitLinks
 from regulars.store.folder import ShopFolder
 
 _MOST_REMEMBERED = 200_000

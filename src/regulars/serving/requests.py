@@ -7,7 +7,7 @@ from regulars.recommend.eligibility import Filters
 from regulars.recommend.lists import ListRequest
 from regulars.reference.countries import country_code
 from regulars.serving.service import RecommendationService
-from regulars.store.database.merchandising import CART, HOME, PLACEMENTS, PRODUCT
+from regulars.store.database.storefront.merchandising import CART, HOME, PLACEMENTS, PRODUCT
 
 _NO_PRODUCT = (-1,)
 

@@ -31,8 +31,16 @@ from regulars.serving.id_map import Buyer, IdMap
 from regulars.serving.merchandising.resolving import Merchandising, Resolver
 from regulars.serving.overlay import LiveOverlay, View
 from regulars.serving.trends import LiveTrends
-from regulars.store.database.journal import Journal
-from regulars.store.database.merchandising import BOOST, HOME, PIN, PLACEMENTS, RESERVE, Rule, RuleStore
+from regulars.store.database.storefront.journal import Journal
+from regulars.store.database.storefront.merchandising import (
+    BOOST,
+    HOME,
+    PIN,
+    PLACEMENTS,
+    RESERVE,
+    Rule,
+    RuleStore,
+)
 from regulars.store.imports import StoredImports
 from regulars.store.settings import Restriction
 

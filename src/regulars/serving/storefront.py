@@ -14,7 +14,7 @@ from regulars.serving.participants import Participant, Participants
 from regulars.serving.requests import ListOptions
 from regulars.serving.service import BuyerRequest, RecommendationService, service_of
 from regulars.store.database.blocklist import Blocklist, read_blocklist
-from regulars.store.database.experiments import HOLD_OUT, Experiment, Experiments
+from regulars.store.database.storefront.experiments import HOLD_OUT, Experiment, Experiments
 from regulars.store.folder import ShopFolder
 
 TREND_SECONDS = 5  # between two counts of what was sold and viewed

@@ -12,7 +12,7 @@ from regulars.pipeline.snapshot import Snapshot
 from regulars.recommend.arrays import Doubles
 from regulars.recommend.popularity import Fresh
 from regulars.serving.id_map import IdMap
-from regulars.store.database.journal import TRAINING_EVENTS, Journal, as_events
+from regulars.store.database.storefront.journal import TRAINING_EVENTS, Journal, as_events
 
 _MOST_VISITORS = 200_000  # who are remembered, so that they count once
 _OLDEST = timedelta(days=1)  # before the end of the build's data; anything older is being posted late

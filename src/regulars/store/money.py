@@ -20,8 +20,8 @@ from regulars.reference.exchange_rates import (
 )
 from regulars.schema import TIME
 from regulars.store.checksums import checked_json
-from regulars.store.database.journal import ORDER, Posting, read_postings
 from regulars.store.database.manifest import Entry, Manifest, relist_import
+from regulars.store.database.storefront.journal import ORDER, Posting, read_postings
 from regulars.store.folder import Draft
 from regulars.store.imports import (
     StoredImports,

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from regulars.connectors.connections import connected
-from regulars.store.database.journal import TRAINING_KINDS, Journal
+from regulars.store.database.storefront.journal import TRAINING_KINDS, Journal
 from regulars.sync.schedule import next_runs
 from regulars.web.state import ServerState
 

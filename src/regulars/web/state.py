@@ -13,10 +13,10 @@ from regulars.jobs.scheduler import Scheduler, log_error
 from regulars.pipeline.freshness import Snapshots
 from regulars.serving.storefront import Storefront
 from regulars.shop import FilePath, Shop
-from regulars.store.database.campaigns import CampaignStates
-from regulars.store.database.compaction import is_compaction_due
 from regulars.store.database.connections import Connections
 from regulars.store.database.keys import Keys
+from regulars.store.database.marketing.campaigns import CampaignStates
+from regulars.store.database.storefront.compaction import is_compaction_due
 from regulars.store.settings import Settings
 from regulars.store.uploads import Uploads
 from regulars.sync.schedule import next_runs

@@ -36,7 +36,7 @@ from regulars.campaigns.delivery import (
 from regulars.campaigns.schedule import has_work
 from regulars.connectors import klaviyo
 from regulars.connectors.http import ATTEMPTS
-from regulars.store.database.deliveries import Deliveries
+from regulars.store.database.marketing.deliveries import Deliveries
 
 every_mailer = pytest.mark.parametrize("kind", MAILERS)
 both_mailers = pytest.mark.parametrize("kind", [Klaviyo, Mailchimp])

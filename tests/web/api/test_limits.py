@@ -8,8 +8,8 @@ import pytest
 from fastapi import HTTPException
 
 from regulars import Shop
-from regulars.store.database.journal import Journal
 from regulars.store.database.keys import Keys
+from regulars.store.database.storefront.journal import Journal
 from regulars.web.api.limits import EventQuota
 
 

@@ -15,9 +15,9 @@ from support import orders
 from regulars import Shop
 from regulars.errors import RegularsError
 from regulars.serving.trends import LiveTrends
-from regulars.store.database.compaction import compact
-from regulars.store.database.experiments import visitor_key
-from regulars.store.database.journal import Journal
+from regulars.store.database.storefront.compaction import compact
+from regulars.store.database.storefront.experiments import visitor_key
+from regulars.store.database.storefront.journal import Journal
 
 IDS = count()
 LONG_ID = "6278078300337"

@@ -420,7 +420,9 @@ def test_trying_a_list_is_as_on_the_storefront(marketer, monkeypatch):
     page = marketer.get("/recommendations", customer="new", country="JP", viewed="p2")
     assert "For new, after viewing 1 product" in words(page)
     assert '<option value="JP" selected>' in page.text
-    monkeypatch.setattr("regulars.store.database.experiments.Experiment.arm_of", lambda *_: "hold-out")
+    monkeypatch.setattr(
+        "regulars.store.database.storefront.experiments.Experiment.arm_of", lambda *_: "hold-out"
+    )
     marketer.shop.start_experiment("spring", ["trending", "hold-out"])
     assert "in the hold-out of the experiment spring" in words(
         marketer.get("/recommendations", customer="new")

@@ -18,7 +18,7 @@ from regulars.pipeline.snapshot import Snapshot
 from regulars.pipeline.stages import BUILD_LAYOUT
 from regulars.store.database.answers import answers_version, record_unsubscribes
 from regulars.store.database.connections import Connections
-from regulars.store.database.deliveries import SENT, Deliveries
+from regulars.store.database.marketing.deliveries import SENT, Deliveries
 from regulars.store.folder import ShopFolder
 
 _OVERLAP_SECONDS = 86_400  # a change may show late, and two clocks may differ

@@ -11,8 +11,8 @@ from regulars.campaigns.delivery.opening import opened
 from regulars.connectors.destination import key_of
 from regulars.connectors.kinds import find_kind
 from regulars.errors import RegularsError
-from regulars.store.database.deliveries import Deliveries
-from regulars.store.database.owed_removals import RETRY_DAYS, OwedRemovals
+from regulars.store.database.marketing.deliveries import Deliveries
+from regulars.store.database.marketing.owed_removals import RETRY_DAYS, OwedRemovals
 from regulars.store.folder import ShopFolder
 
 _SETTLE_SECONDS = 15

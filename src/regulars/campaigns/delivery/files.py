@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.campaigns.delivery.members import MEMBERS, PRODUCT, PROPERTIES
 from regulars.connectors.destination import key_of
-from regulars.store.database.deliveries import LEAVE, Deliveries
+from regulars.store.database.marketing.deliveries import LEAVE, Deliveries
 from regulars.store.folder import ShopFolder
 from regulars.store.listings import write_listing
 from regulars.store.writing import remove_unfinished

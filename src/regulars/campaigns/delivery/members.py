@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.schema import conform
-from regulars.store.database.deliveries import Deliveries
+from regulars.store.database.marketing.deliveries import Deliveries
 
 PRODUCT = pl.Struct(
     {**dict.fromkeys(("product_id", "name", "url", "image_url"), pl.String()), "price": pl.Float64()}

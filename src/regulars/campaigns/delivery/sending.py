@@ -14,7 +14,7 @@ from regulars.campaigns.delivery.opening import opened
 from regulars.connectors.destination import Change, Destination, Json, Rejections, key_of
 from regulars.errors import RegularsError
 from regulars.messages import Message
-from regulars.store.database.deliveries import (
+from regulars.store.database.marketing.deliveries import (
     FAILED,
     JOIN,
     LEAVE,

@@ -7,7 +7,7 @@ from regulars.campaigns.delivery.members import ADDRESS, encoded
 from regulars.connectors.kinds import all_kinds
 from regulars.errors import require_choice
 from regulars.store.database.blocklist import read_blocklist
-from regulars.store.database.deliveries import JOIN, LEAVE, SENT, UPDATE, Deliveries
+from regulars.store.database.marketing.deliveries import JOIN, LEAVE, SENT, UPDATE, Deliveries
 from regulars.store.folder import ShopFolder
 
 _ACTION = pl.col("action")

@@ -15,7 +15,7 @@ from regulars.recommend.steering.boosts import BURIED, Boosts
 from regulars.recommend.steering.placing import place
 from regulars.recommend.steering.reserving import Reservation, Tastes
 from regulars.recommend.top_n import PLACED, Constraints, Items, Ranking, top_n
-from regulars.store.database.merchandising import BOOST, BURY, HIDE, PIN, RESERVE, Rule
+from regulars.store.database.storefront.merchandising import BOOST, BURY, HIDE, PIN, RESERVE, Rule
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from regulars.pipeline.snapshot import Snapshot
 from regulars.recommend.lists import ListRequest
 from regulars.reference.countries import country_code
 from regulars.serving.service import RecommendationService, service_of
-from regulars.store.database.merchandising import (
+from regulars.store.database.storefront.merchandising import (
     ACTIONS,
     BOOST,
     HOME,

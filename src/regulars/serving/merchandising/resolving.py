@@ -19,7 +19,7 @@ from regulars.recommend.steering.reserving import Tastes, sample_of
 from regulars.recommend.steering.rules import ResolvedRule, RuleSet
 from regulars.recommend.tfidf import tfidf_vectors
 from regulars.serving.merchandising.product_table import product_table
-from regulars.store.database.merchandising import RESERVE, Rule, rule_key
+from regulars.store.database.storefront.merchandising import RESERVE, Rule, rule_key
 
 log = logging.getLogger("regulars")
 

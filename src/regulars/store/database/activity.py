@@ -3,8 +3,8 @@
 import sqlite3
 from datetime import UTC, datetime
 
-from regulars.store.database.experiments import remove_experiments_since
-from regulars.store.database.journal import remove_postings_since
+from regulars.store.database.storefront.experiments import remove_experiments_since
+from regulars.store.database.storefront.journal import remove_postings_since
 from regulars.store.settings import Settings
 
 

@@ -12,11 +12,11 @@ from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.answers import erase_answers
 from regulars.store.database.blocklist import block
 from regulars.store.database.connections import erase_from_connections
-from regulars.store.database.deliveries import erase_deliveries
 from regulars.store.database.jobs import erase_from_jobs
-from regulars.store.database.journal import erase_postings
 from regulars.store.database.manifest import relist_import
-from regulars.store.database.visit_links import erase_visitors
+from regulars.store.database.marketing.deliveries import erase_deliveries
+from regulars.store.database.storefront.journal import erase_postings
+from regulars.store.database.storefront.visit_links import erase_visitors
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import copy_without
 from regulars.store.mentions import Mentions

@@ -14,7 +14,7 @@ from regulars.identity.ids import stored_id
 from regulars.identity.visit_orders import order_link
 from regulars.ingest.postings import Event, Order, Posted, SessionId, Stock
 from regulars.store.database.keys import PUBLIC, Key
-from regulars.store.database.visit_links import VisitLink, VisitLinks
+from regulars.store.database.storefront.visit_links import VisitLink, VisitLinks
 from regulars.web.api.auth import require_order_signature, require_signature
 from regulars.web.api.limits import MAX_POSTED, MAX_PUBLIC_POSTED
 from regulars.web.api.responses import Counts, JsonResponse, StockCounts

@@ -13,8 +13,8 @@ from regulars.conditions.tree import quoted
 from regulars.errors import RegularsError, require_choice
 from regulars.jobs.kinds import ExportJob, ExportOptions
 from regulars.messages import Message
-from regulars.store.database.audiences import AudienceStore
 from regulars.store.database.jobs import Links
+from regulars.store.database.marketing.audiences import AudienceStore
 from regulars.store.uploads import Upload
 from regulars.web.dashboard.conditions import condition_of, countries_of
 from regulars.web.dashboard.context import RequestContext, redirect

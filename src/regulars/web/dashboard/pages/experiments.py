@@ -4,8 +4,8 @@ from starlette.responses import Response
 
 from regulars.errors import RegularsError
 from regulars.recommend.methods import NAMES
-from regulars.store.database.experiments import HOLD_OUT
-from regulars.store.database.merchandising import RuleStore
+from regulars.store.database.storefront.experiments import HOLD_OUT
+from regulars.store.database.storefront.merchandising import RuleStore
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.routes import Routes
 

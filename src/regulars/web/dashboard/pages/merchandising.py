@@ -9,7 +9,7 @@ from regulars.errors import NotFoundError, RegularsError
 from regulars.jobs.kinds import RuleBacktestJob
 from regulars.serving.merchandising.editing import FACTOR, MOST_FACTOR, MOST_PLACES, SHARE
 from regulars.store.database.jobs import Links
-from regulars.store.database.merchandising import BOOST, PIN, RESERVE, Rule, RuleStore, rule_key
+from regulars.store.database.storefront.merchandising import BOOST, PIN, RESERVE, Rule, RuleStore, rule_key
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.product_filters import FILTERS, condition_of, filters_of
 from regulars.web.dashboard.product_picker import product_ids, product_names

@@ -11,9 +11,9 @@ from regulars.jobs.kinds import BacktestJob
 from regulars.recommend.methods import NAMES
 from regulars.report.formatting import country_name
 from regulars.serving.service import service_of
-from regulars.store.database.experiments import HOLD_OUT, Treatment
 from regulars.store.database.jobs import Links
-from regulars.store.database.merchandising import RuleStore
+from regulars.store.database.storefront.experiments import HOLD_OUT, Treatment
+from regulars.store.database.storefront.merchandising import RuleStore
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
 

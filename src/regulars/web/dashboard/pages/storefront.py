@@ -13,9 +13,9 @@ from starlette.responses import Response
 from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.attribution import FOLLOWING_DAYS
 from regulars.report.formatting import counted
-from regulars.store.database.journal import Journal
 from regulars.store.database.keys import PUBLIC, SECRET, NewKey
-from regulars.store.database.visit_links import VisitLinks
+from regulars.store.database.storefront.journal import Journal
+from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.web import snippets
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.middleware import POLICY

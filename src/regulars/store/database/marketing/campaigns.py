@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from regulars.store.database.mailings import stored_time
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.marketing.mailings import stored_time
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from regulars.errors import RegularsError
-from regulars.store.database.experiments import Experiment, Experiments
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.experiments import Experiment, Experiments
 
 NOON = datetime(2024, 5, 1, 12)
 ARMS = {"trending": 0.6, "auto": 0.3, "hold-out": 0.1}

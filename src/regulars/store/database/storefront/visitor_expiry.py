@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import polars as pl
 
 from regulars.store.checksums import verify_rows
-from regulars.store.database.experiments import (
+from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.experiments import (
     IS_VISITOR,
     VISITOR,
     Experiment,
@@ -15,7 +16,6 @@ from regulars.store.database.experiments import (
     read_experiments,
     update_experiment,
 )
-from regulars.store.database.manifest import Manifest
 
 _DAY = 86_400
 _EXPIRED_LINKS = "FROM visit_links WHERE is_kept = 0 AND received < ?"

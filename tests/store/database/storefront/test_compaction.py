@@ -13,10 +13,11 @@ import pytest
 from support import PLAIN_LISTS, START, copied_shop, monetary, orders
 
 from regulars import RegularsError, Shop
-from regulars.store.database import compaction
-from regulars.store.database.compaction import compact, is_compaction_due
-from regulars.store.database.experiments import Experiments
-from regulars.store.database.journal import (
+from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront import compaction
+from regulars.store.database.storefront.compaction import compact, is_compaction_due
+from regulars.store.database.storefront.experiments import Experiments
+from regulars.store.database.storefront.journal import (
     EVENT_KINDS,
     ORDER,
     STOCK,
@@ -25,8 +26,7 @@ from regulars.store.database.journal import (
     erase_postings,
     remove_postings_since,
 )
-from regulars.store.database.journal_blocks import list_blocks, read_block
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.journal_blocks import list_blocks, read_block
 from regulars.store.settings import ServeSettings
 
 KINDS = (ORDER, STOCK, *EVENT_KINDS)

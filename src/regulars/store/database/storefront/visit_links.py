@@ -13,9 +13,9 @@ import polars as pl
 from regulars.schema import TIME
 from regulars.store.checksums import insert_checked, verify_rows
 from regulars.store.database.blocklist import is_blocked
-from regulars.store.database.experiments import read_experiments, visitor_key
-from regulars.store.database.journal import IN_LIST
 from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.experiments import read_experiments, visitor_key
+from regulars.store.database.storefront.journal import IN_LIST
 
 
 class VisitLink(NamedTuple):

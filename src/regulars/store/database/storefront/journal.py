@@ -18,7 +18,8 @@ from regulars.schema import TIME
 from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.answers import record_answer
 from regulars.store.database.blocklist import is_blocked, verify_blocklist
-from regulars.store.database.journal_blocks import (
+from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.journal_blocks import (
     BLOCK_ROWS,
     ISO_TIME,
     Block,
@@ -28,7 +29,6 @@ from regulars.store.database.journal_blocks import (
     read_block,
     remove_rows,
 )
-from regulars.store.database.manifest import Manifest
 
 ORDER, STOCK = "order", "stock"
 # The events that say something about a customer's taste, and what an import would call each.

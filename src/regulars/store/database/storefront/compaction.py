@@ -13,9 +13,10 @@ import polars as pl
 from regulars.errors import StorageError
 from regulars.schema import TIME
 from regulars.store.checksums import checked_json
-from regulars.store.database.experiments import read_experiments
-from regulars.store.database.journal import EVENT_KINDS, IN_LIST, ORDER, TRAINING_EVENTS
-from regulars.store.database.journal_blocks import (
+from regulars.store.database.manifest import Manifest
+from regulars.store.database.storefront.experiments import read_experiments
+from regulars.store.database.storefront.journal import EVENT_KINDS, IN_LIST, ORDER, TRAINING_EVENTS
+from regulars.store.database.storefront.journal_blocks import (
     BLOCK_ROWS,
     ISO_TIME,
     Block,
@@ -28,8 +29,11 @@ from regulars.store.database.journal_blocks import (
     remove_rows,
     write_block,
 )
-from regulars.store.database.manifest import Manifest
-from regulars.store.database.visitor_expiry import count_expired_clicks, expire_visitors, has_expired_visitors
+from regulars.store.database.storefront.visitor_expiry import (
+    count_expired_clicks,
+    expire_visitors,
+    has_expired_visitors,
+)
 from regulars.store.settings import ServeSettings
 
 log = logging.getLogger("regulars")

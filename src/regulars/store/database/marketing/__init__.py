@@ -1,0 +1,1 @@
+"""Audiences and campaigns, who was mailed, and what each destination was sent."""

@@ -1,0 +1,1 @@
+"""What the storefront posts, and the rules and experiments that steer its lists."""
