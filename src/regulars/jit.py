@@ -10,6 +10,8 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from regulars.native import prepare_kernel_cache
+
 Index = int | np.int64
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +43,9 @@ def prepare_numba() -> None:
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    is_cached = prepare_kernel_cache()
+    numba.config.reload_config()
+    return cast(Function, numba.njit(cache=is_cached, nogil=True, error_model="numpy")(function))
 
 
 def subkernel(function: Function, *, fastmath: set[str] | None = None) -> Function:

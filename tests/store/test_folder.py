@@ -2,6 +2,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support import NO_MODELS, monetary, orders
@@ -126,3 +127,26 @@ def test_a_call_keeps_to_one_build(shop, monkeypatch):
 
     monkeypatch.setattr(selection, "members", after_another_process_has_built)
     assert shop.customers(where="monetary < 50")["customer_id"].to_list() == ["bob"]
+
+
+def test_the_log_stays_short_and_no_writer_can_commit_during_a_checkpoint(tmp_path):
+    folder = ShopFolder(tmp_path / "shop", {})
+    folder.create()
+    manifest, others = folder.manifest, []
+
+    def try_to_write(statement):
+        if "checkpoint" in statement:
+            with closing(sqlite3.connect(manifest.path, timeout=0)) as other:
+                try:
+                    others.append(other.execute("BEGIN IMMEDIATE"))
+                except sqlite3.OperationalError as error:
+                    others.append(str(error))
+
+    manifest.stay_open()
+    with manifest.transaction() as database:
+        database.set_trace_callback(try_to_write)
+    for number in range(20):
+        manifest.execute("INSERT INTO kept VALUES ('', ?, zeroblob(1000000))", number)
+        assert manifest.log_path.stat().st_size < 5_500_000
+    assert others == ["database is locked"] * 4
+    assert [manifest.column(f"PRAGMA {name}") for name in ("wal_autocheckpoint", "fullfsync")] == [[0], [1]]

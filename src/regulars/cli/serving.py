@@ -27,6 +27,10 @@ def serve(
 
     Example: regulars serve --port 8000
     """
+    from regulars.store.folder import ShopFolder
+
+    # Before the kernels are imported, since the shop may be the only place for their cache.
+    ShopFolder(shop.expanduser().absolute(), {}).create()
     from regulars.serving.due import prepare_due_dates
     from regulars.web.server import address_of, listen, make_server
     from regulars.web.state import ServerState

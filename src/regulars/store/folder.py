@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from regulars.errors import RegularsError
 from regulars.messages import Action, Hint, Option
+from regulars.native import offer_for_kernel_cache
 from regulars.store.checksums import checksums_of
 from regulars.store.database.manifest import FOLDER_NAME_GLOB, Entry, Kind, Manifest, relist_import
 from regulars.store.mentions import Mentions
@@ -65,9 +66,10 @@ class ShopFolder:
         self._watched = [
             str(self.settings_path),
             str(self.manifest.path),
-            f"{self.manifest.path}-wal",
+            str(self.manifest.log_path),
             str(self.rates_path),
         ]
+        offer_for_kernel_cache(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ShopFolder, (self.path, self._overrides)

@@ -7,6 +7,7 @@ import numpy as np
 
 from regulars.customers.forecasts.purchase_days import Floats, Ints
 from regulars.customers.forecasts.trees import LEAVES, NO_TREES, Trees
+from regulars.native import load_lightgbm
 
 _MIN_FOR_TREES = 50  # customers with the rarer outcome
 _PRIOR_CASES = 10  # pseudo-observations without error, which regularise small samples
@@ -96,8 +97,7 @@ def _enough_for_trees(customers: Ints) -> bool:
 
 
 def _fit_trees(objective: str, cases: TrainingSet, base: Floats, labels: Floats) -> Trees:
-    import lightgbm
-
+    lightgbm = load_lightgbm()
     data = lightgbm.Dataset(cases.features, labels, init_score=base)
     booster = lightgbm.train({**_PARAMETERS, "objective": objective}, data, _TREES)
     return Trees.of([tree["tree_structure"] for tree in booster.dump_model()["tree_info"]])

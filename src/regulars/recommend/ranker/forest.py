@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
+from regulars.native import load_lightgbm
 from regulars.recommend.arrays import Floats, Ints, Products
 
 _LEAVES = 32
@@ -55,8 +56,7 @@ class Booster:
     def __init__(
         self, features: Floats, labels: NDArray[Any], base: Floats, columns: list[int], **changes: Any
     ) -> None:
-        import lightgbm
-
+        lightgbm = load_lightgbm()
         self.trees: list[Tree] = []
         self._features, self._base, self._columns = features, base, columns
         self._parameters = _PARAMETERS | changes
@@ -65,8 +65,7 @@ class Booster:
 
     def grow(self, count: int, weights: Floats) -> None:
         """Adds `count` trees. Rows of weight zero play no part."""
-        import lightgbm
-
+        lightgbm = load_lightgbm()
         rows, scores = np.flatnonzero(weights), self._base.copy()
         add_predictions(compile_forest(self.trees), self._features, rows, scores)
         data = self._data.subset(rows.tolist()).construct() if len(rows) < len(weights) else self._data

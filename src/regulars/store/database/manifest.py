@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -25,6 +25,7 @@ FOLDER_NAME_GLOB = "[0-9a-f]" * 32
 _WAIT_SECONDS = 30
 _IMPOSSIBLE = "is damaged (a record has an impossible value)"
 _LEAST_ROOM = 2**20
+_LOG_BYTES = 2**22  # beyond which the write-ahead log is copied into the database
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def relist_import(database: sqlite3.Connection, number: int, folder: str, detail
 class Manifest:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.log_path = Path(f"{path.resolve()}-wal")
         self._thread = threading.local()
         self._stays_open = False
 
@@ -164,8 +166,11 @@ class Manifest:
         try:
             database = vars(self._thread).pop("idle", None) or self._connect()
             try:
+                changes = database.total_changes
                 with database:
                     yield database
+                if database.total_changes > changes:
+                    self._checkpoint_long_log(database)
             finally:
                 self._release(database)
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the second, from a damaged schema
@@ -182,6 +187,18 @@ class Manifest:
             if not database.execute("SELECT 1 FROM builds WHERE folder = ?", (build.path.name,)).fetchone():
                 raise StorageError("The shop changed in the meantime, so nothing was written. Try again.")
             yield database
+
+    def _checkpoint_long_log(self, database: sqlite3.Connection) -> None:
+        """Takes the place of SQLite's automatic checkpoint, and keeps other writers out meanwhile.
+
+        Before 3.51.3, a commit that coincides with a checkpoint can be lost: sqlite.org/wal.html#walresetbug.
+        The other checkpoints, `TRUNCATE` and that of the last connection to close, keep writers out themselves.
+        """
+        with suppress(OSError, sqlite3.OperationalError):  # the commit stands, and the next one tries again
+            if self.log_path.stat().st_size > _LOG_BYTES:
+                with closing(sqlite3.connect(self.path, timeout=0)) as guard:
+                    guard.execute("BEGIN IMMEDIATE")
+                    database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _release(self, database: sqlite3.Connection) -> None:
         """A transaction within another has a connection of its own. The outer one's is kept, for `version`."""
@@ -221,6 +238,9 @@ class Manifest:
                 f"and this version reads up to {FORMAT_VERSION}. Upgrade to open it. Nothing was changed."
             )
         database.execute("PRAGMA synchronous = FULL")  # some builds of SQLite do not sync a commit to the log
+        database.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the drive's cache
+        database.execute("PRAGMA wal_autocheckpoint = 0")
+        database.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")  # so a longer log is one that is due
         database.create_function("row_checksum", -1, row_checksum, deterministic=True)
         if 0 < version < FORMAT_VERSION:
             migrate(database)
