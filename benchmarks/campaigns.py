@@ -18,7 +18,7 @@ from regulars.campaigns.delivery import send
 from regulars.campaigns.results import Results, compare, credit
 from regulars.campaigns.running import prepare_run
 from regulars.demo import generate_shop
-from regulars.evaluate.revenue import orders_since
+from regulars.evaluate.experiments.orders import orders_since
 
 START = datetime(2024, 10, 15, 10)
 LIFTED, LIFT = "win_back", 0.08  # the chance that its mail brings an order

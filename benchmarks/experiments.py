@@ -12,8 +12,8 @@ from math import sqrt
 import numpy as np
 from common import show
 
-from regulars.evaluate.assignment import has_sample_ratio_mismatch
-from regulars.evaluate.readout import compare_arms
+from regulars.evaluate.experiments.assignment import has_sample_ratio_mismatch
+from regulars.evaluate.experiments.readout import compare_arms
 from regulars.metrics.sequential import SampleStats, mean, rate
 
 

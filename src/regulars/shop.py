@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from regulars.campaigns.overview import CampaignPreview, CampaignReport
     from regulars.campaigns.running import Run
     from regulars.connectors.destination import Setup
-    from regulars.evaluate.readout import Readout
+    from regulars.evaluate.experiments.readout import Readout
     from regulars.ingest.postings import Event, Order
     from regulars.ingest.preview import Preview
     from regulars.privacy.forgetting import Forgotten
@@ -722,7 +722,7 @@ class Shop:
         An arm may switch merchandising rules: `"with Good margins"`, `"trending without New in"`.
         The first arm is the control. Arms without a share divide what the others leave.
         """
-        from regulars.evaluate.experiments import start_experiment
+        from regulars.evaluate.experiments.listing import start_experiment
 
         return start_experiment(self._snapshots.current(), name, arms)
 
@@ -732,19 +732,19 @@ class Shop:
 
     def experiments(self) -> pl.DataFrame:
         """Every storefront experiment, and every audience that was exported with a hold-out."""
-        from regulars.evaluate.experiments import experiment_table
+        from regulars.evaluate.experiments.listing import experiment_table
 
         return experiment_table(self._snapshots.current())
 
     def experiment(self, name: str) -> "Readout":
         """The figures of each arm and the verdict, which stay valid however often they are looked at."""
-        from regulars.evaluate.experiments import readout_of
+        from regulars.evaluate.experiments.listing import readout_of
 
         return readout_of(self._snapshots.current(), name)
 
     def attribution(self, days: int | None = None) -> pl.DataFrame:
         """Each placement's impressions and clicks, and the orders that followed a click. That is no lift."""
-        from regulars.evaluate.attribution import attribution
+        from regulars.evaluate.experiments.attribution import attribution
 
         return attribution(self._snapshots.current(), days)
 

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from regulars.errors import RegularsError
-from regulars.evaluate.arms import arm_shares
-from regulars.evaluate.assignment import audience_assignment, storefront_assignment
-from regulars.evaluate.readout import compare_arms, read_out
+from regulars.evaluate.experiments.arms import arm_shares
+from regulars.evaluate.experiments.assignment import audience_assignment, storefront_assignment
+from regulars.evaluate.experiments.readout import compare_arms, read_out
 from regulars.metrics.sequential import SampleStats
 from regulars.schema import TIME
 from regulars.store.database.storefront.experiments import EXPOSURES, Experiment

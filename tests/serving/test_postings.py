@@ -9,7 +9,7 @@ from importing import imported
 from support import NO_FORECASTS, PLAIN_LISTS, START, copied_shop, monetary, orders, revenue
 
 from regulars import RegularsError, Shop
-from regulars.evaluate.revenue import orders_since
+from regulars.evaluate.experiments.orders import orders_since
 from regulars.recommend.lists import ListRequest
 from regulars.serving.service import service_of
 from regulars.store.database.storefront.journal import ORDER, Journal, Posting

@@ -10,7 +10,7 @@ from currency_converter import CurrencyConverter
 from support import PLAIN_LISTS, START, monetary, orders, revenue
 
 from regulars import RegularsError, Shop
-from regulars.evaluate.revenue import orders_since
+from regulars.evaluate.experiments.orders import orders_since
 from regulars.schema import MONEY_UNIT
 
 DAY = 2  # 3 January 2024, when the ECB gave these rates for a euro

@@ -8,7 +8,7 @@ import polars as pl
 
 from regulars.audiences.policy import Contacts
 from regulars.campaigns.planning import runs_of
-from regulars.evaluate.revenue import orders_since
+from regulars.evaluate.experiments.orders import orders_since
 from regulars.metrics.sequential import Estimate, SampleStats, mean_difference, rate_difference
 
 CREDIT_DAYS = 28  # after a mail, unless another comes sooner

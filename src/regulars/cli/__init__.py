@@ -13,19 +13,17 @@ from regulars.cli import (  # noqa: F401 (they register their commands)
     connections,
     customers,
     experiments,
-    forecast,
     importing,
     keys,
     listings,
     merchandising,
-    rates,
     recommending,
     sales,
     segments,
     serving,
 )
 from regulars.cli.app import app, log
-from regulars.cli.terminal import printable
+from regulars.cli.output import printable
 from regulars.errors import RegularsError
 
 USER_MISTAKE = 2

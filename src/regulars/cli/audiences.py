@@ -18,7 +18,7 @@ from regulars.cli.app import (
     log,
     note_the_date,
 )
-from regulars.cli.terminal import printable
+from regulars.cli.output import printable
 
 audiences = command_group(
     "audiences",

@@ -13,8 +13,7 @@ from regulars.cli.app import (
     command_group,
     log,
 )
-from regulars.cli.output import print_table
-from regulars.cli.terminal import printable
+from regulars.cli.output import print_table, printable
 from regulars.errors import RegularsError
 
 _PREVIEWED = 5

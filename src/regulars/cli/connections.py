@@ -1,4 +1,4 @@
-"""Commands on connections to stores and services."""
+"""Commands on connections to stores and services, and on exchange rates."""
 
 import os
 import sys
@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from regulars.cli.app import OpenShop, Out, app, log
-from regulars.cli.terminal import printable
+from regulars.cli.app import OpenShop, Out, app, command_group, log
+from regulars.cli.output import printable
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from regulars.connectors.kinds import Field
+    from regulars.shop import Shop
 
 
 @app.command()
@@ -76,6 +79,26 @@ def template(
         log.info("%d. %s", number, step)
     if setup.block:
         print(setup.block)
+
+
+def _rate_listing(shop: "Shop") -> "pl.DataFrame":
+    table = shop.rates()
+    log.info("The ECB's table ends on %s.", table.filter(source="ECB")["day"].max())
+    return table
+
+
+rates = command_group("rates", "List the exchange rates, or fetch the ECB's current ones.", _rate_listing)
+
+
+@rates.command("update")
+def update_rates(
+    shop: OpenShop,
+    url: Annotated[
+        str | None, Option(help="A copy of eurofxref-hist.zip to fetch instead of the ECB's.")
+    ] = None,
+) -> None:
+    """Fetch the European Central Bank's table. Nothing about the shop is sent, and results follow."""
+    shop.update_rates(url)
 
 
 def _ask(field: "Field") -> str:

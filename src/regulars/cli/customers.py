@@ -16,9 +16,8 @@ from regulars.cli.app import (
     note_the_date,
     note_who_declined,
 )
-from regulars.cli.output import cell
+from regulars.cli.output import cell, printable
 from regulars.cli.segments import ClusteringOptions, MethodOption
-from regulars.cli.terminal import printable
 
 CustomerArgument = Annotated[str, Argument(metavar="ID", help="The customer's id or email.")]
 

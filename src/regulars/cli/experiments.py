@@ -12,7 +12,7 @@ from regulars.cli.app import (
     command_group,
     log,
 )
-from regulars.cli.terminal import printable
+from regulars.cli.output import printable
 from regulars.errors import RegularsError
 
 experiments = command_group(
@@ -39,7 +39,7 @@ def start_experiment(
 
     Example: regulars experiments start spring --arm auto --arm hold-out=0.1
     """
-    from regulars.evaluate.arms import require_distinct
+    from regulars.evaluate.experiments.arms import require_distinct
 
     arms = [_name_and_share(text) for text in arm]
     require_distinct([method for method, _ in arms])

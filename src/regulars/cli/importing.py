@@ -14,8 +14,7 @@ from regulars.cli.app import (
     log,
     note_stray_orders,
 )
-from regulars.cli.output import print_table
-from regulars.cli.terminal import printable
+from regulars.cli.output import print_table, printable
 from regulars.errors import RegularsError
 
 if TYPE_CHECKING:

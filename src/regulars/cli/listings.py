@@ -9,7 +9,7 @@ from regulars.cli.app import (
     Out,
     app,
 )
-from regulars.cli.terminal import printable
+from regulars.cli.output import printable
 
 
 @app.command()

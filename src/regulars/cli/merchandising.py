@@ -5,8 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from regulars.cli.app import NameArgument, OpenShop, Out, WhereOption, comma_separated, command_group, log
-from regulars.cli.output import print_table
-from regulars.cli.terminal import printable
+from regulars.cli.output import print_table, printable
 
 merchandising = command_group(
     "merchandising",

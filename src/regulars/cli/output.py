@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from regulars.cli.terminal import printable
+from regulars.messages import CommandLine
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,6 +21,12 @@ _PERCENTAGES = re.compile(r"(_share|_rate|loyalty|margin|coverage|chance|_next_9
 _MEASURES = re.compile(
     "ndcg|precision|recall|f1|map|score|silhouette|stability|balance|separation|auc|mae|rmse|support|confidence"
 )
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(message: object) -> str:
+    """Worded for the command line, and without characters that would steer a terminal."""
+    return _CONTROL.sub("\ufffd", CommandLine().render(message))
 
 
 class Output(NamedTuple):

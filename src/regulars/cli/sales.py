@@ -1,4 +1,4 @@
-"""Commands on what the shop has sold, and what its new customers bring."""
+"""Commands on what the shop has sold, what its new customers bring, and what it will sell."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -104,6 +104,22 @@ def value(
     shorter = ("first_order", "revenue_30d", "revenue_90d", "revenue_180d")
     payback = ("payback_month", "payback_basis") if acquisition_cost is not None else ()
     out.show(table, (*_filled(table, *keys, *answers), *payback, *_filled(table, *shorter)))
+
+
+@app.command()
+def forecast(
+    shop: OpenShop,
+    out: Out,
+    by: Annotated[str | None, Option(help="month: each month of the next year.")] = None,
+) -> None:
+    """Revenue to expect in the next 90 days, with its 80% range and last year's figure.
+
+    Example: regulars forecast --by month
+    """
+    note_the_date(shop)
+    out.show(shop.forecast(by))
+    for note in shop.contents().revenue_forecast.notes:
+        log.info(note)
 
 
 def _filled(table: "pl.DataFrame", *names: str) -> list[str]:

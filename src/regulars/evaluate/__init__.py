@@ -1,1 +1,1 @@
-"""Measures recommenders on the shop's own history."""
+"""Measures recommenders and segments on the shop's own history, and reads out experiments."""

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from starlette.responses import Response
 
 from regulars.errors import RegularsError, require_choice
-from regulars.evaluate.attribution import FOLLOWING_DAYS
+from regulars.evaluate.experiments.attribution import FOLLOWING_DAYS
 from regulars.report.formatting import counted
 from regulars.store.database.keys import PUBLIC, SECRET, NewKey
 from regulars.store.database.storefront.journal import Journal

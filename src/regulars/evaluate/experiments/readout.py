@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from regulars.evaluate.assignment import Assignment
-from regulars.evaluate.readout_text import describe_arm, describe_result
+from regulars.evaluate.experiments.assignment import Assignment
+from regulars.evaluate.experiments.readout_text import describe_arm, describe_result
 from regulars.metrics.sequential import (
     ALPHA,
     MIN_HITS_FOR_MEAN,

@@ -8,11 +8,11 @@ import polars as pl
 
 from regulars.audiences.names import plain_name
 from regulars.errors import RegularsError, did_you_mean
-from regulars.evaluate.arms import arm_shares, rule_treatments, validate_name
-from regulars.evaluate.assignment import Assignment, audience_assignment, storefront_assignment
-from regulars.evaluate.readout import Readout, read_out
-from regulars.evaluate.revenue import orders_since
-from regulars.evaluate.visitors import Visitors
+from regulars.evaluate.experiments.arms import arm_shares, rule_treatments, validate_name
+from regulars.evaluate.experiments.assignment import Assignment, audience_assignment, storefront_assignment
+from regulars.evaluate.experiments.orders import orders_since
+from regulars.evaluate.experiments.readout import Readout, read_out
+from regulars.evaluate.experiments.visitors import Visitors
 from regulars.messages import Action, Hint
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import TIME

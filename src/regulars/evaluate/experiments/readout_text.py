@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from regulars.evaluate.assignment import MAILED, Assignment
+from regulars.evaluate.experiments.assignment import MAILED, Assignment
 from regulars.metrics.sequential import Estimate, SampleStats
 from regulars.store.database.storefront.experiments import HOLD_OUT
 

@@ -1,0 +1,1 @@
+"""Storefront experiments, audiences' hold-outs, and attribution."""
