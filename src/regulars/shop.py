@@ -28,10 +28,10 @@ from regulars.pipeline import regrouping
 from regulars.pipeline.freshness import Snapshots
 from regulars.reference.exchange_rates import listed_rates
 from regulars.report import contents
+from regulars.store.currencies import shop_currency, user_rates
 from regulars.store.database.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
 from regulars.store.database.storefront.experiments import Experiment, Experiments
 from regulars.store.folder import ShopFolder
-from regulars.store.imports import shop_currency, user_rates
 from regulars.store.settings import Settings, with_origins
 from regulars.store.writing import replace_file
 

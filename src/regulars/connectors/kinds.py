@@ -3,7 +3,9 @@
 A module of this package that has a `KIND` is found without being listed anywhere.
 """
 
+import hmac
 import pkgutil
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
@@ -92,6 +94,13 @@ def require_scopes(service: str, scopes: Sequence[Scope], access: Access) -> lis
     if required := [f"{scope.name}, {scope.purpose}" for scope in missing if scope.required]:
         raise AccessError(f"{service} has not granted all that is needed: {'; '.join(required)}.")
     return [f"The permission {scope.name} is missing. It is needed {scope.purpose}." for scope in missing]
+
+
+def require_signature(secret: str | None, body: bytes, signature: str) -> None:
+    """Shopify and WooCommerce sign their webhooks alike."""
+    expected = b64encode(hmac.digest((secret or "").encode(), body, "sha256"))
+    if not secret or not hmac.compare_digest(expected, signature.encode(errors="replace")):
+        raise AccessError("The signature is missing or wrong.")
 
 
 @cache

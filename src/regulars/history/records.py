@@ -8,8 +8,9 @@ from regulars.engine.running import Engine
 from regulars.engine.shards import in_shard, shard_count
 from regulars.history.cross_shard import counts_before, find_cross_shard_rows
 from regulars.history.people import people_tables
+from regulars.store.currencies import at_current_rates, shop_currency
 from regulars.store.files import Files
-from regulars.store.imports import StoredImports, at_current_rates, shop_currency
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 
 _CUSTOMER = pl.col("customer_id")

@@ -23,9 +23,9 @@ from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Shuffle, discard
 from regulars.ingest.steps.storing import store
 from regulars.ingest.summary.account import Account
+from regulars.store.currencies import shop_currency
 from regulars.store.database.blocklist import hashing_secret
 from regulars.store.folder import Draft, ShopFolder
-from regulars.store.imports import shop_currency
 from regulars.store.money import limit_imported, require_catalogue_rates
 
 log = logging.getLogger("regulars")

@@ -22,10 +22,10 @@ from regulars.ingest.normalize.orders import CLOCK_SLACK
 from regulars.ingest.parsers.texts import GUESTS, NO_IDS
 from regulars.reference.countries import find_country
 from regulars.reference.exchange_rates import UserRates, rate_on
+from regulars.store.currencies import shop_currency, user_rates
 from regulars.store.database.storefront.compaction import compact_after_posting
 from regulars.store.database.storefront.journal import ORDER, STOCK, Journal, Posting, Revise
 from regulars.store.folder import ShopFolder
-from regulars.store.imports import shop_currency, user_rates
 from regulars.store.money import limit_posted, record_money
 from regulars.store.settings import Currency, Settings
 

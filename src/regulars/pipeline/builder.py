@@ -21,7 +21,7 @@ from regulars.identity.exported_lines import (
 )
 from regulars.identity.orders.reported_orders import match_reports, payment_answers
 from regulars.identity.postings import posted_orders
-from regulars.ingest.posted import posted_import
+from regulars.ingest.posted_tables import posted_import
 from regulars.pipeline.customers import write_portraits, write_segments
 from regulars.pipeline.retraining import data_counts, needs_retraining, trained_on
 from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot, open_history, open_posted, open_training
@@ -36,6 +36,7 @@ from regulars.pipeline.stages import (
     Stage,
     fingerprints,
 )
+from regulars.store.currencies import shop_currency
 from regulars.store.database.storefront.compaction import compact
 from regulars.store.database.storefront.journal import TRAINING_KINDS, Journal
 from regulars.store.files import Arrays, Files
@@ -43,7 +44,6 @@ from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import (
     StoredImports,
     posted_folder,
-    shop_currency,
     with_posted,
     write_import,
     write_matched_payments,

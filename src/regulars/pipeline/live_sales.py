@@ -13,9 +13,10 @@ from regulars.identity.exported_lines import ExportedLines
 from regulars.identity.ids import product_spellings
 from regulars.identity.posted_orders import PostedOrders
 from regulars.identity.postings import numbers_of
-from regulars.ingest.posted import posted_contacts, posted_lines
+from regulars.ingest.posted_tables import posted_contacts, posted_lines
 from regulars.schema import ORDER_LINES, TEXT
-from regulars.store.imports import StoredImports, at_current_rates
+from regulars.store.currencies import at_current_rates
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 
 _CUSTOMER = pl.col("customer_id")

@@ -20,8 +20,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from regulars.identity.coverage import Strays
+from regulars.store.currencies import shop_currency
 from regulars.store.database.manifest import Entry
-from regulars.store.imports import corrections, shop_currency
+from regulars.store.imports import corrections
 from regulars.store.settings import NO_METHOD, Settings
 
 # Raise this when a build's files or their meaning change. Older builds are then made again from the imports.

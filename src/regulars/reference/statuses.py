@@ -1,8 +1,7 @@
-"""What an order's status, or a row's type, means for its money."""
+"""What an order's status and its way of paying, or a row's type, mean for its money."""
 
 import re
 
-from regulars.reference.payment_methods import ON_DELIVERY, payment_kind
 from regulars.reference.words import by_word, fold, folded_list, words
 
 # Where a row has several statuses, the highest counts. An UNPAID order is a sale if it is paid on delivery or was
@@ -61,6 +60,27 @@ _CREDITS = folded_list(
     "return, returns, returned, refund, refunded, credit, credit note, credit memo, retoure, gutschrift, "
     "erstattung, rückgabe, retour, avoir, remboursement, devolución, reembolso, abono, 退货, 退款"
 )
+
+IN_ADVANCE, ON_DELIVERY, TEST = range(3)  # ways of paying
+
+_ON_DELIVERY = re.compile(
+    r"\b(cod|c o d|cash|cashondelivery|pick ?up|collection|bar|barzahlung)\b|deliver|nachnahme|abholung|livraison|"
+    "rembours|reembolso|entrega|contrassegno|consegna|pobrani|dobirk|dobierk|ramburs|utanvet|kap[ıi]da|postforskott|"
+    "efterkrav|pouzec|di tempat|nhan hang|αντικαταβολ|наложен|получени|货到付款|貨到付款|取貨付款|代引|代金引換|착불|"
+    "ปลายทาง|استلام"
+)
+_TEST = re.compile(r"\bbogus\b|for testing|^test( (gateway|payment|mode))?$|\btest mode\b")
+# A shop's own method may be either.
+_UNKNOWN_METHODS = {"", "manual", "custom", "other"}
+
+
+def payment_kind(text: str) -> int | None:
+    plain = " ".join(words(text))
+    if _TEST.search(plain):
+        return TEST
+    if _ON_DELIVERY.search(plain) or _ON_DELIVERY.search(text.lower()):
+        return ON_DELIVERY
+    return None if plain in _UNKNOWN_METHODS else IN_ADVANCE
 
 
 def status_of(text: str) -> int:

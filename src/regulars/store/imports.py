@@ -1,11 +1,9 @@
 """The files of imports: what belongs to customers in shards, and the other tables whole."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +11,11 @@ import polars as pl
 
 from regulars.engine.shards import in_shard, shard_count, shard_hash
 from regulars.messages import Action, Message
-from regulars.reference.exchange_rates import Rate, RateIn, UserRates, with_rates
 from regulars.schema import CANCELLED, ORDER_LINES, RESTORED, TABLES, conform
 from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
 from regulars.store.files import REBUILD, write_parquet
 from regulars.store.folder import Draft
-from regulars.store.settings import Settings
 from regulars.threads import in_threads
 
 LINES = "order_lines"  # their name among the other tables
@@ -268,67 +264,6 @@ def corrections(imports: Sequence[Entry]) -> list[int]:
             numbers.append(entry.number)
         earlier |= files | of_orders
     return numbers
-
-
-def shop_currency(settings: Settings, imports: Sequence[Entry]) -> str | None:
-    return settings.currency or (imports[-1].details["currency"] if imports else None)
-
-
-def first_currency(imports: Sequence[Entry]) -> str | None:
-    """The currency of the amounts that were imported before the shop had one."""
-    return next(filter(None, (entry.details["currency"] for entry in imports)), None)
-
-
-def currencies_had(imports: Sequence[Entry]) -> set[str]:
-    listed = ([entry.details["currency"], *entry.details.get("later_currencies", ())] for entry in imports)
-    return set(filter(None, chain.from_iterable(listed)))
-
-
-def user_rates(settings: Settings, imports: Sequence[Entry]) -> UserRates:
-    """The rates given to imports, and over them those in the settings, each in the currency it was written for."""
-    shop = shop_currency(settings, imports)
-    given: list[tuple[str, Rate, Set[str | None]]] = [
-        (code, rate, {entry.details["currency"] or first_currency(imports) or shop})
-        for entry in imports
-        for code, rate in entry.details["rates"].items()
-    ]
-    bases = {settings.rates_currency} if settings.rates_currency else {shop, *currencies_had(imports)}
-    # No currency has a rate in itself but 1.
-    given += [(code, rate, bases if rate == 1 else bases - {code}) for code, rate in settings.rates.items()]
-    rates: dict[str, Rate | RateIn] = {}
-    for code, rate, candidates in given:
-        written_in = tuple(sorted(filter(None, candidates)))
-        if code != shop and written_in:
-            rates[code] = rate if written_in == (shop,) else RateIn(rate, written_in)
-        elif len(written_in) == 1 and written_in != (shop,):  # it says what the former currency is worth now
-            rates[written_in[0]] = (
-                {d: 1 / r for d, r in rate.items()} if isinstance(rate, Mapping) else 1 / rate
-            )
-    return UserRates(rates, settings.fetched_rates)
-
-
-def at_current_rates(
-    lines: pl.DataFrame,
-    settings: Settings,
-    imports: Sequence[Entry],
-    fallback: Mapping[str, Rate] | None = None,
-) -> pl.DataFrame:
-    """Imports store their lines' rates. They are worked out again if the settings or the ECB's table have changed."""
-    shop, used = shop_currency(settings, imports), {entry.details["currency"] for entry in imports}
-    has_changed = settings.rates or used - {None, shop}
-    if shop is None or not (has_changed or settings.fetched_rates):
-        return lines
-    rates = user_rates(settings, imports)
-    rates = replace(rates, given={**(fallback or {}), **rates.given})
-    lines = lines.with_columns(pl.col("currency").fill_null(first_currency(imports) or shop))
-    converted, _ = with_rates(lines, shop, rates)
-    if "rate" not in converted:
-        return converted.with_columns(rate=pl.lit(None, pl.Float64))
-    # A newer table is no reason to move a line from the rate of its own import to that of a later one.
-    stays = pl.col("currency").is_in([] if has_changed else list(rates.given))
-    return converted.with_columns(
-        rate=pl.when(stays).then(lines.get_column("rate", default=None)).otherwise("rate")
-    )
 
 
 def line_files(entry: Entry) -> Iterator[pl.DataFrame]:

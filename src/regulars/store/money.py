@@ -20,17 +20,11 @@ from regulars.reference.exchange_rates import (
 )
 from regulars.schema import TIME
 from regulars.store.checksums import checked_json
+from regulars.store.currencies import currencies_had, first_currency, shop_currency, user_rates
 from regulars.store.database.manifest import Entry, Manifest, relist_import
 from regulars.store.database.storefront.journal import ORDER, Posting, read_postings
 from regulars.store.folder import Draft
-from regulars.store.imports import (
-    StoredImports,
-    currencies_had,
-    first_currency,
-    line_files,
-    shop_currency,
-    user_rates,
-)
+from regulars.store.imports import StoredImports, line_files
 from regulars.store.settings import Settings
 
 _NO_CURRENCY = ""

@@ -11,8 +11,8 @@ from regulars.errors import QuestionError, RegularsError
 from regulars.ingest.parsers.currencies import currency_code
 from regulars.messages import some_of
 from regulars.reference.exchange_rates import rate_on
+from regulars.store.currencies import shop_currency, user_rates
 from regulars.store.folder import ShopFolder
-from regulars.store.imports import shop_currency, user_rates
 
 _WAITING = "orders without a rate"  # in the cursor: the number and currency of each, by its id in the store
 

@@ -4,12 +4,19 @@ from collections.abc import Mapping
 
 import orjson
 
-from regulars.connectors.kinds import SOURCE, URL, Access, ConnectionKind, Credentials, Field
+from regulars.connectors.kinds import (
+    SOURCE,
+    URL,
+    Access,
+    ConnectionKind,
+    Credentials,
+    Field,
+    require_signature,
+)
 from regulars.connectors.shopify.api import Api
 from regulars.connectors.shopify.syncing import SCOPES, sync
 from regulars.connectors.shopify.tagging import CustomerTags, setup
 from regulars.connectors.shopify.webhooks import delivery_url, subject_of
-from regulars.connectors.signatures import require_signature
 
 
 def _test(credentials: Credentials) -> Access:

@@ -5,8 +5,16 @@ from collections.abc import Mapping
 import orjson
 
 from regulars.connectors.http import AccessError
-from regulars.connectors.kinds import SOURCE, URL, Access, ConnectionKind, Credentials, Field, Scope
-from regulars.connectors.signatures import require_signature
+from regulars.connectors.kinds import (
+    SOURCE,
+    URL,
+    Access,
+    ConnectionKind,
+    Credentials,
+    Field,
+    Scope,
+    require_signature,
+)
 from regulars.connectors.woocommerce.api import Api
 from regulars.connectors.woocommerce.syncing import sync
 

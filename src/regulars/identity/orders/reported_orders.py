@@ -16,7 +16,8 @@ from regulars.identity.orders.payments import PARTS, match_payments, match_refun
 from regulars.identity.orders.questions import ADD
 from regulars.reference.row_types import LATER_REVERSAL, REVERSALS
 from regulars.schema import IS_REPORTED, MONEY_UNIT, TABLES, conform, scale_money
-from regulars.store.imports import IS_POSTED, StoredImports, at_current_rates, import_of
+from regulars.store.currencies import at_current_rates
+from regulars.store.imports import IS_POSTED, StoredImports, import_of
 from regulars.store.settings import Settings
 
 _KEY, _RATE = pl.col("order_key"), pl.col("rate").fill_null(1)

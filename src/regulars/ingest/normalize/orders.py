@@ -20,8 +20,7 @@ from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.stats import as_strings
 from regulars.messages import Message, Option
 from regulars.reference.charges import usual_names
-from regulars.reference.payment_methods import ON_DELIVERY, TEST
-from regulars.reference.statuses import CANCELLED, FAILED, PENDING, REFUNDED, SOLD, UNPAID
+from regulars.reference.statuses import CANCELLED, FAILED, ON_DELIVERY, PENDING, REFUNDED, SOLD, TEST, UNPAID
 from regulars.schema import ORDER_LINES, TABLES, TEXT, conform, to_money
 
 _CANCELLED, _FAILED = "cancelled", "failed or never paid"

@@ -39,7 +39,6 @@ from regulars.ingest.parsers.variants import with_variant
 from regulars.ingest.readers.table import ROW, Table
 from regulars.ingest.stats import Stats
 from regulars.messages import Option
-from regulars.reference.payment_methods import payment_kind
 from regulars.reference.statuses import (
     CANCELLED,
     REFUNDED,
@@ -47,6 +46,7 @@ from regulars.reference.statuses import (
     is_credit_type,
     is_shipped,
     may_lower_total,
+    payment_kind,
     unpaid_statuses,
 )
 from regulars.reference.words import fold

@@ -36,7 +36,7 @@ from regulars.ingest.steps.scanning import ScannedFile
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, sorted_by, stacked
 from regulars.reference.charges import OrderCounts, charge_kinds, count_orders
-from regulars.store.imports import user_rates
+from regulars.store.currencies import user_rates
 
 _ID = pl.col("customer_id")
 

@@ -10,11 +10,12 @@ from regulars.ingest.mapping.plan import Choices
 from regulars.ingest.normalize.conversion import stated_currency
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.parsers.currencies import currency_code
+from regulars.store.currencies import at_current_rates, shop_currency
 from regulars.store.database.blocklist import Blocklist, read_blocklist
 from regulars.store.database.connections import Connections, cursors_by_kind
 from regulars.store.database.manifest import Entry
 from regulars.store.folder import ShopFolder
-from regulars.store.imports import StoredImports, at_current_rates, shop_currency
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 
 

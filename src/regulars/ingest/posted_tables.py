@@ -11,9 +11,10 @@ from regulars.identity.postings import CANCELLED, REFUNDED, settle
 from regulars.reference.charges import charge_kinds
 from regulars.reference.exchange_rates import with_rates
 from regulars.schema import ORDER_LINES, TABLES, TEXT, conform, scale_money, spread, to_money
+from regulars.store.currencies import first_currency, shop_currency, user_rates
 from regulars.store.database.manifest import Entry
 from regulars.store.database.storefront.journal import STOCK, TRAINING_EVENTS, as_events
-from regulars.store.imports import StoredImports, first_currency, shop_currency, user_rates
+from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 
 _AMOUNT, _REFUND, _STATUS = pl.col("amount"), pl.col("refund"), pl.col("status")
