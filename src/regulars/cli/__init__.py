@@ -25,6 +25,7 @@ from regulars.cli import (  # noqa: F401 (they register their commands)
 from regulars.cli.app import app, log
 from regulars.cli.output import printable
 from regulars.errors import RegularsError
+from regulars.threads import CORES
 
 USER_MISTAKE = 2
 
@@ -45,6 +46,8 @@ def _tune_process() -> None:
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     # Work is shared among threads already, and those of BLAS only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Polars' allocator would hand each large block back at once, and keep threads from using each other's.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"oversize_threshold:0,narenas:{max(1, CORES // 4)}")
     # The libraries make a million objects that live to the end. The collector need not walk them.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
