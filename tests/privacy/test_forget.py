@@ -282,3 +282,16 @@ def test_a_phone_is_stored_only_as_a_hash_and_stays_out_before_it_was_ever_a_key
     shop.forget(ID)
     later = orders((None, "9", 9, "mug", 1, 2.0), OTHERS[1], tel=[phone, None])
     assert counts(shop.import_(later, **columns)) == {"sale": 1, "forgotten customer": 1}
+
+
+def test_the_references_of_their_payments_go(shop):
+    header = "id,Created date (UTC),Amount,Amount Refunded,Currency,Status,Customer Email,Description\n"
+    rows = [
+        "ch_3Zelda0001,2024-01-05 10:00:00,30.00,0.00,eur,Paid,zq84@example.org,zq84@example.org",
+        "ch_3Other0002,2024-01-06 10:00:00,20.00,0.00,eur,Paid,bo@example.org,",
+    ]
+    imported(shop, header + "\n".join(rows))
+    shop.forget("zq84@example.org")
+    assert traces(shop, ["zq84", "ch_3Zelda0001"]) == set()
+    assert traces(shop, ["ch_3Other0002"])
+    assert revenue(shop) == 20

@@ -121,7 +121,10 @@ class _Finder:
         }
         tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
         rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
-        rows["matched_payments"], rows["synced"] = rows[LINES], named
+        rows |= {"copies": rows[LINES], "matched_payments": rows[LINES], "synced": named}
+        references = stored.table("copies", rows[LINES]).select("other_number", "payment_reference")
+        if (references := references.remove(pl.all_horizontal(pl.all().is_null()))).height:
+            tables["order_references"] = references.unique(maintain_order=True)
         if (synced := stored.table("synced", named)).height:
             tables["store_ids"] = synced.select("store", "kind", "id").unique(maintain_order=True)
         names = self._contacts(named)["customer_name"].drop_nulls().unique()
