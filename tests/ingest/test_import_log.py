@@ -15,6 +15,7 @@ from regulars.store.uploads import Uploads
 
 FIRST, SECOND, THIRD = (orders((name, name, day, "mug", 1, 10**day)) for day, name in enumerate("abc"))
 ACTIVITY = ("experiments", "exposures", "exports", "recipients", "postings", "jobs", "kept")
+ACTIVITY += ("deliveries", "offered_products")
 
 
 @pytest.fixture
@@ -99,6 +100,9 @@ def test_nothing_of_the_demo_remains_and_what_came_before_it_stays(shop, folder)
     trial = shop.start_experiment("trial", ["trending", "hold-out"])
     exposure = "trial", [("C1", "trending", trial.started_at)]
     Experiments(folder.manifest).expose(*exposure)
+    shop.set_audience("all", "frequency > 0")
+    shop.set_campaign("everybody", audience="all", on=True)
+    shop.run_campaign("everybody", yes=True)
     export_for_download(shop, folder)
     report = shop.report()
     assert all(count > before[name] for name, count in rows_of(folder).items())
@@ -107,6 +111,7 @@ def test_nothing_of_the_demo_remains_and_what_came_before_it_stays(shop, folder)
 
     assert rows_of(folder) == before
     assert not report.exists()
-    assert [path for name in ("imports", "builds", "uploads") for path in (shop.path / name).iterdir()] == []
+    for name in ("imports", "builds", "uploads", "campaigns"):
+        assert list((shop.path / name).iterdir()) == []
     shop.import_(FIRST)
     assert (revenue(shop), shop.experiments().height) == (101, 1)

@@ -92,17 +92,18 @@ def undo_import(folder: ShopFolder, import_id: str) -> Account:
     with folder.write_lock():
         entry = require_latest(folder, import_id)
         account = Account(**entry.details["account"])
-        _delete_results(folder)  # first, so that a crash leaves none behind
+        is_demo = account.source == DEMO_SOURCE
+        _delete_results(folder, is_demo=is_demo)  # first, so that a crash leaves none behind
         with folder.manifest.transaction() as database:
             folder.drop_latest_import(database)
-            if account.source == DEMO_SOURCE:
+            if is_demo:
                 listed_at = datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp()
                 remove_activity_since(
                     database, entry.details.get("imported_at", listed_at), folder.settings()
                 )
-        _delete_results(folder)  # readers take no lock, so one may have just finished
-    if account.source == DEMO_SOURCE:
-        log.info("Removed the demo, with its postings, experiments and exports.")
+        _delete_results(folder, is_demo=is_demo)  # readers take no lock, so one may have just finished
+    if is_demo:
+        log.info("Removed the demo, with its postings, experiments, exports and campaigns' lists.")
     return account
 
 
@@ -133,6 +134,8 @@ def _not_the_latest(wanted: str, latest: Entry) -> RegularsError:
     )
 
 
-def _delete_results(folder: ShopFolder) -> None:
+def _delete_results(folder: ShopFolder, *, is_demo: bool) -> None:
     folder.delete_report()
     Uploads(folder).delete_downloads()
+    if is_demo:
+        folder.delete_campaign_files()

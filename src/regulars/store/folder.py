@@ -189,6 +189,10 @@ class ShopFolder:
         if (report := self.report_path.resolve()).is_file():
             report.unlink(missing_ok=True)
 
+    def delete_campaign_files(self) -> None:
+        for path in self.campaigns_path.glob("*.csv"):
+            path.unlink(missing_ok=True)
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A private folder for a reader's intermediate files."""

@@ -9,7 +9,7 @@ from regulars.store.settings import Settings
 
 
 def remove_activity_since(database: sqlite3.Connection, since: float, settings: Settings) -> None:
-    """Postings, experiments and exports since that Unix time, and all finished jobs."""
+    """Postings, experiments, exports and campaigns' runs since that Unix time, and all finished jobs."""
     moment = datetime.fromtimestamp(since, UTC)
     for table in ("answers", "visit_links"):
         database.execute(f"DELETE FROM {table} WHERE received >= ?", (since,))
@@ -18,10 +18,11 @@ def remove_activity_since(database: sqlite3.Connection, since: float, settings: 
     local = moment.astimezone()
     remove_experiments_since(database, min(settings.clock(local), local.replace(tzinfo=None)))
     exports = "SELECT number FROM exports WHERE created_at >= ?"
-    for table, column in (("recipients", "export"), ("exports", "number")):
+    for table, column in (("deliveries", "run"), ("recipients", "export"), ("exports", "number")):
         database.execute(
             f"DELETE FROM {table} WHERE {column} IN ({exports})", (f"{moment:%Y-%m-%d %H:%M:%S}",)
         )
+    database.execute("DELETE FROM offered_products WHERE NOT EXISTS (SELECT 1 FROM deliveries)")
     # A campaign that was tried on the demo must not mail the real customers who come next.
     database.execute("DELETE FROM campaign_states")
     database.execute("DELETE FROM jobs WHERE finished_at IS NOT NULL")
