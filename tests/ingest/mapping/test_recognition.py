@@ -145,3 +145,24 @@ def test_lines_take_the_date_of_their_orders_rather_than_a_guessed_one(shop):
 def test_columns_between_spaces_are_named_as_the_cause(shop, width):
     rows = [" ".join(cell.ljust(width) for cell in row.split(",")) for row in (HEADER + ROWS).splitlines()]
     assert "separated by spaces" in refusal(shop, "\n".join(rows))
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "expected"),
+    [
+        (
+            "Member_number,Date,itemDescription\n1,21-07-2015,pears\n1,21-07-2015,milk\n2,05-01-2015,milk",
+            "customer_id",
+            {"1", "2"},
+        ),
+        (
+            "Order Date,Purchase Price Per Unit,Quantity,Title,ASIN/ISBN (Product Code),Survey ResponseID\n"
+            "1/18/2020,10.00,2,Green tea,B000000001,R_1\n1/19/2020,5.00,1,Mug,B000000002,R_2",
+            "amount",
+            {20, 5},
+        ),
+    ],
+)
+def test_unusual_headers_give_customers_and_money(shop, content, column, expected):
+    imported(shop, content)
+    assert set(lines(shop, column)) == expected

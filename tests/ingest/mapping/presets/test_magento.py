@@ -1,3 +1,6 @@
+import csv
+import re
+
 import pytest
 from support import monetary, revenue
 
@@ -59,3 +62,18 @@ def test_a_total_that_may_hold_both_tax_and_a_discount_is_asked_about_once(shop,
     shop.import_(path, map={"order_tax": ""})
     shop.import_(export(HEADER, order(3, "complete", "108.0000"), name="next.csv"))
     assert revenue(shop) == 98 + 100 + 98
+
+
+def with_decimal_commas(*rows):
+    """As a German spreadsheet saves them."""
+    cells = csv.reader([HEADER, *rows])
+    return [";".join(re.sub(r"^([0-9]+)\.([0-9]{2})00$", r"\1,\2", cell) for cell in row) for row in cells]
+
+
+def test_decimal_commas_change_neither_a_foreign_refund_nor_the_question(shop, export):
+    foreign = order(1, "complete", "110.0000", purchased="220.0000", refunded="50.5000")
+    shop.import_(export(*with_decimal_commas(foreign, order(2, "complete", "110.0000", refunded="5.5000"))))
+    assert revenue(shop) == 200 - 25.25 - 5.5
+    doubtful = with_decimal_commas(order(3, "complete", "108.0000"), order(4, "complete", "132.0000"))
+    with pytest.raises(QuestionError, match="row 2"):
+        shop.import_(export(*doubtful, name="next.csv"))

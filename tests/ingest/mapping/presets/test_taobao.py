@@ -1,5 +1,5 @@
 import pytest
-from support import monetary
+from support import monetary, revenue
 
 from regulars import RegularsError
 
@@ -70,3 +70,11 @@ def test_orders_without_their_numbers(shop, export):
         export("买家会员名,买家实际支付金额,买家应付货款,买家应付邮费,订单创建时间,订单状态,退款金额", *rows)
     )
     assert monetary(shop) == {"甲": 120}
+
+
+def test_orders_without_buyer_or_product_give_sales(shop, export):
+    rows = ("1,100,100,上海,2020-02-21 00:00:00,2020-02-21 00:00:02,0", "2,40,0,北京,2020-02-22 00:00:00,,0")
+    shop.import_(
+        export("订单编号,总金额,买家实际支付金额,收货地址 ,订单创建时间,订单付款时间 ,退款金额", *rows)
+    )
+    assert revenue(shop) == 100

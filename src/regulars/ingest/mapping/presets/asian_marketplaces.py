@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.preset import Preset, cell
+from regulars.ingest.mapping.presets.preset import Preset, cell, number
 from regulars.ingest.mapping.shapes.unpacking import labelled, unpack_lists
 from regulars.ingest.readers.table import Table
 from regulars.reference.statuses import CANCELLED, FAILED, REFUNDED
@@ -34,9 +34,7 @@ def _without_thousands_marks(table: Table, *headers: str) -> Table:
 
 
 def _number(table: Table, *headers: str) -> pl.Expr:
-    """A cell's size, without its currency or sign."""
-    text = cell(table, *headers).str.replace_all(r"^\D+|\D+$", "").str.replace(r",([0-9]{1,2})$", ".$1")
-    return text.str.replace_all(r"[,.]([0-9]{3}[.,])", "$1").cast(pl.Float64, strict=False)
+    return number(table, *headers).abs()
 
 
 def _prepare_shopee(price: str, voucher: str, returned: str, table: Table) -> Table:

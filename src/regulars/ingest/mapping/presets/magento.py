@@ -3,7 +3,7 @@
 import polars as pl
 
 from regulars.errors import QuestionError
-from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell, code
+from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell, code, number
 from regulars.ingest.readers.table import ROW, Table
 from regulars.messages import Option
 from regulars.reference.statuses import FAILED, REFUNDED
@@ -12,8 +12,7 @@ from regulars.reference.variants import OPTION_SEPARATOR
 
 
 def _numbers(table: Table, *headers: str) -> list[pl.Expr]:
-    texts = (cell(table, name).str.replace_all(r"^[^0-9]+|,([0-9]{3})\b", "$1") for name in headers)
-    return [text.cast(pl.Float64, strict=False) for text in texts]
+    return [number(table, name).abs() for name in headers]
 
 
 def _ask_about_tax(table: Table, settled: set[str]) -> None:
@@ -41,8 +40,9 @@ def _refund_in_base_currency(table: Table) -> Table:
         table, "Grand Total (Base)", "Grand Total (Purchased)", "Total Refunded"
     )
     converted = pl.when((base != purchased) & (purchased > 0)).then((refunded * base / purchased).round(2))
-    refund = converted.cast(pl.String).fill_null(cell(table, "Total Refunded"))
-    return table.with_cells(table.cells.with_columns(refund.alias("Total Refunded")))
+    if not table.cells.select(converted.count()).item():
+        return table
+    return table.with_cells(table.cells.with_columns(converted.fill_null(refunded).alias("Total Refunded")))
 
 
 def _prepare_products(table: Table) -> Table:

@@ -90,6 +90,17 @@ def code(table: Table, *headers: str) -> pl.Expr:
     return pl.when(is_grouped).then(text.str.replace_all(r"[.,\s]", "")).otherwise(text)
 
 
+def number(table: Table, *headers: str) -> pl.Expr:
+    """Like `cell`, as a number without its currency.
+
+    The file's decimal mark is not decided yet, so a last comma is taken for one unless three digits follow it.
+    """
+    text = cell(table, *headers)
+    digits = text.str.replace_all(r"^\D+|\D+$|['’\s]", "").str.replace(r",([0-9]{1,2}|[0-9]{4,})$", ".$1")
+    size = digits.str.replace_all(",", "").str.replace_all(r"\.([0-9]{3})\.", "$1.")
+    return size.cast(pl.Float64, strict=False) * pl.when(text.str.contains(r"^\D*[-−]")).then(-1).otherwise(1)
+
+
 def figure(rows: pl.DataFrame, field: str) -> pl.Expr:
     """A field's numbers, which are null if the file lacks it."""
     return pl.col(field) if field in rows else pl.repeat(None, pl.len(), dtype=pl.Float64)

@@ -4,7 +4,15 @@ import re
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE, Preset, cell, code, figure
+from regulars.ingest.mapping.presets.preset import (
+    REFUNDED_UNITS,
+    SET_ASIDE,
+    Preset,
+    cell,
+    code,
+    figure,
+    number,
+)
 from regulars.ingest.mapping.shapes.unpacking import labelled, numbered_slots, unpack_slots
 from regulars.ingest.readers.table import Table
 from regulars.reference.statuses import FAILED
@@ -89,18 +97,15 @@ def _one_row_for_each_line(table: Table) -> Table:
         found = cell(table, "refund_items").str.extract_all(rf"(?:^|[;|]){key}:{pattern}")
         return found.list.eval(pl.element().str.extract(f":({pattern})"))
 
-    subtotal, total = (
-        cell(table, name).cast(pl.Float64, strict=False) for name in ("item_subtotal", "item_total")
-    )
+    discount = number(table, "item_subtotal") - number(table, "item_total")
     refunds = of_refunds("amount", r"-?[0-9]+(?:\.[0-9]+)?").cast(pl.List(pl.Float64))
     fees = cell(table, "fee_items").str.extract_all(r"\|total:-[0-9]+(?:\.[0-9]+)?")
     fees = fees.list.eval(pl.element().str.strip_prefix("|total:").cast(pl.Float64)).list.sum()
-    fee_total = cell(table, "fee_total").cast(pl.Float64, strict=False)
     cells = table.cells.with_columns(
-        pl.min_horizontal(fees, fee_total, 0).alias("negative fees"),
+        pl.min_horizontal(fees, number(table, "fee_total"), 0).alias("negative fees"),
         cell(table, "item_product_id").replace("0", None).alias("item_product_id"),  # since deleted
         *_variation_columns(table, "item_product_id", "item_variation_id"),
-        (subtotal - total).alias("item_subtotal less item_total"),
+        discount.alias("item_subtotal less item_total"),
         refunds.list.sum().alias("refund_items amount"),
         of_refunds("date", "[0-9]{4}-[-0-9 :]+").list.max().alias("refund_items date"),
     )
@@ -130,10 +135,10 @@ def _without_zero_ids(table: Table) -> Table:
 
 def _prepare_products(table: Table) -> Table:
     """`Parent` is the parent's SKU, or "id:12". Orders name a parent by its ID, so that is the parent's own parent."""
-    number, parent = code(table, "ID"), cell(table, "Parent")
+    id, parent = code(table, "ID"), cell(table, "Parent")
     is_variation = code(table, "Type").str.contains("variation")
     is_variable = code(table, "Type").str.contains("variable")
-    ids = table.cells.select(number=pl.format("id:{}", number), code=cell(table, "SKU", "Name"))
+    ids = table.cells.select(id=pl.format("id:{}", id), code=cell(table, "SKU", "Name"))
     parent = parent.replace(dict(ids.drop_nulls().iter_rows())).str.strip_prefix("id:")
     values = [
         cell(table, name) for name in table.header if re.fullmatch(r"attribute[0-9]+values", fold(name))
@@ -142,7 +147,7 @@ def _prepare_products(table: Table) -> Table:
     in_stock = code(table, "In stock?").replace("backorder", "1")
     can_sell_out = code(table, "Backorders allowed?").fill_null("0") == "0"
     cells = table.cells.with_columns(
-        pl.when(is_variation).then(parent).when(is_variable).then(number).alias("Parent"),
+        pl.when(is_variation).then(parent).when(is_variable).then(id).alias("Parent"),
         pl.when(is_variation).then(options).alias("Attribute values"),
         pl.when(~code(table, "Published").is_in(["1", "true"]))
         .then(pl.lit("0"))
