@@ -17,6 +17,7 @@ from regulars.analytics.sales import sales
 from regulars.analytics.value.listing import customer_value
 from regulars.audiences import mailing, movement, policy, portrait, selection
 from regulars.customers.segmentation import Segmentation
+from regulars.days import Day
 from regulars.engine.choice import choose_engine
 from regulars.errors import require_choice
 from regulars.evaluate import comparisons
@@ -50,7 +51,6 @@ if TYPE_CHECKING:
 
 Id = str | int
 FilePath = str | os.PathLike[str]
-Day = date | str | None
 
 
 class Shop:

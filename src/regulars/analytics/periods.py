@@ -1,20 +1,18 @@
 """Runs of days, how much of one the data covers, and the earlier runs with which it is compared."""
 
-from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from regulars.audiences.periods import start_of
+from regulars.days import Day, add_months, month_end, month_number, start_of
 from regulars.errors import RegularsError
 from regulars.history.history import History, Shard
 from regulars.identity.coverage import follows_a_gap
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import DAY
 
-Day = date | str | None
 WEEK, YEAR_OF_WEEKS = 7, 364
 _YEARS = range(1900, 3000)
 _GAP_DAYS = 7
@@ -161,20 +159,3 @@ def checked_days(since: Day, until: Day) -> tuple[date | None, date | None]:
     if first and last and first > last:
         raise RegularsError(f"The period ends on {last}, before it begins on {first}.")
     return first, last
-
-
-def month_number(day: date) -> int:
-    return day.year * 12 + day.month - 1
-
-
-def month_start(number: int) -> date:
-    return date(number // 12, number % 12 + 1, 1)
-
-
-def month_end(day: date) -> date:
-    return day.replace(day=monthrange(day.year, day.month)[1])
-
-
-def add_months(day: date, months: int) -> date:
-    end = month_end(month_start(month_number(day) + months))
-    return end.replace(day=min(day.day, end.day))

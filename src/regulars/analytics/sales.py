@@ -13,17 +13,9 @@ import polars as pl
 
 from regulars.analytics.line_filter import LineFilter, condition_version
 from regulars.analytics.lines import attribute, stored_attribute
-from regulars.analytics.periods import (
-    WEEK,
-    Calendar,
-    Comparison,
-    Day,
-    Period,
-    calendar_of,
-    checked_days,
-    month_end,
-)
+from regulars.analytics.periods import WEEK, Calendar, Comparison, Period, calendar_of, checked_days
 from regulars.analytics.sales_sums import ChosenLines, all_sums, main_sums
+from regulars.days import Day, month_end
 from regulars.errors import require_choice
 from regulars.history.history import History, Shard
 from regulars.pipeline.snapshot import Snapshot

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -24,6 +23,7 @@ from regulars.audiences.policy import (
 )
 from regulars.audiences.reordering import due_period
 from regulars.audiences.selection import library_of, members, or_look_alikes
+from regulars.days import span_of
 from regulars.errors import NotFoundError, RegularsError
 from regulars.identity.consent import DECLINED
 from regulars.messages import Option
@@ -104,7 +104,7 @@ def export_audience(
         recent = contacts.within_gap() & ~today
         if skip_recent:
             repeated &= pl.col("format") != record.format
-            recent |= (pl.col("at") > contacts.now - timedelta(days=min(skip_recent, 36_500))) & ~repeated
+            recent |= (pl.col("at") > contacts.now - span_of(skip_recent)) & ~repeated
         chosen = contacts.with_sides(chosen, recent, own, audience.holdout, audience.seed)
         offered = offers(snapshot, chosen.filter(IS_FREE)["customer_id"], products, goal, due=due)
         with suppress(OvertakenError):

@@ -4,9 +4,9 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from regulars.audiences.periods import end_of, start_of
 from regulars.customers.methods import segment_customers
 from regulars.customers.segmentation import NO_CUSTOMER, transition_totals, transitions
+from regulars.days import Day, end_of, span_of, start_of
 from regulars.errors import RegularsError
 from regulars.history.history import history_of
 from regulars.identity.coverage import Coverage
@@ -18,7 +18,6 @@ from regulars.store.imports import StoredImports
 
 MOVEMENT_DAYS = 90
 LAST_IMPORT = "last-import"
-Day = date | str | None
 
 
 def movement(
@@ -63,7 +62,7 @@ def segment_on(snapshot: Snapshot, *when: str | float) -> pl.Series:
             "segment_on() takes a day such as '2024-01-31', a number of days ago, or 'last-import'."
         )
     [day], today = when, snapshot.info.history.now.date()
-    then = _segments_at(snapshot, day if isinstance(day, str) else today - timedelta(min(day, 36_500)))
+    then = _segments_at(snapshot, day if isinstance(day, str) else today - span_of(day))
     then = snapshot.portraits.select("customer_id").join(
         then, on="customer_id", how="left", maintain_order="left"
     )

@@ -19,7 +19,6 @@ from regulars.store.database.marketing.audiences import AudienceStore, Page
 from regulars.store.database.marketing.campaigns import CampaignStates
 from regulars.store.database.marketing.deliveries import Deliveries
 from regulars.store.database.marketing.mailings import Mailings
-from regulars.store.settings import Settings
 
 HOLDOUT_DAYS = 90  # for which a hold-out runs on after its latest mailing, unless its campaign is still on
 # Why a member is not mailed, and the words for it after a count.
@@ -90,10 +89,6 @@ def utc_now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def on_the_shops_clock(utc: datetime, settings: Settings) -> datetime:
-    return settings.clock(utc.replace(tzinfo=UTC).astimezone())
-
-
 def leave_out(members: pl.DataFrame, reason: str, flag: pl.Expr | pl.Series | bool) -> pl.DataFrame:
     """A member keeps the first reason that applies."""
     return members.with_columns(left_out=pl.when(IS_FREE & flag).then(pl.lit(reason)).otherwise("left_out"))
@@ -119,9 +114,9 @@ class Contacts:
         self.snapshot, self.store = snapshot, Mailings(snapshot.folder.manifest)
         self.settings, self.policy = snapshot.folder.settings(), contact_policy(snapshot.folder.manifest, {})
         self.utc = utc_now()
-        self.now = on_the_shops_clock(self.utc, self.settings)
+        self.now = self.settings.clock_at_utc(self.utc)
         self._recorded = self.store.all()
-        times = [on_the_shops_clock(at, self.settings) for at in self._recorded["at"]]
+        times = [self.settings.clock_at_utc(at) for at in self._recorded["at"]]
         local = self._recorded.with_columns(at=pl.Series(times, dtype=self._recorded["at"].dtype))
         self.mailings = local.filter(pl.col("withdrawn_at").is_null())  # dated on the shop's clock
 
@@ -178,7 +173,7 @@ class Contacts:
         """
         first = datetime.combine(self.now.date() - timedelta(days=self.policy.gap_days - 1), time.min)
         sent = Deliveries(self.snapshot.folder.manifest).last_joins()
-        late = [run for run, at in sent.items() if first <= on_the_shops_clock(at, self.settings) <= self.now]
+        late = [run for run, at in sent.items() if first <= self.settings.clock_at_utc(at) <= self.now]
         return (pl.col("at") >= first) | pl.col("export").is_in(late)
 
     def with_sides(

@@ -1,12 +1,12 @@
 """`due()`, with which an audience asks who is about to run out of something."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import polars as pl
 
-from regulars.audiences.periods import start_of
 from regulars.conditions.evaluation import Argument
 from regulars.conditions.parsing import parse
+from regulars.days import span_of, start_of
 from regulars.errors import RegularsError
 from regulars.pipeline.snapshot import Snapshot
 
@@ -44,7 +44,7 @@ def _due(snapshot: Snapshot, when: tuple[Argument, ...], customers: pl.Series) -
 def _days(when: tuple[Argument, ...], today: date) -> tuple[date | None, date]:
     match when or (_USUAL_DAYS,):
         case (float(days),):
-            return None, today + timedelta(days=min(days, 36_500))
+            return None, today + span_of(days)
         case (str(first), str(last)) if start_of(first) <= start_of(last):
             return start_of(first).date(), start_of(last).date()
     raise RegularsError("due() takes a number of days ahead, or a first and a last day such as '2024-01-31'.")

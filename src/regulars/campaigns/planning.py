@@ -9,7 +9,7 @@ from math import ceil
 import polars as pl
 
 from regulars.audiences.content import DUE, offers, with_offers
-from regulars.audiences.policy import IS_FREE, Contacts, is_among, leave_out, on_the_shops_clock
+from regulars.audiences.policy import IS_FREE, Contacts, is_among, leave_out
 from regulars.audiences.reordering import due_period, reminders
 from regulars.audiences.selection import library_of, members
 from regulars.campaigns.definitions import Campaign, all_campaigns, check_campaign
@@ -89,7 +89,7 @@ def stale_data(contacts: Contacts) -> str | None:
         if store.error or (store.started_at or 0) - (store.succeeded_at or 0) > _LONGEST_WITHOUT_SUCCESS:
             return f"The last sync with {kinds[store.kind].title} did not succeed, {risk}"
     synced = [
-        on_the_shops_clock(datetime.fromtimestamp(store.succeeded_at, UTC), contacts.settings)
+        contacts.settings.clock_at_utc(datetime.fromtimestamp(store.succeeded_at, UTC))
         for store in stores
         if store.succeeded_at
     ]

@@ -8,12 +8,12 @@ import polars as pl
 
 from regulars.audiences.policy import Contacts
 from regulars.campaigns.planning import runs_of
+from regulars.days import ORDERED_BY
 from regulars.evaluate.experiments.orders import orders_since
 from regulars.metrics.sequential import Estimate, SampleStats, mean_difference, rate_difference
 
 CREDIT_DAYS = 28  # after a mail, unless another comes sooner
-_HELD, _ORDERED_AT = pl.col("held_out"), pl.col("ordered_at")
-_END_OF_DAY = timedelta(days=1, microseconds=-1)
+_HELD = pl.col("held_out")
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,7 @@ class Results:
 
 def credit(orders: pl.DataFrame, recipients: pl.DataFrame) -> pl.DataFrame:
     """Gives each order the `export` that it follows. A control's mailing counts as if it had been sent."""
-    is_a_date = _ORDERED_AT.dt.truncate("1d") == _ORDERED_AT  # it may be from any time of that day
-    dated = orders.with_columns(at=pl.when(is_a_date).then(_ORDERED_AT + _END_OF_DAY).otherwise(_ORDERED_AT))
+    dated = orders.with_columns(at=ORDERED_BY)
     mails = recipients.select("person", "at", "export").sort("at", "export")
     return dated.sort("at").join_asof(
         mails, on="at", by="person", tolerance=timedelta(days=CREDIT_DAYS), check_sortedness=False

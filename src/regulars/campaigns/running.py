@@ -84,7 +84,7 @@ def run_due(current: Callable[[], Snapshot], folder: ShopFolder, *, seconds: flo
     for name, campaign in sorted(campaigns.items(), key=lambda item: -item[1].priority):
         settings = folder.settings()
         due = next_run(campaign, states.of(name), settings)
-        if due and due <= policy.on_the_shops_clock(policy.utc_now(), settings):
+        if due and due <= settings.clock_at_utc(policy.utc_now()):
             try:
                 runs[name] = prepare_run(current(), name, campaign, unreached, yes=False)
             except RegularsError as error:

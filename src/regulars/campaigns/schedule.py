@@ -21,8 +21,8 @@ def next_run(campaign: Campaign, state: CampaignState, settings: Settings) -> da
     if not (state.is_on and state.switched_at) or campaign.schedule == "manual":
         return None
     if state.ran_at is None:
-        return policy.on_the_shops_clock(state.switched_at, settings)
-    last = policy.on_the_shops_clock(state.ran_at, settings).date()
+        return settings.clock_at_utc(state.switched_at)
+    last = settings.clock_at_utc(state.ran_at).date()
     if campaign.schedule == "monthly":
         day = (last.replace(day=1) + timedelta(days=31)).replace(day=min(last.day, 28))
     else:
@@ -39,7 +39,7 @@ def has_work(folder: ShopFolder) -> bool:
             return True
         settings = folder.settings()
         due = next_run(all_campaigns(folder.manifest)[name], state, settings) if state.is_on else None
-        checked, clock = (policy.on_the_shops_clock(at, settings) for at in (state.checked_at, now))
+        checked, clock = (settings.clock_at_utc(at) for at in (state.checked_at, now))
         if due and checked < due <= clock:
             return True
     return OwedRemovals(folder.manifest).is_retry_due() or _are_unsubscribes_due(folder)

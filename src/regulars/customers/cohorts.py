@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from regulars.days import month_end, month_number, month_of, month_text
 from regulars.history.history import History, Shard
 
 
@@ -9,23 +10,21 @@ def cohort_retention(history: History) -> pl.DataFrame:
     """`cohort, months_later, cohort_size, customers, retention, partial`, for every month up to the latest."""
     counts = pl.concat(history.covered().map(_active_by_cohort)).group_by("cohort", "month").sum()
     sizes = counts.filter(pl.col("cohort") == pl.col("month")).select("cohort", cohort_size="customers")
-    latest = history.now.year * 12 + history.now.month - 1
+    latest = month_number(history.now)
     grid = sizes.with_columns(month=pl.int_ranges("cohort", latest + 1, dtype=pl.Int32)).explode("month")
     table = grid.join(counts, on=["cohort", "month"], how="left").fill_null(0).sort("cohort", "month")
-    month_end = pl.lit(history.now.date()).dt.month_end()
     return table.select(
-        pl.date(pl.col("cohort") // 12, pl.col("cohort") % 12 + 1, 1).dt.to_string("%Y-%m").alias("cohort"),
+        month_text("cohort").alias("cohort"),
         months_later=pl.col("month") - pl.col("cohort"),
         cohort_size="cohort_size",
         customers="customers",
         retention=pl.col("customers") / pl.col("cohort_size"),
-        partial=(pl.col("month") == latest) & (month_end > history.covered_days()[1]),
+        partial=(pl.col("month") == latest) & (month_end(history.now.date()) > history.covered_days()[1]),
     )
 
 
 def _active_by_cohort(shard: Shard) -> pl.DataFrame:
-    month = pl.col("ordered_at").dt.year() * 12 + pl.col("ordered_at").dt.month() - 1
-    active = shard.purchases.select("customer_id", month=month).drop_nulls().unique()
+    active = shard.purchases.select("customer_id", month=month_of("ordered_at")).drop_nulls().unique()
     return active.group_by("month", cohort=pl.min("month").over("customer_id")).agg(
         customers=pl.len().cast(pl.Int64)
     )

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from regulars.days import month_number, month_of
 from regulars.history.history import History, Shard
 from regulars.reference.attributes import attribute_values
 from regulars.reference.words import words
@@ -131,7 +132,7 @@ def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFr
 def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame:
     now, middle = history.now, history.first + (history.now - history.first) / 2
     is_later = middle <= _TIME
-    month = _TIME.dt.year() * 12 + _TIME.dt.month()
+    month = month_of("ordered_at")
     sums = (
         purchases.with_columns(
             month=month, day=_TIME.dt.date(), later=_NET * is_later, later_cost=pl.col("net_cost") * is_later
@@ -166,8 +167,7 @@ def _purchasing_power(purchases: pl.DataFrame, history: History) -> pl.DataFrame
         later_spend=from_money(pl.col("later")),
         later_profit=pl.when(has_costs).then(from_money(pl.col("later") - pl.col("later_cost"))),
         growth=pl.when(earlier > 0).then(pl.col("later") / earlier),
-        loyalty=pl.col("months")
-        / (pl.col("last_month").clip(now.year * 12 + now.month) - pl.col("first_month") + 1),
+        loyalty=pl.col("months") / (pl.col("last_month").clip(month_number(now)) - pl.col("first_month") + 1),
         usual_gap_days=pl.when(pl.col("days") > 1).then((span / (pl.col("days") - 1)).round(1)),
     )
 

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import timedelta
 
 import polars as pl
 
-from regulars.audiences.periods import start_of
 from regulars.customers.methods import METHODS
+from regulars.days import Day, start_of
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Action, Hint, Message
 from regulars.pipeline.snapshot import Snapshot
@@ -25,7 +25,7 @@ def compare_recommenders(
     goals: Sequence[str] = (),
     n: int = 10,
     days: int | None = None,
-    cut: date | str | None = None,
+    cut: Day = None,
 ) -> pl.DataFrame:
     from regulars.evaluate.backtest import EVERY_GOAL, VISIT, TooLittleHistoryError, backtest
     from regulars.evaluate.protocols import LENGTHS, run_protocol
@@ -85,7 +85,7 @@ def compare_recommenders(
 
 
 def compare_rules(
-    snapshot: Snapshot, *, n: int = 10, days: int | None = None, cut: date | str | None = None
+    snapshot: Snapshot, *, n: int = 10, days: int | None = None, cut: Day = None
 ) -> pl.DataFrame:
     from regulars.evaluate.rule_costs import rule_costs
     from regulars.serving.service import service_of

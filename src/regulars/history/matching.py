@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from regulars.days import ORDERED_BY
 from regulars.jit import kernel
 
 # How long after a sale a credit of exactly its amount, under another code, is taken to undo it.
@@ -13,12 +14,6 @@ CREDIT_WINDOW = timedelta(days=30)
 
 _SAME_GOODS = ["owner", "product", "variant", "currency"]
 _TIME = pl.col("ordered_at")
-# A return with a date and no time may come after any sale of that day.
-_LATEST_SALE = (
-    pl.when(_TIME.dt.truncate("1d") == _TIME)
-    .then(_TIME + timedelta(days=1, microseconds=-1))
-    .otherwise(_TIME)
-)
 
 
 def match_returns(sales: pl.DataFrame, returns: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -38,7 +33,7 @@ def match_returns(sales: pl.DataFrame, returns: pl.DataFrame) -> tuple[pl.DataFr
     spans = returns.join(spans, on=_SAME_GOODS, how="left", nulls_equal=True, maintain_order="left")
 
     sold, sold_units = _arrays(touched, _TIME)
-    back, back_units = _arrays(spans, _LATEST_SALE)
+    back, back_units = _arrays(spans, ORDERED_BY)
     last_return = np.full(touched.height, -1)
     bounds = np.ascontiguousarray(
         spans.select(pl.col("start", "stop").fill_null(0).cast(pl.Int64)).to_numpy()
@@ -119,7 +114,7 @@ def match_credits(sales: pl.DataFrame, credits: pl.DataFrame) -> tuple[pl.DataFr
     )
     fitting = (
         credits.join(pl.concat([lines, orders.drop("order_key")]), on=[*same, "net_amount"], nulls_equal=True)
-        .filter(pl.col("sold_at").is_between(_TIME - CREDIT_WINDOW, _LATEST_SALE))
+        .filter(pl.col("sold_at").is_between(_TIME - CREDIT_WINDOW, ORDERED_BY))
         .sort(
             "ordered_at", "key", "sold_at", pl.col("lines").list.max(), descending=[False, False, True, True]
         )

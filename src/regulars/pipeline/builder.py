@@ -26,7 +26,6 @@ from regulars.pipeline.customers import write_portraits, write_segments
 from regulars.pipeline.retraining import data_counts, needs_retraining, trained_on
 from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot, open_history, open_posted, open_training
 from regulars.pipeline.stages import (
-    BUILD_LAYOUT,
     BuildInfo,
     HistoryStage,
     ModelStage,
@@ -35,6 +34,7 @@ from regulars.pipeline.stages import (
     SignalStage,
     Stage,
     fingerprints,
+    readable_build,
 )
 from regulars.store.currencies import shop_currency
 from regulars.store.database.storefront.compaction import compact
@@ -64,10 +64,8 @@ def make_build(folder: ShopFolder, engine: Engine, *, full: bool, with_postings:
     """
     with folder.publishing("builds") as draft:
         compact(folder.manifest, folder.settings().serve)
-        entry = None if full else folder.latest_build()
-        latest = (
-            Snapshot(folder, entry, engine) if entry and entry.details.get("layout") == BUILD_LAYOUT else None
-        )
+        entry = None if full else readable_build(folder)
+        latest = Snapshot(folder, entry, engine) if entry else None
         try:
             info = _Builder(folder, engine, draft, latest, with_postings=with_postings).run()
         except _NotReusableError:

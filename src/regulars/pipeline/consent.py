@@ -90,7 +90,7 @@ def _on_the_shops_clock(table: pl.DataFrame, settings: Settings) -> pl.DataFrame
     received = pl.col("received")
     table = table.with_columns(quarter=(received // _QUARTER_HOUR).cast(pl.Int64) * _QUARTER_HOUR)
     starts = table["quarter"].unique()
-    clock = [settings.clock(datetime.fromtimestamp(start, UTC).astimezone()) for start in starts]
+    clock = [settings.clock_at_utc(datetime.fromtimestamp(start, UTC)) for start in starts]
     quarters = pl.DataFrame([starts, pl.Series("received_at", clock, TIME)])
     since = pl.duration(microseconds=((received - pl.col("quarter")) * 1e6).cast(pl.Int64))
     return table.join(quarters, on="quarter").with_columns(pl.col("received_at") + since)

@@ -6,7 +6,7 @@ import time
 from regulars.engine.running import Engine
 from regulars.errors import NotReadyError
 from regulars.pipeline.snapshot import Snapshot
-from regulars.pipeline.stages import BUILD_LAYOUT, HistoryStage, fingerprints
+from regulars.pipeline.stages import HistoryStage, fingerprints, readable_build
 from regulars.store.database.manifest import Entry
 from regulars.store.database.storefront.journal import TRAINING_KINDS, Journal
 from regulars.store.folder import ShopFolder
@@ -35,8 +35,8 @@ class Snapshots:
 
     def of_the_imports(self) -> Snapshot | None:
         """The latest build, if it was made from today's imports. Nothing is built."""
-        entry, opened = self._folder.latest_build(), self._opened
-        if not (entry and entry.details.get("layout") == BUILD_LAYOUT):
+        entry, opened = readable_build(self._folder), self._opened
+        if entry is None:
             return None
         if entry.details["history"]["imports"] != [found.path.name for found in self._folder.imports()]:
             return None
@@ -64,8 +64,8 @@ class Snapshots:
 
     def overdue(self, hours: float) -> str | None:
         """Names the latest build's history if it is that old, and lacks something that was posted."""
-        entry = self._folder.latest_build()
-        if not (hours and entry and entry.details.get("layout") == BUILD_LAYOUT):
+        entry = readable_build(self._folder)
+        if not (hours and entry):
             return None
         history = HistoryStage.model_validate(entry.details["history"])
         is_behind = Journal(self._folder.manifest).latest(TRAINING_KINDS) > history.journal_position
@@ -73,8 +73,7 @@ class Snapshots:
 
     def _current_entry(self) -> tuple[Entry, bool]:
         """The build to answer from, and whether that stays the right one until the folder changes."""
-        entry = self._folder.latest_build()
-        usable = entry if entry and entry.details.get("layout") == BUILD_LAYOUT else None
+        usable = readable_build(self._folder)
         if not self._may_build:
             if usable:
                 return usable, True

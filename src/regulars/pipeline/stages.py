@@ -22,6 +22,7 @@ from pydantic import BaseModel
 from regulars.identity.coverage import Strays
 from regulars.store.currencies import shop_currency
 from regulars.store.database.manifest import Entry
+from regulars.store.folder import ShopFolder
 from regulars.store.imports import corrections
 from regulars.store.settings import NO_METHOD, Settings
 
@@ -102,6 +103,12 @@ class BuildInfo(BaseModel):
     def trained_at(self) -> float | None:
         """Of the oldest models in use."""
         return min((stage.trained_at for stage in (self.forecast_models, self.trees) if stage), default=None)
+
+
+def readable_build(folder: ShopFolder) -> Entry | None:
+    """The latest build, unless its files have another layout."""
+    entry = folder.latest_build()
+    return entry if entry and entry.details.get("layout") == BUILD_LAYOUT else None
 
 
 def fingerprints(imports: Sequence[Entry], settings: Settings) -> dict[str, str]:

@@ -243,6 +243,9 @@ class Settings(Section):
             moment = moment.astimezone(ZoneInfo(self.timezone))
         return moment.replace(tzinfo=None)
 
+    def clock_at_utc(self, utc: datetime) -> datetime:
+        return self.clock(utc.replace(tzinfo=UTC).astimezone())
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, zone: str | None) -> str | None:

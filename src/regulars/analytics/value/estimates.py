@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from regulars.analytics.periods import month_number
 from regulars.analytics.value.model import ValueModel, credible_level
 from regulars.analytics.value.tallies import EDGES, HORIZONS, Floats, Tallies
+from regulars.days import month_number
 
 _Z = 1.2816  # for a range of 80%
 # The error of a projection that more customers would not remove: seasons, and changes in the shop.

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from regulars.analytics.periods import Calendar, Period, month_end, month_number, month_start
-from regulars.analytics.value.tallies import month_of
+from regulars.analytics.periods import Calendar, Period
+from regulars.days import month_end, month_number, month_of, month_start
 
 _OLDER_SHARE = 0.2
 _STANDARD_ERRORS = 2

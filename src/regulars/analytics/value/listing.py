@@ -7,11 +7,12 @@ import polars as pl
 
 from regulars.analytics.line_filter import LineFilter, condition_version
 from regulars.analytics.lines import attribute, stored_attribute
-from regulars.analytics.periods import Day, calendar_of, checked_days, month_number
+from regulars.analytics.periods import calendar_of, checked_days
 from regulars.analytics.sales import sales
 from regulars.analytics.value.estimates import estimates
 from regulars.analytics.value.model import ValueModel
-from regulars.analytics.value.tallies import Tallies, first_order_keys, month_of, purchase_days
+from regulars.analytics.value.tallies import Tallies, first_order_keys, purchase_days
+from regulars.days import Day, month_number, month_of, month_text
 from regulars.errors import RegularsError, require_choice
 from regulars.history.history import History, Shard
 from regulars.messages import Hint, Message, Option, some_of
@@ -67,11 +68,8 @@ def customer_value(
     groups = snapshot.cached(("value", by), tallies, (first, last, condition_version(snapshot, where)))
     table = estimates(groups, model, are_cohorts=are_cohorts, margin=margin, cost=acquisition_cost)
     if are_cohorts:
-        month = pl.col("key")
-        name = pl.date(month // 12, month % 12 + 1, 1).dt.to_string("%Y-%m").alias(by)
-        return table.select(
-            name, (month < month_number(model.new_from)).alias("not_all_new"), pl.exclude("key")
-        )
+        not_all_new = (pl.col("key") < month_number(model.new_from)).alias("not_all_new")
+        return table.select(month_text("key").alias(by), not_all_new, pl.exclude("key"))
     table = table.sort("customers", "key", descending=[True, False], nulls_last=True)
     if by == "first_product":
         names = table.select(product="key").select(

@@ -13,9 +13,10 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from regulars.analytics.periods import Calendar, month_number, month_start
+from regulars.analytics.periods import Calendar
 from regulars.analytics.value.history_start import mixed_months, month_flows
-from regulars.analytics.value.tallies import EDGES, Floats, Outsized, Tallies, month_of, purchase_days
+from regulars.analytics.value.tallies import EDGES, Floats, Outsized, Tallies, purchase_days
+from regulars.days import month_number, month_of, month_start
 from regulars.history.history import History, Shard
 
 # A purchase is outsized at five times the fifth largest, each customer counting once, given enough customers.

@@ -23,11 +23,6 @@ _BIN_OF_AGE = pl.Series(np.arange(len(EDGES) - 1).repeat(np.diff(EDGES)))
 _CUSTOMER, _REVENUE, _AGE = "customer_id", pl.col("revenue"), pl.col("age")
 
 
-def month_of(column: str) -> pl.Expr:
-    """As `month_number` counts."""
-    return pl.col(column).dt.year() * 12 + pl.col(column).dt.month() - 1
-
-
 class Outsized(NamedTuple):
     """A day's purchases worth more than `limit` count as if worth `counted_as`."""
 

@@ -15,7 +15,7 @@ from regulars.errors import RegularsError
 from regulars.identity.consent import DECLINED, resolve_consent
 from regulars.pipeline.consent import read_statements
 from regulars.pipeline.snapshot import Snapshot
-from regulars.pipeline.stages import BUILD_LAYOUT
+from regulars.pipeline.stages import readable_build
 from regulars.store.database.answers import answers_version, record_unsubscribes
 from regulars.store.database.connections import Connections
 from regulars.store.database.marketing.deliveries import SENT, Deliveries
@@ -87,10 +87,10 @@ class ConsentCheck:
 
 def _answers(folder: ShopFolder) -> tuple[set[str], set[str]]:
     """The ids and emails that declined, and that agreed. Only a build knows which ids are which customers."""
-    settings, build = folder.settings(), folder.latest_build()
+    settings, build = folder.settings(), readable_build(folder)
     consent = resolve_consent(read_statements(folder.manifest, settings), settings.customers.merge)
     declined, agreed = set(consent.declined), set(consent.agreed)
-    if (declined or agreed) and build and build.details.get("layout") == BUILD_LAYOUT:
+    if (declined or agreed) and build:
         portraits = Snapshot(folder, build, LOCAL).portraits
         declined.update(portraits.filter(DECLINED)["customer_id"])
         agreed.update(portraits.filter(_HAS_AGREED)["customer_id"])

@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from regulars.days import ORDERED_BY
 from regulars.errors import RegularsError
 from regulars.evaluate.experiments.orders import orders_of, sales_since
-from regulars.evaluate.experiments.readout import ORDERED_BY
 from regulars.evaluate.experiments.visitors import Visitors
 from regulars.ingest.postings import EVENT_PLACEMENTS
 from regulars.messages import Option

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, timedelta
+from datetime import timedelta
 
 import polars as pl
 
@@ -143,8 +143,8 @@ def _storage_warnings(snapshot: Snapshot, experiment: Experiment) -> list[str]:
 
 def _audience_assignment(snapshot: Snapshot, name: str, audience: str) -> Assignment:
     recipients = Experiments(snapshot.folder.manifest).recipients(audience)
-    utc, clock = recipients["at"].unique(), snapshot.folder.settings().clock
-    local = pl.col("at").replace(utc, [clock(at.replace(tzinfo=UTC).astimezone()) for at in utc])
+    utc, clock = recipients["at"].unique(), snapshot.folder.settings().clock_at_utc
+    local = pl.col("at").replace(utc, list(map(clock, utc)))
     # Customers may have been merged, or an email linked to an id, since the rows were written.
     customers = snapshot.ids_of(recipients["customer_id"])
     return audience_assignment(name, recipients.with_columns(local, customer_id=customers))

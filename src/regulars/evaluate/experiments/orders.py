@@ -1,7 +1,6 @@
 """Orders up to this minute, for reading out experiments: a build's, and those posted since."""
 
-from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 
 import polars as pl
 
@@ -63,11 +62,6 @@ def _on_one_clock(orders: pl.DataFrame, folder: ShopFolder) -> pl.DataFrame:
     )
     minutes = pl.when(pl.col("import") == POSTED).then("posted").otherwise("minutes")
     dated = dated.with_columns(utc=_ORDERED_AT - pl.duration(minutes=minutes))
-    dated = dated.join(_clock_times(dated["utc"], folder.settings().clock), on="utc", how="left")
+    utc, clock = dated["utc"].drop_nulls().unique(), folder.settings().clock_at_utc
+    dated = dated.join(pl.DataFrame([utc, pl.Series("local", map(clock, utc), TIME)]), on="utc", how="left")
     return dated.with_columns(ordered_at=pl.coalesce("local", _ORDERED_AT)).select(orders.columns)
-
-
-def _clock_times(utc: pl.Series, clock: Callable[[datetime], datetime]) -> pl.DataFrame:
-    moments = utc.drop_nulls().unique()
-    local = [clock(moment.replace(tzinfo=UTC).astimezone()) for moment in moments]
-    return pl.DataFrame([moments, pl.Series("local", local, TIME)])

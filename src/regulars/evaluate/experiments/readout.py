@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 
+from regulars.days import ORDERED_BY
 from regulars.evaluate.experiments.assignment import Assignment
 from regulars.evaluate.experiments.readout_text import describe_arm, describe_result
 from regulars.metrics.sequential import (
@@ -38,12 +39,6 @@ TABLE_SCHEMA = pl.Schema(
 _MAX_CUSTOMER_SHARE = 0.25  # of an arm's revenue
 _MAX_UNOBSERVED_SHARE = 0.2  # of the members; in a live shop a few always came after the latest order
 _ORDERED_AT = pl.col("ordered_at")
-# An order with only a date is stored at midnight, and may be from any time of that day.
-ORDERED_BY = (
-    pl.when(_ORDERED_AT.dt.truncate("1d") == _ORDERED_AT)
-    .then(_ORDERED_AT + timedelta(days=1, microseconds=-1))
-    .otherwise(_ORDERED_AT)
-)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import polars as pl
 from fastapi import APIRouter, Query
 from pydantic import Field
 
+from regulars.days import MOST_DAYS
 from regulars.ingest.postings import Posted
 from regulars.web.api.responses import JsonResponse, Listing
 from regulars.web.state import ServerState
@@ -19,7 +20,7 @@ class Export(Posted):
     goal: Literal["any", "new", "again", "due"] | None = Field(
         None, description="By default `any`, or `due` for an audience of those who are due."
     )
-    skip_recent: int = Field(0, le=36_500, description="Leaves out who was exported in this many days.")
+    skip_recent: int = Field(0, le=MOST_DAYS, description="Leaves out who was exported in this many days.")
 
 
 def add_routes(router: APIRouter, state: ServerState) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 from starlette.responses import Response
 
-from regulars.analytics.periods import WEEK, add_months, checked_days, month_end
+from regulars.analytics.periods import WEEK, checked_days
 from regulars.analytics.sales import STEPS
 from regulars.conditions.parsing import parse
 from regulars.conditions.tree import quoted
+from regulars.days import add_months, month_end
 from regulars.reference.attributes import DISCOUNT_CODE
 from regulars.report.contents import Contents
 from regulars.report.formatting import country_name
