@@ -33,12 +33,10 @@ class Snapshots:
         self._opened = stamp if is_final else None, snapshot
         return snapshot
 
-    def of_the_imports(self) -> Snapshot | None:
-        """The latest build, if it was made from today's imports. Nothing is built."""
+    def latest(self) -> Snapshot | None:
+        """The latest build, however outdated. Nothing is built."""
         entry, opened = readable_build(self._folder), self._opened
         if entry is None:
-            return None
-        if entry.details["history"]["imports"] != [found.path.name for found in self._folder.imports()]:
             return None
         if not (opened and opened[1].entry == entry):
             opened = self._opened = None, Snapshot(self._folder, entry, self._engine)

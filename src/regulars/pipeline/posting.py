@@ -60,13 +60,16 @@ def _tie_to_visits(folder: ShopFolder, settings: Settings, orders: list[Order]) 
 
 def _matches(added: pl.DataFrame, folder: ShopFolder, settings: Settings, snapshots: Snapshots) -> int:
     """How many of these orders an export holds."""
-    snapshot = snapshots.of_the_imports()
-    if snapshot and snapshot.recommends:  # then it has an index
+    snapshot, imports = snapshots.latest(), folder.imports()
+    folders = [entry.path.name for entry in imports]
+    if (
+        snapshot and snapshot.recommends and snapshot.info.history.imports == folders
+    ):  # then it has their index
         customers = snapshot.customers()
         keys = [key for id in customers.of_keys(added["key"].drop_nulls()) for key in customers.keys_of(id)]
         exported = snapshot.exported_lines.find(keys, added["number"].to_list())
     else:
-        stored, merge = StoredImports(folder.imports()), settings.customers.merge
+        stored, merge = StoredImports(imports), settings.customers.merge
         exported = ScannedLines(stored).near(added)
         if exported.is_empty():
             return 0

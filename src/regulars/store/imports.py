@@ -188,6 +188,17 @@ class StoredImports:
             keep &= pl.col("ordered_at").is_between(*between)
         return self._current([_read(e, path, keep) for e in entries for path in _lines_paths(e)])
 
+    def product_codes(self) -> pl.DataFrame:
+        """Every `product_id` that was listed or sold, with each `parent_id` that it was given."""
+        ids = pl.col("^(product_id|parent_id)$").cast(pl.String)  # older imports have no parents
+        parts = [self.table("products").select(pl.col("product_id", "parent_id").cast(pl.String))]
+        for entry in self._with_lines:
+            for path in _lines_paths(entry):
+                with _reading(entry, path):
+                    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                    parts.append(scan.select(ids).unique().collect(engine="streaming"))
+        return pl.concat(parts, how="diagonal").drop_nulls("product_id").unique().sort("product_id")
+
     def buyer_keys(self) -> pl.Series:
         """Every id or email that a stored order is under."""
         keys = pl.Series("customer_id", dtype=pl.String)
