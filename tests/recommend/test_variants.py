@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +7,8 @@ from support import NO_FORECASTS, orders
 
 from regulars import Shop
 from regulars.recommend.methods import NAMES
+from regulars.serving.requests import ListOptions
+from regulars.serving.storefront import Storefront
 
 SIZES = ("S", "M", "L")
 PARENTS = ("tee", "cap", "coat")
@@ -84,6 +88,30 @@ def test_the_product_in_view_or_in_the_cart_is_left_out_in_every_size(sized, nam
         assert set(offered(sized, **asked)) == {"cap", "coat", "mug"}
 
 
+def test_the_size_in_view_or_in_the_cart_is_offered_unless_purchases_show_another(sized):
+    for asked in (
+        {"product": "tee-L-Red"},
+        {"basket": ["mug", "tee-L-Red"]},
+        {"viewed": ["cap-S-Red", "tee-L-Red"]},
+        {"viewed": ["cap-S-Red"], "basket": ["tee-L-Red"]},
+    ):
+        assert offered(sized, **asked)["coat"] == "coat-L-Blue"
+    assert offered(sized, product="tee")["coat"] == "coat-M-Blue"
+    assert offered(sized, "sam", basket=["tee-L-Red"])["coat"] == "coat-S-Blue"
+    for option, label in (("baskets", "basket_id"), ("sessions", "session_id")):
+        lines = pl.DataFrame({label: ["1", "2", "3"], "product_id": ["tee-L-Red", "tee", "tee-S-Red"]})
+        coats = sized.recommend(**{option: lines}).filter(parent_id="coat")["product_id"]
+        assert coats.to_list() == ["coat-L-Blue", "coat-M-Blue", "coat-S-Blue"]
+
+
+def test_the_storefront_offers_the_size_in_view(sized):
+    storefront = Storefront(sized._folder, sized._snapshots)
+    storefront.load_latest_build()
+    for in_view, coat in (("tee-L-Red", "coat-L-Blue"), ("tee|tee-L-Red", "coat-M-Blue")):
+        answer = asyncio.run(storefront.recommend(ListOptions(), None, [in_view], None, signed=False))
+        assert coat in [item["product_id"] for item in answer["items"]]
+
+
 def test_a_variant_or_its_parent_may_be_asked_for(sized):
     assert offered(sized, "lars", products=["cap"]) == {"cap": "cap-L-Red"}
     assert offered(sized, "lars", products=["cap-S-Blue"]) == {"cap": "cap-S-Blue"}
@@ -105,6 +133,17 @@ def test_the_size_comes_before_the_shade_and_stock_before_both(shop):
     for _ in ("live", "rebuilt"):
         assert offered(shop, "lars", goal="new") == {"coat": "coat-M-Red", "mug": "mug"}
         shop.build()
+
+
+def test_availability_needs_no_build(shop):
+    counts = filled(shop).set_available({"cap": False, "mug": False, "nope": False})
+    assert (counts["added"], counts["unknown"], shop._folder.latest_build()) == (7, 1, None)
+    assert offered(shop).keys() == {"tee", "coat"}
+    built = shop._folder.latest_build()
+    shop.import_(pl.DataFrame({"product_id": ["coat-XL-Red"], "parent_id": ["coat"]}), kind="products")
+    assert shop.set_available({"coat": False})["added"] == 7
+    assert shop._folder.latest_build() == built
+    assert offered(shop).keys() == {"tee"}
 
 
 def test_availability_of_known_and_unknown_ids_is_stored_whole_or_not_at_all(shop, monkeypatch):

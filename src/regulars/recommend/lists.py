@@ -21,6 +21,7 @@ from regulars.recommend.popularity import Fallback
 from regulars.recommend.steering.boosts import adjust
 from regulars.recommend.steering.rules import RuleSet, Steering
 from regulars.recommend.top_n import Constraints, Items, Ranking, top_n
+from regulars.recommend.variants import NONE_PICKED
 from regulars.threads import in_threads
 
 LONGEST_LIST = 1_000
@@ -81,18 +82,25 @@ class ListPipeline:
         request: ListRequest,
         carts: CsrRows | None = None,
         trails: CsrRows = NO_TRAILS,
+        picked: CsrRows = NONE_PICKED,
     ) -> Lists:
-        """A list for each of `buyers`, which are rows of `histories`. Threads share chunks of one country."""
+        """A list for each of `buyers`, which are rows of `histories`. Threads share chunks of one country.
+
+        `picked` has the variants that the trails and carts named.
+        """
         if request.n > LONGEST_LIST:
             raise RegularsError(f"A list has at most {LONGEST_LIST:,} products.")
         carts = CsrRows.empty(len(buyers)) if carts is None else carts
         named = country_number(request.country)
         countries = np.full(len(buyers), named) if named else histories.countries[buyers]
         if len(buyers) <= _BUYERS_AT_ONCE and len(distinct := set(countries.tolist())) <= 1:
-            return self._run(histories, buyers, carts, trails, max(distinct, default=NO_COUNTRY), request)
+            return self._run(
+                histories, buyers, carts, trails, picked, max(distinct, default=NO_COUNTRY), request
+            )
 
         def work(rows: Ints) -> Lists:
-            own = carts.take(rows), trails.take(rows) if len(trails.product) else trails
+            trail, picks = (part.take(rows) if len(part.product) else part for part in (trails, picked))
+            own = carts.take(rows), trail, picks
             lists = self._run(histories, buyers[rows], *own, int(countries[rows[0]]), request)
             return lists._replace(row=rows[lists.row])
 
@@ -112,6 +120,7 @@ class ListPipeline:
         buyers: Ints,
         carts: CsrRows,
         trails: CsrRows,
+        picked: CsrRows,
         country: int,
         request: ListRequest,
     ) -> Lists:
@@ -132,7 +141,7 @@ class ListPipeline:
         if steering:
             in_view = CsrRows.empty(len(buyers)) if self.method.offers_alternatives else carts
             items = steering.place(items, ranking, in_view, batch, constraints)
-        variants = self._variants.choose(items.row, items.product, *choice)
+        variants = self._variants.choose(items.row, items.product, *choice, picked)
         reasons = self._explain(items, query, evidence, candidates) if request.explain else []
 
         rank = np.arange(1, len(items.row) + 1) - items.row.searchsorted(items.row)

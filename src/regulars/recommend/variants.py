@@ -15,6 +15,7 @@ from regulars.reference.variants import is_size
 # What an earlier purchase says about an option, beside a kept one of another category.
 _SAME_CATEGORY, _SAME_PRODUCT, _RETURNED = 3.0, 6.0, -0.5
 _DAYS_TO_HALF = 365.0  # older purchases say less, since children grow
+NONE_PICKED = CsrRows.empty(0)  # for any number of rows
 
 
 class _Variants(NamedTuple):
@@ -31,12 +32,21 @@ class VariantChooser:
         self._variants = _as_arrays(stats) if stats.catalogue.has_variants else None
 
     def choose(
-        self, row: Ints, product: Products, bought: VariantLines, spans: Ints, allowed: NDArray[np.bool_]
+        self,
+        row: Ints,
+        product: Products,
+        bought: VariantLines,
+        spans: Ints,
+        allowed: NDArray[np.bool_],
+        picked: CsrRows = NONE_PICKED,
     ) -> Products:
-        """For each item, the allowed variant that suits its row's buyer best, or -1 if they returned them all."""
+        """For each item, the allowed variant that suits its row's buyer best, or -1 if they returned them all.
+
+        `picked` has the variants that each row has viewed, oldest first, and then those in its cart.
+        """
         if self._variants is None:
             return product
-        return _choose(row, product, bought, spans, self._variants, allowed)
+        return _choose(row, product, bought, spans, self._variants, allowed, picked)
 
     def with_unwanted(
         self, carts: CsrRows, bought: VariantLines, spans: Ints, allowed: NDArray[np.bool_]
@@ -87,12 +97,22 @@ def _choose(
     spans: Ints,
     variants: _Variants,
     allowed: NDArray[np.bool_],
+    picked: CsrRows,
 ) -> Products:
-    """The buyer's sizes decide; then their other options, such as a shade; and then the shop's sales."""
+    """By the sizes that the buyer bought, then those picked last, then other options bought, then the shop's sales."""
     starts, product_of, options, rank, categories, option_count = variants
     chosen, liking = np.full(len(rows), -1, np.int32), np.zeros(option_count)
+    picked_at = np.zeros(option_count)  # the place of the row's last pick with each option, from 1
     for item in range(len(rows)):
-        product, start, stop = products[item], spans[rows[item], 4], spans[rows[item], 5]
+        row = rows[item]
+        first_pick, last_pick = (
+            (picked.starts[row], picked.starts[row + 1]) if len(picked.product) else (0, 0)
+        )
+        for pick in range(first_pick, last_pick):
+            variant = picked.product[pick]
+            for entry in range(options.starts[variant], options.starts[variant + 1]):
+                picked_at[options.product[entry]] = pick - first_pick + 1
+        product, start, stop = products[item], spans[row, 4], spans[row, 5]
         first = starts[product]
         # 1 if the buyer last kept the variant, -1 if they returned it.
         own = np.zeros(starts[product + 1] - first)
@@ -108,17 +128,21 @@ def _choose(
                 weight *= _SAME_CATEGORY
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 liking[options.product[entry]] += weight
-        best = (-np.inf, 0.0, 0)
+        best = (-np.inf, 0.0, 0.0, 0)
         for variant in range(first, starts[product + 1]):
             if allowed[variant] and own[variant - first] >= 0:
-                size, other = 0.0, own[variant - first]
+                size, picked_size, other = 0.0, 0.0, own[variant - first]
                 for entry in range(options.starts[variant], options.starts[variant + 1]):
                     size += liking[options.product[entry]] * options.value[entry]
+                    picked_size += picked_at[options.product[entry]] * options.value[entry]
                     other += liking[options.product[entry]] * (1 - options.value[entry])
-                if (size, other, rank[variant]) > best:
-                    chosen[item], best = variant, (size, other, rank[variant])
+                if (size, picked_size, other, rank[variant]) > best:
+                    chosen[item], best = variant, (size, picked_size, other, rank[variant])
         for line in range(start, stop):
             variant = bought.variant[line]
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 liking[options.product[entry]] = 0
+        for variant in picked.product[first_pick:last_pick]:
+            for entry in range(options.starts[variant], options.starts[variant + 1]):
+                picked_at[options.product[entry]] = 0
     return chosen

@@ -32,7 +32,7 @@ class Buyer(NamedTuple):
 class IdMap:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._shards = snapshot.history.shards
+        self._shards, self._has_variants = snapshot.history.shards, snapshot.history.products.has_variants
         self.histories = cache(lambda shard: stored_histories(snapshot.files.folder("signals"), shard))
 
     @cached_property
@@ -57,6 +57,8 @@ class IdMap:
 
     def variant(self, code: str) -> int | None:
         """The number of the variant, or of the product without variants, that has this id."""
+        if (number := self._variants.get(code)) is not None:
+            return number
         found = (self._variants.get(spelling) for spelling in product_spellings(code))
         return next((number for number in found if number is not None), None)
 
@@ -67,6 +69,12 @@ class IdMap:
     def trail(self, codes: Iterable[str]) -> tuple[int, ...]:
         """In order and with repeats, but without charges and unknown codes."""
         return tuple([number for number in map(self.number, codes) if number is not None and number >= 0])
+
+    def picked(self, codes: Iterable[str]) -> tuple[int, ...]:
+        """The variants among these codes, in order. A parent's id names no size."""
+        if not self._has_variants:
+            return ()
+        return tuple([number for number in map(self.variant, codes) if number is not None])
 
     def require_products(self, codes: Iterable[str]) -> tuple[int, ...]:
         for code in (listed := list(codes)):

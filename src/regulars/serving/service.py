@@ -27,6 +27,7 @@ from regulars.recommend.interface import NO_TRAILS
 from regulars.recommend.lists import ListPipeline, ListRequest, Lists
 from regulars.recommend.methods import method_named
 from regulars.recommend.popularity import Fresh
+from regulars.recommend.variants import NONE_PICKED
 from regulars.serving.id_map import Buyer, IdMap
 from regulars.serving.merchandising.resolving import Merchandising, Resolver
 from regulars.serving.overlay import LiveOverlay, View
@@ -53,6 +54,7 @@ class BuyerRequest(NamedTuple):
     request: ListRequest
     method: str | None
     trail: tuple[int, ...] = ()
+    picked: tuple[int, ...] = ()  # the variants that the trail and the cart named
 
 
 class RankedList(NamedTuple):
@@ -177,7 +179,8 @@ class RecommendationService:
         self._note_unknown([code for code in basket if self.id_map.number(code) is None], "in the basket")
         self._note_unknown([code for code in viewed if self.id_map.number(code) is None], "among the viewed")
         cart, trail = self.id_map.known_products(basket), self.id_map.trail(viewed)
-        [answer] = self.answer([BuyerRequest(buyer, cart, request, method, trail)])
+        picked = self.id_map.picked([*viewed, *basket])
+        [answer] = self.answer([BuyerRequest(buyer, cart, request, method, trail, picked)])
         shown = [self._shown_rows[variant] for variant in answer.variants]
         ids, names, parents = zip(*shown, strict=True) if shown else ((), (), ())
         columns = [
@@ -194,17 +197,19 @@ class RecommendationService:
     def answer(self, wanted: Sequence[BuyerRequest]) -> list[RankedList]:
         """Requests that differ only in the buyer, cart and trail are scored together, which is much faster."""
         groups: defaultdict[object, list[int]] = defaultdict(list)
-        for position, (buyer, _, request, method, _) in enumerate(wanted):
+        for position, (buyer, _, request, method, _, _) in enumerate(wanted):
             country = request.country or buyer.histories.countries[buyer.row]
             groups[buyer.is_live or id(buyer.histories), country, request, method].append(position)
         answers = {}
         for positions in groups.values():
             alike = [wanted[position] for position in positions]
-            _, _, request, method, _ = alike[0]
+            request, method = alike[0].request, alike[0].method
             histories, rows = _together([one.buyer for one in alike])
             carts, viewed = CsrRows.listing([one.cart for one in alike]), [one.trail for one in alike]
             trails = CsrRows.listing(viewed) if any(viewed) else NO_TRAILS
-            lists = self.pipeline(method).lists(histories, rows, request, carts, trails)
+            picks = [one.picked for one in alike]
+            picked = CsrRows.listing(picks) if any(picks) else NONE_PICKED
+            lists = self.pipeline(method).lists(histories, rows, request, carts, trails, picked)
             variants, scores = lists.variant.tolist(), _rounded(lists.score).tolist()
             starts = lists.row.searchsorted(np.arange(len(alike) + 1)).tolist()
             for position, (start, stop) in zip(positions, pairwise(starts), strict=True):
@@ -249,43 +254,45 @@ class RecommendationService:
         return self._pipelines[name]
 
     def for_customers(self, ids: pl.Series, request: ListRequest, method: str | None) -> pl.DataFrame:
-        return self._many(
-            ids.alias("customer_id"), self.snapshot.posted.customers.of_keys(ids), None, request, method
-        )
+        customers = self.snapshot.posted.customers.of_keys(ids)
+        return self._many(ids.alias("customer_id"), customers, request, method)
 
     def for_baskets(self, lines: pl.DataFrame, request: ListRequest, method: str | None) -> pl.DataFrame:
         """`lines` has `basket_id, product_id` and `customer_id`, which may be null."""
-        labels, customers, carts = self._grouped(lines, "basket_id", "in the basket", repeats=False)
-        return self._many(labels, customers, carts, request, method)
+        labels, customers, carts, picked = self._grouped(lines, "basket_id", "in the basket", repeats=False)
+        return self._many(labels, customers, request, method, carts=carts, picked=picked)
 
     def for_sessions(self, lines: pl.DataFrame, request: ListRequest, method: str | None) -> pl.DataFrame:
         """Likewise with `session_id`, and each session's products oldest first."""
-        labels, customers, trails = self._grouped(lines, "session_id", "among the viewed", repeats=True)
-        return self._many(labels, customers, None, request, method, trails)
+        labels, customers, trails, picked = self._grouped(
+            lines, "session_id", "among the viewed", repeats=True
+        )
+        return self._many(labels, customers, request, method, trails=trails, picked=picked)
 
     def _grouped(
         self, lines: pl.DataFrame, by: str, where: str, *, repeats: bool
-    ) -> tuple[pl.Series, pl.Series, CsrRows]:
-        """Each group's label, customer and known products."""
-        numbers = {
-            code: self.id_map.number(code)
-            for code in lines["product_id"].drop_nulls().unique(maintain_order=True)
-        }
-        self._note_unknown([code for code, number in numbers.items() if number is None], where)
-        product = pl.col("product_id").replace_strict(numbers, default=None, return_dtype=pl.Int32)
-        known = pl.col("product").filter(pl.col("product") >= 0)
+    ) -> tuple[pl.Series, pl.Series, CsrRows, CsrRows]:
+        """Each group's label, customer, known products and variants."""
+        codes = lines["product_id"].drop_nulls().unique(maintain_order=True).to_list()
+        self._note_unknown([code for code in codes if self.id_map.number(code) is None], where)
+        product, variant = (
+            pl.col("product_id").replace_strict(
+                codes, pl.Series(map(find, codes), dtype=pl.Int32), default=None
+            )
+            for find in (self.id_map.merchandise, self.id_map.variant)
+        )
+        known = pl.col("product").drop_nulls()
         groups = (
-            lines.with_columns(product=product)
+            lines.with_columns(product=product, variant=variant)
             .group_by(by, maintain_order=True)
             .agg(
                 pl.col("customer_id").first(ignore_nulls=True),
                 known if repeats else known.unique(maintain_order=True),
+                pl.col("variant").drop_nulls(),
             )
         )
-        products = np.array(groups["product"].explode(empty_as_null=False), np.int32)
-        starts = np.concatenate([[0], groups["product"].list.len().cum_sum()]).astype(np.int64)
         customers = self.snapshot.posted.customers.of_names(groups["customer_id"])
-        return groups[by], customers, CsrRows(starts, products, np.ones(len(products), np.float32))
+        return groups[by], customers, _as_rows(groups["product"]), _as_rows(groups["variant"])
 
     def samples(self, segmentation: Segmentation) -> pl.DataFrame:
         """Short lists for the middle spender of each segment, or a visitor's list if there are no customers."""
@@ -326,15 +333,15 @@ class RecommendationService:
         self,
         labels: pl.Series,
         customers: pl.Series,
-        carts: CsrRows | None,
         request: ListRequest,
         method: str | None,
-        trails: CsrRows | None = None,
+        **by_label: CsrRows,
     ) -> pl.DataFrame:
+        """`by_label` are arguments of `ListPipeline.lists`, with a row for each of `labels`."""
         parts = []
         for histories, buyers, rows in self.histories_of(customers):
-            own = carts and carts.take(rows), trails.take(rows) if trails else NO_TRAILS
-            lists = self.pipeline(method).lists(histories, buyers, request, *own)
+            own = {name: table.take(rows) for name, table in by_label.items()}
+            lists = self.pipeline(method).lists(histories, buyers, request, **own)
             parts.append(self._table(lists._replace(row=rows[lists.row])))
         table = pl.concat(parts).sort("row", "rank")
         return table.select(labels.gather(table["row"]), pl.exclude("row"))
@@ -371,6 +378,12 @@ def _together(buyers: list[Buyer]) -> tuple[Histories, Ints]:
         [buyer.key for buyer in buyers], [history_in(buyer.histories, buyer.row) for buyer in buyers]
     )
     return histories, np.where([buyer.is_known for buyer in buyers], np.arange(len(buyers)), histories.nobody)
+
+
+def _as_rows(lists: pl.Series) -> CsrRows:
+    numbers = np.array(lists.explode(empty_as_null=False), np.int32)
+    starts = np.concatenate([[0], lists.list.len().cum_sum()]).astype(np.int64)
+    return CsrRows(starts, numbers, np.ones(len(numbers), np.float32))
 
 
 def _rounded(scores: Floats) -> Doubles:

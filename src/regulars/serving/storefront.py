@@ -122,8 +122,9 @@ class Storefront:
                 overlay.find(view) if overlay.is_ready(view) else await asyncio.to_thread(overlay.find, view)
             )
         request = loaded.request(options)
-        products = service.id_map.known_products(loaded.split(cart)) if cart else ()
-        trail = service.id_map.trail(loaded.split(viewed)) if viewed else ()
+        cart, viewed = loaded.split(cart), loaded.split(viewed)
+        products, trail = service.id_map.known_products(cart), service.id_map.trail(viewed)
+        picked = service.id_map.picked(viewed + cart)
         assignment = None
         if (view or session) and experiment and method is None:
             who = Participant(service.snapshot, view.id if view else None, customer, session)
@@ -136,7 +137,8 @@ class Storefront:
         if not (assignment and method == HOLD_OUT):
             if not service.is_fitted(method):
                 await asyncio.to_thread(service.pipeline, method)
-            items = loaded.items(await loaded.answer(BuyerRequest(buyer, products, request, method, trail)))
+            wanted = BuyerRequest(buyer, products, request, method, trail, picked)
+            items = loaded.items(await loaded.answer(wanted))
         known_as = {"customer_id": buyer.id if buyer.is_known else None, "experiment": assignment}
         return {"items": items, **loaded.about, **(known_as if options.explain else {})}
 
