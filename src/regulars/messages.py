@@ -21,6 +21,7 @@ _COMMANDS = {
     "run_campaign": "campaigns run",
     "evaluate_merchandising": "evaluate --merchandising",
     "changed_orders": "imports --changed",
+    "enter_signing_secret": "keys enter",
     "regroup": "variants",
     "update_rates": "rates update",
 }

@@ -144,6 +144,20 @@ class Shop:
 
         update_rates(self._folder, url)
 
+    def backup(self, path: FilePath = ".") -> Path:
+        """Copy the shop, without credentials, into a .zip file or a new one in a folder. It may be in use."""
+        from regulars.backup.taking import take_backup
+
+        return take_backup(self._folder, Path(path).expanduser())
+
+    def restore(self, backup: FilePath, *, old_shop: FilePath | None = None) -> Message:
+        """Make this new folder the shop of a backup. `old_shop` adds who was forgotten or mailed since."""
+        from regulars.backup.restoring import restore
+
+        return restore(
+            self._folder, Path(backup).expanduser(), Path(old_shop).expanduser() if old_shop else None
+        )
+
     # Connections
 
     def connect(self, kind: str, **fields: str) -> Message:
@@ -784,6 +798,10 @@ class Shop:
 
     def revoke_key(self, id: str) -> None:
         Keys(self._folder.database()).revoke(id)
+
+    def enter_signing_secret(self, secret: str) -> str:
+        """Give a restored public key its signing secret, which a backup leaves out. Returns the key's id."""
+        return Keys(self._folder.database()).enter_signing_secret(secret)
 
     def set_origins(self, origins: Iterable[str]) -> None:
         """Write the sites that may show the widget into `regulars.toml`, and keep the rest of that file."""

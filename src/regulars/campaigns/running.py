@@ -26,7 +26,7 @@ from regulars.messages import Action, Hint, Message, NoInterface
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.marketing.audiences import AudienceStore
 from regulars.store.database.marketing.campaigns import CampaignStates
-from regulars.store.database.marketing.deliveries import Deliveries
+from regulars.store.database.marketing.deliveries import JOIN, SENT, Deliveries
 from regulars.store.database.marketing.mailings import MailingRecord, Mailings, record_mailing
 from regulars.store.folder import ShopFolder
 
@@ -178,6 +178,18 @@ def pause_campaign(folder: ShopFolder, typed: str, *, seconds: float = math.inf)
     switch_off(folder, name)
     stage(folder, name, campaign.destination, MEMBERS.to_frame())
     return _send(folder, name, seconds)
+
+
+def pause_without_sending(folder: ShopFolder) -> list[str]:
+    """For a copy of a shop, whose original may have sent what was pending. Gives the campaigns that were on."""
+    store, campaigns = Deliveries(folder.manifest), all_campaigns(folder.manifest)
+    states = CampaignStates(folder.manifest).all()
+    store.skip_numbers()
+    for name in {*states, *store.campaigns()}:
+        store.record_adding(store.latest(name).filter(action=JOIN, is_final=0).remove(state=SENT)["number"])
+        switch_off(folder, name)
+        stage(folder, name, FILE, MEMBERS.to_frame())
+    return [campaigns[name].name for name, state in states.items() if state.is_on]
 
 
 def switch_off(folder: ShopFolder, name: str) -> None:

@@ -9,6 +9,7 @@ import sys
 
 from regulars.cli import (  # noqa: F401 (they register their commands)
     audiences,
+    backups,
     campaigns,
     connections,
     customers,

@@ -1,5 +1,7 @@
 """Commands on who may call the server."""
 
+import sys
+from getpass import getpass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
@@ -63,6 +65,13 @@ def revoke(shop: OpenShop, id: Annotated[str, Argument(help="As `regulars keys` 
     """End a key or a session, at once."""
     shop.revoke_key(id)
     print(f"Revoked {id}.")
+
+
+@keys.command()
+def enter(shop: OpenShop) -> None:
+    """Give a restored public key its signing secret. It asks for it, or reads it from a pipe."""
+    secret = getpass("Signing secret: ") if sys.stdin.isatty() else sys.stdin.readline()
+    print(f"Key {shop.enter_signing_secret(secret)} checks signatures again.")
 
 
 @keys.command()

@@ -245,6 +245,26 @@ class ExportJob(Job):
         upload.write_json("summary", summary.to_json())
 
 
+class BackupJob(Job):
+    """Takes a backup into a new upload, for a browser to fetch."""
+
+    kind, title = "backup", "Taking a backup"
+
+    upload: str
+
+    def key(self) -> str:
+        return self.kind
+
+    def run(self, context: JobContext) -> None:
+        from regulars.backup.taking import backup_name
+
+        upload = Uploads(context.folder).get(self.upload)
+        upload.mark_as_download()
+        [path] = upload.files()[-1:] or [upload.new_file(backup_name(context.folder))]
+        context.shop.backup(path)
+        upload.write_json("backup", True)
+
+
 class CampaignsJob(Job):
     kind, title = "campaigns", "Running the campaigns"
 

@@ -11,13 +11,16 @@ from regulars.identity.ids import stored_id
 from regulars.messages import Action, Hint, Message, Option, some_of
 from regulars.privacy.person import database_rows, known_person, person_under
 from regulars.store.database.blocklist import erased_by_store, id_in_store, read_blocklist, unblock
+from regulars.store.database.copying import customer_keys
 from regulars.store.database.erasure import erase
 from regulars.store.database.marketing.audiences import AudienceStore
-from regulars.store.database.storefront.journal import Journal
+from regulars.store.database.storefront.journal import EVENT_KINDS, ORDER, Journal
 from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.store.folder import ShopFolder
 from regulars.store.imports import BY_CUSTOMER, LINES, StoredImports
 from regulars.store.mentions import Mentions
+
+_WITH_CUSTOMERS = (*BY_CUSTOMER, "set_aside", "synced")
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ def _ids_in_stores(folder: ShopFolder, keys: list[str]) -> list[str]:
 
 def forget_listed(folder: ShopFolder, keys: list[str]) -> None:
     """People without orders, whom their store has deleted. A store may delete thousands at once."""
-    rows = dict.fromkeys((*BY_CUSTOMER, "set_aside", "synced"), pl.col("customer_id").is_in(keys))
+    rows = dict.fromkeys(_WITH_CUSTOMERS, pl.col("customer_id").is_in(keys))
     with folder.write_lock():
         journal, blocked = Journal(folder.manifest), [*keys, *map(erased_by_store, keys)]
         sessions = {
@@ -124,3 +127,27 @@ def forget_listed(folder: ShopFolder, keys: list[str]) -> None:
         }
         sessions.update(VisitLinks(folder.manifest).of_customers(keys)["session_id"])
         erase(folder, rows, Mentions(keys, []), blocked, (), journal.anonymous_in(sessions), sessions)
+
+
+def forget_blocked(folder: ShopFolder) -> int:
+    """Forgets everyone whom the shop holds although its blocklist has them, as after a restore. Gives how many."""
+    blocklist, stored = read_blocklist(folder.manifest), StoredImports(folder.imports())
+    if not blocklist.digests:
+        return 0
+    postings, settings = Journal(folder.manifest).table([ORDER, *EVENT_KINDS]), folder.settings().customers
+    buyers = {*stored.buyer_keys(), *postings.filter(kind=ORDER)["customer_id"]}
+    held = {*buyers, *postings["customer_id"].unique(), *customer_keys(folder.manifest)}
+    held.update(settings.exclude, settings.merge, settings.merge.values())
+    for name in _WITH_CUSTOMERS:
+        held.update(stored.table(name)["customer_id"].unique())
+    keys = sorted((key for key in held if key and key in blocklist), key=lambda key: ("@" in key, key))
+    deleted = [key for key in keys if key not in buyers and erased_by_store(key) in blocklist]
+    people, done = 0, set(deleted)
+    for key in keys:  # ids come first, since an email may have been shared
+        if key not in done:
+            gone = forget(folder, key, even_if_unknown=True, by_the_store=erased_by_store(key) in blocklist)
+            people += not gone.already
+            done.update(gone.keys)
+    if deleted:
+        forget_listed(folder, deleted)
+    return people + len(deleted)

@@ -62,7 +62,8 @@ class ShopFolder:
         self.uploads_path = path / "uploads"
         self.campaigns_path = path / "campaigns"
         self.manifest = Manifest(path / "regulars.db")
-        self._lock = FileLock(path / "regulars.lock", mode=0o600)
+        self.lock_path = path / "regulars.lock"
+        self._lock = FileLock(self.lock_path, mode=0o600)
         self._watched = [
             str(self.settings_path),
             str(self.manifest.path),

@@ -282,6 +282,15 @@ def line_files(entry: Entry) -> Iterator[pl.DataFrame]:
     return (_read(entry, path) for path in _lines_paths(entry))
 
 
+def verified_files(entry: Entry) -> list[Path]:
+    """All files of an import. Raises if one is damaged or missing."""
+    paths = sorted({*entry.path.glob("*"), *map(entry.path.joinpath, entry.details.get("checksums", ()))})
+    for path in paths:
+        with _reading(entry, path):
+            pass
+    return paths
+
+
 def _hashed(table: pl.DataFrame) -> pl.DataFrame:
     """Anonymous events all go to the first shard, and so keep their order."""
     return table.with_columns(shard_hash=shard_hash(table["customer_id"]).fill_null(0))

@@ -15,6 +15,7 @@ from regulars import Shop
 from regulars.jobs.scheduler import Scheduler
 from regulars.jobs.worker import run_job
 from regulars.store.uploads import KEPT_SECONDS, Uploads
+from regulars.web.api.auth import sign
 from regulars.web.dashboard.form_parsing import MAX_FORM_BYTES
 from regulars.web.dashboard.pages import ROUTES
 
@@ -522,3 +523,24 @@ def test_a_merchandising_rule_is_previewed_saved_tested_switched_and_removed(mar
     marketer.post("/merchandising/switch", rule="Renamed", on="")
     assert marketer.shop.merchandising()["state"].to_list() == ["off"]
     assert "No rules yet" in words(marketer.post("/merchandising/remove", rule="Renamed"))
+
+
+def test_a_backup_is_downloaded_and_its_widget_key_gets_its_secret_back(open_shop, serve, tmp_path):
+    marketer = open_shop(THREE)
+    key = marketer.shop.create_key("public")
+    link = unescape(re.search(r'href="(/data/backup/file[^"]*)"', marketer.post("/data/backup").text)[1])
+    (tmp_path / "backup.zip").write_bytes(marketer.http.get(link).content)
+    Shop(tmp_path / "restored").restore(tmp_path / "backup.zip")
+    Shop(tmp_path / "restored").build()
+    marketer.shop.forget("a")
+    assert "no longer kept" in marketer.http.get(link).text
+
+    served = serve(tmp_path / "restored")
+    owner, widget = Marketer(served), served.browser(headers={"Authorization": f"Bearer {key.token}"})
+    expires = int(time.time() + 60)
+    signed = {"customer": "a", "expires": expires, "signature": sign(key.signing_secret, "a", expires)}
+    assert widget.get("/v1/recommendations").status_code == 200
+    assert widget.get("/v1/recommendations", params=signed).status_code == 403
+    assert "A backup leaves it out" in owner.get("/storefront/keys").text
+    assert "personal lists again" in owner.post("/storefront/signing-secret", secret=key.signing_secret).text
+    assert widget.get("/v1/recommendations", params=signed).status_code == 200

@@ -5,20 +5,22 @@ A public key stands in every page anyway. It is derived from its signing secret,
 
 import hmac
 import secrets
+import sqlite3
 import time
 from dataclasses import dataclass
 from hashlib import sha256
 
 import polars as pl
 
-from regulars.errors import NotFoundError
+from regulars.errors import NotFoundError, RegularsError
 from regulars.messages import Action, Hint
 from regulars.schema import TIME
-from regulars.store.checksums import insert_checked
+from regulars.store.checksums import CHECKED_COLUMNS, insert_checked
 from regulars.store.database.manifest import Manifest
 
 SECRET, PUBLIC, LOGIN, SESSION = "secret", "public", "login", "session"
 _PREFIXES = {SECRET: "sk_", PUBLIC: "pk_", LOGIN: "", SESSION: ""}
+_SIGNING = "hash of the signing secret of "
 _DAY = 86_400
 LIFETIMES = {LOGIN: _DAY, SESSION: 30 * _DAY}
 _UNEXPIRED = "(expires IS NULL OR expires > ?)"
@@ -63,7 +65,7 @@ class Keys:
 
     def latest_public(self) -> NewKey | None:
         """Those that release 0.2.0 made were not derived, and are passed over."""
-        query = "SELECT id, signing_secret FROM keys WHERE kind = ? ORDER BY rowid DESC"
+        query = "SELECT id, signing_secret FROM keys WHERE kind = ? AND signing_secret NOT NULL ORDER BY rowid DESC"
         keys = (
             NewKey(id, _public_token(secret), secret) for id, secret in self._manifest.rows(query, PUBLIC)
         )
@@ -79,6 +81,30 @@ class Keys:
         if not self._manifest.execute("DELETE FROM keys WHERE id = ?", id):
             hint = Hint(" ", Action("keys"), " lists them.")
             raise NotFoundError(f"There is no key with the id {id!r}.", hint)
+
+    def remove_credentials(self) -> None:
+        """For a backup. A key's hash lets nobody in, and stays. So does one by which to know its signing secret."""
+        with self._manifest.transaction() as database:
+            database.execute("DELETE FROM keys WHERE expires NOT NULL")
+            query = "SELECT id, signing_secret FROM keys WHERE signing_secret NOT NULL"
+            for id, secret in database.execute(query).fetchall():
+                insert_checked(database, "secrets", [(_SIGNING + id, digest(secret))], "OR REPLACE")
+                _set_signing_secret(database, id, None)
+
+    def without_signing_secret(self) -> list[str]:
+        """The ids of the public keys that came from a backup."""
+        return self._manifest.column("SELECT id FROM keys WHERE kind = ? AND signing_secret IS NULL", PUBLIC)
+
+    def enter_signing_secret(self, secret: str) -> str:
+        """Gives it back to its key, and returns that key's id."""
+        query = "SELECT id FROM keys JOIN secrets ON secrets.name = ? || id WHERE value = ?"
+        with self._manifest.transaction() as database:
+            if not (found := database.execute(query, (_SIGNING, digest(secret.strip()))).fetchone()):
+                raise RegularsError(
+                    "That is not the signing secret of a restored key. Copy it from your site."
+                )
+            _set_signing_secret(database, found[0], secret.strip())
+        return str(found[0])
 
     def spend_quota(self, id: str, events: int, quota: int) -> bool:
         """Counts events against a key's quota for today. False, with nothing counted, if they do not fit."""
@@ -98,6 +124,13 @@ class Keys:
         query = f"SELECT id, kind, name, created_at FROM keys WHERE {_UNEXPIRED} ORDER BY rowid"
         schema = pl.Schema(dict.fromkeys(("id", "kind", "name"), pl.String()) | {"created_at_utc": TIME})
         return self._manifest.table(query, (time.time(),), schema)
+
+
+def _set_signing_secret(database: sqlite3.Connection, id: str, secret: str | None) -> None:
+    database.execute("UPDATE keys SET signing_secret = ? WHERE id = ?", (secret, id))
+    database.execute(
+        f"UPDATE keys SET checksum = row_checksum({CHECKED_COLUMNS['keys']}) WHERE id = ?", (id,)
+    )
 
 
 def _public_token(signing_secret: str) -> str:

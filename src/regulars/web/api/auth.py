@@ -142,9 +142,8 @@ def sign(signing_secret: str, customer: str, expires: int) -> str:
 
 def require_order_signature(key: Key, order_id: str, signature: str) -> None:
     """No customer's signature can stand in, since its message begins with a number."""
-    assert key.signing_secret
     expected = hmac.digest(
-        key.signing_secret.encode(), f"order.{order_id}".encode(errors="replace"), "sha256"
+        _signing_secret(key).encode(), f"order.{order_id}".encode(errors="replace"), "sha256"
     )
     if not hmac.compare_digest(expected.hex().encode(), signature.lower().encode(errors="replace")):
         raise HTTPException(403, "The signature is not that of this order under this key's signing secret.")
@@ -154,11 +153,18 @@ def require_signature(key: Key, customer: str, expires: int | None, signature: s
     """The shop signs a customer's id, so that the widget sees that customer's list and no other."""
     if expires is None or signature is None:
         raise HTTPException(403, "With a public key, a customer needs `expires` and the shop's `signature`.")
-    assert key.signing_secret
-    expected = sign(key.signing_secret, customer, expires)
+    expected = sign(_signing_secret(key), customer, expires)
     if not hmac.compare_digest(expected.encode(), signature.lower().encode(errors="replace")):
         raise HTTPException(
             403, "The signature is not that of this customer under this key's signing secret."
         )
     if not time.time() < expires <= time.time() + LONGEST_VALIDITY + _CLOCK_SLACK:
         raise ExpiredSignatureError(403, "The signature has expired, or `expires` is more than 7 days ahead.")
+
+
+def _signing_secret(key: Key) -> str:
+    if key.signing_secret is None:
+        raise HTTPException(
+            403, "This key came from a backup. Enter its signing secret under Storefront, Keys."
+        )
+    return key.signing_secret

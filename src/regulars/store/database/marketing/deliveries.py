@@ -6,6 +6,7 @@ A person's latest delivery also says what the destination should hold on them, a
 import json
 import logging
 import sqlite3
+import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -109,6 +110,10 @@ class Deliveries:
         query = "SELECT run, MAX(at) FROM deliveries WHERE action = 'join' AND state = 'sent' GROUP BY run"
         return {run: datetime.fromisoformat(at) for run, at in self._manifest.rows(query)}
 
+    def campaigns(self) -> list[str]:
+        """Those that have members."""
+        return self._manifest.column("SELECT DISTINCT campaign FROM deliveries WHERE is_latest")
+
     def has_members(self) -> bool:
         return bool(self._manifest.rows("SELECT 1 FROM deliveries WHERE is_latest LIMIT 1"))
 
@@ -164,6 +169,14 @@ class Deliveries:
             DELETE FROM deliveries WHERE {_IS_PAST} AND number NOT IN (
                 SELECT MAX(number) FROM deliveries WHERE is_started AND action = 'join'
                 GROUP BY campaign, destination, customer_id, email)""")
+
+    def skip_numbers(self) -> None:
+        """For a copy of a shop. A webhook drops a number that it has seen, and the original goes on counting."""
+        with self._manifest.transaction() as database:
+            query = "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = 'deliveries'"
+            last = max(database.execute(query).fetchone()[0], time.time_ns() // 1000)
+            database.execute("DELETE FROM sqlite_sequence WHERE name = 'deliveries'")
+            database.execute("INSERT INTO sqlite_sequence VALUES ('deliveries', ?)", (last,))
 
     def amend(self, changed: pl.DataFrame) -> None:
         """Gives joins that are not yet sent their newer properties."""

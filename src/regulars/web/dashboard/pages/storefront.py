@@ -139,7 +139,12 @@ def keys(context: RequestContext) -> Response:
 def _keys_page(context: RequestContext, created: NewKey | None) -> Response:
     own, listed = context.state.keys.find(context.session or ""), context.shop.keys().to_dicts()
     return context.page(
-        "keys", keys=listed, own_session=own and own.id, created=created, new_id=secrets.token_hex(4)
+        "keys",
+        keys=listed,
+        own_session=own and own.id,
+        created=created,
+        new_id=secrets.token_hex(4),
+        restored=context.state.keys.without_signing_secret(),
     )
 
 
@@ -153,6 +158,12 @@ def create(context: RequestContext) -> Response:
     if id and id in context.shop.keys()["id"]:
         return redirect("/storefront/keys", done="already")
     return _keys_page(context, context.state.keys.create(context.text("kind"), context.text("name"), id))
+
+
+@routes.post("/storefront/signing-secret", form=keys)
+def enter_signing_secret(context: RequestContext) -> Response:
+    context.shop.enter_signing_secret(context.text("secret"))
+    return redirect("/storefront/keys", done="entered")
 
 
 @routes.post("/storefront/revoke", form=keys)

@@ -1,0 +1,1 @@
+"""A copy of the shop in one file, and a shop from such a copy."""

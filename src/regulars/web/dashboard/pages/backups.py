@@ -1,0 +1,39 @@
+"""Taking a backup, and downloading it."""
+
+from starlette.responses import FileResponse, Response
+
+from regulars.errors import RegularsError
+from regulars.jobs.kinds import BackupJob
+from regulars.store.database.jobs import Links
+from regulars.store.uploads import Upload
+from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.rendering import link
+from regulars.web.dashboard.routes import Routes
+
+routes = Routes()
+
+
+@routes.post("/data/backup")
+def take(context: RequestContext) -> Response:
+    job = BackupJob(upload=context.state.uploads.create().id)
+    return context.start_job(job, Links(link("/data/backup", id=job.upload), back="/data"))
+
+
+@routes.get("/data/backup")
+def taken(context: RequestContext) -> Response:
+    upload = _finished(context)
+    [path] = upload.files()
+    return context.page("backup", id=upload.id, name=path.name, megabytes=path.stat().st_size / 1e6)
+
+
+@routes.get("/data/backup/file")
+def download(context: RequestContext) -> Response:
+    [path] = _finished(context).files()
+    return FileResponse(path, filename=path.name)
+
+
+def _finished(context: RequestContext) -> Upload:
+    upload = context.state.uploads.find(context.text("id"))
+    if not (upload and upload.read_json("backup")):
+        raise RegularsError("That backup is no longer kept here. Take another on the Data page.")
+    return upload
