@@ -184,8 +184,13 @@ PURCHASE = "purchase"  # as an event it only shows how a visit ended; sales come
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """Exactly the schema's columns; those that the frame lacks are null."""
-    absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame]
-    return frame.with_columns(absent).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+    types = dict(zip(frame.columns, frame.dtypes, strict=True))
+    changes = [
+        pl.col(name).cast(dtype) if name in types else pl.lit(None, dtype).alias(name)
+        for name, dtype in schema.items()
+        if name not in types or types[name] != dtype
+    ]
+    return (frame.with_columns(changes) if changes else frame)[schema.names()]
 
 
 def to_money(value: pl.Expr) -> pl.Expr:

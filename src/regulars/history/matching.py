@@ -22,6 +22,8 @@ def match_returns(sales: pl.DataFrame, returns: pl.DataFrame) -> tuple[pl.DataFr
     A return takes from the same buyer's earlier sales of the product: first from the order whose number it
     has, then from a line that it mirrors exactly, then from one at its price, and otherwise from the latest.
     """
+    if returns.is_empty():
+        return sales, returns
     returns = returns.sort("ordered_at", maintain_order=True)
     touched = sales.with_row_index("line").join(returns, on=_SAME_GOODS, how="semi", nulls_equal=True)
     if touched.is_empty():
@@ -102,6 +104,8 @@ def _take_back(
 
 def match_credits(sales: pl.DataFrame, credits: pl.DataFrame) -> tuple[pl.DataFrame, list[int]]:
     """Undo the recent line or order whose amount a credit equals. Also gives the `key` of each credit used."""
+    if credits.is_empty():
+        return sales, []
     standing = (
         sales.with_row_index("line").join(credits, on="owner", how="semi").filter(pl.col("net_amount") > 0)
     )

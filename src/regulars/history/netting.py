@@ -86,6 +86,8 @@ def _owner() -> pl.Expr:
 
 def _discount_lines_spread(lines: pl.DataFrame) -> pl.DataFrame:
     """A discount that is written as a line of its order comes off that order's merchandise."""
+    if not (lines["charge"] == DISCOUNT).any():
+        return lines
     is_discount = ((pl.col("charge") == DISCOUNT) & pl.col("credit")).fill_null(False)
     discounted = pl.col("order_key").is_in(lines.filter(is_discount)["order_key"].implode())
     with_goods = lines.filter(discounted, pl.col("charge").is_null(), ~pl.col("credit"))["order_key"]

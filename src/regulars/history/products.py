@@ -158,5 +158,7 @@ def _spellings(counts: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _respelled(table: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
+    if table.is_empty():
+        return table
     joined = table.join(spellings, on="product_id", maintain_order="left")
     return joined.with_columns(product_id="usual").drop("usual")

@@ -40,7 +40,8 @@ def sweep_size(products: int) -> int:
 
 def find_visits(records: Records, codes: pl.DataFrame, purchases: pl.DataFrame) -> pl.DataFrame:
     """`purchases` are the `customer_id, product, ordered_at` of the customers who have events."""
-    events = _with_products(_events(records), codes).sort(_AT, maintain_order=True).tail(_MOST_EVENTS)
+    if (events := _events(records)).height:
+        events = _with_products(events, codes).sort(_AT, maintain_order=True).tail(_MOST_EVENTS)
     if events.is_empty():
         return VISITS.to_frame()
     events = _in_visits(events)

@@ -1,7 +1,7 @@
 """The time that a shop's data covers. Its end is "now", and a stray order beyond a gap does not move it."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import ceil
 
 import polars as pl
@@ -62,6 +62,8 @@ def find_coverage(days: pl.DataFrame, imported: pl.DataFrame) -> Coverage | None
     days = days.group_by("day").agg(pl.sum("orders"), pl.min("first"), pl.max("last")).sort("day")
     if days.is_empty():
         return None
+    if days["orders"].sum() < _ORDERS_FOR_A_RHYTHM or not (days["day"].diff() > timedelta(_GAP_DAYS)).any():
+        return Coverage(days["first"][0], days["last"][-1], None, None)  # there can be no gap
     counts = imported.group_by("day").agg(imported=pl.sum("orders"))
     days = days.join(counts, on="day", how="left", maintain_order="left").with_columns(
         pl.min_horizontal("orders", pl.col("imported").fill_null(0)).alias("imported")

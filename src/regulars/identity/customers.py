@@ -44,6 +44,11 @@ def exported_customers(stored: StoredImports, merge: Mapping[str, str]) -> Expor
     ids_with_emails = contacts.filter(~is_email(_CUSTOMER), ~pl.col("listed")).height
     by_email = not ids_with_emails and 2 * keys.str.contains("@", literal=True).sum() > len(keys)
 
+    own = buyers.to_frame("name").with_columns(holder="name")
+    if contacts.is_empty():
+        no_links = pl.DataFrame(schema={"key": pl.String, "customer_id": pl.String})
+        return ExportedCustomers(bool(by_email), no_links, own.sort("name"))
+
     pairs = (
         contacts.with_columns(_CUSTOMER.replace(merge))
         .filter(_EMAIL != _CUSTOMER, ~_EMAIL.is_in(list(merge)))
@@ -62,7 +67,6 @@ def exported_customers(stored: StoredImports, merge: Mapping[str, str]) -> Expor
     named = best.select(
         name=_EMAIL, holder=pl.when(_EMAIL.is_unique()).then(_CUSTOMER).otherwise(pl.lit(SHARED))
     )
-    own = buyers.to_frame("name").with_columns(holder="name")
     holders = pl.concat([to_ids.select(name="key", holder=_CUSTOMER), own, named]).unique(
         "name", keep="first"
     )
@@ -83,6 +87,8 @@ class Customers:
 
     def add(self, orders: pl.DataFrame) -> None:
         """Takes in the `key` and `email` of posted orders. Whoever named an email first keeps it."""
+        if orders.is_empty():
+            return
         key = pl.col("key")
         naming = orders.lazy().filter(_EMAIL.is_not_null() | is_email(key)).sort("named_at", "posting")
         named = (

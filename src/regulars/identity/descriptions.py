@@ -11,6 +11,7 @@ DESCRIBED = ["product_id", "product_name", "category", "brand", "parent_id", "va
 _COLUMNS = pl.Schema(
     {name: kind for name, kind in TABLES["products"].items() if name not in ("currency", "imported_at")}
 )
+_NO_TITLES = pl.DataFrame(schema={"product_id": pl.String, "product_name": pl.String})
 
 
 def count_descriptions(lines: pl.DataFrame) -> pl.DataFrame:
@@ -35,8 +36,8 @@ def describe_products(counts: pl.DataFrame) -> pl.DataFrame:
     for column in (name for name in ("product_name", "category", "brand") if counts[name].count()):
         tallies = counts.group_by("product_id", product_name=column).agg(pl.sum("lines"))
         products = products.join(usual_names(tallies).rename({"product_name": column}), on="product_id")
-    if "product_name" in products:
-        products = products.update(titles_of_all_sizes(counts), on="product_id")
+    if "product_name" in products and (titles := titles_of_all_sizes(counts)).height:
+        products = products.update(titles, on="product_id")
     if counts["parent_id"].count() or counts["variant"].count():
         products = products.join(_stated_variants(counts), on="product_id")
     return conform(products, _COLUMNS)
@@ -46,10 +47,12 @@ def titles_of_all_sizes(described: pl.DataFrame) -> pl.DataFrame:
     """`product_id, product_name` of the ids that serve several variants: "Tee", for "Tee - S" and "Tee - M"."""
     code, name = pl.col("product_id"), pl.col("name")
     names = described.select(code, "variant", name="product_name").cast(pl.String).drop_nulls("name").unique()
+    if names["product_id"].n_unique() == names.height:
+        return _NO_TITLES
     names = names.with_columns(names=pl.len().over(code), has_several=name.n_unique().over(code) > 1)
     names = names.with_row_index("row")
-    if not names["has_several"].any() or not read_names(names.filter("has_several"))["is_known"].any():
-        return names.select(code, product_name=name).clear()
+    if not read_names(names.filter("has_several"))["is_known"].any():
+        return _NO_TITLES
     readings = read_names(names).join(names, on="row").filter("is_known", pl.col("title") != name)
     # An id that has siblings is one variant, whose option was renamed or translated.
     readings = readings.filter("has_several", code.n_unique().over("key") == 1)

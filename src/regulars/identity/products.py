@@ -14,6 +14,7 @@ from regulars.identity.variant_names import (
     Notation,
     find_families,
     is_option,
+    may_hold_options,
     read_names,
     title_key,
 )
@@ -32,6 +33,14 @@ def group_variants(products: pl.DataFrame, settings: ProductSettings) -> pl.Data
     A product without variants is its own parent, and has no options. `is_orderable` is false for a row that only
     describes a parent. `grouped_by` is the evidence for a variant.
     """
+    if not _may_have_variants(products, settings):
+        return products.select(
+            parent_id=_ID,
+            parent_name=_stripped("product_name"),
+            options=pl.lit([], pl.List(pl.String)),
+            is_orderable=pl.lit(True),
+            grouped_by=pl.lit(None, pl.String),
+        )
     rows = products.select(
         "product_id",
         "brand",
@@ -67,6 +76,12 @@ def group_variants(products: pl.DataFrame, settings: ProductSettings) -> pl.Data
         is_orderable="is_orderable",
         grouped_by="grouped_by",
     )
+
+
+def _may_have_variants(products: pl.DataFrame, settings: ProductSettings) -> bool:
+    if settings.variants or products["parent_id"].count():
+        return True
+    return bool(products.select(may_hold_options(pl.col("product_name")).any()).item())
 
 
 def _stripped(column: str) -> pl.Expr:

@@ -44,14 +44,17 @@ def is_option(text: pl.Expr) -> pl.Expr:
     return is_size(text) | is_colour(text)
 
 
+def may_hold_options(name: pl.Expr) -> pl.Expr:
+    return name.is_not_null() & (pl.col("variant").is_not_null() | name.str.contains(_ANY_SEPARATOR))
+
+
 def read_names(products: pl.DataFrame) -> pl.DataFrame:
     """Each way to read a `row`: its `notation`, `title`, the title's `key`, and the `tail` that holds the options.
 
     `share` is one over the number of names in the notation. `is_known` says that an option is stated as one, or is
     a size or a colour.
     """
-    named = products.select("row", "name", "variant").drop_nulls("name")
-    marked = named.filter(pl.col("variant").is_not_null() | NAME.str.contains(_ANY_SEPARATOR))
+    marked = products["row", "name", "variant"].filter(may_hold_options(NAME))
     return _readings(marked) if len(marked) else _no_readings().clone()
 
 

@@ -51,7 +51,7 @@ def run_import(
                 ) from None
             log.info("The files are read into memory whole, since they hold %s.", shape)
     # Taking the lock makes the shop's folder, which a first import that is refused must not leave behind.
-    with folder.write_lock() if folder.manifest.exists() else nullcontext():
+    with folder.manifest.kept_open(), folder.write_lock() if folder.manifest.exists() else nullcontext():
         return _import(folder, inputs, options, Shuffle())
 
 

@@ -176,6 +176,8 @@ def charge_kinds(
     )
     named = suspects.select("index", code, name).rows()
     found = {row: charge_kind(id, title) for row, id, title in named}
+    if not (settings.charges or any(found.values())):
+        return pl.Series("charge", dtype=pl.String).clear(products.height)
     doubts = [
         (row, id, noun)
         for row, id, title in named

@@ -245,7 +245,8 @@ class StoredImports:
             lines = lines.join(
                 self.matched_payments, on=["order_key", "credit"], how="anti", maintain_order="left"
             )
-        return without_superseded(lines, self._superseded(lines))
+        is_whole = not any("superseded" in entry.details["tables"] for entry in self.imports)
+        return lines if is_whole else without_superseded(lines, self._superseded(lines))
 
 
 def without_superseded(lines: pl.DataFrame, superseded: pl.DataFrame) -> pl.DataFrame:
@@ -308,9 +309,12 @@ def _table_paths(entry: Entry, name: str) -> list[Path]:
 
 
 def _numbered(name: str, parts: list[tuple[Entry, pl.DataFrame]]) -> pl.DataFrame:
-    empty = _without_rows(name)
-    numbered = [conform(part.with_columns(**{"import": entry.number}), empty.schema) for entry, part in parts]
-    return pl.concat(numbered) if numbered else empty.clone()
+    if not parts:
+        return _without_rows(name).clone()
+    return pl.concat(
+        conform(part, TABLES[name]).with_columns(pl.lit(entry.number, pl.Int64).alias("import"))
+        for entry, part in parts
+    )
 
 
 @cache
@@ -349,7 +353,7 @@ def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame
         if keep is None:
             return pl.read_parquet(path, glob=False, hive_partitioning=False)
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        absent = set(keep.meta.root_names()) - set(scan.collect_schema())
-        types = {**TABLES["events"], **TABLES["superseded"], **TABLES["contacts"], **ORDER_LINES}
-        scan = scan.with_columns(pl.lit(None, types[name]).alias(name) for name in absent)
+        if absent := set(keep.meta.root_names()) - set(scan.collect_schema()):
+            types = {**TABLES["events"], **TABLES["superseded"], **TABLES["contacts"], **ORDER_LINES}
+            scan = scan.with_columns(pl.lit(None, types[name]).alias(name) for name in absent)
         return scan.filter(keep).collect(engine="streaming")

@@ -59,7 +59,7 @@ def listed_products(stored: StoredImports, settings: Settings) -> pl.DataFrame:
     """The catalogues' rows. Money in another currency, or in a former one, is converted as of its import."""
     listed = stored.table("products")
     converted = (_standing_money(listed, name, stored.imports, settings) for name in ("price", "cost"))
-    return listed.with_columns(converted).drop("currency", "imported_at")
+    return (listed.with_columns(converted) if listed.height else listed).drop("currency", "imported_at")
 
 
 def _standing_money(

@@ -35,6 +35,14 @@ _WIDEST_ZONES = timedelta(hours=26)
 _MOST_SHARING = 4
 NEAR = timedelta(days=7)  # an order may be dated by its payment
 _SAME_AMOUNT = pl.col("amount").eq_missing(pl.col("stored_amount"))
+_NO_COPIES = pl.DataFrame(
+    schema={
+        "order_key": pl.Int64,
+        "stored_order_key": pl.Int64,
+        "match": pl.String,
+        "same_amount": pl.Boolean,
+    }
+)
 
 
 def orders_of(lines: pl.DataFrame) -> pl.DataFrame:
@@ -63,13 +71,15 @@ def find_copies(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None
 
     An order that has a sure match has no doubtful ones. The caller compares only orders of one store.
     """
-    new, stored = new.select(ORDERS.names()), stored.select(ORDERS.names())
+    if new.is_empty() or stored.is_empty():
+        return _NO_COPIES
+    new, stored = new[ORDERS.names()], stored[ORDERS.names()]
     found = _best_ranked(_by_number(new, stored, aliases))
     new, stored = (
         orders.filter(~pl.col("order_key").is_in(found[key].implode()))
         for orders, key in ((new, "order_key"), (stored, "stored_order_key"))
     )
-    return pl.concat([found, _best_ranked(_by_purchase(new, stored))])
+    return pl.concat([found, _best_ranked(_by_purchase(new, stored))]) if len(new) and len(stored) else found
 
 
 def find_aliases(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:
@@ -130,6 +140,8 @@ def _sharing_a_number(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
         rare, other = new.join(common, on=keys, how="anti"), _as_stored(stored)
         on_the_right = [f"stored_{key}" for key in keys]
         pairs.append(rare.join(other, left_on=keys, right_on=on_the_right, nulls_equal=True, coalesce=False))
+        if common.is_empty():
+            break
         new, stored = (side.join(common, on=keys, how="semi") for side in (new, stored))
     return pl.concat(pairs)
 

@@ -17,6 +17,7 @@ from regulars.identity.orders.questions import REPLACE, UNNUMBERED, Answers
 from regulars.schema import DAY
 
 _PAIR = ["order_key", "stored_order_key"]
+_NO_PAIRS = pl.DataFrame(schema={**dict.fromkeys(_PAIR, pl.Int64), "match": pl.String})
 _OF_A_DAY = ["source", "day", "credit"]
 _GOODS = [*_OF_A_DAY, "goods"]
 _FIGURES = ["quantity", "amount"]
@@ -67,6 +68,8 @@ def _numbered(new: Side, stored: Side, source: str, aliases: Aliases) -> pl.Data
 
 def _refunds(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     """One export files a refund under its own number, and another under that of its sale."""
+    if not (new["credit"].any() and stored["credit"].any()):
+        return _NO_PAIRS
     new, stored = (
         lines.filter("credit")
         .select("order_key", "source", DAY, "order_id", own=pl.coalesce("refund_id", "order_id"))
@@ -81,6 +84,8 @@ def _refunds(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 
 def _unnumbered(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     """A customer's lines of one day, and a guest's of one time. One side may have numbers that the other lacks."""
+    if not any(orders.select(IS_UNNUMBERED.any()).item() for orders in (new, stored)):
+        return _NO_PAIRS
     new, stored = (orders.remove(IS_ANONYMOUS_LINE) for orders in (new, stored))
     stored = stored.rename({"order_key": "stored_order_key"})
     same = ["source", "order_id", "customer_id"]
@@ -93,6 +98,8 @@ def _unnumbered(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 
 def _anonymous(new: pl.DataFrame, stored: Side) -> pl.DataFrame:
     """Lines with no number, customer or time are compared a day at a time, by what they hold."""
+    if not new.select(IS_ANONYMOUS_LINE.any()).item():
+        return _NO_PAIRS
     later, earlier = _anonymous_lines(new), _anonymous_lines(stored.lines)
     pairs = _unchanged_first(later, earlier).join(
         _unchanged_first(earlier, later), on=[*_GOODS, "nth"], nulls_equal=True

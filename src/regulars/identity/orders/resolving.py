@@ -158,6 +158,8 @@ def _with_origins(stored: Copies, context: Context) -> Side:
 
 def _keep_known_customers(new: Side, stored: Side, pairs: pl.DataFrame) -> pl.DataFrame:
     """An export without the customer does not turn a known customer's order back into a guest's."""
+    if not new.orders["customer_id"].has_nulls():
+        return new.lines
     named = stored.orders.remove("own").select("customer_id", stored_order_key="order_key").drop_nulls()
     guests = pairs.join(new.orders.filter(pl.col("customer_id").is_null()), on="order_key", how="semi")
     known = guests.join(named, on="stored_order_key").filter(_KEY.is_unique()).drop("stored_order_key")
@@ -169,6 +171,8 @@ def _merged(lines: pl.DataFrame, old: pl.DataFrame, compared: pl.DataFrame) -> p
     """The lines of each order that may change: the winning copy's, and those of the other that it `keeps`."""
     has_news = pl.col("whole_digest") != pl.col("stored_whole_digest")
     changing = compared.filter((has_news & pl.col("wins")) | pl.col("keeps").is_not_null())
+    if changing.is_empty():
+        return lines.clear()[ORDER_LINES.names()]
     changing = changing.select("order_key", "wins", "keeps", "ends", "stored_starts")
     both = pl.concat(
         [old.drop("stored_order_key").with_columns(is_new=False), lines.with_columns(is_new=True)],

@@ -132,14 +132,17 @@ def _by_usual_headers(header: list[str], kind: str, wanted: list[str]) -> Column
     found: dict[str, tuple[str, ...]] = {}
     # Whole headers go first, so that "Discount (%)" is a rate before "Discount" can be an amount.
     for spelling in range(3):
+        present = {forms[spelling] for forms in spelled.values()}
         for name in wanted:
             usual = (*HEADERS[name], *BARE_HEADERS.get(kind, {}).get(name, ()))
+            if name in found or present.isdisjoint(usual):
+                continue
             ranked = [
                 (usual.index(forms[spelling]), h)
                 for h, forms in spelled.items()
                 if forms[spelling] in usual and not (spelling and _remark_rules_out(h, name))
             ]
-            if ranked and name not in found:
+            if ranked:
                 best = min(ranked, key=lambda match: match[0])[1]
                 found[name] = (best,)
                 del spelled[best]

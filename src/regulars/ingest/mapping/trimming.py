@@ -91,7 +91,7 @@ def _suspects(table: Table, keys: _KeyColumns) -> pl.Series:
     with_few_ids = _count(table, keys.ids) <= 1
     thin = table.cells.filter(with_few_ids)
     signs = [_count(table, keys.all) < min(2, len(keys.all))]
-    for name in texts:
+    for name in texts if thin.height else ():
         values = thin[name].unique().cast(pl.String)
         if totals := values.filter(values.str.contains(_IS_TOTAL)).to_list():
             signs.append(with_few_ids & pl.col(name).is_in(totals))

@@ -137,8 +137,10 @@ def _with_order_keys(rows: pl.DataFrame) -> pl.DataFrame:
     )
     starts = changes.to_series()
     runs = identity.with_columns(rows[POSITION]).filter(starts)
-    guests = runs.select(pl.when(pl.col("customer_id").is_null()).then("order_id")).to_series()
-    hashed = shard_hash(runs["customer_id"]).fill_null(shard_hash(guests))
+    hashed = shard_hash(runs["customer_id"])
+    if hashed.has_nulls():
+        guests = runs.select(pl.when(pl.col("customer_id").is_null()).then("order_id")).to_series()
+        hashed = hashed.fill_null(shard_hash(guests))
     first_run = pl.col(POSITION)
     if runs["order_id"].hash().n_unique() < runs.height:
         first_run = first_run.min().over(ORDER_IDENTITY)

@@ -1,5 +1,6 @@
 """Dates as people write them. The order of day and month is decided from all of a column's values."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -31,12 +32,15 @@ _ISO_FORMATS = (
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d",
+    "%Y-%m-%d %H:%M",
 )
 # How programs write a blank. PHP makes -0001-11-30 of MySQL's zero date.
 _NO_DATE = (
     r"^(0+[-/.]0+[-/.]0+\b|[0-9]{4}-00-00|-0*1-11-30|0001-01-01|1899-12-3|1900-01-0[01]|1970-01-01|0+$)"
 )
 _EPOCH = r"^[0-9]{9,10}([0-9]{3})*(\.[0-9]+)?$"
+_PLAIN_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?")  # without an offset
+_NO_OFFSETS = pl.DataFrame(schema={"day": pl.Date, "minutes": pl.Int64})
 _EXCEL_DAYS_BEFORE_1970 = 25_569
 _SECOND = 1_000_000
 # Before 1971, a time may be one of those blanks.
@@ -94,8 +98,9 @@ def utc_offsets(cells: pl.Series, times: pl.Series) -> pl.DataFrame:
         parts = text.str.extract_groups(_CLOCK).struct.unnest()
         return parts.select(_minutes_ahead(is_epoch=pl.lit(text.str.contains(_EPOCH)))).to_series()
 
-    if not offsets(cells.drop_nulls().head(1)).count():  # the usual case
-        cells, times = cells.clear(), times.clear()
+    first = cells.drop_nulls().head(1)
+    if all(_PLAIN_ISO.fullmatch(str(cell)) for cell in first) or not offsets(first).count():  # the usual case
+        return _NO_OFFSETS
     days = times.dt.date()
     firsts = days.arg_unique()
     return pl.DataFrame({"day": days[firsts], "minutes": offsets(cells[firsts])}).drop_nulls()
@@ -113,7 +118,7 @@ def decide_date_order(
 
 def _iso_examples(times: pl.Series) -> pl.DataFrame:
     """Examples of dates that begin with their year. Their days matter if other chunks have ambiguous dates."""
-    days = times.dt.day().unique().drop_nulls().cast(pl.Int64).to_frame("c")
+    days = times.cast(pl.Date).unique().dt.day().unique().drop_nulls().cast(pl.Int64).to_frame("c")
     valid = {f"invalid {order}": False for order in DATE_ORDERS}
     return days.with_columns(a=2000, b=1, dotted=False, row=0, text=pl.lit(""), **valid)
 
@@ -169,8 +174,9 @@ def _iso(column: Column, filled: pl.Series) -> pl.Series | None:
 def _iso_formats_of(texts: pl.Series) -> Iterator[str]:
     """The ISO formats that the first text has."""
     first = texts.drop_nulls().head(1)
-    if first.str.contains("^[0-9]{4}-").all():
-        yield from (f for f in _ISO_FORMATS if not first.str.to_datetime(f, strict=False).has_nulls())
+    if all(re.match("[0-9]{4}-", text) for text in first):
+        alike = (f for f in _ISO_FORMATS if all(text.count(":") == f.count(":") for text in first))
+        yield from (f for f in alike if not first.str.to_datetime(f, strict=False).has_nulls())
 
 
 def _times_from_parts(parts: pl.DataFrame, order: str, timezone: str | None) -> pl.Series:

@@ -23,6 +23,18 @@ _PLAIN = r"^-?[0-9]+(?:\.[0-9]{1,2})?$"  # such a point cannot be a thousands ma
 _NO_CENTS = r"([0-9])[.,]--?"  # 12,- is twelve, not minus twelve
 _UNITS = r"(?i)^x ?| ?(x|pcs?|pieces?|units?|ea|each|stk?|stück|uds?|件|个)\.?$"
 _PLAIN_TRAITS = dict.fromkeys(("invalid .", "invalid ,", "differs", "percent", "float32"), False)
+_IS_FILLED = pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS)
+_IS_EXTREME = {
+    mark: values.eq_missing(values.min()) | values.eq_missing(values.max()) | (values.abs() >= MAX_NUMBER)
+    for mark, values in zip(MARKS, map(pl.col, MARKS), strict=True)
+}
+# Of a text `v`, its `sign`, and its value under each mark.
+_TRAITS = (
+    *(pl.when(_IS_EXTREME[mark]).then(mark) for mark in MARKS),
+    *((_IS_FILLED & pl.col(mark).is_null()).alias(f"invalid {mark}") for mark in MARKS),
+    (pl.col(".") != pl.col(",")).alias("differs"),
+    (pl.col("sign") == "%").alias("percent"),
+)
 
 
 @dataclass(frozen=True)
@@ -38,21 +50,15 @@ def scan_numbers(table: Table, header: str, *, counts_units: bool) -> ScannedNum
     if cells.dtype.is_numeric() and cells.dtype != pl.Float32:
         values = cells.cast(pl.Float64).fill_nan(None)
         rows = pl.DataFrame({"row": table.cells[ROW], **dict.fromkeys(MARKS, values)})
-        examples = rows.filter(_is_extreme(values)).unique(".", keep="first", maintain_order=True)
+        examples = rows.filter(_IS_EXTREME["."]).unique(".", keep="first", maintain_order=True)
         return ScannedNumbers({".": values}, examples.with_columns(**_PLAIN_TRAITS, text=pl.lit("")))
     column = table.column(header)
     signs, readings = _readings(column, counts_units)
-    filled = column.derive(pl.col("v").is_not_null() & ~pl.col("v").str.to_lowercase().is_in(BLANKS))
-    invalid = {mark: filled & reading.is_null() for mark, reading in readings.items()}
+    found = pl.DataFrame({**readings, "v": column.values, "sign": signs})
+    traits = found.select(*_TRAITS, float32=cells.dtype == pl.Float32)
+    invalid = {mark: traits[f"invalid {mark}"] for mark in MARKS}
     column.refuse(invalid["."] & invalid[","], "is not a number. Mend it or leave it blank")
-    traits = pl.DataFrame(readings).select(
-        *(pl.when(_is_extreme(readings[mark])).then(mark) for mark in MARKS),
-        *(invalid[mark].alias(f"invalid {mark}") for mark in MARKS),
-        differs=readings["."] != readings[","],
-        percent=signs == "%",
-        float32=cells.dtype == pl.Float32,
-    )
-    currencies = signs.replace("%", None)
+    currencies = signs.replace("%", None) if signs.count() else signs
     return ScannedNumbers(
         column.expand_valid(readings, invalid),
         column.examples(traits),
@@ -71,10 +77,6 @@ def read_any_numbers(table: Table, header: str) -> dict[str, pl.Series]:
     )
     marks = {".": point} if comma.fill_null(point).equals(point) else {".": point, ",": comma}
     return {mark: column.expand(found) for mark, found in marks.items()}
-
-
-def _is_extreme(values: pl.Series) -> pl.Series:
-    return values.eq_missing(values.min()) | values.eq_missing(values.max()) | (values.abs() >= MAX_NUMBER)
 
 
 def decide_decimal_marks(

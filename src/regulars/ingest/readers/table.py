@@ -15,6 +15,10 @@ from regulars.schema import TEXT
 ROW = "\x00row"  # no header can have this name
 POSITION = "\x00position"  # counts lines from 0, of which a preset may make several from one row
 SPACES = " \t\r\n\u00a0\u202f\u3000\ufeff\u200b\x00"
+_TRIMMED = pl.col("v").str.strip_chars(SPACES).replace("", None)
+_IS_LONG = (pl.col("v").str.len_bytes() > MAX_FIELD_CHARACTERS).alias("is_long")
+_CODES = (pl.col("v").to_physical() + 1).fill_null(0)
+_BEGINS_A_RUN = pl.col("v").ne_missing(pl.col("v").shift())
 
 
 class Chunk(Protocol):
@@ -108,8 +112,8 @@ class Column:
         self._cells = cells = table.cells[name] if by_runs else self._as_text(table.cells[name])
         rows, self._index = _runs(cells) if by_runs else _distinct(cells)
         self._written = cells.gather(rows).cast(pl.String)
-        self.values = self._written.str.strip_chars(SPACES).replace("", None).alias("v")
-        if refuses_long and (self.values.str.len_bytes() > MAX_FIELD_CHARACTERS).any():
+        self.values, is_long = self._written.to_frame("v").select(_TRIMMED, _IS_LONG)
+        if refuses_long and is_long.any():
             self.refuse(
                 self.values.str.len_chars() > MAX_FIELD_CHARACTERS,
                 f"is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters",
@@ -166,7 +170,7 @@ class Column:
 
 def _distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A row for each distinct value, and for every row the position of its value among them."""
-    codes = (cells.to_physical() + 1).fill_null(0).to_numpy().astype(np.intp)
+    codes = cells.to_frame("v").select(_CODES).to_series().to_numpy().astype(np.intp)
     a_row_with = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
     a_row_with[codes] = np.arange(len(codes), dtype=np.int32)
     # In order of position, so that nothing depends on the codes that Polars happened to give.
@@ -177,6 +181,6 @@ def _distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _runs(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    begins = cells.ne_missing(cells.shift())
+    begins = cells.to_frame("v").select(_BEGINS_A_RUN).to_series()
     begins = begins.scatter(0, True) if len(begins) else begins
     return begins.arg_true(), begins.cum_sum() - 1

@@ -15,6 +15,8 @@ from regulars.reference.tax_rates import HIGHEST_RATE, is_round_rate
 from regulars.reference.words import fold
 
 _REMEMBERED = ("unit_price", "line_total", "discount", "order_discount", "stated_discount")
+_TAXES = {"tax", "order_tax"}
+_UNCHECKED = pl.DataFrame(schema=dict.fromkeys(("agrees", "fits", "fails"), pl.Boolean))
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def try_readings(plan: Plan, rows: pl.DataFrame) -> list[Trial]:
     questions = open_readings(plan, rows)
     combined = ({k: v for part in parts for k, v in part.items()} for parts in product(*questions))
     distinct = [dict(items) for items in dict.fromkeys(tuple(readings.items()) for readings in combined)]
+    if doubtful_price(plan) and not (has_totals(plan) or plan.rows_are_orders or plan.fields & _TAXES):
+        return [Trial(distinct[0], _UNCHECKED)]
     trials = [
         Trial(readings, check_orders(rows, replace(plan, readings=readings)))
         for readings in (distinct if has_totals(plan) else distinct[:1])
@@ -89,7 +93,7 @@ def with_best_reading(plan: Plan, trials: list[Trial]) -> Plan:
 def with_place_of_tax(plan: Plan, rows: pl.DataFrame, checked: pl.DataFrame) -> Plan:
     """An order whose own total does not show whether its prices hold the tax goes the way of most."""
     read = with_readings(rows, plan)
-    if stated_tax_included(plan) is not None or not {"tax", "order_tax"} & set(read.columns):
+    if stated_tax_included(plan) is not None or _TAXES.isdisjoint(read.columns):
         return plan
     goods, tax, shipping = (
         pl.col("goods"),

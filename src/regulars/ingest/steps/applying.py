@@ -147,7 +147,7 @@ class Applied:
 @dataclass(frozen=True)
 class _FileTotals:
     lines: pl.DataFrame
-    charges: pl.DataFrame
+    charges: pl.DataFrame | None
     currencies: pl.DataFrame | None
     forgotten: pl.DataFrame  # ROW and `reason`
     has_demo_product: bool
@@ -257,10 +257,9 @@ def _apply(
                 removed.select(ROW, reason=pl.lit(FORGOTTEN)),
                 demo is not None and lines["product_id"].cast(pl.String).is_in(demo).any(),
             )
-            void = lines.filter("void")
-            bucket.set_aside += set_aside(
-                file.number, file.plan, [void.with_columns(amount=in_shop_currency(void, "amount"))]
-            )
+            if (void := lines.filter("void")).height:
+                void = void.with_columns(amount=in_shop_currency(void, "amount"))
+                bucket.set_aside += set_aside(file.number, file.plan, [void])
             new.append(lines)
         lines = pl.concat(new, how="diagonal")
         lines = lines.with_columns(
@@ -327,6 +326,8 @@ def _send_set_aside(
     heights: list[int], shuffle: Shuffle, number: int, plan: Plan, frames: Sequence[pl.DataFrame]
 ) -> list[Block]:
     """These rows are stored in the order of the files, so each shard takes a stretch of them."""
+    if not any(frame.height for frame in frames):
+        return []
     rows = rows_set_aside(plan, frames).with_columns((pl.col("row") + (number << 32)).alias(POSITION))
     before = pl.col("row").clip(0, heights[number]) + sum(heights[:number])
     stretch = before * shuffle.shards // (sum(heights) + 1)

@@ -25,7 +25,7 @@ def file_account(
     plan: Plan, notes: Iterable[str], used: list[Item], left_out: Iterable[pl.DataFrame]
 ) -> FileAccount:
     items = list(used)
-    for rows in left_out:
+    for rows in (rows for rows in left_out if rows.height):
         reasons = rows.filter(_NOT_EMPTY)["reason"].value_counts().sort("reason")
         items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
     columns = plan.all_columns
@@ -92,7 +92,9 @@ def order_items(groups: Iterable[pl.DataFrame]) -> list[Item]:
     ]
 
 
-def charge_totals(lines: pl.DataFrame, file_start: int) -> pl.DataFrame:
+def charge_totals(lines: pl.DataFrame, file_start: int) -> pl.DataFrame | None:
+    if not lines["charge"].count():
+        return None
     charges = lines.filter(pl.col("charge").is_not_null() & ~pl.col("void")).select(
         "product_id",
         "charge",
@@ -104,8 +106,8 @@ def charge_totals(lines: pl.DataFrame, file_start: int) -> pl.DataFrame:
     return charges.group_by(names).agg(pl.min("place"), pl.sum("amount"), rows=pl.len().cast(pl.Int64))
 
 
-def tally_charges(totals: Iterable[pl.DataFrame]) -> list[Charge]:
-    parts = list(totals)
+def tally_charges(totals: Iterable[pl.DataFrame | None]) -> list[Charge]:
+    parts = [part for part in totals if part is not None]
     if not parts:
         return []
     charges = (

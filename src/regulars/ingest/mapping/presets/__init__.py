@@ -21,9 +21,16 @@ def all_presets() -> list[Preset]:
     return [preset for module in modules for preset in getattr(module, "PRESETS", ())]
 
 
+@cache
+def _preset_headers() -> frozenset[str]:
+    return frozenset(fold(header) for preset in all_presets() for header in preset.headers)
+
+
 def find_preset(header: Iterable[str]) -> Preset | None:
     """Of those whose whole signature is there, the one with the longest. Or else the one that nearly fits."""
     present = {fold(name) for name in header}
+    if present.isdisjoint(_preset_headers()):  # as most rows of values are
+        return None
     fitting = [preset for preset in all_presets() if not preset.lacks(present)]
     if fitting:
         return max(fitting, key=lambda preset: len(preset.signature))

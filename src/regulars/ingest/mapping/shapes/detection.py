@@ -189,9 +189,9 @@ def _numbered_columns(sample: Sample, columns: Columns) -> NumberedColumns | Non
 
 
 def _parallel_lists(sample: Sample, columns: Columns) -> ParallelLists | None:
-    of_items = list(filter(_is_of_an_item, sample.header))
+    of_items = {header: set(sample.values(header)) for header in filter(_is_of_an_item, sample.header)}
     for separator in (SEPARATORS[0], r"\s*;\s*", SEPARATORS[2], r",\s+"):
-        listed = [h for h in of_items if any(re.search(separator, text) for text in sample.values(h))]
+        listed = [h for h, texts in of_items.items() if any(map(re.compile(separator).search, texts))]
         fields = _item_fields(reversed(listed))
         has_numbers = any(_item_field(header) not in PRODUCT_FIELDS for header in listed)
         if has_numbers and not PRODUCT_FIELDS.isdisjoint(fields):
