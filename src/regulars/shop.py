@@ -771,7 +771,8 @@ class Shop:
         """
         from regulars.pipeline.posting import post_orders
 
-        return post_orders(self._folder, self.settings(), self._snapshots, orders)
+        with self._folder.manifest.kept_open():
+            return post_orders(self._folder, self.settings(), self._snapshots, orders)
 
     def post_events(self, events: "Iterable[Event | Mapping[str, Any]]") -> dict[str, int]:
         """Record views, carts, favourites, impressions and clicks. An `id` that comes again is ignored."""

@@ -129,7 +129,8 @@ class Snapshot:
             answers = current_answers(built.customers, statements, self.settings.customers.merge, self.ids_of)
             return replace(built, customers=built.customers.with_columns(answers))
 
-        return self.cached("answers", update, answers_version(manifest))
+        with manifest.kept_open():
+            return self.cached("answers", update, answers_version(manifest))
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
