@@ -244,6 +244,15 @@ def test_the_range_allows_for_customers_who_stop_later_than_a_short_history_show
     assert low < PRICE * sum(day >= 150 for _, day, _ in rows) < high
 
 
+def test_rare_repeats_in_a_young_shop_are_not_carried_through_the_year():
+    # One in ten comes back, after two months on average.
+    draw, rows = np.random.default_rng(0), []
+    for n, first in enumerate(draw.integers(150, size=2000)):
+        rows += [(f"c{n}", first + wait, PRICE) for wait in [0, *draw.geometric(1 / 60, int(n % 10 == 0))]]
+    forecast = Fitted([row for row in rows if row[1] < 150]).revenue("returning", 0, 365)
+    assert forecast == pytest.approx(PRICE * sum(day >= 150 for _, day, _ in rows), rel=0.5)
+
+
 def test_a_few_weeks_of_guests_give_a_wide_range(tmp_path):
     shop = shop_of(tmp_path, trade(24, regulars=0, guests=5))
     low, middle, high = (figures(shop, column)["all"] for column in ("low", "forecast", "high"))

@@ -19,7 +19,8 @@ _PURCHASE_RATE, _DROPOUT_RATE = (
 )
 _TOTAL_RATE = _PURCHASE_RATE + _DROPOUT_RATE
 _EM_ITERATIONS = 60
-_PRIOR_CUSTOMERS = 3  # a uniform prior over the grid, so that a small shop rules nothing out
+_PRIOR_CUSTOMERS = 3  # the weight of the prior, so that a small shop rules nothing out
+_RARE_REPEATS = 1 / 300  # a day, for each customer
 _BLOCK_SIZE = 2048
 
 
@@ -33,13 +34,26 @@ def fit_mixture(features: CustomerFeatures) -> Floats:
     """The mixture weights (grid,): the share of customers with each pair of purchase and dropout rates."""
     records, which = _distinct(features)
     likelihood, customers = np.add(*_likelihoods(records)), np.bincount(which)
-    mixture = np.full(len(_PURCHASE_RATE), 1 / len(_PURCHASE_RATE))
+    mixture = prior = _prior(features)
     for _ in range(_EM_ITERATIONS):
         # Not `@`: the threads of BLAS crawl on shared cores.
         weights = customers / np.einsum("cg,g->c", likelihood, mixture)
-        mixture = mixture * np.einsum("c,cg->g", weights, likelihood) + _PRIOR_CUSTOMERS / len(mixture)
+        mixture = mixture * np.einsum("c,cg->g", weights, likelihood) + _PRIOR_CUSTOMERS * prior
         mixture /= mixture.sum()
     return mixture
+
+
+def _prior(features: CustomerFeatures) -> Floats:
+    """Uniform, unless repeats are rare. Then they mostly come soon after the first order, or never.
+
+    So few cases cannot rule out frequent buyers, or a stay far longer than the history, and the prior has to.
+    """
+    rate = ((features.frequency - 1).sum() + 1) / features.tenure.sum()
+    rarity = np.log(_RARE_REPEATS / rate).clip(0, 1)
+    by_rate = np.minimum(10 * rate / _PURCHASE_RATE, 1) ** 2
+    by_stay = np.minimum(_DROPOUT_RATE * features.tenure.max(), 1)
+    weights: Floats = (by_rate * by_stay) ** rarity
+    return weights / float(weights.sum())
 
 
 def predict_pareto(features: CustomerFeatures, mixture: Floats, horizons: Floats) -> ParetoForecast:
