@@ -1,6 +1,7 @@
 from datetime import date, datetime
 from math import log2
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -9,7 +10,10 @@ from support import NO_MODELS, orders
 
 from regulars import RegularsError, Shop
 from regulars.evaluate import scoring
+from regulars.recommend.interactions import Interactions
 from regulars.recommend.methods import NAMES
+from regulars.recommend.ranker import training
+from regulars.recommend.ranker.training import train
 
 
 @pytest.fixture
@@ -65,6 +69,26 @@ def test_nothing_after_the_cut_can_change_the_lists(tmp_path, monkeypatch, demo_
         # Later orders decide only who is tested.
         assert real.height > 500
         assert_frame_equal(real, other.filter(pl.col("key").is_in(real["key"].implode())), check_exact=True)
+
+
+def test_the_builds_earlier_trees_serve_the_backtest_and_know_nothing_of_its_window(demo_shop, monkeypatch):
+    built = []
+    monkeypatch.setattr(training, "train", lambda *inputs: built.append(inputs) or train(*inputs))
+    demo_shop.evaluate(["auto"], goals=["any"])
+    assert not built
+    demo_shop.evaluate(["auto"], goals=["any"], cut="2025-10-01")
+    [(data, catalogue, now)] = built
+    ranker, earlier = train(data, catalogue, now)
+    # Within the window, everyone buys other products.
+    lines = data.lines._replace(product=data.lines.product.copy())
+    is_late = lines.day >= earlier.day
+    lines.product[is_late] = (lines.product[is_late] + 7) % data.products
+    other_ranker, other = train(
+        Interactions(data.histories._replace(lines=lines), data.products), catalogue, now
+    )
+    np.testing.assert_equal(earlier, other)
+    assert len(earlier.forests.new.leaves) > 0
+    assert not np.array_equal(ranker.forests.new.leaves, other_ranker.forests.new.leaves)
 
 
 def spy(add, seen):

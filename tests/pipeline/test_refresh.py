@@ -68,7 +68,7 @@ def test_a_days_orders_update_the_results_with_the_kept_models(trained, shop, mo
     assert np.corrcoef(customers["p_order_next_90d"], built["p_order_next_90d"])[0, 1] > 0.95
     assert_frame_equal(revenue, shop.forecast(), rel_tol=0.05)
     for name, array in shop._snapshots.current().files.arrays("recommender/state").items():
-        if "forest" not in name and "selection" not in name:
+        if not any(trained in name for trained in ("forest", "selection", "earlier")):
             np.testing.assert_array_equal(state[name], array, name)
 
 

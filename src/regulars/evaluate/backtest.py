@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from regulars.evaluate.scoring import UNSEEN, Hits, fit_methods, pipelines_of, w
 from regulars.evaluate.windows import Window, choose_windows
 from regulars.history.history import History, Shard, write_history
 from regulars.messages import Option
+from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot
 from regulars.recommend.arrays import CsrRows, Ints
 from regulars.recommend.histories import Histories, customer_keys, histories_of
 from regulars.recommend.interface import GOALS, Training
@@ -24,7 +24,6 @@ from regulars.recommend.lists import ListPipeline, ListRequest
 from regulars.recommend.methods import method_named
 from regulars.recommend.sample import MOST_LINES
 from regulars.store.files import Files
-from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
 
 FEWEST_CASES = 30  # below this, resampling gives intervals that are too narrow to decide anything
@@ -40,26 +39,26 @@ class TooLittleHistoryError(RegularsError):
     pass
 
 
-def backtest(
-    whole: History,
-    stored: StoredImports,
-    settings: Settings,
-    scratch: Path,
-    *,
-    methods: Sequence[str],
-    goals: Sequence[str],
-    n: int,
-    days: int | None,
-    cut: date | None,
-) -> pl.DataFrame:
+class Design(NamedTuple):
+    """What a backtest compares, and on which period. Without `days` and `cut` it chooses its own windows."""
+
+    methods: Sequence[str]
+    goals: Sequence[str]
+    n: int
+    days: int | None
+    cut: date | None
+
+
+def backtest(snapshot: Snapshot, design: Design) -> pl.DataFrame:
     """Ranking measures with intervals, a row for each goal and method. A goal without test cases has none."""
+    methods, goals, n, *_ = design
     tallies: defaultdict[tuple[str, str], Hits] = defaultdict(lambda: Hits(n))
     sold: set[int] = set()
     windows = []
-    for test in window_tests(whole, stored, settings, scratch, methods, goals, n, days, cut):
+    for test in window_tests(snapshot, design):
         windows.append(test.window)
         sold |= test.todays_numbers(np.flatnonzero(test.training.stats.state["orders"]).tolist())
-        for found in whole.covered().map(test.hits_in, "Testing lists"):
+        for found in snapshot.history.covered().map(test.hits_in, "Testing lists"):
             for case, part in found.items():
                 tallies[case].merge(part)
     if not tallies:
@@ -85,18 +84,10 @@ def backtest(
     return pl.DataFrame(row(*case) for case in product(goals, dict.fromkeys(methods)) if case in tallies)
 
 
-def window_tests(
-    whole: History,
-    stored: StoredImports,
-    settings: Settings,
-    scratch: Path,
-    methods: Sequence[str],
-    goals: Sequence[str],
-    n: int,
-    days: int | None,
-    cut: date | None,
-) -> Iterator["WindowTest"]:
+def window_tests(snapshot: Snapshot, design: Design) -> Iterator["WindowTest"]:
     """The latest window first. Each is fitted when its turn comes."""
+    methods, goals, _, days, cut = design
+    whole, stored, settings = snapshot.history, snapshot.imports(), backtest_settings(snapshot)
     for goal in goals:
         require_choice("goal", goal, EVERY_GOAL)
     for name in methods:
@@ -112,13 +103,23 @@ def window_tests(
     # The ranker learns from no more lines than this anyway.
     one_in = shard_count(stored.line_count, MOST_LINES)
     windows = choose_windows(whole.covered(), in_shard(0, one_in), days, cut)
-    for number, window in enumerate(windows):
-        (scratch / str(number)).mkdir()
-        files = Files(scratch / str(number))
-        earlier = write_history(stored, settings, window.start, files, one_in, whole.engine)
-        if not earlier.products.table.is_empty():
+    for window in windows:
+        with snapshot.folder.scratch() as scratch:
+            files = Files(scratch)
+            earlier = write_history(stored, settings, window.start, files, one_in, whole.engine)
+            if earlier.products.table.is_empty():
+                continue
             training = Training.stored_in(files, earlier, settings)
-            yield WindowTest(window, one_in, whole, training, methods, goals, n)
+            # With a period of their own, users can repeat the figures from an export that ends before it.
+            if snapshot.recommends and not (days or cut):
+                built = snapshot.files.arrays(RECOMMENDER_STATE)
+                training.trees = method_named(settings.recommend.method).trees_before(built, training.now)
+            yield WindowTest(window, one_in, whole, training, design)
+
+
+def backtest_settings(snapshot: Snapshot) -> Settings:
+    """The build's, with today's restrictions."""
+    return snapshot.settings.model_copy(update={"restrictions": snapshot.folder.settings().restrictions})
 
 
 class Cases(NamedTuple):
@@ -138,17 +139,11 @@ class WindowTest:
     """The methods as fitted before a window, ready to be tested on each shard's orders within it."""
 
     def __init__(
-        self,
-        window: Window,
-        one_in: int,
-        whole: History,
-        training: Training,
-        methods: Sequence[str],
-        goals: Sequence[str],
-        n: int,
+        self, window: Window, one_in: int, whole: History, training: Training, design: Design
     ) -> None:
-        self.window, self._one_in, self.training, self._goals, self._n = window, one_in, training, goals, n
-        self._states = fit_methods(methods, training)
+        self.window, self._one_in, self.training = window, one_in, training
+        self._goals, self._n = design.goals, design.n
+        self._states = fit_methods(design.methods, training)
         self._numbers = _numbers_in_training(whole, training.history)
 
     def todays_numbers(self, known_as: Collection[int]) -> set[int]:

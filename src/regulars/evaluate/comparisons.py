@@ -27,13 +27,20 @@ def compare_recommenders(
     days: int | None = None,
     cut: Day = None,
 ) -> pl.DataFrame:
-    from regulars.evaluate.backtest import EVERY_GOAL, VISIT, TooLittleHistoryError, backtest
+    from regulars.evaluate.backtest import (
+        EVERY_GOAL,
+        VISIT,
+        Design,
+        TooLittleHistoryError,
+        backtest,
+        backtest_settings,
+    )
     from regulars.evaluate.protocols import LENGTHS, run_protocol
     from regulars.evaluate.visits import backtest_visits
     from regulars.recommend.methods import NAMES
 
     require_choice("protocol", protocol, ("backtest", *LENGTHS))
-    settings = snapshot.settings.model_copy(update={"restrictions": snapshot.folder.settings().restrictions})
+    settings = backtest_settings(snapshot)
     if protocol in LENGTHS:
         grouping = settings.segments.changed(method=settings.recommend.neighbours.segments)
         segments = snapshot.segmentation(grouping).customers
@@ -53,18 +60,7 @@ def compare_recommenders(
     history, first_day = snapshot.history, start_of(cut).date() if cut else None
 
     def of_orders() -> pl.DataFrame:
-        with snapshot.folder.scratch() as scratch:
-            return backtest(
-                history,
-                snapshot.imports(),
-                settings,
-                scratch,
-                methods=methods or NAMES,
-                goals=others,
-                n=n,
-                days=days,
-                cut=first_day,
-            )
+        return backtest(snapshot, Design(methods or NAMES, others, n, days, first_day))
 
     def of_visits() -> pl.DataFrame:
         names = methods or ("auto", "trending")  # no other follows a trail

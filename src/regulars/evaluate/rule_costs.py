@@ -14,6 +14,7 @@ from regulars.evaluate.backtest import (
     FEWEST_CASES,
     NOTHING_TO_TEST,
     Cases,
+    Design,
     TooLittleHistoryError,
     WindowTest,
     window_tests,
@@ -40,20 +41,13 @@ def rule_costs(
 ) -> pl.DataFrame:
     """A row for each rule and goal that has cases. Every rule is tested alone, whatever its switch and days."""
     trials = _trials(rules)
-    settings = snapshot.settings.model_copy(update={"restrictions": snapshot.folder.settings().restrictions})
     goals, parts = list(dict.fromkeys(goal for _, goal in trials)), defaultdict(list)
-    with snapshot.folder.scratch() as scratch:
-        methods = [settings.recommend.method]
-        for test in window_tests(
-            snapshot.history, snapshot.imports(), settings, scratch, methods, goals, n, days, cut
-        ):
-            resolver = Resolver(test.training)
-            resolved = {
-                trial: resolver.rule_set(some, test.window.first_day) for trial, some in trials.items()
-            }
-            for found in snapshot.history.covered().map(partial(_tested, test, resolved), "Testing rules"):
-                for trial, table in found:
-                    parts[trial].append(table)
+    for test in window_tests(snapshot, Design([snapshot.settings.recommend.method], goals, n, days, cut)):
+        resolver = Resolver(test.training)
+        resolved = {trial: resolver.rule_set(some, test.window.first_day) for trial, some in trials.items()}
+        for found in snapshot.history.covered().map(partial(_tested, test, resolved), "Testing rules"):
+            for trial, table in found:
+                parts[trial].append(table)
     if not parts:
         raise TooLittleHistoryError(NOTHING_TO_TEST)
     rows = (_row(trial, pl.concat(parts[trial])) for trial in trials if trial in parts)

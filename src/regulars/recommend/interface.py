@@ -156,6 +156,11 @@ class Recommender:
         """The part of `state` that is slow to train and holds no product's number, for a refresh to keep."""
         return {}
 
+    @classmethod
+    def trees_before(cls, state: Arrays, day: float) -> Arrays:
+        """Like `trees`, but learned from the purchases before `day` only, if the fit left such in its `state`."""
+        return {}
+
     def following(self, stats: ProductStats) -> Self:
         """The same model, with newer trends."""
         newer = copy(self)

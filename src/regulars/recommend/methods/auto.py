@@ -11,8 +11,8 @@ from regulars.recommend.interface import ListedItems, Query, Recommender, Scores
 from regulars.recommend.popularity import ProductStats
 from regulars.recommend.ranker.columns import FEATURES, Product
 from regulars.recommend.ranker.features import NEW_CANDIDATES, Context, candidate_features
-from regulars.recommend.ranker.forest import Forest
-from regulars.recommend.ranker.model import Forests, Ranker, score_candidates
+from regulars.recommend.ranker.forest import Forest, compile_forest
+from regulars.recommend.ranker.model import EarlierModel, Forests, Ranker, score_candidates
 from regulars.recommend.ranker.model_selection import BASKET, selection_notes
 from regulars.recommend.ranker.profile import Catalogue, Workspace
 from regulars.recommend.reasons import repurchase_reasons
@@ -27,6 +27,7 @@ from regulars.store.files import Arrays, flattened, restored
 _REASON_FEATURES = ("PARTNER", "SAVED", "VIEWED", "EASE_LIFT", "CATEGORY_FRESHNESS")
 _REASON_COLUMNS = np.array([FEATURES.index(name) for name in _REASON_FEATURES])
 _BESIDE_A_TRAIL = 20  # candidates from purchases alone, of which few then reach a list
+_MOST_DAYS_MISSED = 2  # by earlier trees that stand in for those of a later day
 _FEW_LINES = 1_000  # too few to say what goes with a cart, where there are more visits than lines
 
 
@@ -60,15 +61,28 @@ class Auto(Recommender):
         brands = np.array(stats.products["brand"].rank("dense").fill_null(0), np.int32)
         catalogue = Catalogue(tfidf_vectors(stats.products), stats.categories, brands)
         data = Interactions(sample_buyers(training.shards), len(brands))
+        earlier = None
         if kept:
             trees = restored(_Trees, kept, "trees")
             signals = present_signals(data, catalogue, training.now)
             ranker = Ranker(signals, catalogue, trees.forests, trees.selection)
             trails = refresh(visits, prior_of(signals, catalogue), trees.trail_forest, trees.trail_selection)
         else:
-            ranker = train(data, catalogue, training.now)
+            ranker, earlier = train(data, catalogue, training.now)
             trails = train_on_visits(visits, prior_of(ranker.signals, catalogue))
-        return {**flattened(ranker, "ranker"), **flattened(trails, "trails")}
+        state = {**flattened(ranker, "ranker"), **flattened(trails, "trails")}
+        # With few lines the trails' trees score carts too, and those have seen the latest visits.
+        if earlier and len(data.buyer) > _FEW_LINES:
+            state.update(flattened(earlier, "earlier"))
+        return state
+
+    @classmethod
+    def trees_before(cls, state: Arrays, day: float) -> Arrays:
+        if not 0 <= day - state.get("earlier-day", np.inf) < _MOST_DAYS_MISSED:
+            return {}
+        _, forests, selection = restored(EarlierModel, state, "earlier")
+        no_trails = compile_forest([]), restored(TrailModel, state, "trails").selection
+        return flattened(_Trees(forests, selection, *no_trails), "trees")
 
     def trees(self) -> Arrays:
         ranker, trails = self._ranker, self._trail_model

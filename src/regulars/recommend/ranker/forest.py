@@ -15,6 +15,7 @@ from regulars.recommend.arrays import Floats, Ints, Products
 
 _LEAVES = 32
 _BLOCK = 128
+_ROWS_FOR_BINS = 3_000
 # Multiplied by a single set bit, its top five bits are different for each position of that bit.
 _DE_BRUIJN = 0x077CB531
 
@@ -33,12 +34,11 @@ class Forest(NamedTuple):
 _PARAMETERS = {
     "objective": "binary",
     "num_leaves": _LEAVES - 1,
-    "min_data_in_leaf": 100,
+    "min_data_in_leaf": 50,
     "lambda_l2": 20,
     "feature_fraction": 0.6,
     "extra_trees": True,  # random thresholds, so that a few cuts' best sellers are not learned by heart
     "max_bin": 63,
-    "bin_construct_sample_cnt": 5_000,
     "enable_bundle": False,
     "is_enable_sparse": False,
     "feature_pre_filter": False,
@@ -54,24 +54,35 @@ class Booster:
     """Grows trees, in stages, that correct the log-odds `base`. It uses only some `columns`."""
 
     def __init__(
-        self, features: Floats, labels: NDArray[Any], base: Floats, columns: list[int], **changes: Any
+        self,
+        features: Floats,
+        labels: NDArray[Any],
+        base: Floats,
+        columns: list[int],
+        *,
+        binned_from: int = 0,
+        **changes: Any,
     ) -> None:
+        """The rows before `binned_from` have no say in the bins, and so none in trees that leave them out."""
         lightgbm = load_lightgbm()
-        self.trees: list[Tree] = []
+        self.forest = compile_forest([])
+        self._trees: list[Tree] = []
         self._features, self._base, self._columns = features, base, columns
         self._parameters = _PARAMETERS | changes
         used = features.take(columns, axis=1)
-        self._data = lightgbm.Dataset(used, labels, params=self._parameters).construct()
+        sample = np.random.default_rng(0).permutation(len(used) - binned_from)[:_ROWS_FOR_BINS] + binned_from
+        bins = lightgbm.Dataset(used[sample], params=self._parameters)
+        self._data = lightgbm.Dataset(used, labels, bins, params=self._parameters).construct()
 
-    def grow(self, count: int, weights: Floats) -> None:
-        """Adds `count` trees. Rows of weight zero play no part."""
-        lightgbm = load_lightgbm()
-        rows, scores = np.flatnonzero(weights), self._base.copy()
-        add_predictions(compile_forest(self.trees), self._features, rows, scores)
-        data = self._data.subset(rows.tolist()).construct() if len(rows) < len(weights) else self._data
+    def grow(self, count: int, learning_rate: float, weights: Floats, first_row: int = 0) -> None:
+        """Adds `count` trees to `forest`. They learn from the rows from `first_row` on."""
+        rows, scores = np.arange(first_row, len(weights)), self._base.copy()
+        add_predictions(self.forest, self._features, rows, scores)
+        data = self._data.subset(rows.tolist()).construct() if first_row else self._data
         data.set_weight(weights[rows]).set_init_score(scores[rows])
-        dumped = lightgbm.train(self._parameters, data, count).dump_model()["tree_info"]
-        self.trees += [(tree["tree_structure"], self._columns) for tree in dumped]
+        booster = load_lightgbm().train(self._parameters | {"learning_rate": learning_rate}, data, count)
+        self._trees += [(tree["tree_structure"], self._columns) for tree in booster.dump_model()["tree_info"]]
+        self.forest = compile_forest(self._trees)
 
 
 def compile_forest(trees: list[Tree]) -> Forest:

@@ -41,6 +41,14 @@ class Ranker(NamedTuple):
     selection: Doubles  # (tasks, 2 + policies); see `select_policies`
 
 
+class EarlierModel(NamedTuple):
+    """The trees and their selection, as they stood before they saw any purchase of `day` or later."""
+
+    day: float
+    forests: Forests
+    selection: Doubles
+
+
 @kernel
 def forest_of_rows(features: Floats) -> Ints:
     """For each candidate, the position in `Forests` of the forest that scores it."""

@@ -1,4 +1,7 @@
-"""Trains the ranker. The first half of the trees learn without the latest cuts, which then validate them."""
+"""Trains the ranker in three stages. Each takes in later cuts, which first validate the trees so far.
+
+The trees of the first two stages have seen nothing of the latest cuts, so a backtest need not train its own.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,24 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from regulars.recommend.arrays import Floats
+from regulars.recommend.arrays import Doubles, Floats
 from regulars.recommend.interactions import Interactions, InteractionsAsOf
 from regulars.recommend.interface import ANY
 from regulars.recommend.ranker.columns import FEATURES, Own, Pair
 from regulars.recommend.ranker.forest import Booster, Forest, compile_forest
-from regulars.recommend.ranker.model import Forests, Ranker, forest_of_rows
+from regulars.recommend.ranker.model import EarlierModel, Forests, Ranker, forest_of_rows
 from regulars.recommend.ranker.model_selection import select_policies
 from regulars.recommend.ranker.profile import Catalogue
 from regulars.recommend.ranker.signals import Signals, fit_signals
 from regulars.recommend.ranker.training_data import Cases, ExampleBuilder, choose_cuts, count_validation_cuts
 from regulars.threads import in_threads
 
-_TREES_PER_STAGE = (25, 50, 25)  # by forest: new products, own products, carts
-_STEPS_PER_STAGE = 5  # trees times learning rate
+_TREES = ((10, 20, 20), (20, 40, 40), (10, 20, 20))  # of each stage, for new products, own products and carts
+_STEPS = (2.5, 4, 3)  # of each stage: trees times learning rate
 _FEWEST_POSITIVES = 50
 _AN_INSTANT = 1e-6  # days, so that the very last order counts
 _CUT_DECAY = 0.85  # the weight of a cut beside the next later one
-_NEGATIVES_KEPT = np.array([0.2, 0.3, 0.15])
+_NEGATIVES_KEPT = np.array([0.1, 0.2, 0.1])
+_MANY_PRODUCTS = 20  # a buyer of more gives only a sample of their examples
 _IDEAL_GAINS = np.cumsum(1 / np.log2(np.arange(2, 12)))
 
 _OF_CARTS = {name for name in FEATURES if "CART" in name}
@@ -51,10 +55,13 @@ def present_signals(data: Interactions, catalogue: Catalogue, now: float) -> Sig
         return fit_signals(InteractionsAsOf(data, now + _AN_INSTANT), catalogue)
 
 
-def train(data: Interactions, catalogue: Catalogue, now: float) -> Ranker:
+def train(data: Interactions, catalogue: Catalogue, now: float) -> tuple[Ranker, EarlierModel | None]:
+    """There is an earlier model only where the latest cut alone has enough cases to validate on."""
     cuts = choose_cuts(data, now)
-    held_out = count_validation_cuts(cuts)
-    validation: list[list[list[Cases]]] = [[] for _ in range(held_out)]
+    latest = count_validation_cuts(cuts)
+    recent = latest + count_validation_cuts(cuts[latest:])
+    has_earlier = latest == 1
+    validation: list[list[list[Cases]]] = [[] for _ in range(recent if has_earlier else latest)]
     examples: list[list[list[_Examples]]] = [[] for _ in cuts]
     present = []
 
@@ -64,50 +71,64 @@ def train(data: Interactions, catalogue: Catalogue, now: float) -> Ranker:
             return
         builder = ExampleBuilder(data, catalogue, cuts[back], seed=back)
         kinds: list[Iterable[Cases]] = [builder.customers(), builder.baskets()]
-        if back < held_out:
+        if back < len(validation):
             kinds[:] = validation[back] = [list(cases) for cases in kinds]
         examples[back] = [
             _examples(cases, _CUT_DECAY**back, builder.random) for kind in kinds for cases in kind
         ]
 
-    def grow(forest: int) -> tuple[Forest, Forest]:
+    def grow(forest: int) -> list[Forest]:
         own = [[chunk[forest] for chunk in cut] for cut in examples]
-        return _grow(own, held_out, _COLUMNS[forest], _TREES_PER_STAGE[forest])
+        return _grow(own, (recent, latest, 0), _COLUMNS[forest], _TREES[forest])
+
+    def select(forests: Forests, cuts: list[list[list[Cases]]]) -> Doubles:
+        customers, baskets = ([cases for cut in cuts for cases in cut[kind]] for kind in range(2))
+        return select_policies(forests, customers, baskets)
 
     # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
     with threadpool_limits(1, "blas"):
         in_threads(prepare, range(len(cuts) + 1))
-    halves, wholes = zip(*in_threads(grow, range(len(_COLUMNS))), strict=True)
-    customers, baskets = ([cases for cut in validation for cases in cut[kind]] for kind in range(2))
-    selection = select_policies(Forests(*halves), customers, baskets)
-    return Ranker(present[0], catalogue, Forests(*wholes), selection)
+    first, second, whole = map(Forests, *in_threads(grow, range(len(_COLUMNS))))
+    ranker = Ranker(present[0], catalogue, whole, select(second, validation[:latest]))
+    return ranker, EarlierModel(cuts[0].day, second, select(first, validation[1:])) if has_earlier else None
 
 
 def _examples(cases: Cases, importance: float, random: np.random.Generator) -> list[_Examples]:
-    """The examples for each forest: all positives, and a sample of the negatives."""
-    forest = forest_of_rows(cases.features)
-    sizes, kept_share = cases.truth_sizes[cases.row, ANY], _NEGATIVES_KEPT[forest]
-    kept = cases.bought | (random.random(len(forest)) < kept_share)
+    """The examples for each forest: the positives, and a sample of the negatives."""
+    forest, scores = forest_of_rows(cases.features), cases.features[:, Pair.BASE_SCORE]
+    sizes, group = cases.truth_sizes[cases.row, ANY], cases.row * len(_COLUMNS) + forest
+    # The likelier a wrong candidate, the more it teaches. Its chance of being kept goes into the base score.
+    likelihood = np.exp(0.7 * scores)
+    usual = np.bincount(group, likelihood) / np.bincount(group).clip(1)
+    chance = np.minimum(1, _NEGATIVES_KEPT[forest] * likelihood / usual[group])
+    sampled = np.sqrt(np.minimum(1, _MANY_PRODUCTS / sizes))
+    kept = random.random(len(forest)) < sampled * np.where(cases.bought, 1, chance)
     # Knowing how much the buyer bought leaves the trees only the question of what.
-    base = (cases.features[:, Pair.BASE_SCORE] + np.log(sizes / kept_share)).astype(np.float32)
+    base = (scores + np.log(sizes / chance)).astype(np.float32)
     # As in NDCG, a hit for someone who buys little is worth more.
     worth = 3 / _IDEAL_GAINS[np.minimum(sizes, 10) - 1] * np.minimum(1, 10 / sizes) ** 0.3
-    weight = (importance * worth).astype(np.float32)
+    weight = (importance * worth / sampled).astype(np.float32)
     rows = [np.flatnonzero(kept & (forest == number)) for number in range(len(_COLUMNS))]
     return [_Examples(cases.features[at], cases.bought[at], weight[at], base[at]) for at in rows]
 
 
 def _grow(
-    cuts: list[list[_Examples]], held_out: int, columns: list[int], trees: int
-) -> tuple[Forest, Forest]:
-    """The forest before and after it has learned from the first `held_out` cuts, which are the latest."""
+    cuts: list[list[_Examples]], unseen: tuple[int, ...], columns: list[int], trees: tuple[int, ...]
+) -> list[Forest]:
+    """The forest after each stage. A stage leaves out its `unseen` first cuts, which are the latest."""
+
+    def is_enough(skipped: int) -> bool:
+        positives = sum(np.count_nonzero(part.bought) for cut in cuts[skipped:] for part in cut)
+        return bool(positives >= _FEWEST_POSITIVES)
+
+    if not is_enough(unseen[1]):  # trees that cannot be validated are not used
+        return [compile_forest([])] * len(unseen)
     parts = [part for cut in cuts for part in cut]
-    if sum(np.count_nonzero(part.bought) for cut in cuts[held_out:] for part in cut) < _FEWEST_POSITIVES:
-        return compile_forest([]), compile_forest([])
     features, bought, weight, base = map(np.concatenate, zip(*parts, strict=True))
-    booster = Booster(features, bought, base, columns, learning_rate=_STEPS_PER_STAGE / trees)
-    unseen = sum(len(part.weight) for cut in cuts[:held_out] for part in cut)
-    booster.grow(trees, weight * (np.arange(len(weight)) >= unseen))
-    half = compile_forest(booster.trees)
-    booster.grow(trees, weight)
-    return half, compile_forest(booster.trees)
+    first_rows = [sum(len(part.weight) for cut in cuts[:skipped] for part in cut) for skipped in unseen]
+    booster, forests = Booster(features, bought, base, columns, binned_from=first_rows[1]), []
+    for skipped, first_row, count, steps in zip(unseen, first_rows, trees, _STEPS, strict=True):
+        if is_enough(skipped):
+            booster.grow(count, steps / count, weight, first_row)
+        forests.append(booster.forest)
+    return forests

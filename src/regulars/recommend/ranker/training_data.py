@@ -22,7 +22,7 @@ HORIZON = 28
 CUSTOMERS_PER_CUT = 1_500
 BASKETS_PER_CUT = 400
 _FEWEST_CUTS, _MOST_CUTS = 4, 16
-_ENOUGH_CASES = 3_000
+_ENOUGH_CASES = 2_250  # beside the latest cut, on which nothing may depend that a backtest uses
 _ENOUGH_TO_VALIDATE = 100
 _FEW_CUSTOMERS = 100  # with fewer, a cut also has the step from first to second orders within its horizon
 _AT_ONCE = 100
@@ -56,7 +56,7 @@ def choose_cuts(data: Interactions, now: float) -> list[Cut]:
     first, end = float(day.min(initial=now)), now
     cuts: list[Cut] = []
     while len(cuts) < _MOST_CUTS and horizon >= 1 and (cut := end - horizon) >= first + 0.9 * horizon:
-        if len(cuts) >= _FEWEST_CUTS and sum(len(c.customers) for c in cuts) >= _ENOUGH_CASES:
+        if len(cuts) >= _FEWEST_CUTS and sum(len(c.customers) for c in cuts[1:]) >= _ENOUGH_CASES:
             break
         lines = np.flatnonzero((day >= cut) & (day <= end))
         since = data.customer_since[lines]

@@ -22,7 +22,8 @@ _CASES_AT_ONCE = 2_000
 _NEGATIVES_KEPT = 0.2
 _FEWEST_POSITIVES = 300
 _TREES, _POSITIVES_FOR_A_TREE = (20, 130), 400
-_BOOSTING = {"learning_rate": 0.15, "feature_fraction": 0.4, "extra_trees": False}
+_LEARNING_RATE = 0.15
+_BOOSTING: dict[str, Any] = {"feature_fraction": 0.4, "extra_trees": False, "min_data_in_leaf": 100}
 _K = 10
 _POLICIES_IN_WORDS = (
     "the trained model",
@@ -110,8 +111,8 @@ def _grow(visits: pl.DataFrame, steps: Ints, graph: Graph) -> Forest:
         return compile_forest([])
     trees = int(np.clip(positives // _POSITIVES_FOR_A_TREE, *_TREES))
     booster = Booster(features, is_next, base, list(range(WIDTH)), **_BOOSTING)
-    booster.grow(trees, np.ones(len(base), np.float32))
-    return compile_forest(booster.trees)
+    booster.grow(trees, _LEARNING_RATE, np.ones(len(base), np.float32))
+    return booster.forest
 
 
 def _ndcg(tested: _Candidates, forest: Forest) -> Doubles:
