@@ -1,4 +1,7 @@
-"""Customers outside an audience whose portraits are nearest to its members'."""
+"""Customers outside an audience whose portraits are nearest to its members'.
+
+Nearness is in RFM, order value, tenure, loyalty, discounts, returns, favourites and country.
+"""
 
 import numpy as np
 import polars as pl

@@ -1,4 +1,9 @@
-"""The shop's one contact policy. Every mailing, an export or a campaign's run, chooses its recipients here."""
+"""The shop's one contact policy. Every mailing, an export or a campaign's run, chooses its recipients here.
+
+An address is drawn once, by the first mailing with a hold-out that reaches it, and has that side in every
+mailing. Of customers who share an email, the largest spender is mailed. One audience's exports of one day
+count as one mailing. A shop that knows no email at all goes by id.
+"""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping

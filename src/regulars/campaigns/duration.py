@@ -1,4 +1,8 @@
-"""How long a campaign must run before its hold-out can show an effect."""
+"""How long a campaign must run before its hold-out can show an effect.
+
+The estimate is for a rise in buyers of a quarter. If that takes over two years, it is for a half, and then
+for twice as many.
+"""
 
 from datetime import timedelta
 from math import sqrt

@@ -1,4 +1,9 @@
-"""What a campaign has earned over its hold-out."""
+"""What a campaign has earned over its hold-out.
+
+Whoever the mailer rejects after the draw counts as mailed. Controls that another mailing drew with another
+share are weighted, to stand for those mailed. An effect that comes after the customer's next mailing goes to
+that mailing.
+"""
 
 from dataclasses import dataclass, field
 from datetime import timedelta

@@ -39,10 +39,10 @@ def set_campaign(
     ] = None,
     size: Annotated[int | None, Option(help="With --offer: how many buyers.  [a fifth]")] = None,
     destination: Annotated[str | None, Option(help="file, or a connected mailer, store or webhook.")] = None,
-    schedule: Annotated[str | None, Option(help="daily, weekly, monthly or manual.")] = None,
-    priority: Annotated[int | None, Option(help="From 0 to 100. The higher wins a customer.")] = None,
+    schedule: Annotated[str | None, Option(help="daily, weekly, monthly or manual.  [weekly]")] = None,
+    priority: Annotated[int | None, Option(help="From 0 to 100. The higher wins a customer.  [25]")] = None,
     holdout: Annotated[float | None, Option(help="The share that is not mailed.  [0.1]")] = None,
-    repeat_days: Annotated[int | None, Option(help="Days before it chooses someone again.")] = None,
+    repeat_days: Annotated[int | None, Option(help="Days before it chooses someone again.  [30]")] = None,
     description: DescriptionOption = None,
     on: Annotated[bool | None, Option("--on/--off", help="Switch it on, or pause it.")] = None,
 ) -> None:

@@ -2,6 +2,10 @@
 
 Its calls to subscribe and unsubscribe are never made. The first wipes earlier unsubscribes, and the second, for
 someone who is not on the list, ends all their mail.
+
+It never ran against Klaviyo. The tests check it against the SDK `klaviyo-api` 24.0.0, of revision 2026-07-15.
+It is assumed that one malformed email refuses a whole import and points to its row, and that a rejected row's
+error has its email.
 """
 
 import re

@@ -1,6 +1,12 @@
 """Mailchimp: a tag for each campaign, and merge fields on the members of one audience.
 
 Only a PATCH without a status is sure to leave a subscription alone, so no contact is ever created.
+
+It never ran against Mailchimp, and follows the SDK `mailchimp-marketing` 3.0.80 and its guides. These are
+assumed: the limits of 30 fields and of ten characters in a field's tag, the answers when a bulk change of
+tags changes nothing, and that an operation in a batch may skip the check of required fields.
+
+Since campaigns share the products' fields, a join stays pending for a day after another campaign's.
 """
 
 import re

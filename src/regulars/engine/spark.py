@@ -1,4 +1,9 @@
-"""Runs work on Spark: one task for each shard."""
+"""Runs work on Spark: one task for each shard.
+
+Order lines never reach the driver, apart from each file's first rows and those that were posted. The driver
+does hold what grows with the customers (scores, segments, listings, the report) or with the products (trends,
+itemsets, the model), and the tables beside the orders while they are imported.
+"""
 
 import os
 import sys

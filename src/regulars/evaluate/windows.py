@@ -1,4 +1,8 @@
-"""Chooses the periods that a backtest hides: one in a busy shop, and up to four in a quiet or young one."""
+"""Chooses the periods that a backtest hides: one in a busy shop, and up to four in a quiet or young one.
+
+Each earlier period is twice as long as the last, and ends on a day with orders. The earlier half of the
+orders is never hidden. A customer of several periods is one case, with their mean.
+"""
 
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple

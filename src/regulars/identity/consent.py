@@ -1,4 +1,11 @@
-"""Who may be mailed, from all that customers have said about marketing."""
+"""Who may be mailed, from all that customers have said about marketing.
+
+A no in an order file goes by the order's date, so that files can be imported in any order. A posted or listed
+no is lifted only by a yes that arrives after it and is dated after it. A yes under another id lifts nothing.
+
+A list of customers has no date, and counts from its import. Its yes lifts a posted no only after a list has
+shown that no. One that repeats an earlier list's yes lifts nothing, since it may be the older of the two.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

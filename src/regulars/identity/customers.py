@@ -3,6 +3,9 @@
 A *key* is the id or email that an order or event came under. The owner's `merge` makes several keys one *own key*.
 A *link* puts one own key under another, the *customer*, because an id and an email were named together. Anyone can
 type any email, so a link is weaker than a merge: a signed request and a customer's country go by own keys.
+
+The exports go by email if most of their customers are emails, and no order has both an id and an email. The
+first id that is posted with such an email then joins its customer. A second id stays a customer of its own.
 """
 
 from collections import defaultdict

@@ -1,4 +1,11 @@
-"""Posted orders against earlier postings and against exported orders: the copy that is known latest wins."""
+"""Posted orders against earlier postings and against exported orders: the copy that is known latest wins.
+
+A posting is known as of its `updated_at`. Without one, it is known as of the order's time if it first came
+within an hour of that with no refund, and otherwise as of its arrival. A tie goes to the export.
+
+A posted order is an exported one if it has its number, and either its customer or a date within seven days.
+Under another kind of number it needs the same customer, time and amount. A blank `source` matches any store.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

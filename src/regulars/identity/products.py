@@ -2,6 +2,10 @@
 
 The steps fill in a frame with a row for each product: its `parent`, which is null while it has none, and the `title`
 and `tail` of its name, such as "Sweater" and "M / Red".
+
+Stated parents come first, and a parent's own parent is followed to the end. They are ignored if most products
+that sold twice have several, as when `parent_id` numbers orders. Otherwise the names decide, and the parent's
+id is the title.
 """
 
 import polars as pl

@@ -1,4 +1,11 @@
-"""Reads a product's name as a title and options, and weighs the evidence that several names share a product."""
+"""Reads a product's name as a title and options, and weighs the evidence that several names share a product.
+
+Names with one title are one product if the options have labels or a column, or if half are sizes or colours.
+So they are if the options recur under three titles and prices or ids agree, or if the prices are the same and
+the ids or the shop's habits agree.
+
+They stay apart if the option is a kind of goods, if their brands differ, or if many ids have the same name.
+"""
 
 from enum import IntEnum
 from functools import cache

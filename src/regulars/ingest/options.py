@@ -14,7 +14,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
-    """Everything is optional. `docs/importing.md` describes each."""
+    """Everything is optional. `regulars import --help` describes each."""
 
     kind: str | None = None
     map: Mapping[str, str] = field(default_factory=dict)

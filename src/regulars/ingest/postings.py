@@ -114,7 +114,11 @@ class Line(Posted):
 
 
 class Order(Posted):
-    """Use the order number and the customer's id or email that the shop's exports have."""
+    """Use the order number and the customer's id or email that the shop's exports have.
+
+    The same `order_id` again replaces the order, and keeps its customer if it names none. A posted refund
+    outlasts a later export that shows none.
+    """
 
     order_id: Id
     lines: Annotated[list[Line], Field(min_length=1, max_length=MOST_LINES)] | None = Field(

@@ -2,6 +2,10 @@
 
 An ordinary 95% interval, looked at daily, soon misses by chance. These are wider, so that the chance of
 ever missing is at most `alpha`.
+
+Information is counted as customers times the odds of ordering, which grows at the right pace both when
+customers join and when earlier ones order. For a mean, each arm's variance is the larger of its own and the
+pooled one.
 """
 
 from collections.abc import Sequence

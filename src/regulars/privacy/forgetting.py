@@ -1,4 +1,9 @@
-"""Removes a customer from the whole shop folder."""
+"""Removes a customer from the whole shop folder.
+
+Guest copies of their orders go too, and returns that give only their order numbers. A phone that another
+customer also gave stays. Builds, waiting uploads and the report are deleted, and the database is rewritten.
+If it is killed, the next command deletes what is left.
+"""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,9 @@
-"""A shop's money: the currencies that it has had, its catalogues' prices, and how much it holds in all."""
+"""A shop's money: the currencies that it has had, its catalogues' prices, and how much it holds in all.
+
+After a change of currency, everything is converted from the currency that the shop had when it came: orders
+at the rate of their day, and a catalogue at that of its import. An import's account and the rates given to it
+stay in the currency of that import.
+"""
 
 import json
 import sqlite3

@@ -2,6 +2,9 @@
 
 Spending a day is an age's rate times a cohort's level, as in the chain ladder of insurers. Thin evidence is
 weighed against a prior by its credibility (Bühlmann, 1967).
+
+A cohort's range is a gamma distribution for its projected part. Another group's is log-normal, and adds the
+standard error of its mean; see `estimates`.
 """
 
 from dataclasses import dataclass

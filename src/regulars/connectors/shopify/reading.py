@@ -1,4 +1,11 @@
-"""Shopify's orders, products and customers as records, with the ids that its exports give them."""
+"""Shopify's orders, products and customers as records, with the ids that its exports give them.
+
+A customer is the order's email, else its phone. A product is the variant's SKU, else its name, and its parent
+is the handle. An address that a customer has given up counts as a no to marketing.
+
+A customer is erased once they have no name, email or phone, once one without orders is deleted, or by the
+webhook `customers/redact`.
+"""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo

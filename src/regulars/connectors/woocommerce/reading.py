@@ -1,4 +1,9 @@
-"""WooCommerce's orders and products as records, with the ids that its exports give them."""
+"""WooCommerce's orders and products as records, with the ids that its exports give them.
+
+A customer is the billing email, else the phone; accounts without orders are not read. They are erased once
+their latest order's personal data is removed. Variations that share a SKU are one product, and a negative fee
+is a discount on the order's goods.
+"""
 
 from datetime import datetime, timezone
 from html import unescape

@@ -1,4 +1,11 @@
-"""Finds the stored copies of numbered orders."""
+"""Finds the stored copies of numbered orders.
+
+Two copies with one number are one order if they have the same day, and the same customer, a guest, or
+customers with a shared email, phone or name. So they are with the same minute and amount under a corrected
+email, or with the same customer and times a time zone apart.
+
+Under numbers of different series they need the same customer, minute and amount.
+"""
 
 from collections.abc import Callable, Mapping
 from datetime import time, timedelta

@@ -1,6 +1,12 @@
 """Finds the order that each payment of a report is for, and the sale that each of its refunds is of.
 
 Every side is a table of `PARTS`. Pairs have the report's `order_key`, and the key `by` which the order counts.
+
+A long shared number is enough. A short one also needs the same customer, or the same amount within a week.
+Without a number, one customer and amount match within a day and a half. If the order states no total, the
+payment may be up to twice as much, within an hour.
+
+If one side names nobody, one amount matches within ten minutes.
 """
 
 from datetime import timedelta

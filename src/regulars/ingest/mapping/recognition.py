@@ -1,4 +1,9 @@
-"""Recognises which column holds which field: by the usual headers first, then by words and values."""
+"""Recognises which column holds which field: by the usual headers first, then by words and values.
+
+A header that is found by its words needs values that fit, such as numbers for a quantity. A word such as
+ship, birth or cost rules a column out. The one column of dates, or of emails, is found under any header that
+does not rule it out.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Works out each line's `refund`: its part of what was paid back, without tax and shipping."""
+"""Works out each line's `refund`: its part of what was paid back, without tax and shipping.
+
+A refund that equals the order's shipping, with or without the tax on that, leaves the goods as they are.
+"""
 
 import polars as pl
 

@@ -1,4 +1,12 @@
-"""The two layers of rules and the preference model, each as shares over the same candidates."""
+"""The two layers of rules and the preference model, each as shares over the same candidates.
+
+A rule fires by its confidence and its degree of match, and fades with the age of the purchase. A rule between
+categories passes its weight to what sells in the category. Preference is affinity for category, brand and
+price band, applied to what sells now in the country.
+
+The paper gives no formulas for preference or for the combination, so these are ours, as is weighting an
+outcome by how well it sells now.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,9 @@
-"""Chooses between the ranker and simpler methods, on validation cuts that the trees have not learned from."""
+"""Chooses between the ranker and simpler methods, on validation cuts that the trees have not learned from.
+
+The model is used if it does best, and a simple method if that leads the blend by more than its standard
+error. Otherwise the blend is used: the fixed mix with half of the model's correction. With too few cases, the
+fixed mix is.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

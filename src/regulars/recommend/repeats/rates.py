@@ -1,4 +1,8 @@
-"""The rate of rebuying each product, shrunk to its category's, which is shrunk to the shop's."""
+"""The rate of rebuying each product, shrunk to its category's, which is shrunk to the shop's.
+
+People do not rebuy a product whose rate is under half that of the shop's usual rebuy. For that test a rate
+counts as n / (n + 1) of itself, where n is its category's rebuys, and a single rebuy counts as none.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

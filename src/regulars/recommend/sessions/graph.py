@@ -1,4 +1,9 @@
-"""What leads from one product to another: visits, orders and the catalogue. Nothing is kept per visitor."""
+"""What leads from one product to another: visits, orders and the catalogue. Nothing is kept per visitor.
+
+Products of one visit weigh their shared visitors, over the square root of the product's visitors and the
+fourth root of the neighbour's. The next product weighs 1 / distance. Two and three steps are powers of a
+symmetric mix of those two.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""How much one caller may ask for."""
+"""How much one caller may ask for.
+
+A day begins at midnight UTC. The shares of an address and of a customer start afresh with the server. An IPv6
+/48 network is one address.
+"""
 
 import time
 from collections import Counter

@@ -136,7 +136,7 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
 
     @router.post("/v1/availability", tags=["storefront"], response_model=StockCounts)
     def post_availability(body: Products) -> JsonResponse:
-        """Takes products out of every list at once, or puts them back."""
+        """Takes products out of every list at once, or puts them back. A parent's id stands for all its variants."""
         return write(state.shop.set_available, {item.product_id: item.available for item in body.products})
 
 

@@ -1,4 +1,11 @@
-"""One module for each platform. A module's `PRESETS` are found without being listed anywhere."""
+"""One module for each platform. A module's `PRESETS` are found without being listed anywhere.
+
+Only Shopify's orders and WooCommerce's two plug-ins have met a real file. Each other module says what its
+layouts were compared with.
+
+Two layouts need no preset. Shopware 6's was compared with its source code, and that of Shopify Payments with
+several parsers.
+"""
 
 import importlib
 import pkgutil

@@ -1,4 +1,7 @@
-"""Amazon Seller Central: the order report, the All Orders report, and the reports of returns."""
+"""Amazon Seller Central: the order report, the All Orders report, and the reports of returns.
+
+None has met a real file. The headers of the reports of returns are assumed.
+"""
 
 from dataclasses import replace
 

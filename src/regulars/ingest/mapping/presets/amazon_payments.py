@@ -1,4 +1,8 @@
-"""Amazon Seller Central: the date-range transaction report, and the flat file of a settlement."""
+"""Amazon Seller Central: the date-range transaction report, and the flat file of a settlement.
+
+Neither has met a real file. The transaction report follows a third party's table of its headers in eight
+languages, and the settlement (V1 and V2) two other parsers.
+"""
 
 import polars as pl
 

@@ -1,4 +1,13 @@
-"""The order exports of Shopee, TikTok Shop, Lazada and AliExpress."""
+"""The order exports of Shopee, TikTok Shop, Lazada and AliExpress.
+
+None has met a real file. All follow other people's parsers. For Shopee, several gave the main English,
+Vietnamese and Indonesian headers, and one each some Thai and Portuguese ones. The rest is assumed, as is that
+the seller's voucher is the whole order's, and that the deal price is after a bundle discount.
+
+TikTok Shop's and Lazada's headers and some statuses come from several parsers. AliExpress's come from one
+family of parsers for an old layout; its columns for the order's time, goods, postage and items, and most
+statuses, are assumed.
+"""
 
 from functools import partial
 

@@ -1,4 +1,8 @@
-"""The orders report and the transaction report of eBay's Seller Hub."""
+"""The orders report and the transaction report of eBay's Seller Hub.
+
+Neither has met a real file. The transaction report follows several parsers in English, and in its main
+headers three in German. French, Spanish and most German types are assumed.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""Etsy's export of sold order items, and its monthly statement."""
+"""Etsy's export of sold order items, and its monthly statement.
+
+Neither has met a real file. The statement follows several parsers in English. Its other languages, and
+`Delivery Country`, are assumed.
+"""
 
 import polars as pl
 

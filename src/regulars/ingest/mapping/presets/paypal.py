@@ -1,4 +1,8 @@
-"""PayPal's activity download and monthly statement."""
+"""PayPal's activity download and monthly statement.
+
+They have met no real file. English and German headers and the commoner types follow several parsers, and some
+Spanish headers two. French, and the Spanish types, are assumed.
+"""
 
 import polars as pl
 

@@ -1,4 +1,7 @@
-"""The reports of Adyen, Mollie and Square, whose money the general reading of reports would miss."""
+"""The reports of Adyen, Mollie and Square, whose money the general reading of reports would miss.
+
+They have met no real file, and follow the English headers and sample rows of several parsers.
+"""
 
 import polars as pl
 

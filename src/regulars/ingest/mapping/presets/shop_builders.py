@@ -1,4 +1,12 @@
-"""The order exports of Squarespace, Wix, BigCommerce and PrestaShop."""
+"""The order exports of Squarespace, Wix, BigCommerce and PrestaShop.
+
+None has met a real file. Squarespace's was compared with its headers only. Of Wix's, the older headers come
+from three parsers and the newer from one script; the newer ones for tax, shipping and refunds are assumed.
+
+BigCommerce's header and `Product Details` come from several parsers; its statuses, and how store credit
+enters the total, are assumed. PrestaShop's English headers come from its source code; the French ones and the
+statuses are assumed.
+"""
 
 import polars as pl
 

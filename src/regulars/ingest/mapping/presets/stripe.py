@@ -1,4 +1,7 @@
-"""Stripe's exports of payments and of the balance."""
+"""Stripe's exports of payments and of the balance.
+
+They have met no real file, and follow the English headers and sample rows of several parsers.
+"""
 
 import polars as pl
 

@@ -1,4 +1,8 @@
-"""WooCommerce: the plug-ins Advanced Order Export and WebToffee, and the shop's own analytics tables."""
+"""WooCommerce: the plug-ins Advanced Order Export and WebToffee, and the shop's own analytics tables.
+
+The plug-ins were run against the exports of WooCommerce 10.9.1. The export of Analytics was compared with its
+headers only.
+"""
 
 import re
 

@@ -1,4 +1,9 @@
-"""Keeps the journal small: folds recent postings into blocks, prunes events, and gives back free pages."""
+"""Keeps the journal small: folds recent postings into blocks, prunes events, and gives back free pages.
+
+An event's age counts from its arrival. Customers' events are kept for 460 days by default, because portraits
+count those of 90 days and can be asked for as of a year ago. Those that 0.2.0 stored count as having arrived
+at the upgrade, and do not count towards the megabytes.
+"""
 
 import json
 import logging
