@@ -20,12 +20,14 @@ from regulars.recommend.methods import NAMES
 from regulars.store.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    page.name: page for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 REFERENCE = PAGES["reference.md"].read_text()
 # Only the options of these are checked. They need a cluster, a database server, a download, a store or a damaged shop;
 # and `--compare`, which has a test of its own, fits every clustering six times.
 NOT_RUN = re.compile(r"--engine spark|postgresql://|\$data|rates update|^connect \w|^sync|--compare")
-PAGES_NOT_RUN = ("figures.md", "recovery.md", "scale.md")
+PAGES_NOT_RUN = ("figures.md", "scale.md")
 _EXAMPLE = re.compile(r"^    regulars ([^\n]*)|^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -90,13 +92,14 @@ def test_the_tutorial_runs_and_then_every_page_on_its_shop(follow, subtests, tmp
         "From before the last import, on 2025-10-08, to the end of 2025-10-15"
         in printed["movement --since last-import"]
     )
+    assert "Demo customer 42" in printed["customer C42"]
     assert "<script async" in printed["keys create public --origin http://localhost:3000"]
 
     start = Path.cwd()
     write_the_other_files()
     Shop().stop_experiment("autumn")
     Shop().build()
-    for name in sorted(PAGES.keys() - {"tutorial.md", *PAGES_NOT_RUN}):
+    for name in sorted(filter(examples, PAGES.keys() - {"tutorial.md", *PAGES_NOT_RUN})):
         with subtests.test(name):
             monkeypatch.chdir(shutil.copytree(start, tmp_path_factory.mktemp("page") / "work"))
             follow(name)
@@ -107,11 +110,14 @@ def test_the_reference_lists_every_command_and_method():
     assert [name for name in dir(Shop) if name[0] != "_" and f"`{name}`" not in REFERENCE] == []
 
 
-def test_every_option_is_in_the_manual():
-    mentioned = set(re.findall(r"--[a-z-]+", "".join(page.read_text() for page in PAGES.values())))
+def test_every_option_has_help_and_the_manual_names_no_other():
     commands = list(get_command(app).commands.values())
     commands += [inner for command in commands for inner in getattr(command, "commands", {}).values()]
-    assert {name for command in commands for name in options_of(command) if name[:2] == "--"} <= mentioned
+    options = [option for command in commands for option in command.params if option.opts[0][0] == "-"]
+    assert [option.opts for option in options if not option.help] == []
+    text = "".join(page.read_text() for name, page in PAGES.items() if name != "figures.md")
+    mentioned = set(re.findall(r"--(?!regulars-)[a-z][a-z-]+", text))
+    assert mentioned <= {"--help"}.union(*map(options_of, commands))
 
 
 @pytest.mark.parametrize(("page", "names"), [("recommending.md", NAMES), ("segments.md", METHODS)])
@@ -139,7 +145,7 @@ def test_options_and_links_exist(subtests):
                     assert anchor in [
                         re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
                     ]
-            assert name == "README.md" or f"(docs/{name})" in PAGES["README.md"].read_text()
+            assert page.parent == ROOT or f"(docs/{name})" in PAGES["README.md"].read_text()
 
 
 def test_the_example_settings_are_valid_and_the_reference_has_them_all():

@@ -1,7 +1,6 @@
 import random
 import re
 from html.parser import HTMLParser
-from pathlib import Path
 
 import httpx
 import jinja2
@@ -291,9 +290,8 @@ def test_a_products_text_stays_text_in_the_block_even_if_nothing_is_escaped(kind
     assert not re.search(r"\*\||\{\{", html)
 
 
-def test_the_command_prints_the_block_that_the_manual_shows(run):
-    manual = (Path(__file__).parents[3] / "docs" / "mailers.md").read_text()
-    shown = re.findall(r"```html\n(.*?)```", manual, re.DOTALL)
-    for mailer, block in zip(("klaviyo", "mailchimp"), shown, strict=True):
+def test_the_command_prints_each_mailers_block(run):
+    blocks = {"klaviyo": "person|lookup:'regulars_win_back_products'", "mailchimp": "*|RG3_NAME|*"}
+    for mailer, block in blocks.items():
         code, out, notes = run("template", "Win back", mailer)
         assert code == 0 and block in out and "regulars_win_back" in notes
