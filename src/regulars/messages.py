@@ -156,10 +156,9 @@ class Message(str):
 Note = Annotated[str, Message]  # a model's field that keeps a message's parts
 
 
-def some_of(names: Sequence[str], most: int = 8, *, among: int | None = None) -> str:
-    """The first few names. `among` is how many there are, if `names` are only the first."""
-    count = among or len(names)
-    more = f" and {count - most:,} more" if count > most else ""
+def some_of(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(name[:60] for name in names[:most]) + more
 
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
 from itertools import count
-from typing import Any, Self, TypeVar
+from typing import Self
 
 from regulars.connectors import http
+from regulars.connectors.http import Json
 
-T = TypeVar("T")
-Json = dict[str, Any]
 Rejections = dict[str, str]  # the reason, by email
 
 JOB_SECONDS, SETTLE_SECONDS = 3_600, 600  # the longest waits for a job of ours, and for those before it
@@ -116,10 +115,6 @@ def key_of(campaign: str) -> str:
 def list_name(key: str) -> str:
     """Of a campaign's list or tag, wherever it is."""
     return f"regulars_{key}"
-
-
-def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def wait_until(is_done: Callable[[], bool], seconds: float) -> bool:

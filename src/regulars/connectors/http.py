@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
+from itertools import islice
 from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from regulars.errors import RegularsError
 
 T = TypeVar("T")
+Json = dict[str, Any]
 
 ATTEMPTS, TIMEOUT_SECONDS = 7, 60
 MOST_BYTES = 2**26  # of an answer that is read into memory
@@ -37,7 +39,7 @@ class ServiceError(RegularsError):
     def __init__(self, text: str, status: int | None = None) -> None:
         super().__init__(text)
         self.status = status
-        self.answer: dict[str, Any] = {}  # the JSON of a refusal, which may say which rows it is about
+        self.answer: Json = {}  # the JSON of a refusal, which may say which rows it is about
 
 
 class AccessError(ServiceError):
@@ -50,6 +52,21 @@ class TransientError(ServiceError):
     def __init__(self, text: str, status: int | None = None, *, wait: float | None = None) -> None:
         super().__init__(text, status)
         self.wait = wait
+
+
+@contextmanager
+def tolerating(status: int) -> Iterator[None]:
+    """An answer with this status ends the block without an error."""
+    try:
+        yield
+    except ServiceError as error:
+        if error.status != status:
+            raise
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 def pause(seconds: float) -> None:
@@ -126,20 +143,12 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def call(self, method: str, path: str = "", *, repeatable: bool = True, **options: Any) -> Any:
-        """The JSON of the answer, or None if it is empty. The options are those of `send`.
-
-        A call that is not `repeatable` is sent again only if the service turned it away as too frequent.
-        """
+    def call(self, method: str, path: str = "", **options: Any) -> Any:
+        """The JSON of the answer, or None if it is empty. It may be sent twice. The options are those of `send`."""
 
         def attempt() -> Any:
-            try:
-                response = self.send(method, path, **options)
-                return json_of(response) if response.content else None
-            except TransientError as error:
-                if repeatable or error.status == 429:
-                    raise
-                raise self.failure(str(error), error.status) from None
+            response = self.send(method, path, **options)
+            return json_of(response) if response.content else None
 
         return self.retrying(attempt)
 

@@ -20,14 +20,12 @@ from regulars.connectors.destination import (
     JOB_SECONDS,
     Change,
     Destination,
-    Json,
     Rejections,
     Setup,
-    chunks,
     list_name,
     wait_until,
 )
-from regulars.connectors.http import Client, ServiceError, json_of
+from regulars.connectors.http import Client, Json, ServiceError, chunks, json_of
 from regulars.connectors.kinds import API_ADDRESS, URL, Access, ConnectionKind, Credentials, Field
 from regulars.connectors.product_block import CELL, TABLE, inert, shown_products
 
@@ -37,10 +35,8 @@ _MOST_BYTES = 4_500_000  # of an import; Klaviyo takes 5 MB
 _PAGE, _MOST_ADDED = 100, 1_000
 _SHARED = ("first_name", "segment", "value", "risk", "next_order")
 _SUPPRESSED_AT = "subscriptions.email.marketing.suppression.timestamp"
-_NOES = (
-    "UNSUBSCRIBE",
-    "SPAM_COMPLAINT",
-)  # a bounce, or the owner's own suppression, is not the customer's word
+# A bounce, or the owner's own suppression, is not the customer's word.
+_NOES = ("UNSUBSCRIBE", "SPAM_COMPLAINT")
 
 
 class Klaviyo(Destination):

@@ -24,14 +24,21 @@ from regulars.connectors.destination import (
     JOB_SECONDS,
     Change,
     Destination,
-    Json,
     Rejections,
     Setup,
-    chunks,
     list_name,
     wait_until,
 )
-from regulars.connectors.http import AccessError, Client, ServiceError, TransientError, json_of
+from regulars.connectors.http import (
+    AccessError,
+    Client,
+    Json,
+    ServiceError,
+    TransientError,
+    chunks,
+    json_of,
+    tolerating,
+)
 from regulars.connectors.kinds import API_ADDRESS, URL, Access, ConnectionKind, Credentials, Field
 from regulars.connectors.product_block import CELL, TABLE, inert, shown_products
 from regulars.errors import RegularsError
@@ -190,13 +197,10 @@ class Mailchimp(Destination):
     def _untag(self, email: str, campaigns: Sequence[str]) -> bool:
         """False if there is no such contact."""
         tags = [{"name": list_name(campaign), "status": "inactive"} for campaign in campaigns]
-        try:
+        with tolerating(404):
             self.client.call("POST", f"{self._member(email)}/tags", json={"tags": tags})
-        except ServiceError as error:
-            if error.status == 404:
-                return False
-            raise
-        return True
+            return True
+        return False
 
     def _tag(self, campaign: str, *, create: bool = False) -> int | None:
         """A tag is a static segment."""

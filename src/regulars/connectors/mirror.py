@@ -64,10 +64,14 @@ class Mirror:
     ) -> None:
         """`commit` stores the `changes` with the `cursor`."""
         self.cursor, self.changes = cursor, Changes()
-        self.announced = announced  # what webhooks have named since the last sync
+        self._announced = announced
         self.wanted_orders = set[int]()  # to be fetched although they have not changed
         self._commit, self._deadline, self._committed_at = commit, deadline, time.monotonic()
         self._index(conform(known, _SCHEMA))
+
+    def announced(self, kind: str) -> set[int]:
+        """The ids that webhooks have named since the last sync."""
+        return {int(name.split()[1]) for name in self._announced if name.startswith(f"{kind} ")}
 
     def holds(self, kind: str, id: int, digest: int) -> bool:
         if row := self.changes.rows.get((kind, id)):

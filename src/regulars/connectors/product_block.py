@@ -6,7 +6,7 @@ The values are made harmless before they are sent, since a template may or may n
 import re
 from urllib.parse import quote
 
-from regulars.connectors.destination import Json
+from regulars.connectors.http import Json
 
 _LOOK_ALIKES = str.maketrans({"<": "‹", ">": "›", '"': "”", "|": "¦", "{": "❴", "}": "❵"})
 TABLE = '<table role="presentation" width="100%" style="table-layout:fixed"><tr>\n{cells}\n</tr></table>'

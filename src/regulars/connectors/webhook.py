@@ -9,8 +9,8 @@ from uuid import uuid4
 
 import orjson
 
-from regulars.connectors.destination import Change, Destination, Json, Rejections
-from regulars.connectors.http import Client
+from regulars.connectors.destination import Change, Destination, Rejections
+from regulars.connectors.http import Client, Json
 from regulars.connectors.kinds import URL, Access, ConnectionKind, Credentials, Field
 from regulars.errors import RegularsError
 

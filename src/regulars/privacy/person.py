@@ -21,10 +21,9 @@ from regulars.messages import some_of
 from regulars.schema import DAY
 from regulars.store.database.answers import answers_of
 from regulars.store.database.blocklist import hashing_secret, phone_hashes
-from regulars.store.database.marketing.audiences import AudienceStore
 from regulars.store.database.marketing.deliveries import Deliveries
 from regulars.store.database.marketing.mailings import Mailings
-from regulars.store.database.storefront.experiments import visitor_key
+from regulars.store.database.storefront.experiments import Experiments, visitor_key
 from regulars.store.database.storefront.journal import ORDER, Journal
 from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.store.folder import ShopFolder
@@ -66,7 +65,10 @@ def person_under(folder: ShopFolder, key: str) -> Person:
 
 
 def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str, Any]]]:
-    store, participants = AudienceStore(folder.manifest), [*person.keys, *map(visitor_key, person.sessions)]
+    experiments, participants = (
+        Experiments(folder.manifest),
+        [*person.keys, *map(visitor_key, person.sessions)],
+    )
     links = VisitLinks(folder.manifest).of_sessions(person.sessions)
     # Others may have used the same browser.
     own_links = links.filter(_CUSTOMER.is_in(["", *person.keys])).drop("customer_id", "buyer_hash")
@@ -75,7 +77,7 @@ def database_rows(folder: ShopFolder, person: Person) -> dict[str, list[dict[str
         "exports": [export for key in person.keys for export in Mailings(folder.manifest).of_customer(key)],
         "posted": Journal(folder.manifest).of_customers(person.keys, person.posted_visits),
         "answers": answers_of(folder.manifest, person.keys, set(person.keys) - set(person.shared_emails)),
-        "experiments": [found for key in participants for found in store.exposures_of(key)],
+        "experiments": [found for key in participants for found in experiments.exposures_of(key)],
         "visits": own_links.to_dicts(),
     }
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from regulars.reference.words import fold, folded_list, words
+from regulars.reference.words import camel_words, fold, folded_list
 from regulars.schema import TEXT
 
 DISCOUNT_CODE = "discount_code"
@@ -81,7 +81,7 @@ _PLUG_IN_PREFIX = re.compile(r"^(meta )?(wc )?order attribution |^meta ")
 
 def attribute_name(header: str) -> str:
     """`Ship Mode` and `ShipMode` are `ship_mode`."""
-    spaced = " ".join(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)))
+    spaced = " ".join(camel_words(header))
     return _PLUG_IN_PREFIX.sub("", spaced).replace(" ", "_")
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from regulars.reference.words import by_word, fold, words
+from regulars.reference.words import by_word, camel_words, fold
 
 # Trading. Money that goes out is a refund under SALE, and the shop's own purchase under PAYMENT.
 SALE, PAYMENT, REFUND, DISPUTE = "sale", "payment", "refund", "dispute"
@@ -90,6 +90,6 @@ _WORDS = {
 
 def meaning_of_type(text: str) -> str | None:
     """None for an unknown type. Only a type that is known word for word is trading."""
-    spaced = " ".join(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)))
+    spaced = " ".join(camel_words(text))
     by_words = (meaning for meaning, pattern in _WORDS.items() if re.search(pattern, spaced))
     return _TYPES.get(fold(text)) or next(by_words, None)

@@ -2,7 +2,7 @@
 
 import re
 
-from regulars.reference.words import by_word, fold, folded_list, words
+from regulars.reference.words import by_word, camel_words, fold, folded_list, words
 
 # Where a row has several statuses, the highest counts. An UNPAID order is a sale if it is paid on delivery or was
 # shipped. A PENDING one is also a sale if nothing says how it is to be paid.
@@ -84,7 +84,7 @@ def payment_kind(text: str) -> int | None:
 
 
 def status_of(text: str) -> int:
-    parts = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
+    parts = camel_words(text)
     meanings = [_STATUS_OF_WORD.get(word, SOLD) for word in parts]
     # A reversal that was cancelled leaves the payment with the shop.
     if not parts or _PARTLY.intersection(parts) or (CANCELLED in meanings and "reversal" in parts):

@@ -14,6 +14,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", plain)
 
 
+def camel_words(text: str) -> list[str]:
+    """Like `words`, and `ShipMode` is two."""
+    return words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
+
+
 @lru_cache(4096)
 def fold(text: str) -> str:
     """`Order No.`, `order_no` and `OrderNo` are all `orderno`."""

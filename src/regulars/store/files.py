@@ -23,6 +23,11 @@ REBUILD = Message("Make it again with ", Action("build"), ".")
 _TRUSTED_TABLE_BYTES = 2**24
 
 
+def scan_parquet(path: Path) -> pl.LazyFrame:
+    """Polars would take a `*` or an `=` in the path for a pattern or a partition."""
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
     with atomic_path(path) as unfinished:
         table.write_parquet(unfinished, compression="lz4", statistics=False)

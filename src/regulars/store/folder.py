@@ -19,7 +19,7 @@ from regulars.errors import RegularsError
 from regulars.messages import Action, Hint, Option
 from regulars.native import offer_for_kernel_cache
 from regulars.store.checksums import checksums_of
-from regulars.store.database.manifest import FOLDER_NAME_GLOB, Entry, Kind, Manifest, relist_import
+from regulars.store.database.manifest import FOLDER_NAME_GLOB, Entry, Kind, Manifest, drop_builds
 from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
 from regulars.store.writing import explaining_full_disk, remove_unfinished, replace_file, sync
@@ -176,15 +176,14 @@ class ShopFolder:
         """Imports of format 1 get theirs once a build has shown that they can be read."""
         for entry in self.imports():
             if "checksums" not in entry.details:
-                details = {**entry.details, "checksums": checksums_of(entry.path)}
-                with self.manifest.transaction() as database:
-                    relist_import(database, entry.number, entry.path.name, details)
+                checksums = checksums_of(entry.path)
+                with self.manifest.editing_imports() as details:
+                    details[entry.path.name]["checksums"] = checksums
 
     def drop_latest_import(self, database: sqlite3.Connection) -> None:
         """Unlists the import, all builds and all cached figures. The files go when the write lock is freed."""
         database.execute("DELETE FROM imports WHERE number = (SELECT MAX(number) FROM imports)")
-        database.execute("DELETE FROM builds")
-        database.execute("DELETE FROM kept")
+        drop_builds(database)
 
     def delete_report(self) -> None:
         if (report := self.report_path.resolve()).is_file():

@@ -14,7 +14,7 @@ from regulars.messages import Action, Message
 from regulars.schema import CANCELLED, ORDER_LINES, RESTORED, TABLES, conform
 from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
-from regulars.store.files import REBUILD, write_parquet
+from regulars.store.files import REBUILD, scan_parquet, write_parquet
 from regulars.store.folder import Draft
 from regulars.threads import in_threads
 
@@ -22,9 +22,8 @@ LINES = "order_lines"  # their name among the other tables
 # These are stored in shards too, with a column `shard_hash`. Format 1 stored them whole.
 BY_CUSTOMER = ("contacts", "attributes", "events", "ratings")
 POSTED = 2**30  # the number under which a build holds what was posted, as if it were the latest import
-KEYS_PER_IMPORT = (
-    2**32
-)  # an `order_key` is so many times its import's number, plus its position in that import
+# An `order_key` is so many times its import's number, plus its position in that import.
+KEYS_PER_IMPORT = 2**32
 IS_POSTED = pl.col("order_key") >= POSTED * KEYS_PER_IMPORT
 
 
@@ -175,10 +174,7 @@ class StoredImports:
     def order_times(self, between: tuple[datetime, datetime] | None) -> Iterator[tuple[int, pl.DataFrame]]:
         """Each stored part's import, and `order_key, ordered_at, credit, void` of its lines, replaced or not."""
         for entry in self.reaching(between):
-            for path in _lines_paths(entry):
-                with _reading(entry, path):
-                    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                    lines = scan.select("order_key", "ordered_at", "credit", "void").collect()
+            for lines in _selected(entry, pl.col("order_key", "ordered_at", "credit", "void")):
                 yield entry.number, lines
 
     def lines_where(self, keep: pl.Expr, *, between: tuple[datetime, datetime] | None = None) -> pl.DataFrame:
@@ -195,7 +191,7 @@ class StoredImports:
         for entry in self._with_lines:
             for path in _lines_paths(entry):
                 with _reading(entry, path):
-                    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                    scan = scan_parquet(path)
                     parts.append(scan.select(ids).unique().collect(engine="streaming"))
         return pl.concat(parts, how="diagonal").drop_nulls("product_id").unique().sort("product_id")
 
@@ -203,10 +199,7 @@ class StoredImports:
         """Every id or email that a stored order is under."""
         keys = pl.Series("customer_id", dtype=pl.String)
         for entry in self._with_lines:
-            for path in _lines_paths(entry):
-                with _reading(entry, path):
-                    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-                    found = scan.select(pl.col("customer_id").unique().cast(pl.String)).collect()
+            for found in _selected(entry, pl.col("customer_id").unique().cast(pl.String)):
                 keys.append(found.to_series())
         return keys.drop_nulls().unique()
 
@@ -348,11 +341,19 @@ def _reading(entry: Entry, path: Path) -> AbstractContextManager[None]:
     return reading(path, checksum, REBUILD if entry.number == POSTED else remedy)
 
 
+def _selected(entry: Entry, columns: pl.Expr) -> Iterator[pl.DataFrame]:
+    """Some columns of each file of an import's lines."""
+    for path in _lines_paths(entry):
+        with _reading(entry, path):
+            found = scan_parquet(path).select(columns).collect()
+        yield found
+
+
 def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
     with _reading(entry, path):
         if keep is None:
             return pl.read_parquet(path, glob=False, hive_partitioning=False)
-        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        scan = scan_parquet(path)
         if absent := set(keep.meta.root_names()) - set(scan.collect_schema()):
             types = {**TABLES["events"], **TABLES["superseded"], **TABLES["contacts"], **ORDER_LINES}
             scan = scan.with_columns(pl.lit(None, types[name]).alias(name) for name in absent)

@@ -24,9 +24,8 @@ from regulars.reference.exchange_rates import (
     with_rates,
 )
 from regulars.schema import TIME
-from regulars.store.checksums import checked_json
 from regulars.store.currencies import currencies_had, first_currency, shop_currency, user_rates
-from regulars.store.database.manifest import Entry, Manifest, relist_import
+from regulars.store.database.manifest import Entry, Manifest
 from regulars.store.database.storefront.journal import ORDER, Posting, read_postings
 from regulars.store.folder import Draft
 from regulars.store.imports import StoredImports, line_files
@@ -47,17 +46,12 @@ def record_money(manifest: Manifest, settings: Settings, imports: Sequence[Entry
     totals = {entry.path.name: _gross_of(entry) for entry in imports if "gross_money" not in entry.details}
     if not imports or not (new or totals):
         return
-    with manifest.transaction() as database:
-        database.execute("BEGIN IMMEDIATE")
-        for number, folder, stored in database.execute(
-            "SELECT number, folder, details FROM imports"
-        ).fetchall():
-            details = json.loads(checked_json(stored, folder))
+    with manifest.editing_imports() as entries:
+        for folder, details in entries.items():
             details["currency"] = details["currency"] or first_currency(imports) or settings.currency
             details["later_currencies"] = [*details.get("later_currencies", []), *new]
             if folder in totals:
                 details["gross_money"] = totals[folder]
-            relist_import(database, number, folder, details)
 
 
 def listed_products(stored: StoredImports, settings: Settings) -> pl.DataFrame:
@@ -102,8 +96,7 @@ def require_catalogue_rates(draft: Draft, settings: Settings, earlier: Sequence[
 def limit_imported(draft: Draft, manifest: Manifest, settings: Settings, earlier: Sequence[Entry]) -> None:
     """Refuses a written import that would take the shop beyond the limit on money."""
     imports = [*earlier, Entry(0, draft.path, "", draft.details)]
-    with manifest.transaction() as database:
-        database.execute("BEGIN IMMEDIATE")
+    with manifest.writing() as database:
         _limit(database, settings, imports)
 
 

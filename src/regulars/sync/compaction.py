@@ -7,7 +7,7 @@ import polars as pl
 
 from regulars.identity.orders.exports import Export, stored_exports
 from regulars.ingest.summary.account import Account, added_up
-from regulars.store.database.manifest import Entry, relist_import
+from regulars.store.database.manifest import Entry
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import StoredImports, first_order_key, write_import, write_matched_payments
 
@@ -26,9 +26,7 @@ def compact_syncs(folder: ShopFolder) -> None:
         draft = Draft(folder.new_folder("imports"), _merged_details(entries))
         _write_merged(entries, draft, folder.settings().lines_per_shard)
         draft.seal()
-        with folder.manifest.transaction() as database:
-            database.executemany("DELETE FROM imports WHERE number = ?", [(e.number,) for e in entries[:-1]])
-            relist_import(database, entries[-1].number, draft.path.name, draft.details)
+        folder.manifest.merge_imports(entries, draft.path.name, draft.details)
 
 
 def _due(imports: Sequence[Entry]) -> Sequence[Entry]:

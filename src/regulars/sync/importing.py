@@ -1,9 +1,9 @@
 """Stores a mirror's changes and its cursor in one import, so that a crash or an undo takes back both."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,9 @@ from regulars.errors import RegularsError, StorageError
 from regulars.ingest.importer import import_synced
 from regulars.ingest.postings import Stock, post
 from regulars.messages import some_of
-from regulars.store.checksums import checked_json
 from regulars.store.database.blocklist import read_blocklist
 from regulars.store.database.connections import PARTIAL
-from regulars.store.database.manifest import Entry, relist_import
+from regulars.store.database.manifest import Entry
 from regulars.store.folder import Draft, ShopFolder
 from regulars.store.imports import StoredImports, list_parts, write_part
 from regulars.sync.compaction import compact_syncs
@@ -38,7 +37,7 @@ class SyncImporter:
         imports = self._own_imports()
         self.known = StoredImports(imports).table("synced", pl.col("store") == store)
         self._cursor = self._cursor_of(imports)
-        self.cursor: dict[str, Any] = json.loads(json.dumps(self._cursor))
+        self.cursor: dict[str, Any] = deepcopy(self._cursor)
         self._last_synced = self._cursor.get("orders since", math.inf)
         if "source" not in self.cursor:
             self.cursor |= {"source": source or _source_of_exports(folder.imports(), kind), PARTIAL: True}
@@ -74,7 +73,7 @@ class SyncImporter:
                 self._withdraw_sold_out(tables["products"])
                 compact_syncs(folder)
             else:
-                self._save_cursor(self.cursor)
+                self._save_cursor()
             self._cursor = self._cursor_of(self._own_imports())
 
     def _follow_erasures(self, mirror: Mirror) -> None:
@@ -128,15 +127,11 @@ class SyncImporter:
         list_parts(draft, {"synced": 1})
         draft.details["cursors"] = {self._store: self.cursor}
 
-    def _save_cursor(self, cursor: dict[str, Any]) -> None:
+    def _save_cursor(self) -> None:
         """Where no rows go with it, a cursor takes the place of the latest."""
         for entry in self._own_imports()[-1:]:
-            with self._folder.manifest.transaction() as database:
-                database.execute("BEGIN IMMEDIATE")
-                [[stored]] = database.execute("SELECT details FROM imports WHERE number = ?", (entry.number,))
-                details = json.loads(checked_json(stored, entry.path.name))
-                details["cursors"][self._store] = cursor
-                relist_import(database, entry.number, entry.path.name, details)
+            with self._folder.manifest.editing_imports() as details:
+                details[entry.path.name]["cursors"][self._store] = self.cursor
 
     def _own_imports(self) -> list[Entry]:
         return [entry for entry in self._folder.imports() if self._store in entry.details.get("cursors", ())]

@@ -25,9 +25,8 @@ class Synced:
     """What a sync of one store did."""
 
     store: str
-    counts: Counter[
-        str
-    ]  # orders `added` and `replaced`; changed `products` and `customers`; `forgotten` ones
+    # Orders `added` and `replaced`, changed `products` and `customers`, and `forgotten` customers.
+    counts: Counter[str]
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:

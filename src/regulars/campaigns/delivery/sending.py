@@ -11,7 +11,8 @@ import polars as pl
 from regulars.campaigns.delivery.consent import ConsentCheck, read_unsubscribes_of
 from regulars.campaigns.delivery.files import FILE, write_file
 from regulars.campaigns.delivery.opening import opened
-from regulars.connectors.destination import Change, Destination, Json, Rejections, key_of
+from regulars.connectors.destination import Change, Destination, Rejections, key_of
+from regulars.connectors.http import Json
 from regulars.errors import RegularsError
 from regulars.messages import Message
 from regulars.store.database.marketing.deliveries import (

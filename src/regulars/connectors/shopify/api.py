@@ -11,9 +11,11 @@ import httpx
 from regulars.connectors.http import (
     AccessError,
     Client,
+    Json,
     ServiceError,
     TransientError,
     checked_url,
+    chunks,
     is_loopback,
     json_of,
     time_of,
@@ -22,8 +24,6 @@ from regulars.connectors.kinds import URL, Access, Credentials
 from regulars.connectors.shopify import queries
 from regulars.connectors.shopify.queries import Node
 from regulars.errors import RegularsError
-
-Json = dict[str, Any]
 
 VERSION = "2026-10"
 
@@ -71,16 +71,14 @@ class Api(Client):
 
     def nodes(self, node: Node, gids: Sequence[str]) -> Iterator[tuple[str, Json | None]]:
         """Each id with its node and all of that node's children, or with None if Shopify does not show it."""
-        for start in range(0, len(gids), node.per_query):
-            some = gids[start : start + node.per_query]
+        for some in chunks(gids, node.per_query):
             for gid, found in zip(some, self.retrying(partial(self._nodes, node, some)), strict=True):
                 yield gid, found if found and self._add_children(node, found) else None
 
     def _nodes(self, node: Node, gids: Sequence[str]) -> list[Json | None]:
         found = self.attempt(node.by_ids(), ids=gids)["nodes"]
-        if len(found) != len(gids) or any(
-            own and own["id"] != gid for own, gid in zip(found, gids, strict=True)
-        ):
+        is_shifted = any(own and own["id"] != gid for own, gid in zip(found, gids, strict=False))
+        if is_shifted or len(found) != len(gids):
             raise TransientError("a page was short or repeated")
         return list(found)
 
@@ -90,11 +88,8 @@ class Api(Client):
             page, cursors = found[nested.name], list[str]()
             while nested.per_page and page["pageInfo"]["hasNextPage"]:
                 cursors.append(page["pageInfo"]["endCursor"])
-                if (
-                    page := self.next_page(
-                        node.more_of(nested), ("node", nested.name), cursors, id=found["id"]
-                    )
-                ) is None:
+                page = self.next_page(node.more_of(nested), ("node", nested.name), cursors, id=found["id"])
+                if page is None:
                     return False
                 found[nested.name]["nodes"] += page["nodes"]
         return True

@@ -10,14 +10,15 @@ import numpy as np
 import orjson
 
 from regulars.connectors import http
-from regulars.connectors.http import Client, TransientError
+from regulars.connectors.http import Client, Json, TransientError
 from regulars.connectors.shopify import queries
-from regulars.connectors.shopify.api import Api, Json, denied
+from regulars.connectors.shopify.api import Api, denied
 from regulars.connectors.shopify.queries import Node
 
 log = logging.getLogger("regulars")
 
 _LONGEST_POLL, _LONGEST_WAIT = 10, 6 * 3_600  # seconds
+_UNFINISHED = ("CREATED", "RUNNING")
 
 
 def start(api: Api, kind: str) -> str:
@@ -36,10 +37,9 @@ def start(api: Api, kind: str) -> str:
 def wait_for(api: Api, id: str, kind: str) -> Json | None:
     """The operation once it is complete, or None if it has failed or expired."""
     waited, step = 0.0, 0.5
-    while (found := api.query(queries.BULK_STATUS, id=id)["bulkOperation"]) and found["status"] in (
-        "CREATED",
-        "RUNNING",
-    ):
+    while (found := api.query(queries.BULK_STATUS, id=id)["bulkOperation"]) and found[
+        "status"
+    ] in _UNFINISHED:
         if waited > _LONGEST_WAIT:
             raise api.failure(f"it is still listing the {kind}s. The next sync goes on waiting")
         if step == _LONGEST_POLL:
@@ -84,10 +84,8 @@ class _Lines:
         self._parents, self._places = np.asarray(parents)[order], np.asarray(places)[order]
 
     def children_of(self, parent: str, node: Node) -> Iterator[Json]:
-        first, last = (
-            self._parents.searchsorted(hash(parent)),
-            self._parents.searchsorted(hash(parent), "right"),
-        )
+        first = self._parents.searchsorted(hash(parent))
+        last = self._parents.searchsorted(hash(parent), "right")
         for place in self._places[first:last]:
             self._file.seek(place)
             found = orjson.loads(self._file.readline())

@@ -10,8 +10,9 @@ webhook `customers/redact`.
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from regulars.connectors.http import Json
 from regulars.connectors.records import Customer, Line, Order, Product, Variant, product_code
-from regulars.connectors.shopify.api import Json, number_of
+from regulars.connectors.shopify.api import number_of
 from regulars.reference.attributes import CODE_SEPARATOR
 
 _CENT = 0.01
@@ -113,10 +114,8 @@ def read_product(product: Json, currency: str, zone: ZoneInfo) -> Product:
 
 
 def read_customer(customer: Json) -> Customer:
-    address, names = (
-        customer["defaultEmailAddress"] or {},
-        [customer["firstName"] or "", customer["lastName"] or ""],
-    )
+    address = customer["defaultEmailAddress"] or {}
+    names = [customer["firstName"] or "", customer["lastName"] or ""]
     email, phone = address.get("emailAddress"), (customer["defaultPhoneNumber"] or {}).get("phoneNumber")
     return Customer(
         id=number_of(customer["id"]),

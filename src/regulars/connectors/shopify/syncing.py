@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from itertools import islice
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from regulars.connectors.http import Json, chunks
 from regulars.connectors.kinds import Credentials, Scope, require_scopes
 from regulars.connectors.mirror import CUSTOMER, ORDER, OVERLAP_SECONDS, PRODUCT, Mirror, order_digest
 from regulars.connectors.records import Customer
 from regulars.connectors.shopify import bulk, queries, webhooks
-from regulars.connectors.shopify.api import Api, Json, gid_of, number_of
+from regulars.connectors.shopify.api import Api, gid_of, number_of
 from regulars.connectors.shopify.queries import NODES
 from regulars.connectors.shopify.reading import (
     add_refunds,
@@ -73,13 +73,13 @@ class _Sync:
             if mirror.counts_differ(*self._counts(kind)):
                 self._read_all(kind)
         self._read_these(ORDER, mirror.wanted_orders)
-        for id in self._announced(webhooks.ERASED):
+        for id in self._mirror.announced(webhooks.ERASED):
             mirror.put_customer(Customer(id=id, is_erased=True))
 
     def _read_changes(self, kind: str) -> bool:
         """False if they are too many. Shopify's lists lag behind, so what webhooks named is fetched too."""
         started, since = self._api.now, self._cursor[f"{kind}s since"] - OVERLAP_SECONDS
-        ids, cursors = self._announced(kind), list[str]()
+        ids, cursors = self._mirror.announced(kind), list[str]()
         # For customers, the filter goes by whole days.
         asked = {"first": PAGE_SIZE, "filter": f"updated_at:>='{_iso(since - _DAY)[:10]}'"}
         while len(ids) <= MOST_CHANGES:
@@ -97,7 +97,7 @@ class _Sync:
 
     def _read_these(self, kind: str, ids: Iterable[int]) -> None:
         found = self._api.nodes(NODES[kind], [gid_of(NODES[kind], id) for id in sorted(ids)])
-        while chunk := list(islice(found, CHUNK)):
+        for chunk in chunks(found, CHUNK):
             self._put(kind, [node for _, node in chunk if node])
             for id in (number_of(gid) for gid, node in chunk if not node):
                 created = (self._mirror.stored(kind, id) or {}).get("created_at")
@@ -110,7 +110,7 @@ class _Sync:
         mirror.request_reread(kind)  # until it is done
         unseen, read = set(self._visible(kind)["id"]), 0
         nodes = bulk.read(self._completed_listing(kind), NODES[kind])
-        while chunk := list(islice(nodes, CHUNK)):
+        for chunk in chunks(nodes, CHUNK):
             self._put(kind, chunk)
             unseen.difference_update(number_of(node["id"]) for node in chunk)
             mirror.checkpoint()
@@ -145,11 +145,8 @@ class _Sync:
     def _visible(self, kind: str) -> pl.DataFrame:
         return self._mirror.live(kind).filter(pl.col("created_at") >= self._visible_from[kind])
 
-    def _announced(self, kind: str) -> set[int]:
-        return {int(name.split()[1]) for name in self._mirror.announced if name.startswith(f"{kind} ")}
-
     def _restocked(self) -> set[int]:
-        gids = [gid_of(queries.INVENTORY_ITEM, id) for id in self._announced(webhooks.INVENTORY)]
+        gids = [gid_of(queries.INVENTORY_ITEM, id) for id in self._mirror.announced(webhooks.INVENTORY)]
         items = (
             item for _, item in self._api.nodes(queries.INVENTORY_ITEM, gids) if item and item["variants"]
         )
@@ -173,13 +170,10 @@ class _Sync:
     def _put_orders(self, orders: list[Json]) -> None:
         changed = []
         for order in orders:
-            record, left = (
-                read_order(order, self._zone),
-                [item["currentQuantity"] for item in order["lineItems"]["nodes"]],
-            )
-            if not self._mirror.holds(
-                ORDER, record.id, digest := order_digest(record, order["refunds"], left)
-            ):
+            record = read_order(order, self._zone)
+            left = [item["currentQuantity"] for item in order["lineItems"]["nodes"]]
+            digest = order_digest(record, order["refunds"], left)
+            if not self._mirror.holds(ORDER, record.id, digest):
                 changed.append((order, record, digest))
         refunds = [refund["id"] for order, _, _ in changed for refund in order["refunds"]]
         details = {gid: found for gid, found in self._api.nodes(queries.REFUND, refunds) if found}

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from regulars.connectors.destination import Change, Destination, Json, Rejections, Setup, chunks, list_name
+from regulars.connectors.destination import Change, Destination, Rejections, Setup, list_name
+from regulars.connectors.http import Json, chunks
 from regulars.connectors.kinds import Credentials, Scope, require_scopes
 from regulars.connectors.shopify.api import Api
 
@@ -56,9 +57,7 @@ class CustomerTags(Destination):
         return {email: customer for email, customer in zip(emails, found, strict=True) if customer}
 
     def _mutate(self, name: str, campaigns: Sequence[str], customers: dict[str, Json]) -> Rejections:
-        tags = ", ".join(
-            f'"{list_name(campaign)}"' for campaign in campaigns
-        )  # a key has only a-z, 0-9 and _
+        tags = ", ".join(f'"{list_name(key)}"' for key in campaigns)  # a key has only a-z, 0-9 and _
         field = f"{name}(id: $, tags: [{tags}]) {{ userErrors {{ message }} }}"
         results = self._for_each("mutation", field, "ID", [customer["id"] for customer in customers.values()])
         return {

@@ -2,11 +2,11 @@
 
 from collections.abc import Set
 
-from regulars.connectors.http import checked_url
+from regulars.connectors.http import Json, checked_url
 from regulars.connectors.kinds import Credentials
 from regulars.connectors.mirror import CUSTOMER, ORDER, PRODUCT
 from regulars.connectors.shopify import queries
-from regulars.connectors.shopify.api import Api, Json
+from regulars.connectors.shopify.api import Api
 from regulars.errors import RegularsError
 
 INVENTORY, ERASED = "inventory", "erased"
@@ -49,10 +49,8 @@ def subscribe(api: Api, uri: str, granted: Set[str]) -> list[str]:
     for topic in _TOPICS:
         name = topic.replace("/", "_").upper()
         if name not in have and (topic != _STOCK or "read_inventory" in granted):
-            for error in api.query(queries.SUBSCRIBE, topic=name, uri=uri)["webhookSubscriptionCreate"][
-                "userErrors"
-            ]:
-                return [
-                    f"Shopify did not take the webhooks ({api.quoted(error['message'])}), so changes wait for a sync."
-                ]
+            answer = api.query(queries.SUBSCRIBE, topic=name, uri=uri)["webhookSubscriptionCreate"]
+            if errors := answer["userErrors"]:
+                said = api.quoted(errors[0]["message"])
+                return [f"Shopify did not take the webhooks ({said}), so changes wait for a sync."]
     return []

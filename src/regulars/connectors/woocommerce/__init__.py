@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import orjson
 
-from regulars.connectors.http import AccessError
+from regulars.connectors.http import tolerating
 from regulars.connectors.kinds import (
     SOURCE,
     URL,
@@ -24,12 +24,9 @@ def _test(credentials: Credentials) -> Access:
     granted = set()
     with Api(credentials, patient=False) as api:
         for name in ("orders", "products"):
-            try:
+            with tolerating(403):
                 api.count(name)
                 granted.add(f"read {name}")
-            except AccessError as error:
-                if error.status != 403:
-                    raise
         return Access(api.site, granted)
 
 

@@ -14,6 +14,7 @@ import httpx
 from regulars.connectors.http import (
     AccessError,
     Client,
+    Json,
     ServiceError,
     TransientError,
     checked_url,
@@ -21,8 +22,6 @@ from regulars.connectors.http import (
     time_of,
 )
 from regulars.connectors.kinds import URL, Credentials
-
-Json = dict[str, Any]
 
 PAGE_SIZE = 100  # the most that WooCommerce gives
 _SAME_ANSWERS = 3  # after which an odd page is believed: WooCommerce leaves out what it cannot load

@@ -9,8 +9,8 @@ from datetime import datetime, timezone
 from html import unescape
 from typing import Any
 
+from regulars.connectors.http import Json
 from regulars.connectors.records import Line, Order, Product, Variant, product_code, shares
-from regulars.connectors.woocommerce.api import Json
 from regulars.reference.attributes import CODE_SEPARATOR
 from regulars.reference.variants import OPTION_SEPARATOR
 

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from regulars.connectors.http import ServiceError
+from regulars.connectors.http import Json, chunks, tolerating
 from regulars.connectors.kinds import Credentials
 from regulars.connectors.mirror import ORDER, OVERLAP_SECONDS, PRODUCT, Mirror, order_digest
-from regulars.connectors.woocommerce.api import PAGE_SIZE, Api, Json
+from regulars.connectors.woocommerce.api import PAGE_SIZE, Api
 from regulars.connectors.woocommerce.reading import (
     ORDER_FIELDS,
     PRODUCT_FIELDS,
@@ -32,7 +32,7 @@ class _Sync:
     def __init__(self, api: Api, mirror: Mirror) -> None:
         self._api, self._mirror, self._cursor = api, mirror, mirror.cursor
         # A variation's stock can change without a new date on its product.
-        self._restocked = {int(name.split()[1]) for name in mirror.announced if name.startswith("product ")}
+        self._restocked = mirror.announced(PRODUCT)
 
     def run(self) -> None:
         api, mirror = self._api, self._mirror
@@ -75,9 +75,7 @@ class _Sync:
 
     def _read_these(self, kind: str, ids: Iterable[int]) -> None:
         """Those that the store no longer lists are deleted."""
-        wanted = sorted(ids)
-        for start in range(0, len(wanted), PAGE_SIZE):
-            some = wanted[start : start + PAGE_SIZE]
+        for some in chunks(sorted(ids), PAGE_SIZE):
             for id in set(some) - self._read(kind, {"include": ",".join(map(str, some))}):
                 self._mirror.delete(kind, id)
 
@@ -110,11 +108,8 @@ class _Sync:
         live = self._mirror.live(kind)
         counts = [(f"{kind}s", self._api.count(f"{kind}s"), live.height)]
         if refunds := int(live["refunds"].sum()):
-            try:
+            with tolerating(404):  # older versions list refunds only by order
                 counts.append(("refunds", self._api.count("refunds"), refunds))
-            except ServiceError as error:
-                if error.status != 404:  # older versions list refunds only by order
-                    raise
         return counts
 
     def _put(self, kind: str, row: Json) -> None:
@@ -144,10 +139,7 @@ class _Sync:
         self._restocked.discard(product["id"])
 
     def _parts(self, path: str, **query: object) -> list[Json]:
-        """None, if their order or product was deleted a moment ago."""
-        try:
+        """Refunds or variations. There are none if their order or product was deleted a moment ago."""
+        with tolerating(404):
             return self._api.all(path, **query)
-        except ServiceError as error:
-            if error.status != 404:
-                raise
-            return []
+        return []

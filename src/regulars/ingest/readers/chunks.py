@@ -10,11 +10,12 @@ import polars as pl
 from regulars.errors import RegularsError
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.readers.delimited import Dialect, as_utf8, find_dialect, find_encoding, read_grid
-from regulars.ingest.readers.files import SplittableFile, scan
+from regulars.ingest.readers.files import SplittableFile
 from regulars.ingest.readers.frames import frame_table
 from regulars.ingest.readers.sources import DAMAGE, damaged, read_tables
 from regulars.ingest.readers.splitting import BLOCK_BYTES, ends_of_rows, split_text
 from regulars.ingest.readers.table import ROW, Chunk, Table, distinct_names
+from regulars.store.files import scan_parquet
 
 HEAD_ROWS = 1_000  # the header and the kind are taken from these
 _PARQUET_ROWS_PREVIEWED = 20_000
@@ -49,7 +50,7 @@ class ParquetChunk:
 
     def read(self) -> Table:
         try:
-            frame = scan(self.path).slice(self.start, self.height).collect(engine="streaming")
+            frame = scan_parquet(self.path).slice(self.start, self.height).collect(engine="streaming")
         except DAMAGE as error:
             raise damaged(self.name, error) from None
         table = frame_table(self.name, frame.cast(dict.fromkeys(self.instants, pl.Datetime("us", "UTC"))))
@@ -113,7 +114,7 @@ def _part_number(path: Path) -> tuple[int, str]:
 def _split_parquet(name: str, paths: list[Path], rows: int, instants: tuple[str, ...] = ()) -> ChunkedFile:
     chunks, before = [], 0
     for path in paths:
-        height = scan(path).select(pl.len()).collect().item()
+        height = scan_parquet(path).select(pl.len()).collect().item()
         for at in range(0, height, rows):
             chunks.append(ParquetChunk(name, path, at, min(rows, height - at), before + at, instants))
         before += height

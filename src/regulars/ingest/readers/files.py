@@ -21,6 +21,7 @@ from regulars.ingest.readers.sources import (
     list_inputs,
     table_files,
 )
+from regulars.store.files import scan_parquet
 
 _SAMPLE_BYTES = 2**20
 # A line of more bytes than this counts as several, since it takes their memory.
@@ -72,7 +73,7 @@ def _inspect(path: Path) -> SplittableFile | None:
             name, stream, size = _unpacking(raw, path.name, stack)
             head = stream.read(_SAMPLE_BYTES)
             if head.startswith(PARQUET) and stream is raw:
-                rows = scan(path).select(pl.len()).collect().item()
+                rows = scan_parquet(path).select(pl.len()).collect().item()
                 return SplittableFile(name, path, rows, rows, is_parquet=True)
             if not head.strip() or head.startswith((*COMPRESSED, ZIP, OLD_EXCEL, PARQUET)):
                 return None
@@ -100,7 +101,3 @@ def _unpacking(raw: IO[bytes], name: str, stack: ExitStack) -> tuple[str, IO[byt
             return f"{name}/{first.filename}", stack.enter_context(archive.open(first)), first.file_size
     raw.seek(0)
     return name, raw, size
-
-
-def scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)

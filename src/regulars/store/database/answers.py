@@ -1,6 +1,5 @@
 """The answers on marketing that came with posted orders, whose rows they outlast, or from mailers."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Collection, Mapping
@@ -12,7 +11,7 @@ import polars as pl
 from regulars.schema import TIME
 from regulars.store.checksums import insert_checked
 from regulars.store.database.blocklist import is_blocked
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 
 _ANSWERS = pl.Schema(
     {
@@ -24,7 +23,7 @@ _ANSWERS = pl.Schema(
     }
 )
 _SELECT = f"SELECT {', '.join(_ANSWERS)} FROM answers"
-_THEIRS = "(customer_id IN (SELECT value FROM json_each(?)) OR email IN (SELECT value FROM json_each(?)))"
+_THEIRS = f"(customer_id {IN_LIST} OR email {IN_LIST})"
 # An answer adds nothing to the same one that is dated later and came later. The first to give an email stays, since
 # it shows whose that is. So do those of an order that has had both answers, whose yes may be posted again.
 _DELETE_OUTDATED = """
@@ -60,9 +59,8 @@ def record_answer(
     else:
         stated_at = ordered_at or (held_at if held_at and not earlier else now)
     answers = [(agrees, stated_at)]
-    if (
-        held_at and True in earlier - recorded
-    ):  # the journal is about to lose the last trace of the order's yes
+    # The journal is about to lose the last trace of the order's yes.
+    if held_at and True in earlier - recorded:
         answers.insert(0, (True, held_at))
     for answer, at in answers:
         row = (order, customer, email, int(answer), min(at, now).isoformat(), time.time())
@@ -76,8 +74,7 @@ def record_unsubscribes(manifest: Manifest, mailer: str, times: Mapping[str, dat
     """Each email's no. Reading one again does not make it count anew."""
     query = "SELECT 1 FROM answers WHERE order_key = ? AND customer_id = ? AND stated_at >= ?"
     source = f"unsubscribed in {mailer}"
-    with manifest.transaction() as database:
-        database.execute("BEGIN IMMEDIATE")
+    with manifest.writing() as database:
         rows = [
             (source, email, email, 0, at.isoformat(), time.time())
             for email, at in times.items()
@@ -94,12 +91,12 @@ def posted_answers(manifest: Manifest) -> pl.DataFrame:
 
 def answers_of(manifest: Manifest, keys: Collection[str], emails: Collection[str]) -> list[dict[str, Any]]:
     """Those given under one of the `keys`, or with one of the `emails`."""
-    table = manifest.table(f"{_SELECT} WHERE {_THEIRS}", _as_json(keys, emails), _ANSWERS)
+    table = manifest.table(f"{_SELECT} WHERE {_THEIRS}", (as_list(keys), as_list(emails)), _ANSWERS)
     return _typed(table).drop("received").sort("stated_at").to_dicts()
 
 
 def erase_answers(database: sqlite3.Connection, keys: Collection[str], emails: Collection[str]) -> None:
-    database.execute(f"DELETE FROM answers WHERE {_THEIRS}", _as_json(keys, emails))
+    database.execute(f"DELETE FROM answers WHERE {_THEIRS}", (as_list(keys), as_list(emails)))
 
 
 def answers_version(manifest: Manifest) -> tuple[object, ...]:
@@ -107,13 +104,8 @@ def answers_version(manifest: Manifest) -> tuple[object, ...]:
     query = """
         SELECT (SELECT MAX(number) FROM answers), (SELECT COUNT(*) FROM answers),
             (SELECT group_concat(folder) FROM imports)"""
-    with manifest.transaction() as database:
-        return tuple(database.execute(query).fetchone())
+    return tuple(manifest.rows(query)[0])
 
 
 def _typed(answers: pl.DataFrame) -> pl.DataFrame:
     return answers.cast({"accepts_marketing": pl.Boolean}).with_columns(pl.col("email").replace("", None))
-
-
-def _as_json(*lists: Collection[str]) -> list[str]:
-    return [json.dumps(list(texts)) for texts in lists]

@@ -113,10 +113,8 @@ def erase_from_connections(database: sqlite3.Connection, mentions: Mentions) -> 
 
 def _restored(*row: Any) -> Connection:
     kind, account, notes, started, succeeded, failed, error, is_refused, has_news = row
-    notes, error = (
-        list(map(Message.from_json, json.loads(notes))),
-        error and Message.from_json(json.loads(error)),
-    )
+    notes = list(map(Message.from_json, json.loads(notes)))
+    error = error and Message.from_json(json.loads(error))
     return Connection(
         kind, account, notes, started, succeeded, failed, error, bool(is_refused), bool(has_news)
     )

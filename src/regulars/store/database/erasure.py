@@ -13,7 +13,7 @@ from regulars.store.database.answers import erase_answers
 from regulars.store.database.blocklist import block
 from regulars.store.database.connections import erase_from_connections
 from regulars.store.database.jobs import erase_from_jobs
-from regulars.store.database.manifest import relist_import
+from regulars.store.database.manifest import IN_LIST, as_list, drop_builds, relist_import
 from regulars.store.database.marketing.deliveries import erase_deliveries
 from regulars.store.database.storefront.journal import erase_postings
 from regulars.store.database.storefront.visit_links import erase_visitors
@@ -46,12 +46,10 @@ def erase(
     with folder.manifest.transaction() as database:
         for listed in imports:
             relist_import(database, *listed)
-        database.execute("DELETE FROM builds")
-        database.execute("DELETE FROM kept")
+        drop_builds(database)
         database.execute("UPDATE campaign_states SET problem = NULL")  # it may quote a condition
-        theirs = "customer_id IN (SELECT value FROM json_each(?))"
         for table in ("recipients", "exposures"):
-            database.execute(f"DELETE FROM {table} WHERE {theirs}", (json.dumps(mentions.keys),))
+            database.execute(f"DELETE FROM {table} WHERE customer_id {IN_LIST}", (as_list(mentions.keys),))
         erase_visitors(database, sessions)
         erase_answers(database, mentions.keys, blocked)
         erase_deliveries(database, mentions)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from regulars.messages import Message
 from regulars.store.checksums import checked_json, with_checksum
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 from regulars.store.mentions import Mentions
 
 KEPT_JOBS = 50
@@ -134,9 +134,8 @@ def erase_from_jobs(database: sqlite3.Connection, mentions: Mentions) -> None:
     database.execute(f"DELETE FROM jobs WHERE NOT {_UNFINISHED}")
     database.execute("UPDATE jobs SET progress = '[]'")
     database.execute(
-        """UPDATE jobs SET arguments = ?, key = NULL, customer_id = NULL
-        WHERE customer_id IN (SELECT value FROM json_each(?))""",
-        (with_checksum("{}"), json.dumps(mentions.keys)),
+        f"UPDATE jobs SET arguments = ?, key = NULL, customer_id = NULL WHERE customer_id {IN_LIST}",
+        (with_checksum("{}"), as_list(mentions.keys)),
     )
     # An import's options quote its files, which `forget` deletes.
     for id, arguments in database.execute("SELECT id, arguments FROM jobs WHERE kind != 'forget'").fetchall():

@@ -117,8 +117,7 @@ class Keys:
     def quotas_used(self) -> dict[str, int]:
         """Today's events of each public key, by its id."""
         query = "SELECT id, IIF(quota_day = ?, quota_used, 0) FROM keys WHERE kind = ?"
-        with self._manifest.transaction() as database:
-            return dict(database.execute(query, (quota_day(), PUBLIC)))
+        return dict(self._manifest.rows(query, quota_day(), PUBLIC))
 
     def table(self) -> pl.DataFrame:
         query = f"SELECT id, kind, name, created_at FROM keys WHERE {_UNEXPIRED} ORDER BY rowid"

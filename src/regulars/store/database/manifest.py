@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,7 @@ Kind = Literal["imports", "builds"]
 
 # The shop's own folders, in case the user keeps files beside them.
 FOLDER_NAME_GLOB = "[0-9a-f]" * 32
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 _WAIT_SECONDS = 30
 _IMPOSSIBLE = "is damaged (a record has an impossible value)"
 _LEAST_ROOM = 2**20
@@ -36,6 +37,17 @@ class Entry:
     path: Path
     created_at: str
     details: dict[str, Any]
+
+
+def as_list(values: Iterable[object]) -> str:
+    """The parameter of `IN_LIST`. Unlike a `?` for each value, it has no limit on their number."""
+    return json.dumps(list(values))
+
+
+def drop_builds(database: sqlite3.Connection) -> None:
+    """With the figures that were cached for them."""
+    database.execute("DELETE FROM builds")
+    database.execute("DELETE FROM kept")
 
 
 def relist_import(database: sqlite3.Connection, number: int, folder: str, details: dict[str, Any]) -> None:
@@ -121,8 +133,25 @@ class Manifest:
         self.execute(f"INSERT INTO {kind} (folder, details) VALUES (?, ?)", folder, stored)
 
     def remove(self, kind: Kind, numbers: list[int]) -> None:
+        self.execute(f"DELETE FROM {kind} WHERE number {IN_LIST}", as_list(numbers))
+
+    def merge_imports(self, entries: Sequence[Entry], folder: str, details: dict[str, Any]) -> None:
+        """Lists one folder in place of these imports, under the last one's number."""
+        *earlier, last = (entry.number for entry in entries)
         with self.transaction() as database:
-            database.executemany(f"DELETE FROM {kind} WHERE number = ?", [(number,) for number in numbers])
+            database.execute(f"DELETE FROM imports WHERE number {IN_LIST}", (as_list(earlier),))
+            relist_import(database, last, folder, details)
+
+    @contextmanager
+    def editing_imports(self) -> Iterator[dict[str, dict[str, Any]]]:
+        """The details of each import, by its folder's name. What the block changes in them is stored."""
+        with self.writing() as database:
+            rows = database.execute("SELECT number, folder, details FROM imports").fetchall()
+            details = {folder: json.loads(checked_json(stored, folder)) for _, folder, stored in rows}
+            yield details
+            for number, folder, stored in rows:
+                if with_checksum(json.dumps(details[folder]), folder) != stored:
+                    relist_import(database, number, folder, details[folder])
 
     def execute(self, statement: str, *values: object) -> int:
         """Run one statement as a transaction of its own. Returns the number of rows that it changed."""
@@ -177,13 +206,26 @@ class Manifest:
             raise self._explained(error) from None
 
     @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A transaction whose queries all see the database as of one moment."""
+        with self.transaction() as database:
+            database.execute("BEGIN")
+            yield database
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A transaction that keeps other writers out from its start, so that what it reads still holds."""
+        with self.transaction() as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+    @contextmanager
     def unchanging(self, build: Entry) -> Iterator[sqlite3.Connection]:
         """Keeps all other writers out, so that what was worked out from a build can be handed over.
 
         It refuses a build that `forget` or `undo` has dropped. Other transactions may read meanwhile.
         """
-        with Manifest(self.path).transaction() as database:
-            database.execute("BEGIN IMMEDIATE")
+        with Manifest(self.path).writing() as database:
             if not database.execute("SELECT 1 FROM builds WHERE folder = ?", (build.path.name,)).fetchone():
                 raise StorageError("The shop changed in the meantime, so nothing was written. Try again.")
             yield database

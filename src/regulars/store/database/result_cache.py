@@ -6,7 +6,7 @@ from base64 import b64decode, b64encode
 import polars as pl
 
 from regulars.store.checksums import checked_json, with_checksum
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 
 
 class ResultCache:
@@ -28,10 +28,7 @@ class ResultCache:
         else:
             kept = {"table": b64encode(result.write_ipc(None, compression="zstd").getvalue()).decode()}
         with self._manifest.transaction() as database:
-            database.execute(
-                "DELETE FROM kept WHERE build NOT IN (SELECT value FROM json_each(?))",
-                (json.dumps(stages_in_use),),
-            )
+            database.execute(f"DELETE FROM kept WHERE build NOT {IN_LIST}", (as_list(stages_in_use),))
             database.execute(
                 "INSERT OR REPLACE INTO kept VALUES (?, ?, ?)", (stage, name, with_checksum(json.dumps(kept)))
             )

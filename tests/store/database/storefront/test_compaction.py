@@ -200,7 +200,7 @@ def test_pruning_leaves_a_readout_as_it_was(shop, let_pass):
 
 
 def test_retention_of_an_upgraded_shop_counts_from_the_upgrade(tmp_path, let_pass):
-    shutil.unpack_archive(Path(__file__).parents[1] / "format-2.zip", tmp_path)
+    shutil.unpack_archive(Path(__file__).parents[2] / "format-2.zip", tmp_path)
     with closing(sqlite3.connect(tmp_path / "shop" / "regulars.db")) as database, database:
         database.execute("UPDATE postings SET received = 1")
         stored = database.execute("SELECT number FROM postings ORDER BY number").fetchall()

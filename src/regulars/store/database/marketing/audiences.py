@@ -33,9 +33,3 @@ class AudienceStore:
                 if definition is not None:
                     stored = with_checksum(json.dumps(definition), name)
                     database.execute(f"INSERT INTO {page} VALUES (?, ?)", (name, stored))
-
-    def exposures_of(self, customer: str) -> list[dict[str, Any]]:
-        rows = self._manifest.rows(
-            "SELECT experiment, arm, at, expired_clicks FROM exposures WHERE customer_id = ?", customer
-        )
-        return [dict(zip(("experiment", "arm", "at", "expired_clicks"), row, strict=True)) for row in rows]

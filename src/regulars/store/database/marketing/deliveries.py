@@ -16,7 +16,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from regulars.schema import TIME
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 from regulars.store.mentions import Mentions
 
 log = logging.getLogger("regulars")
@@ -49,8 +49,7 @@ _HISTORY = pl.Schema(
         "at": TIME,
     }
 )
-_AMONG = "IN (SELECT value FROM json_each(?))"
-_THEIRS = f"(customer_id {_AMONG} OR email {_AMONG})"
+_THEIRS = f"(customer_id {IN_LIST} OR email {IN_LIST})"
 _FAILS = "state = 'failed', error = ?, at = CURRENT_TIMESTAMP"
 _IS_PAST = "NOT is_latest AND at < datetime('now', '-30 days')"
 _IS_DUE = "state != 'sent' AND NOT is_final"
@@ -91,14 +90,14 @@ class Deliveries:
         """The campaign that each may have joined last, and whether that was within a day."""
         query = f"""
             SELECT email, campaign, MAX(at) > datetime('now', '-1 day') FROM deliveries
-            WHERE destination = ? AND action = 'join' AND listed_run = run AND email {_AMONG} GROUP BY email"""
-        rows = self._manifest.rows(query, destination, json.dumps(list(emails)))
+            WHERE destination = ? AND action = 'join' AND listed_run = run AND email {IN_LIST} GROUP BY email"""
+        rows = self._manifest.rows(query, destination, as_list(emails))
         return {email: (campaign, bool(is_recent)) for email, campaign, is_recent in rows}
 
     def wanted_among(self, keys: Collection[str]) -> pl.DataFrame:
         """The latest deliveries of those with one of these ids or emails who are on a list, or on their way."""
         is_wanted = "action != 'leave' AND (listed_run NOT NULL OR NOT is_final)"
-        return self._latest(f"{_THEIRS} AND {is_wanted}", *[json.dumps(list(keys))] * 2)
+        return self._latest(f"{_THEIRS} AND {is_wanted}", *[as_list(keys)] * 2)
 
     def lists_due(self) -> list[tuple[str, str]]:
         """Each campaign and destination with something to send, the longest waiting first."""
@@ -118,9 +117,7 @@ class Deliveries:
         return bool(self._manifest.rows("SELECT 1 FROM deliveries WHERE is_latest LIMIT 1"))
 
     def states_of(self, numbers: Iterable[int]) -> list[str]:
-        return self._manifest.column(
-            f"SELECT state FROM deliveries WHERE number {_AMONG}", json.dumps(list(numbers))
-        )
+        return self._manifest.column(f"SELECT state FROM deliveries WHERE number {IN_LIST}", as_list(numbers))
 
     def history(self, campaign: str) -> pl.DataFrame:
         query = f"SELECT {', '.join(_HISTORY)} FROM deliveries WHERE campaign = ? AND NOT ({_IS_PAST})"
@@ -129,7 +126,7 @@ class Deliveries:
     def of_person(self, keys: Collection[str]) -> list[dict[str, Any]]:
         names = ["campaign", "destination", "email", "run", "action", "state", "error", "at", "properties"]
         query = f"SELECT {', '.join(names)} FROM deliveries WHERE {_THEIRS} ORDER BY number"
-        rows = self._manifest.rows(query, *[json.dumps(list(keys))] * 2)
+        rows = self._manifest.rows(query, *[as_list(keys)] * 2)
         products = self.products() if rows else {}
         return [
             dict(zip(names, [*row, with_products(properties, products)], strict=True))
@@ -141,22 +138,20 @@ class Deliveries:
         query = f"""
             SELECT DISTINCT destination, campaign, email, state != 'sent' FROM deliveries
             WHERE {_THEIRS} AND is_started ORDER BY destination"""
-        return self._manifest.rows(query, *[json.dumps(list(keys))] * 2)
+        return self._manifest.rows(query, *[as_list(keys)] * 2)
 
     def replace(self, old: pl.DataFrame, new: pl.DataFrame, reason: str) -> None:
         """The `old` deliveries give way to the `new`. A join that is then never sent fails, for that `reason`."""
         with self._manifest.transaction() as database:
-            numbers = json.dumps(old["number"].to_list())
+            numbers = as_list(old["number"])
             database.execute(
-                f"DELETE FROM deliveries WHERE number {_AMONG} AND action != 'join'",
-                (numbers,),
+                f"DELETE FROM deliveries WHERE number {IN_LIST} AND action != 'join'", (numbers,)
             )
             database.execute(
-                f"UPDATE deliveries SET {_FAILS} WHERE number {_AMONG} AND {_IS_DUE}",
-                (reason, numbers),
+                f"UPDATE deliveries SET {_FAILS} WHERE number {IN_LIST} AND {_IS_DUE}", (reason, numbers)
             )
             database.execute(
-                f"UPDATE deliveries SET is_latest = 0, properties = NULL WHERE number {_AMONG}", (numbers,)
+                f"UPDATE deliveries SET is_latest = 0, properties = NULL WHERE number {IN_LIST}", (numbers,)
             )
             database.executemany(
                 f"INSERT INTO deliveries ({', '.join(_NEW)}) VALUES ({', '.join('?' * len(_NEW))})",
@@ -228,7 +223,7 @@ class Deliveries:
     def _update(self, assignments: str, numbers: Iterable[int]) -> None:
         if listed := list(numbers):
             self._manifest.execute(
-                f"UPDATE deliveries SET {assignments} WHERE number {_AMONG}", json.dumps(listed)
+                f"UPDATE deliveries SET {assignments} WHERE number {IN_LIST}", as_list(listed)
             )
 
 
@@ -243,5 +238,4 @@ def erase_deliveries(database: sqlite3.Connection, mentions: Mentions) -> None:
     for (error,) in database.execute("SELECT DISTINCT error FROM deliveries WHERE error NOT NULL").fetchall():
         if (blanked := mentions.without(error)) != error:
             database.execute("UPDATE deliveries SET error = ? WHERE error = ?", (blanked, error))
-    keys = mentions.keys
-    database.execute(f"DELETE FROM deliveries WHERE {_THEIRS}", [json.dumps(list(keys))] * 2)
+    database.execute(f"DELETE FROM deliveries WHERE {_THEIRS}", [as_list(mentions.keys)] * 2)

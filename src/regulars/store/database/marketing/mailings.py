@@ -1,6 +1,5 @@
 """The record of mailings, exports and campaigns' runs alike: who was mailed or held out, when, and with what."""
 
-import json
 import sqlite3
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import polars as pl
 
 from regulars.schema import TIME
 from regulars.store.checksums import row_checksum
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 
 _MAILINGS = pl.Schema(
     {
@@ -35,7 +34,6 @@ _RECIPIENTS = pl.Schema(
         "chance": pl.Float64(),  # of being held out, when their side was drawn; null outside a hold-out
     }
 )
-_IN_EXPORTS = "export IN (SELECT value FROM json_each(?))"
 _SEPARATOR = "\x1f"  # between product ids
 
 
@@ -104,8 +102,8 @@ class Mailings:
         numbers = list(map(int, exports))
         self._manifest.verify("recipients", where=f"export IN ({', '.join(map(str, numbers))})")
         schema = pl.Schema({**_RECIPIENTS, "product_ids": pl.String()}) if with_products else _RECIPIENTS
-        query = f"SELECT {', '.join(schema)} FROM recipients WHERE {_IN_EXPORTS} ORDER BY export, rowid"
-        table = self._manifest.table(query, (json.dumps(numbers),), schema).cast({"held_out": pl.Boolean})
+        query = f"SELECT {', '.join(schema)} FROM recipients WHERE export {IN_LIST} ORDER BY export, rowid"
+        table = self._manifest.table(query, (as_list(numbers),), schema).cast({"held_out": pl.Boolean})
         ids = pl.col("product_ids").replace("", None).str.split(_SEPARATOR).fill_null([])
         return table.with_columns(ids) if with_products else table
 

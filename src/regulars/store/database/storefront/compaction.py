@@ -18,9 +18,9 @@ import polars as pl
 from regulars.errors import StorageError
 from regulars.schema import TIME
 from regulars.store.checksums import checked_json
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest
 from regulars.store.database.storefront.experiments import read_experiments
-from regulars.store.database.storefront.journal import EVENT_KINDS, IN_LIST, ORDER, TRAINING_EVENTS
+from regulars.store.database.storefront.journal import EVENT_KINDS, ORDER, TRAINING_EVENTS
 from regulars.store.database.storefront.journal_blocks import (
     BLOCK_ROWS,
     ISO_TIME,
@@ -60,8 +60,7 @@ class _Limit(NamedTuple):
 
 
 def is_compaction_due(manifest: Manifest, settings: ServeSettings) -> bool:
-    with manifest.transaction() as database:
-        database.execute("BEGIN")
+    with manifest.reading() as database:
         limits = _limits(settings)
         return (
             _should_fold(database, limits)
@@ -78,8 +77,7 @@ def compact(manifest: Manifest, settings: ServeSettings, *, rows: int | None = N
             return
         if step:
             time.sleep(_PAUSE_SECONDS)
-        with manifest.transaction() as database:
-            database.execute("BEGIN IMMEDIATE")
+        with manifest.writing() as database:
             limits = _limits(settings)
             if _should_fold(database, limits):
                 _fold(database)
@@ -193,10 +191,8 @@ def _keep_for_readouts(database: sqlite3.Connection, block: Block, pruned: pl.Da
     experiments = read_experiments(database)
     if block.group.kind != "click" or not experiments:
         return
-    session, is_named = (
-        pl.col("body").str.json_path_match("$.session_id"),
-        pl.col("customer_id").is_not_null(),
-    )
+    session = pl.col("body").str.json_path_match("$.session_id")
+    is_named = pl.col("customer_id").is_not_null()
     for experiment in experiments:
         count_expired_clicks(database, experiment, pruned.filter(~is_named).with_columns(session_id=session))
     during = (

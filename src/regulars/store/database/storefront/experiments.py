@@ -8,7 +8,7 @@ from datetime import datetime
 from hashlib import blake2b
 from math import inf
 from secrets import token_hex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from regulars.errors import RegularsError, did_you_mean
 from regulars.schema import TIME
 from regulars.store.checksums import checked_json, insert_checked, with_checksum
 from regulars.store.database.blocklist import is_blocked
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 
 HOLD_OUT = "hold-out"
 VISITOR = "visitor\n"  # before a `session_id`, where a customer's id would stand
@@ -90,8 +90,7 @@ class Experiments:
         treatments: Mapping[str, Treatment] | None = None,
     ) -> Experiment:
         started = Experiment(name, dict(arms), token_hex(8), at, treatments=treatments or {})
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN IMMEDIATE")  # or two callers could both find that none is running
+        with self._manifest.writing() as database:
             for known in read_experiments(database):
                 if known.name == name:
                     raise RegularsError(f"There is already an experiment {name!r}. Choose another name.")
@@ -104,8 +103,7 @@ class Experiments:
         return started
 
     def stop(self, name: str, at: datetime) -> None:
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN IMMEDIATE")
+        with self._manifest.writing() as database:
             known = {experiment.name: experiment for experiment in read_experiments(database)}
             if name not in known:
                 raise RegularsError(f"There is no storefront experiment {name!r}.{did_you_mean(name, known)}")
@@ -120,11 +118,9 @@ class Experiments:
 
         Visitors are recorded until they take up `megabytes`, and then in no arm.
         """
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN IMMEDIATE")
-            if not database.execute(
-                "SELECT 1 FROM experiments WHERE name = ?", (experiment_name,)
-            ).fetchone():
+        with self._manifest.writing() as database:
+            query = "SELECT 1 FROM experiments WHERE name = ?"
+            if not database.execute(query, (experiment_name,)).fetchone():
                 self._visitor_bytes.pop(experiment_name, None)
                 return
             used = self._visitor_bytes.get(experiment_name) or _visitor_bytes(database, experiment_name)
@@ -140,12 +136,17 @@ class Experiments:
 
     def first_arm(self, experiment_name: str, ids: Collection[str]) -> str | None:
         """The arm of the earliest exposure under any of these ids."""
-        query = """
-            SELECT arm FROM exposures WHERE experiment = ? AND customer_id IN (SELECT value FROM json_each(?))
-            ORDER BY at LIMIT 1"""
-        with self._manifest.transaction() as database:
-            found = database.execute(query, (experiment_name, json.dumps(list(ids)))).fetchone()
-        return str(found[0]) if found else None
+        query = (
+            f"SELECT arm FROM exposures WHERE experiment = ? AND customer_id {IN_LIST} ORDER BY at LIMIT 1"
+        )
+        return next(iter(self._manifest.column(query, experiment_name, as_list(ids))), None)
+
+    def exposures_of(self, customer: str) -> list[dict[str, Any]]:
+        names = ("experiment", "arm", "at", "expired_clicks")
+        rows = self._manifest.rows(
+            f"SELECT {', '.join(names)} FROM exposures WHERE customer_id = ?", customer
+        )
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def exposures(self, experiment_name: str) -> pl.DataFrame:
         self._manifest.verify("exposures")

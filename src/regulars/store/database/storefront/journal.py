@@ -18,7 +18,7 @@ from regulars.schema import TIME
 from regulars.store.checksums import checked_json, with_checksum
 from regulars.store.database.answers import record_answer
 from regulars.store.database.blocklist import is_blocked, verify_blocklist
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 from regulars.store.database.storefront.journal_blocks import (
     BLOCK_ROWS,
     ISO_TIME,
@@ -36,7 +36,6 @@ TRAINING_EVENTS = {"view": "view", "click": "view", "cart": "cart", "favourite":
 TRAINING_KINDS = (ORDER, STOCK, *TRAINING_EVENTS)
 EVENT_KINDS = (*TRAINING_EVENTS, "impression")
 
-IN_LIST = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = pl.Schema(
     {
         "number": pl.Int64(),
@@ -80,8 +79,7 @@ class Journal:
         `unknown` are stored too, and counted as that.
         """
         counts, postings = Counter(added=0, replaced=0, unchanged=0, dropped=0), list(postings)
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN IMMEDIATE")
+        with self._manifest.writing() as database:
             verify_blocklist(database)
             folded, received = _FoldedKeys(self._manifest, database, postings), time.time()
             for kind, key, customer, at, details in postings:
@@ -121,8 +119,7 @@ class Journal:
 
         Without `needs_anonymous`, compacted impressions and visitors' events are not read.
         """
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN")
+        with self._manifest.reading() as database:
             rows = _plain_rows(database, kinds, after)
             for block in _blocks_of(database, kinds, after):
                 if needs_anonymous or block.group.tier != Tier.ANONYMOUS:
@@ -130,8 +127,7 @@ class Journal:
         return sorted(rows, key=lambda row: row[0])
 
     def table(self, kinds: Collection[str], after: int = 0) -> pl.DataFrame:
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN")
+        with self._manifest.reading() as database:
             return read_postings(database, kinds, after)
 
     def events(self, kinds: Collection[str]) -> pl.DataFrame:
@@ -139,8 +135,7 @@ class Journal:
         return as_events(self._with_expired(kinds))
 
     def _with_expired(self, kinds: Collection[str]) -> pl.DataFrame:
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN")
+        with self._manifest.reading() as database:
             expired = [b for b in list_blocks(database, "tier = ?", [Tier.READOUT]) if b.group.kind in kinds]
             return pl.concat(
                 [*(_block_table(database, block) for block in expired), read_postings(database, kinds)]
@@ -152,8 +147,7 @@ class Journal:
         return latest["received"][-1] if latest.height else None
 
     def latest(self, kinds: Collection[str]) -> int:
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN")
+        with self._manifest.reading() as database:
             query = "SELECT COALESCE(MAX(number), 0) FROM postings WHERE kind = ?"
             plain = max(int(database.execute(query, (kind,)).fetchone()[0]) for kind in kinds)
             return max([plain, *(block.last_number for block in _blocks_of(database, kinds, plain))])
@@ -167,10 +161,9 @@ class Journal:
 
     def of_customers(self, keys: Collection[str], numbers: Collection[int] = ()) -> list[dict[str, Any]]:
         """Their postings, and those with these numbers."""
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN")
+        with self._manifest.reading() as database:
             where = f"customer_id {IN_LIST} OR number {IN_LIST}"
-            rows = _checked_rows(database, where, json.dumps(list(keys)), json.dumps(list(numbers)))
+            rows = _checked_rows(database, where, as_list(keys), as_list(numbers))
             theirs = _is_among("customer_id", keys) | _is_among("number", numbers)
             for block in list_blocks(database):
                 rows += _as_rows(_block_table(database, block).filter(theirs))
@@ -233,7 +226,7 @@ def erase_postings(
     database.execute(
         f"""DELETE FROM postings WHERE customer_id {IN_LIST} OR number {IN_LIST}
             OR (kind = '{ORDER}' AND customer_id IS NULL AND key {IN_LIST})""",
-        [json.dumps(list(values)) for values in (customers, numbers, guest_order_keys)],
+        [as_list(values) for values in (customers, numbers, guest_order_keys)],
     )
     as_guest = pl.col("customer_id").is_null() & _is_among("key", guest_order_keys)
     theirs = _is_among("customer_id", customers) | _is_among("number", numbers) | as_guest
@@ -247,7 +240,7 @@ def as_events(postings: pl.DataFrame) -> pl.DataFrame:
 
 
 def _plain_rows(database: sqlite3.Connection, kinds: Collection[str], after: int) -> list[Row]:
-    return _checked_rows(database, f"kind {IN_LIST} AND number > ?", json.dumps(list(kinds)), after)
+    return _checked_rows(database, f"kind {IN_LIST} AND number > ?", as_list(kinds), after)
 
 
 def _checked_rows(database: sqlite3.Connection, where: str, *values: object) -> list[Row]:
@@ -260,7 +253,7 @@ def _checked_rows(database: sqlite3.Connection, where: str, *values: object) -> 
 
 def _blocks_of(database: sqlite3.Connection, kinds: Collection[str], after: int) -> list[Block]:
     where = f"kind {IN_LIST} AND last_number > ? AND tier <> ?"
-    return list_blocks(database, where, [json.dumps(list(kinds)), after, Tier.READOUT])
+    return list_blocks(database, where, [as_list(kinds), after, Tier.READOUT])
 
 
 def _block_table(database: sqlite3.Connection, block: Block) -> pl.DataFrame:

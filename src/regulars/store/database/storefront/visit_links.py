@@ -1,6 +1,5 @@
 """Ties a visitor's `session_id` to an order that they placed, or to the customer whom they signed in as."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Collection, Sequence
@@ -11,11 +10,10 @@ from typing import NamedTuple
 import polars as pl
 
 from regulars.schema import TIME
-from regulars.store.checksums import insert_checked, verify_rows
+from regulars.store.checksums import insert_checked
 from regulars.store.database.blocklist import is_blocked
-from regulars.store.database.manifest import Manifest
+from regulars.store.database.manifest import IN_LIST, Manifest, as_list
 from regulars.store.database.storefront.experiments import read_experiments, visitor_key
-from regulars.store.database.storefront.journal import IN_LIST
 
 
 class VisitLink(NamedTuple):
@@ -35,8 +33,7 @@ class VisitLinks:
 
     def add(self, links: Sequence[VisitLink], megabytes: float = inf) -> dict[str, int]:
         """Those of an experiment's period are kept for its readout. None is added beyond `megabytes`."""
-        with self._manifest.transaction() as database:
-            database.execute("BEGIN IMMEDIATE")
+        with self._manifest.writing() as database:
             experiments = read_experiments(database)
             has_room = megabytes == inf or _has_room(database, megabytes)
             rows = [
@@ -66,13 +63,13 @@ class VisitLinks:
         return self._where("1")
 
     def of_sessions(self, sessions: Collection[str]) -> pl.DataFrame:
-        return self._where(f"session_id {IN_LIST}", json.dumps(list(sessions)))
+        return self._where(f"session_id {IN_LIST}", as_list(sessions))
 
     def of_customers(self, keys: Collection[str]) -> pl.DataFrame:
-        return self._where(f"customer_id {IN_LIST}", json.dumps(list(keys)))
+        return self._where(f"customer_id {IN_LIST}", as_list(keys))
 
     def of_orders(self, numbers: Collection[str]) -> pl.DataFrame:
-        return self._where(f"order_number {IN_LIST}", json.dumps(list(numbers)))
+        return self._where(f"order_number {IN_LIST}", as_list(numbers))
 
     def latest_order(self) -> float | None:
         """When an order was last tied to a visit, in Unix seconds."""
@@ -82,16 +79,15 @@ class VisitLinks:
     def _where(self, where: str, *values: object) -> pl.DataFrame:
         """Oldest first."""
         if not values:
-            with self._manifest.transaction() as database:
-                verify_rows(database, "visit_links")
+            self._manifest.verify("visit_links")
         query = f"SELECT {', '.join(LINKS)} FROM visit_links WHERE {where} ORDER BY rowid"
         return self._manifest.table(query, values, LINKS)
 
 
 def erase_visitors(database: sqlite3.Connection, sessions: Collection[str]) -> None:
     """Their links, and their part in experiments."""
-    database.execute(f"DELETE FROM visit_links WHERE session_id {IN_LIST}", (json.dumps(list(sessions)),))
-    keys = json.dumps(list(map(visitor_key, sessions)))
+    database.execute(f"DELETE FROM visit_links WHERE session_id {IN_LIST}", (as_list(sessions),))
+    keys = as_list(map(visitor_key, sessions))
     database.execute(f"DELETE FROM exposures WHERE customer_id {IN_LIST}", (keys,))
 
 
