@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
 
+import orjson
 import polars as pl
 import pytest
 from filelock import FileLock
@@ -99,4 +100,5 @@ class Storefront:
 
     def _ask(self, customer, options, signed):
         self._storefront._seen = None  # only a server's open connection notices changes
-        return asyncio.run(self._storefront.recommend(options, customer, (), None, signed=signed))
+        reply = asyncio.run(self._storefront.recommend(options, customer, (), None, signed=signed))
+        return orjson.loads(orjson.dumps(reply))

@@ -1,5 +1,7 @@
 """Reasons from a buyer's own purchases of a product, such as "bought 6 times, last 34 days ago"."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,22 +20,19 @@ _GAPS_UNTIL_BROKEN = 3
 
 def repurchase_reasons(batch: Batch, listed: ListedItems, now: float) -> list[str | None]:
     """A reason for each item, or None where the buyer has never bought and kept the product."""
-    reasons: list[str | None] = []
-    for times, gap, last in _purchase_counts(batch.lines, batch.spans, listed.row, listed.product).tolist():
-        if not times:
-            reasons.append(None)
-            continue
-        days = int(now - last)
-        ago = f"{counted(days, 'day')} ago" if days > 0 else "within the last day"
-        rhythm = (
-            f", usually every {counted(round(gap), 'day')}"
-            if gap >= 1 and days <= _GAPS_UNTIL_BROKEN * gap
-            else ""
-        )
-        reasons.append(
-            f"bought once, {ago}" if times == 1 else f"bought {times:.0f} times{rhythm}, last {ago}"
-        )
-    return reasons
+    times, gap, last = _purchase_counts(batch.lines, batch.spans, listed.row, listed.product).T
+    days = (now - last).astype(np.int64)
+    rhythm = np.where((gap >= 1) & (days <= _GAPS_UNTIL_BROKEN * gap), np.rint(gap), 0)
+    return list(map(_reason, times.tolist(), rhythm.tolist(), days.tolist()))
+
+
+@lru_cache(8192)
+def _reason(times: float, gap: float, days: int) -> str | None:
+    if not times:
+        return None
+    ago = f"{counted(days, 'day')} ago" if days > 0 else "within the last day"
+    rhythm = f", usually every {counted(int(gap), 'day')}" if gap else ""
+    return f"bought once, {ago}" if times == 1 else f"bought {times:.0f} times{rhythm}, last {ago}"
 
 
 @kernel

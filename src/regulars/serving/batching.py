@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_SCORER = ThreadPoolExecutor(1, "scorer")
+SCORER = ThreadPoolExecutor(1, "scorer")
 
 
 class Batcher(Generic[Item, Result]):
     """No request waits for a later one: a batch is whatever came while the one before was at work."""
 
-    def __init__(self, work: Callable[[Sequence[Item]], list[Result]]) -> None:
-        self._work = work
+    def __init__(self, work: Callable[[Sequence[Item]], list[Result]], executor: Executor | None) -> None:
+        """Without an `executor`, the event loop's own is used."""
+        self._work, self._executor = work, executor
         self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
         self._is_busy = False
 
@@ -33,7 +34,7 @@ class Batcher(Generic[Item, Result]):
         self._is_busy = bool(batch)
         if batch:
             items, futures = zip(*batch, strict=True)
-            running = asyncio.get_running_loop().run_in_executor(_SCORER, self._work, items)
+            running = asyncio.get_running_loop().run_in_executor(self._executor, self._work, items)
             running.add_done_callback(partial(self._finish, futures))
 
     def _finish(self, futures: Sequence[asyncio.Future[Result]], done: asyncio.Future[list[Result]]) -> None:

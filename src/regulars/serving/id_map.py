@@ -18,7 +18,7 @@ class Buyer(NamedTuple):
     id: str
     histories: Histories
     row: int
-    is_live: bool = False  # postings have changed the history, which is therefore not the build's
+    revision: int = 0  # 0 for the build's own history; each that postings have changed has a new number
 
     @property
     def is_known(self) -> bool:

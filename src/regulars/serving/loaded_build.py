@@ -1,16 +1,21 @@
 """One build, loaded and ready to answer the storefront."""
 
+import asyncio
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+import orjson
 import polars as pl
 
 from regulars.recommend.lists import ListRequest
 from regulars.schema import OTHER_IDS, from_money
-from regulars.serving.batching import Batcher
+from regulars.serving.batching import SCORER, Batcher
+from regulars.serving.id_map import Buyer
+from regulars.serving.list_cache import ListCache
+from regulars.serving.overlay import View
 from regulars.serving.requests import ListOptions, build_request
-from regulars.serving.service import RankedList, RecommendationService
+from regulars.serving.service import BuyerRequest, RankedList, RecommendationService
 
 _SHOWN = ("product_id", "product_name", "price", "url", "image_url", "parent_id", "parent_name")
 
@@ -18,7 +23,9 @@ _SHOWN = ("product_id", "product_name", "price", "url", "image_url", "parent_id"
 class LoadedBuild:
     def __init__(self, service: RecommendationService) -> None:
         self.service = service
-        self.answer = Batcher(service.answer).submit
+        self._score = Batcher(service.answer, SCORER).submit
+        self._find_changed = Batcher(service.overlay.find_each, None).submit
+        self._cache = ListCache(None)
         history = service.snapshot.history
         self.about = {"currency": history.currency, "as_of": history.now.isoformat()}
         shown = history.products.variants.with_columns(
@@ -33,6 +40,22 @@ class LoadedBuild:
             lambda country, placement, _: service.offered_variants(country, placement)
         )
         service.load()
+
+    async def buyer(self, view: View) -> Buyer:
+        return self.service.overlay.find_if_ready(view) or await self._find_changed(view)
+
+    async def encoded_list(self, wanted: BuyerRequest, cache_megabytes: float) -> bytes:
+        """The list's items as JSON."""
+        service, cache = self.service, self._cache
+        if cache.version is not (version := service.scoring_version):
+            cache = self._cache = ListCache(version)
+        if (encoded := cache.get(wanted)) is None:
+            if not service.is_fitted(wanted.method):
+                await asyncio.to_thread(service.pipeline, wanted.method)
+            encoded = orjson.dumps(self.items(await self._score(wanted)))
+            # orjson's buffer is larger than its text.
+            cache.put(wanted, bytes(memoryview(encoded)), cache_megabytes * 1e6)
+        return encoded
 
     def request(self, options: ListOptions) -> ListRequest:
         service = self.service

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from regulars.store.imports import StoredImports
 from regulars.store.sorted_runs import look_up_one
 
 _Event = tuple[int, int, float]  # a row of `Events`
+_TAKEN_ALONG = 50
 
 
 class View(NamedTuple):
@@ -51,9 +53,11 @@ class LiveOverlay:
         self._lock = threading.Lock()
         self._events: dict[str, list[_Event]] = {}  # by key
         self._changed_at: dict[str, int] = {}  # by key: how many of `_posted.changes` there were then
+        self._unseen: set[str] = set()  # of those keys, the ones that `find_each` has not yet taken along
         self._purchases: dict[View, tuple[int, BuyerHistory]] = {}  # as of that count
         self._is_excluded: dict[tuple[str, int], bool] = {}  # by id and that count
         self._buyers: dict[View, tuple[object, Buyer]] = {}
+        self._revisions = count(1)
         self.stock: dict[int, bool] = {}  # by variant; a new object after each change
 
     def catch_up(self, journal: Journal) -> None:
@@ -102,35 +106,45 @@ class LiveOverlay:
             return View(customers.find(typed, self._is_known))
         return View(first_known(typed, customers.own_key, self._is_known), linked=False)
 
-    def is_ready(self, view: View) -> bool:
-        """Whether `find` takes no more than a look-up."""
-        changed_at = self._last_change(view)
-        return not changed_at or self._purchases.get(view, (0,))[0] == changed_at
+    def find_if_ready(self, view: View) -> Buyer | None:
+        """`find`, unless that takes more than a look-up."""
+        if not (self._changed_at or self._events):
+            return self._built(view)
+        return self.find(view) if self._is_ready(view) else None
 
     def find(self, view: View) -> Buyer:
         """The customer as the next build will know them."""
         keys = self._keys(view)
-        version = self._last_change(view), sum(len(self._events.get(key, ())) for key in keys)
+        version = self._last_change(view), sum([len(self._events.get(key, ())) for key in keys])
         if not any(version):
             return self._built(view)
         if self._buyers.get(view, (None,))[0] != version:
             self._buyers[view] = version, self.find_all([view])[0]
         return self._buyers[view][1]
 
+    def find_each(self, views: Sequence[View]) -> list[Buyer]:
+        """For a server. Many histories take little longer than one, so others that have changed are taken along."""
+        customers = self._posted.customers
+        with self._lock:
+            others = [self._unseen.pop() for _ in range(min(len(self._unseen), _TAKEN_ALONG))]
+        for linked in {view.linked for view in views}:
+            ids = map(customers.of_key if linked else customers.own_key, others)
+            self._work_out(
+                [*(view for view in views if view.linked == linked), *(View(id, linked) for id in ids)]
+            )
+        return list(map(self.find, views))
+
     def find_all(self, views: Sequence[View]) -> list[Buyer]:
         """Rows of one `Histories`. The views are all `linked`, or none is."""
-        due = {view: self._last_change(view) for view in views if not self.is_ready(view)}
-        if due:
-            sales = self._sales.sales([view.id for view in due], linked=views[0].linked)
-            found = histories_from(sales, self._snapshot.history.now)
-            for view, changed_at in due.items():
-                self._purchases[view] = changed_at, history_in(found, found.row_of(customer_key(view.id)))
+        self._work_out(views)
         excluded = self._excluded(views)
         visitor = history_in(self._id_map.visitor.histories, self._id_map.visitor.row)
         buyers = [visitor if view.id in excluded else self._history(view) for view in views]
         histories = stacked([customer_key(view.id) for view in views], buyers)
         return [
-            Buyer(view.id, histories, row if _has_anything(buyer) else histories.nobody, is_live=True)
+            Buyer(
+                view.id, histories, row if _has_anything(buyer) else histories.nobody, next(self._revisions)
+            )
             for row, (view, buyer) in enumerate(zip(views, buyers, strict=True))
         ]
 
@@ -143,6 +157,18 @@ class LiveOverlay:
         }
         excluded = self._excluded([View(id) for id in ids.values()])
         return {key for key, id in ids.items() if id in excluded}
+
+    def _is_ready(self, view: View) -> bool:
+        changed_at = self._last_change(view)
+        return not changed_at or self._purchases.get(view, (0,))[0] == changed_at
+
+    def _work_out(self, views: Sequence[View]) -> None:
+        """The purchases of those whose orders have changed since they were last worked out."""
+        if due := {view: self._last_change(view) for view in views if not self._is_ready(view)}:
+            sales = self._sales.sales([view.id for view in due], linked=views[0].linked)
+            found = histories_from(sales, self._snapshot.history.now)
+            for view, changed_at in due.items():
+                self._purchases[view] = changed_at, history_in(found, found.row_of(customer_key(view.id)))
 
     def _excluded(self, views: Sequence[View]) -> set[str]:
         """Only an order can change the answer, so a customer's events do not cost a look at their emails."""
@@ -159,6 +185,7 @@ class LiveOverlay:
             keys = self._sales.changed_keys(changes)
             self._changes_seen += len(changes)
             self._changed_at |= dict.fromkeys(keys, self._changes_seen)
+            self._unseen |= keys
 
     def _is_known(self, customer: str) -> bool:
         keys = self._posted.customers.keys_of(customer)
@@ -174,7 +201,7 @@ class LiveOverlay:
     def _last_change(self, view: View) -> int:
         """A link changes which copy of an order counts, so the whole customer is asked."""
         customers = self._posted.customers
-        return max(self._changed_at.get(key, 0) for key in customers.keys_of(customers.of_key(view.id)))
+        return max([self._changed_at.get(key, 0) for key in customers.keys_of(customers.of_key(view.id))])
 
     def _built(self, view: View) -> Buyer:
         return self._id_map.find(view.id) if view.linked else self._built_under(view.id)

@@ -91,6 +91,7 @@ class RecommendationService:
         self._newest_stats = self.stats
         self.eligibility = Eligibility(self.stats, [])
         self._eligibility_from: tuple[list[Restriction], dict[int, bool]] = [], {}
+        self.scoring_version = object()  # a new one after each change of stock, borders or trends
         self.resolver = Resolver(self.training)
         self.merchandising = Merchandising((), self.resolver)
         self._rule_store, self._clock = RuleStore(snapshot.folder.manifest), snapshot.settings.clock
@@ -128,6 +129,7 @@ class RecommendationService:
     def _follow(self, fresh: Fresh | None) -> None:
         if fresh is not self._fresh:
             self._fresh, self._newest_stats = fresh, self.stats.with_fresh(fresh) if fresh else self.stats
+            self.scoring_version = object()
 
     def today(self) -> date:
         return self._clock().date()
@@ -163,6 +165,7 @@ class RecommendationService:
             inputs = self._eligibility_from[0] if restrictions is None else restrictions, self.overlay.stock
             if inputs != self._eligibility_from:
                 self.eligibility, self._eligibility_from = Eligibility(self.stats, *inputs), inputs
+                self.scoring_version = object()
 
     def for_one(
         self,
@@ -199,7 +202,7 @@ class RecommendationService:
         groups: defaultdict[object, list[int]] = defaultdict(list)
         for position, (buyer, _, request, method, _, _) in enumerate(wanted):
             country = request.country or buyer.histories.countries[buyer.row]
-            groups[buyer.is_live or id(buyer.histories), country, request, method].append(position)
+            groups[buyer.revision > 0 or id(buyer.histories), country, request, method].append(position)
         answers = {}
         for positions in groups.values():
             alike = [wanted[position] for position in positions]
@@ -250,8 +253,8 @@ class RecommendationService:
         found, stats = self._pipelines[name], self._newest_stats
         if found.eligibility is not self.eligibility or found.method.stats is not stats:
             newest = found.method if found.method.stats is stats else found.method.following(stats)
-            self._pipelines[name] = ListPipeline(newest, self.eligibility)
-        return self._pipelines[name]
+            found = self._pipelines[name] = ListPipeline(newest, self.eligibility)
+        return found
 
     def for_customers(self, ids: pl.Series, request: ListRequest, method: str | None) -> pl.DataFrame:
         customers = self.snapshot.posted.customers.of_keys(ids)

@@ -1,10 +1,12 @@
 """Lists for shoppers: the build in use, and the experiment that runs."""
 
-import asyncio
 import gc
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import orjson
 
 from regulars.errors import NotReadyError
 from regulars.messages import Action, Hint, Message
@@ -27,7 +29,7 @@ class Storefront:
         self.participants = Participants(folder)
         self._loaded: LoadedBuild | None = None
         self._problem = "The server is starting."
-        self._seen: tuple[int, LoadedBuild | None] | None = None
+        self._seen: tuple[int, int, LoadedBuild] | None = None
         self._forgotten = Blocklist()
         self._experiment: Experiment | None = None
         self._trends_due = 0.0
@@ -109,7 +111,7 @@ class Storefront:
     ) -> dict[str, Any]:
         """A customer or a `session` takes part in the running experiment, unless a `method` is named.
 
-        A `signed` request sees only what came under the id or email that was signed.
+        A `signed` request sees only what came under the id or email that was signed. The reply is for `orjson`.
         """
         loaded = self._current()
         service, overlay = loaded.service, loaded.service.overlay
@@ -118,9 +120,7 @@ class Storefront:
         if view and self._forgotten.digests and view.id in self._forgotten:
             view = session = None  # the build in use may be from before they were forgotten
         if view:
-            buyer = (
-                overlay.find(view) if overlay.is_ready(view) else await asyncio.to_thread(overlay.find, view)
-            )
+            buyer = await loaded.buyer(view)
         request = loaded.request(options)
         cart, viewed = loaded.split(cart), loaded.split(viewed)
         products, trail = service.id_map.known_products(cart), service.id_map.trail(viewed)
@@ -133,21 +133,20 @@ class Storefront:
             if on or off:
                 rules = options._replace(rules_on=options.rules_on + on, rules_off=options.rules_off + off)
                 request = loaded.request(rules)
-        items = []
+        items = b"[]"
         if not (assignment and method == HOLD_OUT):
-            if not service.is_fitted(method):
-                await asyncio.to_thread(service.pipeline, method)
             wanted = BuyerRequest(buyer, products, request, method, trail, picked)
-            items = loaded.items(await loaded.answer(wanted))
+            items = await loaded.encoded_list(wanted, self.participants.settings.serve.list_megabytes)
         known_as = {"customer_id": buyer.id if buyer.is_known else None, "experiment": assignment}
-        return {"items": items, **loaded.about, **(known_as if options.explain else {})}
+        return {"items": orjson.Fragment(items), **loaded.about, **(known_as if options.explain else {})}
 
     def _current(self) -> LoadedBuild:
         """Whatever any process has committed counts from the next request on."""
         loaded = self._loaded
         if loaded is None:
             raise NotReadyError(self._problem)
-        if (seen := (self._manifest.version(), loaded)) != self._seen:
+        # Each thread has its own connection, and each connection counts versions by itself.
+        if (seen := (threading.get_ident(), self._manifest.version(), loaded)) != self._seen:
             self._forgotten = read_blocklist(self._manifest)
             self._experiment = Experiments(self._manifest).running()
             loaded.service.catch_up()

@@ -199,6 +199,7 @@ class ServeSettings(Section):
     event_megabytes: PositiveFloat = 200
     anonymous_days: PositiveFloat = 30  # these two are for visitors' events and all impressions
     anonymous_megabytes: PositiveFloat = 30
+    list_megabytes: Annotated[float, Field(ge=0)] = 30  # of memory, for lists that may be asked for again
 
 
 class Restriction(Section):
