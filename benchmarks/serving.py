@@ -101,7 +101,7 @@ def post_for_a_tenth(shop):
         lines = ([{"product_id": code, "unit_price": 5} for code in draw.sample(codes, 3)] for _ in some)
         shop.post_orders({"order_id": f"new-{id}", "customer_id": id, "lines": next(lines)} for id in some)
         shop.post_events(
-            {"event": "view", "customer_id": id, "product_id": draw.choice(codes)} for id in some
+            {"id": id, "event": "view", "customer_id": id, "product_id": draw.choice(codes)} for id in some
         )
 
 

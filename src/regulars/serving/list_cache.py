@@ -30,7 +30,11 @@ class ListCache:
     def put(self, wanted: BuyerRequest, encoded: bytes, most_bytes: float) -> None:
         filters = wanted.request.filters
         named = filters.products, filters.exclude_products, filters.variants
-        size = len(encoded) + _ENTRY_BYTES + _NUMBER_BYTES * sum(map(len, (wanted.cart, wanted.trail, wanted.picked, *named)))
+        size = (
+            len(encoded)
+            + _ENTRY_BYTES
+            + _NUMBER_BYTES * sum(map(len, (wanted.cart, wanted.trail, wanted.picked, *named)))
+        )
         entry = encoded, size
         if self._lists.setdefault(_key(wanted), entry) is entry:
             self._bytes += size

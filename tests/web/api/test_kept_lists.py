@@ -47,7 +47,7 @@ def test_kept_lists_follow_every_change(serve, live_shop, monkeypatch):
     check()
     shop.set_merchandising("Not that", "hide", products=[second])
     check()
-    shop.post_events([{"event": "cart", "customer_id": "C2", "product_id": rare}])
+    shop.post_events([{"id": "1", "event": "cart", "customer_id": "C2", "product_id": rare}])
     check(reloads=True)
     order("N3", "C9", third, 0.01)
     check(reloads=True)
