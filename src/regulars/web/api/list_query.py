@@ -26,10 +26,12 @@ class ListQuery(BaseModel):
     product: str | None = Field(None, description="What goes with this product.")
     similar: bool = Field(False, description="Alternatives to `product` instead.")
     n: int = Field(10, ge=1, le=LONGEST_LIST, description=f"At most {LONGEST_PUBLIC_LIST} with a public key.")
-    goal: Literal["any", "new", "again"] = "any"
+    goal: Literal["any", "new", "again"] = Field(
+        "any", description="Anything, never bought, or bought before."
+    )
     country: str | None = Field(None, description="Where it must ship to. By default the customer's latest.")
     category: tuple[str, ...] = Field((), description="Only these categories. Repeat it for several.")
-    exclude_category: tuple[str, ...] = ()
+    exclude_category: tuple[str, ...] = Field((), description="Never these categories.")
     include_product: tuple[str, ...] = Field((), description=f"Only these products. {_SEVERAL}")
     exclude_product: tuple[str, ...] = Field((), description=f"Never these products. {_SEVERAL}")
     per_category: int | None = Field(None, ge=1, le=LONGEST_LIST, description="The most from one category.")
