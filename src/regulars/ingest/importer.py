@@ -66,9 +66,8 @@ def import_synced(
     # The store was asked a moment ago, so its copies win. Its figures need no checking against each other.
     options = ImportOptions(source=source, repeats="replace", totals="ignore")
     with folder.write_lock():
-        if not shop_currency(
-            folder.settings(), folder.imports()
-        ):  # earlier files that name none are the store's
+        # Earlier files that name no currency are taken to be in the store's.
+        if not shop_currency(folder.settings(), folder.imports()):
             named = (
                 table["currency"].drop_nulls().mode().min() for _, table in tables if "currency" in table
             )
@@ -106,10 +105,8 @@ def _read(inputs: list[list[Any]], shop: ShopState, unsized: Shuffle) -> tuple[A
     tables = open_tables(map_inputs(inputs, shop, unsized), shop)
     shuffle = size_shuffle(tables, shop, unsized)
     files, parsed = scan_files(tables, shop, shuffle)
-    others, scanned = (
-        OtherTables.of(parsed, shop, shuffle),
-        [block for file in files for block in file.blocks],
-    )
+    others = OtherTables.of(parsed, shop, shuffle)
+    scanned = [block for file in files for block in file.blocks]
     del parsed
     exports, currency = plan_exports(files, shop, shuffle)
     del files  # in memory, each step's rows go as soon as the next step has its own

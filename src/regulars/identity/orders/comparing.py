@@ -33,18 +33,13 @@ _TAKEN_BACK = pl.when("returned").then(_AMOUNT).otherwise(pl.col("refund").fill_
 # What a line comes to in the shop's currency, after cancellations and refunds.
 NET_MONEY = scale_money((_AMOUNT - _TAKEN_BACK) * ~pl.col("void"), pl.col("rate").fill_null(1))
 GOODS = pl.coalesce(pl.col("product_id", "amount").cast(pl.String))
-LINE = (
-    GOODS,
-    pl.col("quantity"),
-    _AMOUNT + pl.col("discount").fill_null(0),
-)  # the same in each piece of an order
+# What is the same about a line in each piece of its order.
+LINE = (GOODS, pl.col("quantity"), _AMOUNT + pl.col("discount").fill_null(0))
 # Which lines of the losing copy still belong to the order.
-OTHER_TIMES, OTHER_GOODS, FURTHER_LINES, ALL_LINES = (
-    "other times",
-    "other goods",
-    "further lines",
-    "all lines",
-)
+OTHER_TIMES = "other times"
+OTHER_GOODS = "other goods"
+FURTHER_LINES = "further lines"
+ALL_LINES = "all lines"
 
 # Money that came back stays back, so of two copies the one that shows more of it is the later.
 _AHEAD = pl.col("refunded") > 1.01 * pl.col("stored_refunded")
@@ -211,9 +206,8 @@ def with_pieces(
     winners_goods = pl.when("wins").then("goods").otherwise("stored_goods")
     only_adds_goods = pl.col("shared_goods") == pl.col("goods") + pl.col("stored_goods") - winners_goods
     only_adds_goods &= winners_goods > pl.col("shared_goods")
-    cases: list[
-        tuple[pl.Expr, str | None, str | None]
-    ] = [  # when, what is kept, and the doubt that "add" settles
+    # Each case has its condition, what is kept, and the doubt that "add" settles.
+    cases: list[tuple[pl.Expr, str | None, str | None]] = [
         (is_own_piece & by_time, OTHER_TIMES, None),
         (is_own_piece & pl.col("differs"), OTHER_GOODS, None),
         (pl.col("stored_own"), None, None),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from regulars.identity.orders.comparing import GOODS
 from regulars.identity.orders.matching import (
     OTHER_CUSTOMER,
     OTHER_DAY,
@@ -121,7 +122,7 @@ def _anonymous(new: pl.DataFrame, stored: Side) -> pl.DataFrame:
 
 def _anonymous_lines(lines: pl.DataFrame) -> pl.DataFrame:
     lines = lines.filter(IS_ANONYMOUS_LINE).sort("order_key")
-    lines = lines.with_columns(DAY, goods=pl.coalesce(pl.col("product_id", "amount").cast(pl.String)))
+    lines = lines.with_columns(DAY, goods=GOODS)
     return lines.with_columns(lines=pl.len().over(_OF_A_DAY), nth=_nth(*_GOODS, *_FIGURES))
 
 

@@ -7,9 +7,8 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 Line = tuple[object, object, object]  # product, quantity and amount before discounts
-Verdict = Literal[
-    "edited", "cut", "doubtful", "units"
-]  # the last is doubtful too: equal rows meet at the cut
+# "units" is doubtful too: the file has a row for each unit, and equal rows meet at the cut.
+Verdict = Literal["edited", "cut", "doubtful", "units"]
 
 
 class Piece(NamedTuple):

@@ -9,12 +9,10 @@ from regulars.messages import Option, some_of
 
 # The values of the import options `repeats` and `missing`.
 REPLACE, ADD, KEEP, REMOVE = "replace", "add", "keep", "remove"
-OTHER_LINES, UNNUMBERED, CANCELLED_EARLIER, MISSING = (
-    "other lines",
-    "unnumbered",
-    "cancelled earlier",
-    "missing",
-)
+OTHER_LINES = "other lines"
+UNNUMBERED = "unnumbered"
+CANCELLED_EARLIER = "cancelled earlier"
+MISSING = "missing"
 PAYMENTS, LEGACY_FILE, CUT_EXPORT = "payments", "legacy file", "cut export"
 _ABOUT_ONE_FILE = (LEGACY_FILE, CUT_EXPORT)  # so the answer does not hold for the next
 

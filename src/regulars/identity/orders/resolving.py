@@ -54,9 +54,8 @@ class Resolution:
     kept: Copies  # the lines that are worth storing, and facts on them and on the stored orders that they repeat
     superseded: pl.DataFrame
     withdrawn: pl.Series  # the keys of orders that the same files brought before, and do not hold as now read
-    counts: Counter[
-        str
-    ]  # orders `added`, `replaced`, `unchanged`, `outdated` and `removed`; the change in `money`
+    # Orders `added`, `replaced`, `unchanged`, `outdated` and `removed`, and the change in `money`.
+    counts: Counter[str]
     evidence: Counter[str]
     doubts: dict[str, list[str]]  # the numbers of the orders that raise each
     unjoinable: list[str]  # of those that go on from another file, and must be read with it

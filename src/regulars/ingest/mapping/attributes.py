@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
-from regulars.ingest.mapping.fields import HEADERS
+from regulars.ingest.mapping.fields import HEADERS, headers_in
 from regulars.ingest.mapping.plan import Plan
 from regulars.reference.attributes import (
     ATTRIBUTE_FIELDS,
@@ -21,7 +21,7 @@ def with_attributes(plan: Plan, settings: AttributeSettings, kept_before: Contai
     """The columns' values are checked later, and may yet rule some out."""
     if plan.kind != "orders":
         return plan
-    used = {*(plan.preset.headers if plan.preset else ()), *(h for hs in plan.columns.values() for h in hs)}
+    used = {*(plan.preset.headers if plan.preset else ()), *headers_in(plan.columns)}
     refused = {attribute_name(name) for name, header in plan.choices.map.items() if not header}
     of_refused_fields = {usual for name in refused for usual in HEADERS.get(name, ())}
     free = [h for h in plan.header if h not in used and fold(h) not in of_refused_fields and h[0] != "\x00"]

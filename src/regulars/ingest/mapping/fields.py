@@ -1,6 +1,7 @@
 """The fields of each kind of file, and the headers that usually hold them, best first."""
 
 import re
+from collections.abc import Mapping
 
 from regulars.reference.attributes import ATTRIBUTE_FIELDS
 from regulars.reference.words import fold, folded_list
@@ -216,6 +217,11 @@ BARE_HEADERS: dict[str, dict[str, tuple[str, ...]]] = {
 KNOWN_HEADERS = set(VAGUE_TOTALS).union(
     *(HEADERS[field] for field in HEADERS if field not in (*URL_FIELDS, *VARIANT_FIELDS, "added_at"))
 )
+
+
+def headers_in(columns: Mapping[str, tuple[str, ...]]) -> set[str]:
+    """Those that hold any of the fields."""
+    return {header for headers in columns.values() for header in headers}
 
 
 def spellings(header: str) -> list[str]:

@@ -138,6 +138,12 @@ class Plan:
         """Whether the field was recognised only by its header's wording, and not by a preset or the user."""
         return name in self.columns and self.preset is None and name not in self.choices.map
 
+    def with_choices(self, **changes: object) -> Self:
+        return replace(self, choices=self.choices.model_copy(update=changes))
+
+    def without_column(self, name: str) -> Self:
+        return replace(self, columns={own: headers for own, headers in self.columns.items() if own != name})
+
     def with_discount_as_rate(self) -> Self:
         columns = dict(self.columns)
         columns["discount_rate"] = columns.pop("discount")

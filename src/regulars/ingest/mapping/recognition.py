@@ -18,6 +18,7 @@ from regulars.ingest.mapping.fields import (
     PRODUCT_FIELDS,
     VAGUE_TOTALS,
     VARIANT_FIELDS,
+    headers_in,
     spellings,
 )
 from regulars.ingest.mapping.header_words import Fit, fits, is_about_something_else, meanings, says_nothing
@@ -128,7 +129,7 @@ def _with_mapped(found: Columns, kind: str, mapped: Mapping[str, str]) -> Column
 
 
 def _unused(header: Iterable[str], columns: Columns) -> list[str]:
-    used = {name for names in columns.values() for name in names}
+    used = headers_in(columns)
     return [name for name in header if name not in used]
 
 

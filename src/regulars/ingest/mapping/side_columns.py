@@ -9,7 +9,7 @@ from itertools import chain
 
 import polars as pl
 
-from regulars.ingest.mapping.fields import PRICE_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS, spellings
+from regulars.ingest.mapping.fields import PRICE_FIELDS, PRODUCT_FIELDS, STATUS_FIELDS, headers_in, spellings
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.readers.table import Table
 from regulars.reference.words import fold, folded_list
@@ -66,7 +66,7 @@ def with_side_columns(plan: Plan, table: Table) -> Plan:
     if plan.kind != "orders":
         return plan
     plan = _with_amount_of_line(plan, table)
-    taken = {header for headers in plan.columns.values() for header in headers}
+    taken = headers_in(plan.columns)
     # The user may have said of a field that no column holds it.
     refused = {name.removeprefix("order_") for name, header in plan.choices.map.items() if not header}
     free = [
@@ -106,7 +106,7 @@ def _with_amount_of_line(plan: Plan, table: Table) -> Plan:
         return plan
     if not UNSURE_TOTALS.isdisjoint(spellings(plan.header_of("line_total") or "")):
         return plan
-    taken = {header for headers in plan.columns.values() for header in headers}
+    taken = headers_in(plan.columns)
     names = UNSURE_TOTALS | ({"total"} if "order_total" in plan.columns else set())
     amounts = [h for h in plan.header if h not in taken and not names.isdisjoint(spellings(h))]
     if found := next((header for header in amounts if _holds_numbers(table, header, _NUMBER)), None):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from regulars.errors import QuestionError, RegularsError, did_you_mean
-from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, FIELDS, PRICE_FIELDS, PRODUCT_FIELDS, headers_in
 from regulars.ingest.mapping.headers import HeaderRow, with_header
 from regulars.ingest.mapping.kinds import KindDetector, detect_kind
 from regulars.ingest.mapping.other_reports import find_report
@@ -221,7 +221,7 @@ def _notes_on_unused_columns(plan: Plan, sample: Sample) -> list[str]:
 
 def _with_vague_total(plan: Plan) -> Plan:
     """Where orders have no other money, takes a column such as "Amount" or "Total" for `line_total`."""
-    taken = {name for names in plan.columns.values() for name in names}
+    taken = headers_in(plan.columns)
     vague = vague_headers([name for name in plan.header if name not in taken])
     is_priced = plan.has_any(PRICE_FIELDS - {"unit_price"}) or {"unit_price", "quantity"} <= set(plan.columns)
     if plan.kind != "orders" or plan.preset or not vague or is_priced or "line_total" in plan.choices.map:
@@ -248,8 +248,8 @@ def _without_guessed_date(plan: Plan, plans: list[Plan]) -> Plan:
         or "order_id" not in plan.columns
     ):
         return plan
-    columns = {name: headers for name, headers in plan.columns.items() if name != "ordered_at"}
-    return replace(plan, columns=columns, undecided=tuple(c for c in plan.undecided if "ordered_at" not in c))
+    undecided = tuple(choice for choice in plan.undecided if "ordered_at" not in choice)
+    return replace(plan.without_column("ordered_at"), undecided=undecided)
 
 
 def _with_customer_link(plan: Plan, plans: list[Plan]) -> Plan:

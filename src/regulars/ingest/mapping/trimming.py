@@ -133,12 +133,12 @@ def _without_foreign_rows(
     end, header = _end_of_table(texts, rows) if keys.date else (None, None)
     rows = rows.with_columns(reason=_reason(keys, len(table.header)))
     above = pl.col(ROW) < (end or 2**32 - 1)
-    lines = _further_lines(table.with_cells(table.cells.filter(above)), keys, rows, unnamed)
+    lines = _further_lines(table.filter(above), keys, rows, unnamed)
     if lines and keys.quantity:
         is_uncounted = pl.col(ROW).is_in(lines) & table.text(keys.quantity).is_null()
         one = pl.lit("1").cast(table.cells[keys.quantity].dtype)
         units = pl.when(is_uncounted).then(one).otherwise(keys.quantity).alias(keys.quantity)
-        table = table.with_cells(table.cells.with_columns(units))
+        table = table.with_columns(units)
     foreign = rows.filter(~pl.col("row").is_in(lines))
     reasons = foreign.select(pl.col("row").alias(ROW), "reason").drop_nulls()
     below = None
@@ -149,7 +149,7 @@ def _without_foreign_rows(
         if header:
             cells = table.cells.filter(pl.col(ROW) >= header).cast(dict.fromkeys(plain, pl.String))
             below = under_header(replace(table, name=f"{table.name}, table below", cells=cells))
-        table = table.with_cells(table.cells.filter(pl.col(ROW) < end))
+        table = table.filter(pl.col(ROW) < end)
     body = table.cells.filter(~pl.col(ROW).is_in(reasons[ROW].implode()))
     return Trimmed(table.with_cells(body), reasons, below)
 
@@ -165,7 +165,7 @@ def _further_lines(table: Table, keys: _KeyColumns, rows: pl.DataFrame, answer: 
     charges = [row for row, *cells in found if any(cell and charge_kind(cell, None) for cell in cells)]
     unsure = unsure.remove(pl.col("row").is_in(charges))
     others = rows.filter(pl.col("reason").is_not_null()).join(unsure, on="row", how="anti")["row"]
-    body = table.with_cells(table.cells.filter(~pl.col(ROW).is_in(others.implode())))
+    body = table.filter(~pl.col(ROW).is_in(others.implode()))
     return lines_among(
         body, unsure["row"], keys.money_of_lines, keys.quantity, keys.shipping, answer
     ).to_list()

@@ -75,16 +75,17 @@ def after_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
         *(to_money(pl.col(name)) for name in MONEY_FIELDS if name in rows and name not in per_unit),
         quantity=pl.col("quantity") if "quantity" in rows else pl.lit(1.0),
     )
-    if plan.rows_are_orders:
-        rows = rows.rename(
-            {own: name for own, name in ORDER_FIGURES.items() if own in rows and name not in rows}
-        )
-    rows = _with_gross(rows, plan)
+    rows = _with_gross(as_figures_of_orders(rows) if plan.rows_are_orders else rows, plan)
     if "gross" in rows and not _SHARED_FIGURES.isdisjoint(rows.columns):
         # A column, since Polars evaluates a window inside another window one order at a time.
         is_charge = pl.col("charge").is_not_null()
         rows = rows.with_columns(takes_share=~is_charge | is_charge.all().over("order_key"))
     return _less_discounts(rows, plan) if "gross" in rows else rows
+
+
+def as_figures_of_orders(rows: pl.DataFrame) -> pl.DataFrame:
+    """For rows that are each a whole order."""
+    return rows.rename({own: name for own, name in ORDER_FIGURES.items() if own in rows and name not in rows})
 
 
 def _with_gross(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -197,11 +198,9 @@ def _with_discount_of_order(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 
 def _charges_outside_subtotal(rows: pl.DataFrame) -> pl.Expr:
     """The money of the tips, or of all charges, where the figures show that the subtotal leaves these lines out."""
-    gap, off, shipping = (
-        pl.col("gap"),
-        of_order(rows, "order_discount").abs(),
-        of_order(rows, "order_shipping"),
-    )
+    gap = pl.col("gap")
+    off = of_order(rows, "order_discount").abs()
+    shipping = of_order(rows, "order_shipping")
     on_lines = pl.col("discount").sum().over("order_key") if "discount" in rows else pl.lit(0)
     besides = of_order(rows, "order_total", blank=None) - of_order(rows, "order_subtotal") - shipping
 

@@ -26,7 +26,7 @@ def decide_discount(plan: Plan, discounts: pl.Series) -> Plan:
         return plan
     could_be_rates = "discount_rate" in plan.possible_fields.get("discount", {"discount_rate"})
     if not (could_be_rates and discounts.is_between(0, 1, closed="left").all()):
-        return replace(plan, choices=plan.choices.model_copy(update={"discount_is_money": True}))
+        return plan.with_choices(discount_is_money=True)
     if plan.choices.discount_is_money:
         return plan
     if "unit_price" in plan.fields:  # otherwise the line's total is what was paid either way

@@ -72,9 +72,8 @@ def _products(table: ParsedTable) -> tuple[ParsedTable, Tables]:
         for reason in table.rows[SET_ASIDE].drop_nulls().unique():
             table = _keeping(table, pl.col(SET_ASIDE).ne_missing(reason), reason)
     rows = table.rows
-    if (
-        "stock" in rows and "parent_id" in rows
-    ):  # platforms write 0 for a parent whose variants hold the stock
+    # Platforms write 0 for a parent whose variants hold the stock.
+    if "stock" in rows and "parent_id" in rows:
         parents = rows.drop_nulls("stock").filter(pl.col("parent_id") != pl.col("product_id"))["parent_id"]
         is_a_parent = pl.col("product_id").is_in(parents.implode()) & pl.col("parent_id").ne_missing(
             pl.col("product_id")

@@ -215,9 +215,8 @@ def _parts(column: Column) -> pl.DataFrame:
     two = "([0-9]{2})"
     text = text.str.replace(rf"^((?:19|20)[0-9]{{2}}){two}{two}t?{two}{two}{two}(z?)$", "$1-$2-$3 $4:$5:$6$7")
     text = text.str.replace(rf"^((?:19|20)[0-9]{{2}}){two}{two}($|[ t])", "$1-$2-$3 ")
-    text = text.str.replace(
-        rf"([0-9]{{4}}.*[ t][0-9]{{1,2}}|[0-9]{{4}},? [0-9]{{1,2}})\.{two}\.{two}$", "$1:$2:$3"
-    )  # 10.15.00
+    dotted_clock = rf"([0-9]{{4}}.*[ t][0-9]{{1,2}}|[0-9]{{4}},? [0-9]{{1,2}})\.{two}\.{two}$"  # 10.15.00
+    text = text.str.replace(dotted_clock, "$1:$2:$3")
     text = text.str.replace(r"( [0-9]{1,2}) ?([ap]m)$", "$1:00 $2")
     parts = column.values.to_frame().select(
         text=pl.when(~text.str.contains("[0-9]-?w[0-9]")).then(text)

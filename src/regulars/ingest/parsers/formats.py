@@ -65,14 +65,8 @@ def decide_formats(plan: Plan, stats: Stats, options: ImportOptions, shop_curren
     plan, on_returns = _decide_returns(plan, stats)
     plan, on_currency = _decide_currency(plan, stats, options, shop_currency)
     plan, on_attributes = decide_attributes(plan, stats)
-    return _decide_percentages(plan, stats), [
-        *on_numbers,
-        *on_dates,
-        *on_texts,
-        *on_returns,
-        *on_currency,
-        *on_attributes,
-    ]
+    notes = [*on_numbers, *on_dates, *on_texts, *on_returns, *on_currency, *on_attributes]
+    return _decide_percentages(plan, stats), notes
 
 
 def apply_formats(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -123,12 +117,8 @@ def _decide_numbers(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
     usual = plan.choices.decimal or (plan.preset.decimal if plan.preset else None)
     usual = usual or _mark_of_whole_amounts(plan, stats, examples.values())
     marks, shown = decide_decimal_marks(examples, chosen, usual, typed=plan.numbers_are_typed)
-    plan = replace(
-        plan,
-        decimal_marks=dict.fromkeys(plan.side_columns, shown or ".")
-        | {n: marks[at] for n, at in columns.items()},
-        choices=plan.choices.model_copy(update={"decimal": shown}),
-    )
+    by_field = dict.fromkeys(plan.side_columns, shown or ".") | {n: marks[at] for n, at in columns.items()}
+    plan = replace(plan, decimal_marks=by_field).with_choices(decimal=shown)
     return plan, ["Numbers were read with a decimal comma."] if shown == "," else []
 
 
@@ -149,7 +139,7 @@ def _decide_percentages(plan: Plan, stats: Stats) -> Plan:
             if name not in ("discount", "discount_rate", "tax"):
                 location.refuse(examples, "is a percentage, not an amount")
     if "tax" in in_percent:  # a rate, so the prices are without it or it is not known
-        plan = replace(plan, columns={name: found for name, found in plan.columns.items() if name != "tax"})
+        plan = plan.without_column("tax")
     if "discount" in in_percent:
         return replace(plan.with_discount_as_rate(), rates_in_percent=True)
     if "discount_rate" not in plan.columns:
@@ -171,7 +161,7 @@ def _decide_dates(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
             if name != "added_at" or name in plan.choices.map:
                 raise
             # A catalogue is of use without these dates.
-            plan = replace(plan, columns={n: found for n, found in plan.columns.items() if n != name})
+            plan = plan.without_column(name)
             notes.append(Message("The dates on which products were added are not used. ", error.message))
             continue
         if order:
@@ -180,9 +170,7 @@ def _decide_dates(plan: Plan, stats: Stats, chosen: str | None) -> Decided:
             notes.append(f"{location.column!r} was read with the {first} first.")
     offsets = stats["utc offsets"].sort(pl.all()).rows() if "utc offsets" in stats else []
     plan = replace(plan, utc_offsets={day.isoformat(): minutes for day, minutes in offsets})
-    return replace(
-        plan, date_orders=orders, choices=plan.choices.model_copy(update={"date_order": latest})
-    ), notes
+    return replace(plan, date_orders=orders).with_choices(date_order=latest), notes
 
 
 def _check_texts(plan: Plan, stats: Stats) -> list[str]:

@@ -15,6 +15,7 @@ from regulars.ingest.mapping.fields import (
     REPORT_FIELDS,
     STATUS_FIELDS,
     URL_FIELDS,
+    headers_in,
 )
 from regulars.ingest.mapping.header_words import meanings
 from regulars.ingest.mapping.plan import Plan
@@ -127,7 +128,7 @@ def scan_table(
         )
 
     if plan.kind == "customers":
-        mapped = {header for headers in plan.columns.values() for header in headers}
+        mapped = headers_in(plan.columns)
         own = [
             name for name in table.header if name not in mapped and not table.cells[name].dtype.is_nested()
         ]

@@ -54,7 +54,7 @@ class ParquetChunk:
         except DAMAGE as error:
             raise damaged(self.name, error) from None
         table = frame_table(self.name, frame.cast(dict.fromkeys(self.instants, pl.Datetime("us", "UTC"))))
-        return table.with_cells(table.cells.with_columns(pl.col(ROW) + self.rows_before))
+        return table.with_columns(pl.col(ROW) + self.rows_before)
 
 
 @dataclass(frozen=True)

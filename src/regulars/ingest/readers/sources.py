@@ -99,11 +99,10 @@ def _read_file(path: Path) -> bytes:
 
 def table_files(container: str, files: dict[str, Any]) -> list[Any]:
     """Without hidden files, read-me files, and the lock files and forks that Excel and macOS leave."""
+    names = sorted(files, key=lambda name: re.sub("[0-9]+", lambda n: n[0].zfill(20), name))  # 2 before 10
     wanted = [
         files[name]
-        for name in sorted(
-            files, key=lambda name: re.sub("[0-9]+", lambda n: n[0].zfill(20), name)
-        )  # 2 before 10
+        for name in names
         if PurePosixPath(name).suffix.lower() in TABLE_SUFFIXES
         and not any(part.lower().startswith((".", "~$", "__macosx", "readme")) for part in name.split("/"))
     ]

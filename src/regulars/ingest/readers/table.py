@@ -48,6 +48,12 @@ class Table:
     def with_cells(self, cells: pl.DataFrame) -> "Table":
         return replace(self, cells=cells)
 
+    def with_columns(self, *columns: pl.Expr | pl.Series, **named: pl.Expr) -> "Table":
+        return self.with_cells(self.cells.with_columns(*columns, **named))
+
+    def filter(self, keep: pl.Expr) -> "Table":
+        return self.with_cells(self.cells.filter(keep))
+
     def column(self, name: str) -> "Column":
         return Column(self, name)
 

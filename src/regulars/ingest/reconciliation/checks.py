@@ -8,7 +8,12 @@ import polars as pl
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.presets.preset import REFUNDED_UNITS, SET_ASIDE
 from regulars.ingest.mapping.side_columns import EXTRAS, REMARKS
-from regulars.ingest.normalize.amounts import ORDER_FIGURES, after_discounts, is_tip, stated_tax_included
+from regulars.ingest.normalize.amounts import (
+    after_discounts,
+    as_figures_of_orders,
+    is_tip,
+    stated_tax_included,
+)
 from regulars.ingest.normalize.readings import LISTED_TOTAL, with_readings
 from regulars.ingest.readers.table import ROW
 from regulars.reference.charges import GIFT_CARD
@@ -62,7 +67,7 @@ def _line_figures(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     stated = with_readings(rows, plan)
     made = after_discounts(stated, plan)
     if plan.rows_are_orders:
-        stated = stated.rename({a: b for a, b in ORDER_FIGURES.items() if a in stated and b not in stated})
+        stated = as_figures_of_orders(stated)
 
     def money(name: str) -> pl.Expr:
         return pl.col(name).fill_null(0) / MONEY_UNIT if name in made else pl.lit(0.0)
@@ -111,8 +116,9 @@ def _order_figures(lines: pl.DataFrame) -> pl.DataFrame:
     status, is_charge = column("status", pl.UInt8).fill_null(SOLD), pl.col("charge") != GIFT_CARD
     changes = [column(name).abs() > 0 for name in ("refund", "order_refund", REFUNDED_UNITS, *REMARKS)]
     stated = [*_ORDER_FIGURES, "stated_subtotal", *EXTRAS]
+    money = ("goods", "lines", "on_lines", "line_discounts")
     rows = lines.select(
-        *("order_key", "order_id", ROW, "goods", "lines", "on_lines", "line_discounts"),
+        *("order_key", "order_id", ROW, *money),
         *(column(name).abs().alias(name) for name in (*stated, "tax")),
         *(column(name, pl.Boolean).alias(name) for name in ("line_agrees", "line_fails")),
         tips=(_LINES * pl.col("is_tip")),
@@ -126,17 +132,7 @@ def _order_figures(lines: pl.DataFrame) -> pl.DataFrame:
     )
     orders = rows.group_by("order_key", maintain_order=True).agg(
         pl.first("order_id", ROW),
-        pl.sum(
-            "goods",
-            "lines",
-            "on_lines",
-            "line_discounts",
-            "tips",
-            "other_charges",
-            "rounding",
-            "slack",
-            "tax",
-        ),
+        pl.sum(*money, "tips", "other_charges", "rounding", "slack", "tax"),
         pl.max(*stated),
         pl.min("line_agrees"),
         pl.any("line_fails"),

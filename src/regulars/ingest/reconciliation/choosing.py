@@ -86,8 +86,7 @@ def with_best_reading(plan: Plan, trials: list[Trial]) -> Plan:
         plan,
         readings=best.readings,
         possible_fields={name: rivals(name) for name in ("line_total", "discount") if best.fitting},
-        choices=plan.choices.model_copy(update={"readings": plan.choices.readings | shown}),
-    )
+    ).with_choices(readings=plan.choices.readings | shown)
 
 
 def with_place_of_tax(plan: Plan, rows: pl.DataFrame, checked: pl.DataFrame) -> Plan:
@@ -95,11 +94,9 @@ def with_place_of_tax(plan: Plan, rows: pl.DataFrame, checked: pl.DataFrame) -> 
     read = with_readings(rows, plan)
     if stated_tax_included(plan) is not None or _TAXES.isdisjoint(read.columns):
         return plan
-    goods, tax, shipping = (
-        pl.col("goods"),
-        pl.col("order_tax"),
-        pl.col("order_shipping") + pl.col("flat_rate"),
-    )
+    goods = pl.col("goods")
+    tax = pl.col("order_tax")
+    shipping = pl.col("order_shipping") + pl.col("flat_rate")
     orders = checked.filter(tax > 0, goods > 0)
     extra = pl.col("order_total") - goods - pl.col("stated_tip") - pl.col("stated_duty")
 
@@ -118,6 +115,4 @@ def with_place_of_tax(plan: Plan, rows: pl.DataFrame, checked: pl.DataFrame) -> 
     counts = orders.select(added=added.sum(), included=included.sum()).row(0)
     is_shown = 2 * sum(counts) > orders.height or ("order_total" in plan.fields and sum(counts) > 0)
     shown = counts[1] > counts[0] if is_shown else plan.choices.tax_in_prices
-    return replace(
-        plan, tax_in_prices=shown, choices=plan.choices.model_copy(update={"tax_in_prices": shown})
-    )
+    return replace(plan, tax_in_prices=shown).with_choices(tax_in_prices=shown)

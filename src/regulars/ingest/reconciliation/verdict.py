@@ -39,7 +39,7 @@ def sample_of_orders(rows: pl.DataFrame, height: int) -> pl.DataFrame:
 def reconcile(plan: Plan, sample: pl.DataFrame, height: int) -> Plan:
     """The plan with the reading that the sample bears out. Asks if no reading fits the orders' totals."""
     answer = plan.choices.totals
-    unanswered = replace(plan, choices=plan.choices.model_copy(update={"totals": None}))
+    unanswered = plan.with_choices(totals=None)
     trials = try_readings(unanswered, sample)
     read = with_best_reading(unanswered, trials)
     orders = next(trial.orders for trial in trials if trial.readings == read.readings)
@@ -53,7 +53,7 @@ def reconcile(plan: Plan, sample: pl.DataFrame, height: int) -> Plan:
             raise _question(read, sample, orders, trials)
         if answer == "ignore":
             return replace(plan, agreement=agreement)
-    return replace(read, agreement=agreement, choices=read.choices.model_copy(update={"totals": answer}))
+    return replace(read, agreement=agreement).with_choices(totals=answer)
 
 
 def _is_too_many(failing: int, agreeing: int, checked: int) -> bool:

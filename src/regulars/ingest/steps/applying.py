@@ -29,7 +29,7 @@ from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.reconciliation.verdict import reconciliation_notes, refuse_no_money
-from regulars.ingest.steps.planning import Export
+from regulars.ingest.steps.planning import PlannedExport
 from regulars.ingest.steps.shop_state import ShopState
 from regulars.ingest.steps.shuffle import Block, Shuffle
 from regulars.ingest.summary.account import Charge, FileAccount, Grouping, Item
@@ -96,9 +96,8 @@ class NewOrders:
     days: list[date]
     sales: pl.DataFrame  # as `order_days` gives them
     latest: datetime  # of any time that a row states
-    edges: tuple[
-        tuple[int, int], tuple[int, int]
-    ]  # the position and the order's key of the first and last line
+    # The position and the order's key of the first line, and of the last.
+    edges: tuple[tuple[int, int], tuple[int, int]]
     has_cancelled: bool
 
     @classmethod
@@ -166,7 +165,7 @@ class _Bucket:
 
 
 def apply_plans(
-    exports: list[Export], others: OtherTables, currency: str | None, shop: ShopState, shuffle: Shuffle
+    exports: list[PlannedExport], others: OtherTables, currency: str | None, shop: ShopState, shuffle: Shuffle
 ) -> Applied:
     forgotten_ids = others.forgotten_ids.union(*(export.forgotten_ids for export in exports))
     heights = others.heights | {file.number: len(file.positions) for e in exports for file in e.files}
@@ -228,7 +227,7 @@ def apply_plans(
 
 
 def _apply(
-    exports: list[Export],
+    exports: list[PlannedExport],
     forgotten_ids: set[str],
     set_aside: _SetAside,
     shop: ShopState,
@@ -275,12 +274,12 @@ def _apply(
     return bucket
 
 
-def _first_key(exports: list[Export], index: int, shop: ShopState) -> int:
+def _first_key(exports: list[PlannedExport], index: int, shop: ShopState) -> int:
     return first_order_key(shop.next_number) + sum(export.height for export in exports[:index])
 
 
 def _export_accounts(
-    export: Export, index: int, buckets: list[_Bucket], shop: ShopState
+    export: PlannedExport, index: int, buckets: list[_Bucket], shop: ShopState
 ) -> dict[int, tuple[Plan, FileAccount]]:
     """Refuses the export if its lines show that it cannot be taken as planned."""
     counts = sum((bucket.counts[index] for bucket in buckets if index in bucket.counts), Counter[str]())
@@ -297,22 +296,16 @@ def _export_accounts(
                 ".",
             )
         if file is export.files[0]:
-            plan, notes = (
-                export.plan,
-                [*export.notes, *money_notes(export.plan, counts), *reconciliation_notes(export.plan)],
-            )
+            plan = export.plan
+            notes = [*export.notes, *money_notes(export.plan, counts), *reconciliation_notes(export.plan)]
         else:
             plan, notes = file.plan, [f"Read as one export with {export.plan.name}: an order goes on here."]
-        notes = (
-            [] if shop.store else [*file.notes, *notes]
-        )  # how a sync's own tables are read concerns nobody
+        # How a sync's own tables are read concerns nobody.
+        notes = [] if shop.store else [*file.notes, *notes]
         notes += conversion_notes(export.plan, [t.currencies for t in totals if t.currencies is not None])
         forgotten = [pl.concat(found.forgotten for found in totals)] if totals else []
         items = order_items(found.lines for found in totals)
-        accounts[file.number] = (
-            plan,
-            file_account(plan, notes, items, [file.left_out, *forgotten]),
-        )
+        accounts[file.number] = plan, file_account(plan, notes, items, [file.left_out, *forgotten])
     return accounts
 
 

@@ -213,10 +213,8 @@ def _send_stored(
     """A line goes to the bucket of its number, and as a visitor to that of any other number that it may come under."""
     lines = shop.as_imported.shard(shard, shards, between=period)
     lines = lines.with_columns(slot=shuffle.bucket_of(lines["order_id"]), is_visitor=False)
-    purchase, sent = (
-        ["customer_id", "ordered_at"],
-        [o.lines.block for new in exports for o in new.orders if o],
-    )
+    purchase = ["customer_id", "ordered_at"]
+    sent = [o.lines.block for new in exports for o in new.orders if o]
     new = [
         rows.select(*purchase, number="order_id").unique() for rows in each_of(sent, shard % shuffle.shards)
     ]
@@ -284,11 +282,9 @@ def _compare(
             found = resolve(copies, Copies(lines, stored.facts), context)
             restored, money = _restored(found.withdrawn, new.export, shop)
             copies, superseded = found.kept, pl.concat([superseded, found.superseded, restored])
-            findings.counts, findings.evidence, findings.unjoinable = (
-                found.counts,
-                found.evidence,
-                found.unjoinable,
-            )
+            findings.counts = found.counts
+            findings.evidence = found.evidence
+            findings.unjoinable = found.unjoinable
             findings.counts["money"] += money
             findings.doubts.update(found.doubts)
             if copies.lines.height:

@@ -56,11 +56,9 @@ class OpenTable:
 
 def map_inputs(inputs: list[list[Any]], shop: ShopState, shuffle: Shuffle) -> list[MappedTable]:
     """With a `scratch` folder, files of orders are split into chunks, and only their first rows are read."""
-    split, numbers, mapped = (
-        _split(list(chain(*inputs)), shop, shuffle.scratch, shuffle.engine) if shuffle.scratch else {},
-        count(),
-        [],
-    )
+    split = _split(list(chain(*inputs)), shop, shuffle.scratch, shuffle.engine) if shuffle.scratch else {}
+    numbers = count()
+    mapped = []
     for source in inputs:
         items = {next(numbers): item for item in source}
         tables = {

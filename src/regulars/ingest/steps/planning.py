@@ -51,7 +51,7 @@ class ExportFile:
 
 
 @dataclass(frozen=True)
-class Export:
+class PlannedExport:
     """Files that are read as one table, so that an order's own fields reach its lines in the next file."""
 
     files: list[ExportFile]
@@ -68,7 +68,7 @@ class Export:
 
 def plan_exports(
     files: list[ScannedFile], shop: ShopState, shuffle: Shuffle
-) -> tuple[list[Export], str | None]:
+) -> tuple[list[PlannedExport], str | None]:
     """Also gives the shop's currency."""
 
     def shared(indexes: list[int]) -> pl.DataFrame:
@@ -88,12 +88,13 @@ def _shared_orders(files: list[BucketRows], bucket: int) -> pl.DataFrame:
     return shared_orders([rows(bucket) for rows in files])
 
 
-def _plan_largest_first(groups: list[list[ScannedFile]], shop: ShopState, shuffle: Shuffle) -> list[Export]:
+def _plan_largest_first(
+    groups: list[list[ScannedFile]], shop: ShopState, shuffle: Shuffle
+) -> list[PlannedExport]:
     """What a large export shows of its layout's money also holds for the smaller ones."""
     exports, shown = {}, dict[str, dict[str, object]]()
     for at, files in sorted(enumerate(groups), key=lambda group: -sum(file.height for file in group[1])):
-        plan = files[0].plan
-        plan = replace(plan, choices=plan.choices.model_copy(update=shown.get(plan.layout)))
+        plan = files[0].plan.with_choices(**shown.get(files[0].plan.layout, {}))
         exports[at] = _plan_export(plan, files, shop, shuffle)
         shown[plan.layout] = exports[at].plan.choices.model_dump(
             include={"readings", "tax_in_prices", "discount_is_money"}
@@ -101,7 +102,7 @@ def _plan_largest_first(groups: list[list[ScannedFile]], shop: ShopState, shuffl
     return [exports[at] for at in sorted(exports)]
 
 
-def _plan_export(first: Plan, files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) -> Export:
+def _plan_export(first: Plan, files: list[ScannedFile], shop: ShopState, shuffle: Shuffle) -> PlannedExport:
     plan = replace(first, fields=frozenset().union(*(file.plan.fields for file in files)))
     require_order_fields(plan)
     stats, notes = reduce(merge_stats, (file.stats for file in files)), missing_field_notes(plan)
@@ -134,7 +135,7 @@ def _plan_export(first: Plan, files: list[ScannedFile], shop: ShopState, shuffle
         )
         for file, start in zip(files, starts, strict=False)
     ]
-    return Export(
+    return PlannedExport(
         listed, plan, notes, sum((f.currencies for f in files), Counter[str]()), forgotten_ids, identified
     )
 
@@ -195,7 +196,7 @@ def _sample(orders: BucketRows, height: int, shuffle: Shuffle) -> pl.DataFrame |
     return None if rows is None else sorted_by(rows, POSITION)
 
 
-def _decide_currency(exports: list[Export], shop: ShopState, shuffle: Shuffle) -> str | None:
+def _decide_currency(exports: list[PlannedExport], shop: ShopState, shuffle: Shuffle) -> str | None:
     counts = [export.currencies for export in exports if export.height]
     if len(set().union(*counts)) > 1 and sum(c.total() for c in counts) < sum(e.height for e in exports):
         # Rows without a currency may take it from their order's first row.

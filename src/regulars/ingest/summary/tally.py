@@ -7,6 +7,7 @@ from itertools import chain
 import polars as pl
 
 from regulars.errors import RegularsError
+from regulars.ingest.mapping.fields import headers_in
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.mapping.trimming import EMPTY_ROW
 from regulars.ingest.normalize.forgotten import FORGOTTEN
@@ -29,7 +30,7 @@ def file_account(
         reasons = rows.filter(_NOT_EMPTY)["reason"].value_counts().sort("reason")
         items += [Item(kind=SET_ASIDE, detail=reason, rows=count) for reason, count in reasons.rows()]
     columns = plan.all_columns
-    used_headers = {header for headers in columns.values() for header in headers}
+    used_headers = headers_in(columns)
     used_headers.update(
         h for role, h in plan.side_columns.items() if plan.readings.get(role, UNUSED) != UNUSED
     )

@@ -25,9 +25,7 @@ def _mark_returned(table: Table) -> Table:
         "(?i)^(auto.?)?(approved|authori[sz]ed|completed)"
     )
     is_refunded = cell(table, "Refunded Amount").str.contains("[1-9]").fill_null(False)
-    return table.with_cells(
-        table.cells.with_columns((is_granted.fill_null(True) | is_refunded).alias("Granted"))
-    )
+    return table.with_columns((is_granted.fill_null(True) | is_refunded).alias("Granted"))
 
 
 _ORDER_REPORT = Preset(

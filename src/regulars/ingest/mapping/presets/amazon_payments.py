@@ -11,7 +11,6 @@ from regulars.ingest.mapping.presets.payment_reports import (
     one_of,
     payment_report,
     set_aside,
-    with_cells,
 )
 from regulars.ingest.mapping.presets.preset import cell
 from regulars.ingest.readers.table import Table
@@ -48,7 +47,7 @@ def _prepare_transactions(table: Table) -> Table:
         cell(table, *names).str.replace_all(r"\D", "") for names in (_PROMOTIONS, _SHIPPING)
     )
     on_goods = pl.when(promotion.ne_missing(shipping)).then(cell(table, *_PROMOTIONS))
-    return with_cells(table, {"Currency of the site": currency, "Promotions on goods": on_goods})
+    return table.with_columns(**{"Currency of the site": currency, "Promotions on goods": on_goods})
 
 
 def _prepare_settlement(table: Table) -> Table:
@@ -75,7 +74,7 @@ def _prepare_settlement(table: Table) -> Table:
         "quantity-purchased": units.fill_null(units.forward_fill().over(item)),
         "currency": cell(table, "currency").forward_fill(),
     }
-    return with_cells(table, columns)
+    return table.with_columns(**columns)
 
 
 PRESETS = [

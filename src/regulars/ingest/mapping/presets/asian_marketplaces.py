@@ -39,7 +39,7 @@ def _without_thousands_marks(table: Table, *headers: str) -> Table:
         name: pl.when(text.str.contains(grouped)).then(text.str.replace_all("[.,]", "")).otherwise(text)
         for name, text in texts.items()
     }
-    return table.with_cells(table.cells.with_columns(**plain))
+    return table.with_columns(**plain)
 
 
 def _number(table: Table, *headers: str) -> pl.Expr:
@@ -52,7 +52,7 @@ def _prepare_shopee(price: str, voucher: str, returned: str, table: Table) -> Ta
         table = table.with_cells(table.cells.rename({others[0]: voucher}))
     table = _without_thousands_marks(table, price, voucher)
     money = _number(table, price) * _number(table, returned, "Returned quantity")
-    return table.with_cells(table.cells.with_columns(money.alias(_RETURNED)))
+    return table.with_columns(money.alias(_RETURNED))
 
 
 def _shopee(site: str, currency: str | None, headers: str) -> Preset:
@@ -87,12 +87,10 @@ def _prepare_tiktok(table: Table) -> Table:
     """The row below the header explains each column in a sentence."""
     explains = cell(table, "Quantity", "SKU Subtotal After Discount").str.contains(r"^\D+$").fill_null(False)
     explains &= cell(table, "Created Time").str.contains(r"^\D+$").fill_null(True)
-    table = _without_thousands_marks(
-        table.with_cells(table.cells.filter(~explains)), "SKU Subtotal After Discount"
-    )
+    table = _without_thousands_marks(table.filter(~explains), "SKU Subtotal After Discount")
     share = _number(table, "Sku Quantity of return") / _number(table, "Quantity")
     money = (_number(table, "SKU Subtotal After Discount") * share).fill_nan(None).round(2)
-    return table.with_cells(table.cells.with_columns(money.alias(_RETURNED)))
+    return table.with_columns(money.alias(_RETURNED))
 
 
 def _prepare_lazada(table: Table) -> Table:
@@ -102,9 +100,7 @@ def _prepare_lazada(table: Table) -> Table:
     )
     off = pl.sum_horizontal(_number(table, name) for name in ("sellerDiscountTotal", "platformDiscountTotal"))
     paid = pl.min_horizontal(_number(table, "paidPrice"), _number(table, "unitPrice") - off).round(2)
-    return table.with_cells(
-        table.cells.with_columns(paid.alias("paidPrice"), pl.lit(1).alias("one unit a row"))
-    )
+    return table.with_columns(paid.alias("paidPrice"), pl.lit(1).alias("one unit a row"))
 
 
 _ALIEXPRESS_ITEMS = ("商品信息", "产品信息", "产品信息_（双击单元格展开所有产品信息！）")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from regulars.ingest.mapping.presets.payment_reports import one_of, payment_report, set_aside, with_cells
+from regulars.ingest.mapping.presets.payment_reports import one_of, payment_report, set_aside
 from regulars.ingest.mapping.presets.preset import SET_ASIDE, Preset, cell
 from regulars.ingest.readers.table import Table
 from regulars.reference.row_types import ADJUSTMENT, OWN_PURCHASE, TRANSFER
@@ -119,7 +119,7 @@ def _prepare_transactions(table: Table) -> Table:
         name: cell(table, name).fill_null(cell(table, name).first(ignore_nulls=True).over(number))
         for name in shared
     }
-    return with_cells(set_aside(table, is_summary, "summary of an order's lines"), filled)
+    return set_aside(table, is_summary, "summary of an order's lines").with_columns(**filled)
 
 
 PRESETS = [

@@ -10,7 +10,6 @@ from regulars.ingest.mapping.presets.payment_reports import (
     ORDER_NUMBER,
     one_of,
     payment_report,
-    with_cells,
     with_references,
 )
 from regulars.ingest.mapping.presets.preset import Preset, cell
@@ -27,7 +26,7 @@ def _split_buyer(table: Table) -> Table:
         return table
     buyer = cell(table, "Buyer").str.extract_groups(r"^(?P<name>.*?)\s*\((?P<username>[^()]+)\)$")
     parts = {f"Buyer's {part}": buyer.struct[part] for part in ("name", "username")}
-    return table.with_cells(table.cells.with_columns(**parts))
+    return table.with_columns(**parts)
 
 
 def _prepare_statement(table: Table) -> Table:
@@ -37,7 +36,7 @@ def _prepare_statement(table: Table) -> Table:
     is_tax = cell(table, header).is_in([name for name in names if meaning_of_type(name) == SHIPPING_OR_TAX])
     is_the_buyers = is_tax & cell(table, *_TITLE).str.contains("(?i)buyer|käufer|acheteur|comprador")
     types = pl.when(is_the_buyers).then(pl.lit("buyer's tax")).otherwise(cell(table, header))
-    return with_cells(with_references(table, texts=(*_TITLE, *_INFO)), {header: types})
+    return with_references(table, texts=(*_TITLE, *_INFO)).with_columns(types.alias(header))
 
 
 PRESETS = [

@@ -42,7 +42,7 @@ def _refund_in_base_currency(table: Table) -> Table:
     converted = pl.when((base != purchased) & (purchased > 0)).then((refunded * base / purchased).round(2))
     if not table.cells.select(converted.count()).item():
         return table
-    return table.with_cells(table.cells.with_columns(converted.fill_null(refunded).alias("Total Refunded")))
+    return table.with_columns(converted.fill_null(refunded).alias("Total Refunded"))
 
 
 def _prepare_products(table: Table) -> Table:
@@ -68,14 +68,13 @@ def _prepare_products(table: Table) -> Table:
     is_counted &= (code(table, "manage_stock") != "0") | (code(table, "use_config_manage_stock") == "1")
     is_disabled = code(table, "product_online").is_in(["0", "2"])
     is_a_view = cell(table, "store_view_code").is_not_null() & sku.is_duplicated()
-    cells = table.cells.with_columns(
+    return table.with_columns(
         found["parent"].alias("sku of the configurable product"),
         found["options"].alias("options in configurable_variations"),
         pl.when(is_counted.fill_null(True)).then(cell(table, "qty")).alias("qty"),
         pl.when(is_disabled).then(pl.lit("0")).otherwise(cell(table, "is_in_stock")).alias("is_in_stock"),
         pl.when(is_a_view).then(pl.lit("a store view's copy of a product")).alias(SET_ASIDE),
     )
-    return table.with_cells(cells)
 
 
 PRESETS = [

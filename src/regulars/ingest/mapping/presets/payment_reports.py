@@ -52,17 +52,13 @@ def payment_report(
 def _prepare(own: Callable[[Table], Table] | None, table: Table) -> Table:
     """Reports write two dashes in an empty cell."""
     texts = (pl.when(pl.col(name) != "--").then(pl.col(name)) for name in table.header if table.is_text(name))
-    table = table.with_cells(table.cells.with_columns(texts))
+    table = table.with_columns(*texts)
     return own(table) if own else table
-
-
-def with_cells(table: Table, columns: Mapping[str, pl.Expr]) -> Table:
-    return table.with_cells(table.cells.with_columns(**columns))
 
 
 def set_aside(table: Table, condition: pl.Expr, reason: str) -> Table:
     earlier = [pl.col(SET_ASIDE)] if SET_ASIDE in table.cells else []
-    return with_cells(table, {SET_ASIDE: pl.coalesce(*earlier, pl.when(condition).then(pl.lit(reason)))})
+    return table.with_columns(pl.coalesce(*earlier, pl.when(condition).then(pl.lit(reason))).alias(SET_ASIDE))
 
 
 def is_negative(amount: pl.Expr) -> pl.Expr:
@@ -87,4 +83,4 @@ def with_references(table: Table, *, texts: tuple[str, ...], ids: tuple[str, ...
     others = (cell(table, name).str.extract(pattern) for name in texts for pattern in patterns)
     references = [*numbers, *others, *(cell(table, name) for name in ids)]
     joined = pl.concat_str(references, separator=" ", ignore_nulls=True).replace("", None)
-    return with_cells(table, {ORDER_NUMBER: pl.coalesce(numbers), REFERENCES: joined})
+    return table.with_columns(**{ORDER_NUMBER: pl.coalesce(numbers), REFERENCES: joined})

@@ -13,7 +13,6 @@ from regulars.ingest.mapping.presets.payment_reports import (
     one_of,
     payment_report,
     set_aside,
-    with_cells,
     with_references,
 )
 from regulars.ingest.mapping.presets.preset import cell
@@ -58,8 +57,8 @@ def _prepare(table: Table) -> Table:
     is_product = ~title.str.contains(
         r"(?i)^(shopping cart|warenkorb|panier)$|^(order|bestellung|commande|pedido)\b"
     )
-    return with_cells(
-        table, {"Buyer's email": buyer, "Product in the title": pl.when(is_product).then(title)}
+    return table.with_columns(
+        **{"Buyer's email": buyer, "Product in the title": pl.when(is_product).then(title)}
     )
 
 

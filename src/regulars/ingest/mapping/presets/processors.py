@@ -12,7 +12,6 @@ from regulars.ingest.mapping.presets.payment_reports import (
     one_of,
     payment_report,
     set_aside,
-    with_cells,
     with_references,
 )
 from regulars.ingest.mapping.presets.preset import cell
@@ -23,7 +22,7 @@ from regulars.reference.row_types import FEE
 def _with_signed_gross(table: Table) -> Table:
     debit, credit = cell(table, "Gross Debit (GC)"), cell(table, "Gross Credit (GC)")
     gross = pl.when(is_money(debit)).then("-" + debit.str.strip_prefix("-")).otherwise(credit)
-    return with_cells(table, {"Gross credit or debit": gross})
+    return table.with_columns(gross.alias("Gross credit or debit"))
 
 
 def _prepare_mollie(table: Table) -> Table:

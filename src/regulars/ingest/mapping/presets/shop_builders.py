@@ -15,6 +15,11 @@ from regulars.ingest.mapping.shapes.unpacking import labelled, unpack_lists
 from regulars.ingest.readers.table import Table
 from regulars.reference.statuses import FAILED
 
+_UNPAID_IN_PRESTASHOP = (
+    *("Payment error", "Awaiting check payment", "Awaiting bank wire payment", "On backorder (not paid)"),
+    *("Erreur de paiement", "En attente du paiement par chèque", "En attente de virement bancaire"),
+)
+
 
 def _goods_from_total(rows: pl.DataFrame) -> pl.DataFrame:
     """Only the total shows an order's discount. Without its tax, it is also right for prices that hold the tax."""
@@ -36,7 +41,7 @@ def _unpack_product_details(table: Table) -> Table:
         )
     }
     guests = [cell(table, name).replace("0", None) for name in table.header if name == "Customer ID"]
-    return table.with_cells(table.cells.with_columns(*guests, **fields))
+    return table.with_columns(*guests, **fields)
 
 
 PRESETS = [
@@ -140,22 +145,7 @@ PRESETS = [
             "country": ("Delivery", "Livraison"),
             "order_total": "Total",
         },
-        statuses=dict.fromkeys(
-            (
-                *(
-                    "Payment error",
-                    "Awaiting check payment",
-                    "Awaiting bank wire payment",
-                    "On backorder (not paid)",
-                ),
-                *(
-                    "Erreur de paiement",
-                    "En attente du paiement par chèque",
-                    "En attente de virement bancaire",
-                ),
-            ),
-            FAILED,
-        ),
+        statuses=dict.fromkeys(_UNPAID_IN_PRESTASHOP, FAILED),
         notes=("PrestaShop's list has only each order's total, so shipping and tax are in the revenue.",),
     ),
 ]

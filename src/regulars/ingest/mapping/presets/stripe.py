@@ -10,7 +10,6 @@ from regulars.ingest.mapping.presets.payment_reports import (
     REFERENCES,
     one_of,
     payment_report,
-    with_cells,
     with_references,
 )
 from regulars.ingest.mapping.presets.preset import Headers, cell
@@ -40,7 +39,7 @@ def _prepare_payments(table: Table) -> Table:
     is_uncaptured = cell(table, "Captured").str.to_lowercase() == "false"
     is_lost = cell(table, "Dispute Status").str.to_lowercase() == "lost"
     outcome = pl.when(is_uncaptured).then(pl.lit("uncaptured")).when(is_lost).then(pl.lit("charged back"))
-    return with_cells(_with_references(table), {"Status": outcome.otherwise(status)})
+    return _with_references(table).with_columns(outcome.otherwise(status).alias("Status"))
 
 
 def _prepare_balance(table: Table) -> Table:
@@ -48,7 +47,7 @@ def _prepare_balance(table: Table) -> Table:
     is_dispute = cell(table, "Description").str.contains("(?i)^chargeback (withdrawal|reversal)")
     header = next(name for name in _TYPE if name in table.header)
     types = pl.when(is_dispute).then(pl.lit("dispute")).otherwise(cell(table, header))
-    return with_cells(_with_references(table), {header: types})
+    return _with_references(table).with_columns(types.alias(header))
 
 
 PRESETS = [

@@ -26,7 +26,7 @@ def _goods_of_each_row(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _refunds_as_numbers(table: Table) -> Table:
     refund = cell(table, "退款金额").replace("无退款申请", None)  # "none was asked for"
-    return table.with_cells(table.cells.with_columns(refund.alias("退款金额")))
+    return table.with_columns(refund.alias("退款金额"))
 
 
 _ORDERS = Preset(

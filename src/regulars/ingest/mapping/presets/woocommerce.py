@@ -57,7 +57,7 @@ def _prepare_advanced(table: Table) -> Table:
     reason = pl.when(repeated).then(pl.lit("line repeated for another coupon"))
     has_variations = "variationid" in map(fold, table.header)
     variations = _variation_columns(table, "Product Id", "Variation Id") if has_variations else []
-    return table.with_cells(table.cells.with_columns(reason.alias(SET_ASIDE), *variations))
+    return table.with_columns(reason.alias(SET_ASIDE), *variations)
 
 
 def _subtotal_of_kept_units(rows: pl.DataFrame) -> pl.DataFrame:
@@ -95,7 +95,7 @@ def _one_row_for_each_line(table: Table) -> Table:
     slots = numbered_slots(table.header, lambda stem: fold(stem).startswith(("lineitem", "productitem")))
     if slots:
         table = unpack_slots(table, slots)
-        table = table.with_cells(table.cells.with_columns(**_item_columns(table)))
+        table = table.with_columns(**_item_columns(table))
 
     def of_refunds(key: str, pattern: str) -> pl.Expr:
         found = cell(table, "refund_items").str.extract_all(rf"(?:^|[;|]){key}:{pattern}")
@@ -105,7 +105,7 @@ def _one_row_for_each_line(table: Table) -> Table:
     refunds = of_refunds("amount", r"-?[0-9]+(?:\.[0-9]+)?").cast(pl.List(pl.Float64))
     fees = cell(table, "fee_items").str.extract_all(r"\|total:-[0-9]+(?:\.[0-9]+)?")
     fees = fees.list.eval(pl.element().str.strip_prefix("|total:").cast(pl.Float64)).list.sum()
-    cells = table.cells.with_columns(
+    return table.with_columns(
         pl.min_horizontal(fees, number(table, "fee_total"), 0).alias("negative fees"),
         cell(table, "item_product_id").replace("0", None).alias("item_product_id"),  # since deleted
         *_variation_columns(table, "item_product_id", "item_variation_id"),
@@ -113,7 +113,6 @@ def _one_row_for_each_line(table: Table) -> Table:
         refunds.list.sum().alias("refund_items amount"),
         of_refunds("date", "[0-9]{4}-[-0-9 :]+").list.max().alias("refund_items date"),
     )
-    return table.with_cells(cells)
 
 
 def _item_columns(table: Table) -> dict[str, pl.Expr]:
@@ -132,9 +131,7 @@ def _without_zero_ids(table: Table) -> Table:
     variations = (
         _variation_columns(table, "product_id", "variation_id") if "variation_id" in table.header else []
     )
-    return table.with_cells(
-        table.cells.with_columns(*(cell(table, name).replace("0", None) for name in ids), *variations)
-    )
+    return table.with_columns(*(cell(table, name).replace("0", None) for name in ids), *variations)
 
 
 def _prepare_products(table: Table) -> Table:
@@ -150,7 +147,7 @@ def _prepare_products(table: Table) -> Table:
     options = pl.concat_str(cell(table), *values, separator=OPTION_SEPARATOR, ignore_nulls=True)
     in_stock = code(table, "In stock?").replace("backorder", "1")
     can_sell_out = code(table, "Backorders allowed?").fill_null("0") == "0"
-    cells = table.cells.with_columns(
+    return table.with_columns(
         pl.when(is_variation).then(parent).when(is_variable).then(id).alias("Parent"),
         pl.when(is_variation).then(options).alias("Attribute values"),
         pl.when(~code(table, "Published").is_in(["1", "true"]))
@@ -161,7 +158,6 @@ def _prepare_products(table: Table) -> Table:
         .then(cell(table, "Stock").replace("parent", None).str.strip_prefix("'"))
         .alias("Stock"),
     )
-    return table.with_cells(cells)
 
 
 PRESETS = [

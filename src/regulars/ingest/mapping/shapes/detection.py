@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from regulars.errors import RegularsError
-from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRODUCT_FIELDS
+from regulars.ingest.mapping.fields import CUSTOMER_FIELDS, PRODUCT_FIELDS, headers_in
 from regulars.ingest.mapping.header_words import Fit, fits, is_about_something_else, meanings
 from regulars.ingest.mapping.recognition import Columns, usual_columns, vague_headers
 from regulars.ingest.mapping.sample import Sample
@@ -113,7 +113,7 @@ def find_packing(sample: Sample, columns: Columns, mapped: Mapping[str, str]) ->
         return None
     return (
         _numbered_columns(sample, columns)
-        or _parallel_lists(sample, columns)
+        or _parallel_lists(sample)
         or _listed_items(sample, columns, mapped)
     )
 
@@ -170,9 +170,8 @@ def _numbered_columns(sample: Sample, columns: Columns) -> NumberedColumns | Non
     stems = _item_fields(reversed(every_stem))
     if PRODUCT_FIELDS.isdisjoint(stems):
         return None
-    if all(
-        _item_field(stem) in PRODUCT_FIELDS for stem in every_stem
-    ):  # "Description 1" and "Description 2" may describe one product
+    # "Description 1" and "Description 2" may describe one product.
+    if all(_item_field(stem) in PRODUCT_FIELDS for stem in every_stem):
         packed = {name for slot in slots.values() for name in slot.values()}
         beside = [
             name
@@ -188,7 +187,7 @@ def _numbered_columns(sample: Sample, columns: Columns) -> NumberedColumns | Non
     return NumberedColumns(slots, stems)
 
 
-def _parallel_lists(sample: Sample, columns: Columns) -> ParallelLists | None:
+def _parallel_lists(sample: Sample) -> ParallelLists | None:
     of_items = {header: set(sample.values(header)) for header in filter(_is_of_an_item, sample.header)}
     for separator in (SEPARATORS[0], r"\s*;\s*", SEPARATORS[2], r",\s+"):
         listed = [h for h, texts in of_items.items() if any(map(re.compile(separator).search, texts))]
@@ -202,7 +201,7 @@ def _parallel_lists(sample: Sample, columns: Columns) -> ParallelLists | None:
 def _listed_items(sample: Sample, columns: Columns, mapped: Mapping[str, str]) -> ListedItems | None:
     products = {columns[name][0]: name for name in ("product_name", "product_id") if name in columns}
     if not products and PRODUCT_FIELDS.isdisjoint(mapped):
-        used = {header for headers in columns.values() for header in headers}
+        used = headers_in(columns)
         unused = [h for h in sample.header if h not in used and not is_about_something_else(h)]
         products = dict.fromkeys(unused, "product_name")
     elif len(products) > 1 or "quantity" in mapped:
