@@ -74,9 +74,11 @@ class Calendar:
         clock, is_covered = history.now.time(), pl.col("ordered_at").is_between(history.first, history.now)
 
         def orders_by_day(shard: Shard) -> pl.DataFrame:
-            orders = shard.sales.group_by("order_key").agg(pl.min("ordered_at")).filter(is_covered)
-            return orders.group_by(DAY).agg(
-                orders=pl.len(), later=(pl.col("ordered_at").dt.time() > clock).sum()
+            orders = shard.sales.lazy().group_by("order_key").agg(pl.min("ordered_at")).filter(is_covered)
+            return (
+                orders.group_by(DAY)
+                .agg(orders=pl.len(), later=(pl.col("ordered_at").dt.time() > clock).sum())
+                .collect()
             )
 
         days = pl.concat(history.map(orders_by_day)).group_by("day").sum().sort("day")

@@ -5,7 +5,7 @@ A return counts against the sale that it undoes. `refunds_issued` goes by the re
 
 from collections.abc import Callable, Sequence
 from datetime import date, time, timedelta
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,27 @@ def sales(
         return snapshot.cached(
             ("sales", by), table, (first, last, condition_version(snapshot, where))
         ).clone()
-    return snapshot.stored(snapshot.info.history, f"compared sales by {by}", table)
+    return snapshot.stored(snapshot.info.history, _stored_name(by), table)
+
+
+def whole_sales(snapshot: Snapshot, breakdowns: Sequence[str]) -> list[pl.DataFrame]:
+    """`sales` by each of these, from at most one reading of the history."""
+
+    @cache
+    def tables() -> dict[str, pl.DataFrame]:
+        asked = [Breakdown(by, None, None) for by in breakdowns]
+        return dict(
+            zip(breakdowns, sales_tables(snapshot.history, calendar_of(snapshot), asked), strict=True)
+        )
+
+    def table(by: str) -> pl.DataFrame:
+        return snapshot.stored(snapshot.info.history, _stored_name(by), lambda: tables()[by])
+
+    return list(map(table, breakdowns))
+
+
+def _stored_name(by: str) -> str:
+    return f"compared sales by {by}"
 
 
 class Breakdown(NamedTuple):
@@ -89,7 +109,7 @@ def sales_tables(
 
     def sum_shard(shard: Shard) -> list[pl.DataFrame]:
         chosen = ChosenLines(shard, since, where)
-        return [work(chosen) for work in works.values()]
+        return [work(chosen).cast({pl.Categorical: pl.String}) for work in works.values()]
 
     sums: dict[Breakdown, dict[str, pl.DataFrame]] = {asked: {} for asked in breakdowns}
     for (asked, name), parts in zip(works, zip(*history.map(sum_shard), strict=True), strict=True):
@@ -123,7 +143,7 @@ def _table(
 def _key(history: History, by: str) -> pl.Expr:
     keys = {
         **{name: DAY.dt.truncate(step) for name, step in STEPS.items()},
-        **{name: pl.col(name).cast(pl.String) for name in ("country", "channel")},
+        **{name: pl.col(name) for name in ("country", "channel")},
         **{name: history.products.of_product(name) for name in ("category", "brand")},
         "product": pl.col("product"),
         "variant": pl.struct("product", "variant"),

@@ -71,10 +71,11 @@ def all_sums(
         costed_lines=pl.col("profit").is_not_null().cast(pl.Int64),
     )
     orders = lines.filter(_STANDS).select("key", "order_key", _CUSTOMER.to_physical(), "is_new").unique()
-    counts = orders.group_by("key").agg(
-        orders=pl.n_unique("order_key").cast(pl.Int64),
-        customers=_CUSTOMER.drop_nulls().n_unique().cast(pl.Int64),
-        new_customers=_CUSTOMER.filter("is_new").n_unique().cast(pl.Int64),
+    buyers = orders.group_by("key", _CUSTOMER, "is_new").agg(orders=pl.len())
+    counts = buyers.group_by("key").agg(
+        pl.sum("orders").cast(pl.Int64),
+        customers=_CUSTOMER.count().cast(pl.Int64),
+        new_customers=pl.sum("is_new").cast(pl.Int64),
     )
     parts = [
         *pl.collect_all([money.group_by("key").sum(), counts]),

@@ -24,7 +24,13 @@ def cohort_retention(history: History) -> pl.DataFrame:
 
 
 def _active_by_cohort(shard: Shard) -> pl.DataFrame:
-    active = shard.purchases.select("customer_id", month=month_of("ordered_at")).drop_nulls().unique()
+    active = (
+        shard.purchases.lazy()
+        .select("customer_id", month=month_of("ordered_at"))
+        .drop_nulls()
+        .unique()
+        .collect()
+    )
     return active.group_by("month", cohort=pl.min("month").over("customer_id")).agg(
         customers=pl.len().cast(pl.Int64)
     )

@@ -102,27 +102,22 @@ def drop_empty_traits(traits: pl.DataFrame) -> pl.DataFrame:
     return traits.drop(*blank, *(_COUNTS_OF_EVENTS if "last_seen_at" in blank else ()))
 
 
-def profit_table(history: History) -> pl.DataFrame:
-    """`customer_id, profit` of those whose costs are all known, without the work of their other traits."""
-
-    def profits(shard: Shard) -> pl.DataFrame:
-        profit = pl.when(~pl.col("net_cost").has_nulls()).then(from_money(_NET.sum() - pl.sum("net_cost")))
-        table = _costed_purchases(shard, history).group_by("customer_id").agg(profit=profit)
-        return table.drop_nulls().cast({"customer_id": pl.String})
-
-    return pl.concat(history.map(profits))
-
-
-def _costed_purchases(shard: Shard, history: History) -> pl.DataFrame:
-    return shard.purchases.drop_nulls("customer_id").with_columns(history.products.line_cost())
+def shard_profits(shard: Shard, cost: pl.Expr) -> pl.DataFrame:
+    """`customer_id, profit`, without the work of the other traits. It is null unless all costs are known."""
+    profit = pl.when(pl.count("net_cost") == pl.len()).then(from_money(_NET.sum() - pl.sum("net_cost")))
+    purchases = shard.purchases.select("customer_id", _NET, cost).lazy().drop_nulls("customer_id")
+    return purchases.group_by("customer_id").agg(profit=profit).collect()
 
 
 def _traits(shard: Shard, products: pl.DataFrame, history: History) -> pl.DataFrame:
-    purchases = _costed_purchases(shard, history)
+    purchases = shard.purchases.drop_nulls("customer_id").with_columns(history.products.line_cost())
     purchases = purchases.with_columns(products["price_rank"].gather(purchases["product"]))
     traits = _purchasing_power(purchases, history)
-    returns = shard.sales.group_by("customer_id").agg(
-        return_rate=(1 - _NET.sum() / pl.sum("amount")).clip(0, 1).fill_nan(None)
+    returns = (
+        shard.sales.lazy()
+        .group_by("customer_id")
+        .agg(return_rate=(1 - _NET.sum() / pl.sum("amount")).clip(0, 1).fill_nan(None))
+        .collect()
     )
     for part in (returns, _favourites(purchases, products), _engagement(shard.events, history)):
         traits = traits.join(part, on="customer_id", how="left")

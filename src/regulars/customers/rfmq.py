@@ -1,5 +1,6 @@
 """Recency, frequency, monetary value and quantity (Chen et al., 2025, doi:10.3389/fdata.2025.1680669)."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from regulars.history.history import History, Shard
 from regulars.schema import from_money
+from regulars.store.sorted_runs import sorted_by_text
 
 INDICATORS = ["recency", "frequency", "monetary", "quantity"]
 # Cut points and clusters are fitted on at most this many customers.
@@ -15,6 +17,7 @@ SAMPLE_SIZE = 100_000
 # In a shop with stray orders, this column holds each customer's RFMQ and order dates without them.
 COVERED_RFMQ = "covered_rfmq"
 INTERNAL_COLUMNS = ("shard_hash", COVERED_RFMQ)
+TEXT_IDS = {"customer_id": pl.String}  # outside a shard, ids are no categoricals
 
 
 def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
@@ -30,7 +33,11 @@ def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
 def rfmq_table(history: History) -> pl.DataFrame:
     """The RFMQ of each customer with a purchase that was not returned, sorted by id."""
     now, is_covered = history.now, history.is_covered
-    return pl.concat(history.map(lambda shard: shard_rfmq(shard, now, is_covered))).sort("customer_id")
+    return joined_by_id(history.map(lambda shard: shard_rfmq(shard, now, is_covered).cast(TEXT_IDS)))
+
+
+def joined_by_id(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return sorted_by_text(pl.concat(parts), "customer_id")
 
 
 def latest_countries(shard: Shard) -> pl.DataFrame:
@@ -67,7 +74,7 @@ def shard_rfmq(shard: Shard, now: datetime, is_covered: pl.Expr | None) -> pl.Da
         covered = purchases.filter(is_covered).group_by("customer_id").agg(figures)
         packed = covered.select("customer_id", pl.struct(pl.exclude("customer_id")).alias(COVERED_RFMQ))
         customers = customers.join(packed, on="customer_id", how="left")
-    return customers.cast({"customer_id": pl.String})
+    return customers
 
 
 def without_strays(customers: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import TypeVar
 
 import polars as pl
@@ -13,7 +13,7 @@ from regulars.engine.shard_cache import ShardCache
 from regulars.errors import RegularsError
 from regulars.history.assortment import Assortment
 from regulars.history.products import find_products
-from regulars.history.records import Records
+from regulars.history.records import DESCRIPTIONS, Records
 from regulars.history.visits import VISITS, find_visits
 from regulars.identity.coverage import Coverage, Strays, find_coverage, imported_days, order_days
 from regulars.messages import Action, Hint
@@ -151,8 +151,8 @@ def write_history(
     codes = products.codes
 
     def write_shard(shard: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series, set[str], pl.DataFrame, int]:
-        lines = lines_of(shard)
-        tables = _shard_tables(lines, records, shard, codes)
+        lines = lines_of(shard) if records.shards == 1 else records.lines(shard, without=DESCRIPTIONS)
+        tables = _netted(lines, records, codes) | _people_tables(records, shard, codes)
         in_threads(lambda name: files.write_table(f"{name}-{shard}", tables[name]), tables)
         sold_on = tables["sales"]["ordered_at"].dt.date().unique()
         return (
@@ -257,19 +257,21 @@ def _netted_on_reading(records: Records, whole: History) -> History:
     codes = whole.products.codes
 
     def shard(number: int) -> Shard:
-        return Shard(number, _shard_tables(records.lines(number), records, number, codes).__getitem__)
+        netted = _netted(records.lines(number, without=DESCRIPTIONS), records, codes)
+        others = cache(lambda: _people_tables(records, number, codes))
+        return Shard(number, lambda name: (netted if name in netted else others())[name])
 
     return replace(whole, shards=records.shards, shard=ShardCache(shard))
 
 
-def _shard_tables(
-    lines: pl.DataFrame, records: Records, shard: int, codes: pl.DataFrame
-) -> dict[str, pl.DataFrame]:
+def _netted(lines: pl.DataFrame, records: Records, codes: pl.DataFrame) -> dict[str, pl.DataFrame]:
     from regulars.history.netting import net  # loads Numba, which readers of a build do not need
 
-    tables = net(lines, codes, records.listed_returns(), records.reported_refunds()) | records.people_tables(
-        shard
-    )
+    return net(lines, codes, records.listed_returns(), records.reported_refunds())
+
+
+def _people_tables(records: Records, shard: int, codes: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    tables = records.people_tables(shard)
     events, ratings = (
         tables[name].join(codes, on="product_id", maintain_order="left").drop_nulls("product")
         for name in ("events", "ratings")

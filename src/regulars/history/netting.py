@@ -5,6 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from regulars.history.matching import match_credits, match_returns
+from regulars.history.records import DESCRIPTIONS
 from regulars.ingest.normalize.listed_returns import mark_listed_returns, with_reported_refunds
 from regulars.reference.charges import ADJUSTMENT, DISCOUNT
 from regulars.schema import TIME, scale_money, spread
@@ -22,9 +23,7 @@ def net(
 
     `reported` has rows of `matched_payments`.
     """
-    lines = lines.drop("product_name", "category", "brand", "parent_id", "variant", "void").with_columns(
-        _AMOUNT.fill_null(0)
-    )
+    lines = lines.drop(*DESCRIPTIONS, "void").with_columns(_AMOUNT.fill_null(0))
     lines = lines.join(codes, on="product_id", how="left", maintain_order="left")
     if listed_returns.height:
         lines = mark_listed_returns(lines, listed_returns)

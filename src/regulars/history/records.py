@@ -1,5 +1,6 @@
 """What the imports hold before a moment, with the owner's settings on customers and currency applied."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 import polars as pl
@@ -12,6 +13,8 @@ from regulars.store.currencies import at_current_rates, shop_currency
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
 from regulars.store.settings import Settings
+
+DESCRIPTIONS = ("product_name", "category", "brand", "parent_id", "variant")  # netting needs none of them
 
 _CUSTOMER = pl.col("customer_id")
 
@@ -38,8 +41,10 @@ class Records:
         self.currency = shop_currency(settings, stored.imports)
         self._empty = engine.on_a_worker(self._write_cross_shard_rows)
 
-    def lines(self, shard: int) -> pl.DataFrame:
-        lines = self._stored_for(shard).shard(shard, self.shards).filter(counts_before(self.before))
+    def lines(self, shard: int, without: Collection[str] = ()) -> pl.DataFrame:
+        """The columns `without` are not read, and may be null."""
+        counts = counts_before(self.before)
+        lines = self._stored_for(shard).shard(shard, self.shards, without=without).filter(counts)
         lines = lines.with_columns(linked=False)
         moving = self._cross_shard("lines")
         if moving.height:

@@ -24,9 +24,9 @@ def count_descriptions(lines: pl.DataFrame) -> pl.DataFrame:
         .cast(pl.Int128, strict=False)
     )
     kinds = {"lines": sold, "exported": sold & ~IS_POSTED}
-    described = lines.select(*DESCRIBED, price=unit_price, **kinds).drop_nulls("product_id")
+    described = lines.lazy().select(*DESCRIBED, price=unit_price, **kinds).drop_nulls("product_id")
     sums = pl.sum(*kinds).cast(pl.Int64), pl.sum("price"), pl.count("price").cast(pl.Int64).alias("priced")
-    return described.group_by(DESCRIBED).agg(sums)
+    return described.group_by(DESCRIBED).agg(sums).collect()
 
 
 def describe_products(counts: pl.DataFrame) -> pl.DataFrame:

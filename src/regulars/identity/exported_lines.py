@@ -18,6 +18,7 @@ from regulars.schema import ORDER_LINES, TIME, conform
 from regulars.store.database.manifest import Entry
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports, first_order_key
+from regulars.store.sorted_runs import sorted_by_text
 
 EXPORTED_LINES = pl.Schema({**ORDER_LINES, "known_at": TIME, "other_number": pl.String()})
 _NOT_INDEXED = (
@@ -141,7 +142,7 @@ def can_index_apart(imports: Sequence[Entry], count: int, share: float = _MOST_A
 def write_main_index(files: Files, imports: Sequence[Entry], shards: int, engine: Engine) -> None:
     stored, folder = StoredImports(imports), files.new_folder(MAIN_INDEX)
     engine.each(
-        lambda shard: _write_part(folder, shard, stored.shard(shard, shards), stored),
+        lambda shard: _write_part(folder, shard, stored.shard(shard, shards, without=_NOT_INDEXED), stored),
         shards,
         "Indexing the orders",
     )
@@ -168,7 +169,9 @@ def _write_part(files: Files, part: int, lines: pl.DataFrame, stored: StoredImpo
     """The lines in blocks, in order of `shard_hash`; and that hash for each order number."""
     lines = _with_copies(lines.drop(_NOT_INDEXED), stored)
     lines = lines.select(column for column in lines if column.count() or column.name in _SOUGHT)
-    lines = lines.sort("shard_hash", maintain_order=True)
+    # With the row's number in the key, NumPy's quickest sort keeps the order of ties.
+    keys = lines["shard_hash"].to_numpy().astype(np.uint64) << 32 | np.arange(lines.height, dtype=np.uint64)
+    lines = lines.rechunk()[np.sort(keys).astype(np.uint32)]
     files.write_blocks(f"exported-lines-{part}", lines, _BLOCK_LINES)
     hashes = pl.col("shard_hash")
     firsts = pl.int_range(0, pl.len(), _BLOCK_LINES)
@@ -176,18 +179,20 @@ def _write_part(files: Files, part: int, lines: pl.DataFrame, stored: StoredImpo
     files.write_table(
         f"block-bounds-{part}", lines.select(first=hashes.gather(firsts), last=hashes.gather(lasts))
     )
-    orders = lines.filter(_KEY.is_first_distinct())
+    orders = lines.select(_SOUGHT).filter(_KEY.ne_missing(_KEY.shift())).filter(_KEY.is_first_distinct())
     numbers = pl.concat(orders.select(hashes, number=number) for number in (_NUMBER, _OTHER_NUMBER))
-    files.write_mapped_table(f"order-numbers-{part}", numbers.drop_nulls().sort("number"))
+    files.write_mapped_table(f"order-numbers-{part}", sorted_by_text(numbers.drop_nulls(), "number"))
 
 
 def _with_copies(lines: pl.DataFrame, stored: StoredImports) -> pl.DataFrame:
     copies = (
         Copies.of_stored(lines, stored)
-        .facts.group_by("order_key")
+        .facts.lazy()
+        .group_by("order_key")
         .agg(pl.max("known_at"), pl.col("other_number").last(ignore_nulls=True))
     )
-    return lines.join(copies, on="order_key", how="left", maintain_order="left")
+    found = lines.lazy().select(_KEY).join(copies, on="order_key", how="left", maintain_order="left")
+    return lines.hstack(found.drop("order_key").collect())
 
 
 def _among(value: pl.Expr, wanted: Collection[str]) -> pl.Expr:

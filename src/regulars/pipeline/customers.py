@@ -13,7 +13,7 @@ from regulars.history.history import History, Shard
 from regulars.pipeline.stages import BuildInfo, PortraitStage, SegmentStage
 from regulars.store.files import Files
 from regulars.store.settings import SegmentSettings
-from regulars.store.sorted_runs import SortedRuns, write_run
+from regulars.store.sorted_runs import SortedRuns, sorted_by_text, write_run
 
 if TYPE_CHECKING:
     from regulars.customers.forecasts.forecaster import Forecaster
@@ -26,7 +26,7 @@ def write_portraits(history: History, forecaster: "Forecaster | None", files: Fi
     portraits_of = portrait_builder(history, forecaster)
 
     def write_profiles(shard: Shard) -> list[str]:
-        profiles = portraits_of(shard).sort("customer_id")
+        profiles = sorted_by_text(portraits_of(shard), "customer_id")
         files.write_table(f"portraits/ids-{shard.number}", profiles.select("customer_id"))
         return write_run(files, "portraits/run", shard.number, profiles)
 

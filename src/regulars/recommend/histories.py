@@ -184,8 +184,11 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
     customers = keyed_rows(ids.drop_nulls().unique().to_frame(), "buyer")
     customers = customers.join(countries, on="customer_id", how="left", maintain_order="left")
 
-    orders = sales.group_by("order_key").agg(
-        pl.first("customer_id", "country", "shard_hash"), pl.min("ordered_at")
+    orders = (
+        sales.lazy()
+        .group_by("order_key")
+        .agg(pl.first("customer_id", "country", "shard_hash"), pl.min("ordered_at"))
+        .collect()
     )
     orders = orders.join(customers.select("customer_id", "buyer"), on="customer_id", how="left")
     # Sorting is several times faster if its first key seldom ties. Guests come last.
@@ -242,7 +245,10 @@ def histories_of(shard: Shard, now: datetime) -> Histories:
 def _by_order(sales: pl.DataFrame, item: str, *sums: pl.Expr) -> tuple[pl.DataFrame, Ints]:
     """A row for each item of an order, whose `entry` holds both numbers; and the order of each row."""
     entry, undone = pl.col("order").cast(pl.Int64) * 2**32 + pl.col(item), _days(pl.col("undone_at"))
-    lines = sales.group_by(entry=entry).agg(*sums, undone=undone.fill_null(np.inf).max()).sort("entry")
+    lines = sales.with_columns(entry=entry, undone=undone.fill_null(np.inf)).sort(
+        "entry", maintain_order=True
+    )
+    lines = lines.group_by("entry", maintain_order=True).agg(*sums, pl.max("undone"))
     return lines, lines["entry"].to_numpy() >> 32
 
 

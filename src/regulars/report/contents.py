@@ -9,7 +9,7 @@ import polars as pl
 
 from regulars.analytics.latest_week import LatestWeek, latest_week
 from regulars.analytics.periods import Calendar, calendar_of
-from regulars.analytics.sales import sales
+from regulars.analytics.sales import sales, whole_sales
 from regulars.analytics.value.listing import customer_value, value_notes
 from regulars.audiences.movement import MOVEMENT_DAYS, movement
 from regulars.audiences.selection import library_of
@@ -127,6 +127,11 @@ class Contents:
     @cached_property
     def months(self) -> pl.DataFrame:
         return sales(self._snapshot, "month")
+
+    @cached_property
+    def main_sales(self) -> list[pl.DataFrame]:
+        """Works out `months`, `countries` and `products` together, for a caller who will read all three."""
+        return whole_sales(self._snapshot, ("month", "country", "product"))
 
     @cached_property
     def covered_months(self) -> pl.DataFrame:

@@ -23,11 +23,16 @@ def largest_orders(history: History) -> pl.DataFrame:
 
     def of_shard(shard: Shard) -> pl.DataFrame:
         back = pl.col("amount") - pl.col("net_amount")
-        orders = shard.sales.group_by("order_key").agg(
-            pl.first("ordered_at", "country"),
-            is_guest=pl.first("customer_id").is_null(),
-            net=pl.sum("net_amount"),
-            returned=back.sum(),
+        orders = (
+            shard.sales.lazy()
+            .group_by("order_key")
+            .agg(
+                pl.first("ordered_at", "country"),
+                is_guest=pl.first("customer_id").is_null(),
+                net=pl.sum("net_amount"),
+                returned=back.sum(),
+            )
+            .collect()
         )
         products = (
             shard.sales.filter(back > 0).group_by("order_key", "product").agg(product_returned=back.sum())

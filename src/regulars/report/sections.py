@@ -49,7 +49,7 @@ _DERIVED: dict[str, Callable[[Contents], Any]] = {
 }
 _SLOW_FIGURES = (
     *("bundles", "movement", "trials", "samples", "audiences", "cohorts", "new_customer"),
-    *("months", "countries", "products", "latest_week", "largest_orders"),
+    *("main_sales", "latest_week", "largest_orders"),
 )
 
 

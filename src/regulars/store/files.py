@@ -29,8 +29,11 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
 
 
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
+    """As one row group, since each group's dictionaries would be looked up again when it is read."""
     with atomic_path(path) as unfinished:
-        table.write_parquet(unfinished, compression="lz4", statistics=False)
+        table.write_parquet(
+            unfinished, compression="lz4", statistics=False, row_group_size=max(table.height, 1)
+        )
 
 
 class Files:

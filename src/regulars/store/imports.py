@@ -1,6 +1,6 @@
 """The files of imports: what belongs to customers in shards, and the other tables whole."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from functools import cache, cached_property
@@ -16,6 +16,7 @@ from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
 from regulars.store.files import REBUILD, scan_parquet, write_parquet
 from regulars.store.folder import Draft
+from regulars.store.sorted_runs import are_among
 from regulars.threads import in_threads
 
 LINES = "order_lines"  # their name among the other tables
@@ -133,6 +134,11 @@ class StoredImports:
         entries = self._not_read_again(name)
         return _numbered(name, [(e, _read(e, path, keep)) for e in entries for path in _table_paths(e, name)])
 
+    def table_of_orders(self, name: str, keys: pl.Series) -> pl.DataFrame:
+        """Like `table`, for the rows whose `order_key` is among these sorted keys."""
+        parts = ((e, _read(e, path)) for e in self._not_read_again(name) for path in _table_paths(e, name))
+        return _numbered(name, [(e, rows.filter(are_among(rows["order_key"], keys))) for e, rows in parts])
+
     @cached_property
     def matched_payments(self) -> pl.DataFrame:
         having = [entry for entry in self.imports if "matched_payments" in entry.details["tables"]]
@@ -153,15 +159,20 @@ class StoredImports:
         return _numbered(name, parts)
 
     def shard(
-        self, shard: int, shards: int, *, between: tuple[datetime, datetime] | None = None
+        self,
+        shard: int,
+        shards: int,
+        *,
+        between: tuple[datetime, datetime] | None = None,
+        without: Collection[str] = (),
     ) -> pl.DataFrame:
-        """One shard's current lines. An import keeps the shard count that it was written with."""
+        """One shard's current lines, with nulls for the columns `without`. An import keeps its own shard count."""
         parts = []
         for entry in self.reaching(between):
             stored, keep = _parts_of(shard, shards, entry.details["shards"])
             if between:
                 keep = pl.col("ordered_at").is_between(*between) & (True if keep is None else keep)
-            parts += [_read(entry, _lines_path(entry.path, part), keep) for part in stored]
+            parts += [_read(entry, _lines_path(entry.path, part), keep, without) for part in stored]
         return self._current(parts)
 
     def reaching(self, between: tuple[datetime, datetime] | None) -> list[Entry]:
@@ -349,11 +360,15 @@ def _selected(entry: Entry, columns: pl.Expr) -> Iterator[pl.DataFrame]:
         yield found
 
 
-def _read(entry: Entry, path: Path, keep: pl.Expr | None = None) -> pl.DataFrame:
+def _read(
+    entry: Entry, path: Path, keep: pl.Expr | None = None, without: Collection[str] = ()
+) -> pl.DataFrame:
     with _reading(entry, path):
-        if keep is None:
+        if keep is None and not without:
             return pl.read_parquet(path, glob=False, hive_partitioning=False)
-        scan = scan_parquet(path)
+        scan = scan_parquet(path).drop(without, strict=False)
+        if keep is None:
+            return scan.collect()
         if absent := set(keep.meta.root_names()) - set(scan.collect_schema()):
             types = {**TABLES["events"], **TABLES["superseded"], **TABLES["contacts"], **ORDER_LINES}
             scan = scan.with_columns(pl.lit(None, types[name]).alias(name) for name in absent)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from regulars.store.files import Files
 
@@ -17,6 +18,17 @@ def write_run(files: Files, name: str, piece: int, table: pl.DataFrame) -> list[
     files.write_mapped_table(f"{name}-{piece}", table)
     rows = np.linspace(0, table.height - 1, min(_MARKS_PER_PIECE, table.height)).astype(np.int64)
     return table["customer_id"].gather(rows).to_list()
+
+
+def sorted_by_text(table: pl.DataFrame, column: str) -> pl.DataFrame:
+    """On one thread, which takes a third of the processor time and is no slower."""
+    return table.sort(column, maintain_order=True, multithreaded=False)
+
+
+def are_among(keys: pl.Series, in_order: pl.Series) -> NDArray[np.bool_]:
+    """For whole numbers. Where the keys are nearly in order too, this is several times faster than hashing."""
+    sought, known = keys.to_numpy(), np.append(in_order.to_numpy(), np.iinfo(np.int64).max)
+    return np.asarray(known[known.searchsorted(sought)] == sought)
 
 
 def look_up(table: pl.DataFrame, keys: pl.Series) -> pl.Series:
@@ -59,7 +71,7 @@ class SortedRuns:
             ids = table["customer_id"]
             start, stop, *_ = *(bisect_left(ids, id) for id in self.firsts[number : number + 2]), None
             parts.append(table[start:stop])
-        return pl.concat(parts).sort("customer_id", maintain_order=True) if len(parts) > 1 else parts[0]
+        return sorted_by_text(pl.concat(parts), "customer_id") if len(parts) > 1 else parts[0]
 
     def remove(self) -> None:
         for piece in range(len(self)):

@@ -58,22 +58,34 @@ class ValueModel:
     def of(cls, history: History, calendar: Calendar) -> Self:
         cost, first, last = history.products.line_cost(), calendar.first, calendar.last
 
-        def survey(shard: Shard) -> tuple[pl.DataFrame, pl.Series, NDArray[np.intp]]:
+        def tally(days: pl.DataFrame, outsized: Outsized) -> Tallies:
+            return Tallies.of(days.with_columns(key=month_of("first_day")), last, outsized)
+
+        def survey(shard: Shard) -> tuple[pl.DataFrame, pl.Series, NDArray[np.intp], Tallies]:
             days = purchase_days(shard, cost, first, last)
             largest = days.group_by("customer_id").agg(pl.max("revenue"))["revenue"]
             by_age = np.bincount(days["age"].to_numpy(), minlength=_YEAR)[:_YEAR]
-            return month_flows(days, calendar), largest.top_k(_OUTSIZED_AMONG), by_age
+            return (
+                month_flows(days, calendar),
+                largest.top_k(_OUTSIZED_AMONG),
+                by_age,
+                tally(days, Outsized()),
+            )
 
-        flows, largest, by_age = zip(*history.map(survey), strict=True)
+        flows, largest, by_age, tallied = zip(*history.map(survey), strict=True)
         outsized = _outsized(pl.concat(largest))
         mixed = mixed_months(pl.concat(flows), calendar)
         new_from = max(first, month_start(month_number(first) + mixed))
 
-        def tally(shard: Shard) -> Tallies:
-            days = purchase_days(shard, cost, first, last)
-            return Tallies.of(days.with_columns(key=month_of("first_day")), last, outsized)
+        stale = {number for number, amounts in enumerate(largest) if (amounts > outsized.limit).any()}
 
-        cohorts = Tallies.added(history.map(tally))
+        def tally_again(shard: Shard) -> Tallies | None:
+            """Only a shard with an outsized purchase is read twice."""
+            return tally(purchase_days(shard, cost, first, last), outsized) if shard.number in stale else None
+
+        cohorts = Tallies.added(
+            new or old for new, old in zip(history.map(tally_again), tallied, strict=True)
+        )
         repeats = cohorts.bins.filter(pl.col("bin") > 0)
         typical = float(repeats["squares"].sum()) / (float(repeats["revenue"].sum()) or 1) or 1
         days_seen, days_to_come = _days_by_bin(calendar, cohorts.arrivals, np.sum(by_age, 0, np.float64))

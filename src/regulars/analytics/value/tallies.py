@@ -35,7 +35,8 @@ def purchase_days(shard: Shard, cost: pl.Expr, first: date, last: date) -> pl.Da
     net = pl.col("net_amount")
     lines = shard.purchases.select(_CUSTOMER, DAY, net, margin=net - cost).drop_nulls(_CUSTOMER)
     lines = lines.with_columns(costed=net * pl.col("margin").is_not_null()).rename({"net_amount": "revenue"})
-    days = lines.group_by(_CUSTOMER, "day").sum().with_columns(first_day=pl.min("day").over(_CUSTOMER))
+    days = lines.lazy().group_by(_CUSTOMER, "day").sum().collect()
+    days = days.with_columns(first_day=pl.min("day").over(_CUSTOMER))
     return days.filter(pl.col("first_day") >= first, pl.col("day") <= last).with_columns(
         pl.col("revenue", "costed", "margin") / MONEY_UNIT,
         age=(pl.col("day") - pl.col("first_day")).dt.total_days(),

@@ -24,7 +24,8 @@ def tally(known: pl.DataFrame, guests: pl.DataFrame, days: Sequence[int]) -> pl.
     """
     parts = []
     for entries, buyer in ((known, pl.col("customer_id").to_physical()), (guests, pl.col("order_key"))):
-        numbered = entries.sort(buyer, "day").with_columns(customer=buyer.rle_id().cast(pl.Int64))
+        numbered = entries.select("day", "undone", "^.*amount$", "lines", customer=buyer.cast(pl.Int64))
+        numbered = numbered.sort("customer", "day").with_columns(pl.col("customer").rle_id().cast(pl.Int64))
         for as_of in days:
             # Partial returns carry no date here, so an earlier day does without them.
             found = Transactions.of(numbered, as_of, "amount" if as_of else "net_amount")
@@ -35,9 +36,9 @@ def tally(known: pl.DataFrame, guests: pl.DataFrame, days: Sequence[int]) -> pl.
             )
             columns = (np.full_like(kind, as_of), found.day, kind, found.size, found.is_jump)
             money = np.round(found.amount * MONEY_UNIT).astype(np.int64)
-            table = pl.DataFrame({**dict(zip(_KEYS, columns, strict=True)), "money": money})
+            table = pl.LazyFrame({**dict(zip(_KEYS, columns, strict=True)), "money": money})
             parts.append(table.group_by(_KEYS).agg(pl.sum("money"), purchases=pl.len().cast(pl.Int64)))
-    return pl.concat(parts)
+    return pl.concat(parts).collect()
 
 
 def add_tallies(*tallies: pl.DataFrame) -> pl.DataFrame:

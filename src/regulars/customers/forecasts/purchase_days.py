@@ -70,15 +70,22 @@ class PurchaseDays:
     """Customers are numbered in order of hash, so nothing depends on the sharding or the order of rows."""
 
     def __init__(self, entries: pl.DataFrame) -> None:
-        entries = entries.cast({"customer_id": pl.String}).sort("shard_hash", "customer_id", "day", "undone")
-        self._entries = entries.with_columns(customer=pl.col("customer_id").rle_id().cast(pl.Int64))
-        self.ids = self._entries.filter(pl.col("customer").is_first_distinct())["customer_id"]
+        customers = entries.lazy().group_by("customer_id").agg(pl.first("shard_hash"))
+        customers = customers.sort("shard_hash", pl.col("customer_id").cast(pl.String))
+        numbers = customers.select("customer_id", customer=pl.int_range(pl.len())).collect()
+        numbered = entries.join(numbers, on="customer_id").drop("customer_id", "shard_hash")
+        # Sorting is several times faster if its first key seldom ties.
+        self._entries = numbered.sort(pl.col("customer") * 2**32 + pl.col("day"), "undone")
+        self.ids = numbers["customer_id"].cast(pl.String)
 
     @property
     def last_days(self) -> pl.Series:
         """The date of each customer's latest purchase that stands."""
         standing = pl.when(pl.col("undone") > 0).then(pl.col("ordered_at").dt.date())
-        return self._entries.group_by("customer").agg(last=standing.max()).sort("customer")["last"]
+        by_customer = self._entries.select(pl.col("customer").set_sorted(), last=standing).group_by(
+            "customer"
+        )
+        return by_customer.max().sort("customer")["last"]
 
     def transactions(self, as_of: int, amount: str = "amount") -> Transactions:
         """The purchases as day `as_of` knew them. `net_amount` leaks later returns, so is only for day 0."""
@@ -95,7 +102,7 @@ def purchase_entries(sales: pl.DataFrame, today: date, buyer: str = "customer_id
     def day_number(column: str) -> pl.Expr:
         return (pl.col(column).dt.date() - today).dt.total_days().clip(upper_bound=0)
 
-    days = sales.group_by(
+    days = sales.lazy().group_by(
         buyer, day=day_number("ordered_at"), undone=day_number("undone_at").fill_null(_NEVER)
     )
     return days.agg(
@@ -103,7 +110,7 @@ def purchase_entries(sales: pl.DataFrame, today: date, buyer: str = "customer_id
         pl.sum("amount", "net_amount"),
         pl.max("ordered_at"),
         lines=pl.len().cast(pl.Int64),
-    )
+    ).collect()
 
 
 def lowest_hashes(entries: pl.DataFrame, customers: int) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from regulars.identity.orders.matching import ORDERS, orders_of
 from regulars.schema import ORDER_LINES, TABLES, TIME, conform
 from regulars.store.database.manifest import Entry
 from regulars.store.imports import StoredImports, import_of
+from regulars.store.sorted_runs import are_among
 
 _FLAGS = ("cancelled", "starts", "ends", "joined", "has_order_money")
 
@@ -24,8 +25,8 @@ class Copies:
 
     @classmethod
     def of_stored(cls, lines: pl.DataFrame, stored: StoredImports) -> "Copies":
-        keys = lines.select("order_key").unique()
-        facts = stored.table("copies", pl.col("order_key").is_in(keys["order_key"].implode())).drop("import")
+        keys = lines["order_key"].sort().unique(maintain_order=True)
+        facts = stored.table_of_orders("copies", keys).drop("import")
         # A file that was imported again may have had its dates misread the first time.
         exports = stored_exports(stored.imports)
         latest = {digest: export for export in exports for digest in export.digests}
@@ -37,7 +38,8 @@ class Copies:
             facts = facts.with_columns(pl.when(~is_stale | is_stale.all().over("order_key")).then("known_at"))
         ends = {entry.number: _end_of(entry) for entry in stored.imports}
         of_its_import = import_of(pl.col("order_key")).replace_strict(ends, default=None, return_dtype=TIME)
-        older = keys.join(facts, on="order_key", how="anti").with_columns(known_at=of_its_import)
+        older = keys.filter(~are_among(keys, facts["order_key"].sort())).to_frame()
+        older = older.with_columns(known_at=of_its_import)
         return cls(lines, pl.concat([facts, conform(older, TABLES["copies"])]))
 
     @classmethod
