@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -10,6 +11,8 @@ from regulars.errors import RegularsError
 
 _PACKAGE = Path(__file__).parent
 _open_shop: Path | None = None
+# LightGBM takes over a second to import the libraries that it has wrappers for. Our own processes need none.
+hidden_from_lightgbm: list[str] = []
 
 
 def offer_for_kernel_cache(shop: Path) -> None:
@@ -42,6 +45,8 @@ def _is_own(folder: Path) -> bool:
 
 
 def load_lightgbm() -> ModuleType:
+    for name in hidden_from_lightgbm:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     try:
         import lightgbm
     except OSError as error:

@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 
+from regulars import native
 from regulars.cli import (  # noqa: F401 (they register their commands)
     audiences,
     backups,
@@ -43,8 +44,7 @@ class _Notes(logging.Handler):
 
 def _tune_process() -> None:
     """Savings that only a process of our own may make."""
-    # LightGBM takes a second to import scikit-learn, for wrappers that no command uses.
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    native.hidden_from_lightgbm += ["sklearn", "pandas"]
     # Work is shared among threads already, and those of BLAS only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars' allocator would hand each large block back at once, and keep threads from using each other's.

@@ -17,7 +17,7 @@ from regulars.evaluate.windows import Window, choose_windows
 from regulars.history.history import History, Shard, write_history
 from regulars.messages import Option
 from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot
-from regulars.recommend.arrays import CsrRows, Ints
+from regulars.recommend.arrays import CsrRows, Ints, expand, is_among
 from regulars.recommend.histories import Histories, customer_keys, histories_of
 from regulars.recommend.interface import GOALS, Training
 from regulars.recommend.lists import ListPipeline, ListRequest
@@ -177,10 +177,9 @@ class WindowTest:
         pipelines = pipelines_of(self._states, training)
         for histories, later, goals_tested in groups:
             later = later.unique(["order_key", "product"])
+            truths = _truths(later, histories)
             for goal in goals_tested:
-                truth, carts = (
-                    _leave_one_out(later) if goal == BASKET else (_truth(later, histories, goal), None)
-                )
+                truth, carts = _leave_one_out(later) if goal == BASKET else (truths[goal], None)
                 cases = truth.unique("row", maintain_order=True)
                 request = ListRequest(n=self._n, goal="any" if goal == BASKET else goal, explain=False)
                 if cases.height:
@@ -229,14 +228,17 @@ def _with_buyers(lines: pl.DataFrame, histories: Histories) -> pl.DataFrame:
     return lines.with_columns(pl.col("buyer").fill_null(histories.nobody), pl.col("key").fill_null(0))
 
 
-def _truth(later: pl.DataFrame, histories: Histories, goal: str) -> pl.DataFrame:
-    buyers, lines = histories.buyer_of_lines(), histories.lines
-    earlier = pl.DataFrame({"buyer": buyers, "known_as": lines.product})
-    is_known = pl.col("buyer").is_in(np.unique(buyers[np.isinf(lines.undone)]))
-    truth = later.filter(is_known).unique(["buyer", "product"])
-    if goal != "any":
-        truth = truth.join(earlier, on=["buyer", "known_as"], how="anti" if goal == "new" else "semi")
-    return truth.sort("buyer").with_columns(row=pl.col("buyer").rle_id())
+def _truths(later: pl.DataFrame, histories: Histories) -> dict[str, pl.DataFrame]:
+    """For each goal but baskets, what known customers bought. `row` counts the customers."""
+    buyers = np.unique(_ints(later["buyer"]))
+    starts, line = expand(*histories.spans[buyers, :2].T)
+    buyer = np.repeat(buyers, np.diff(starts))
+    known = np.unique(buyer[np.isinf(histories.lines.undone[line])])
+    truth = later.filter(pl.col("buyer").is_in(known)).unique(["buyer", "product"]).sort("buyer")
+    pairs = _ints(truth["buyer"]) * 2**32 + _ints(truth["known_as"])
+    had = is_among(pairs, buyer * 2**32 + histories.lines.product[line])
+    parts = {"any": truth, "new": truth.filter(~had), "again": truth.filter(had)}
+    return {goal: part.with_columns(row=pl.col("buyer").rle_id()) for goal, part in parts.items()}
 
 
 def _leave_one_out(later: pl.DataFrame) -> tuple[pl.DataFrame, CsrRows]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from regulars.metrics.bootstrap import bootstrap_interval
 from regulars.metrics.ranking import ranking_metrics
-from regulars.recommend.arrays import Ints
+from regulars.recommend.arrays import Ints, is_among
 from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.interface import Training
 from regulars.recommend.lists import ListPipeline, Lists
@@ -45,7 +45,7 @@ class Hits:
     def add(self, lists: Lists, truth_rows: Ints, truth_products: Ints, keys: Ints) -> None:
         """Records the hits of `lists`. The truth is pairs of a row and a product; `keys` identify the rows."""
         hits = np.zeros((len(keys), self.n), bool)
-        hits[lists.row, lists.rank - 1] = np.isin(
+        hits[lists.row, lists.rank - 1] = is_among(
             lists.row * 2**32 + lists.product, truth_rows * 2**32 + truth_products
         )
         self.hits.append(hits)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_RESAMPLES = 2_000
+_RESAMPLES, _RESAMPLES_AT_ONCE = 2_000, 50
 _MAX_GROUPS = 2_000
 
 
@@ -44,5 +44,10 @@ def _resamples(rows: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.floa
     """Each row's group, and how often each resample has each group."""
     rng, groups = np.random.default_rng(seed), min(rows, _MAX_GROUPS)
     group_of_row = rng.permutation(rows) % groups
-    draws = [np.bincount(rng.integers(groups, size=groups), minlength=groups) for _ in range(_RESAMPLES)]
-    return group_of_row, np.array(draws, np.float64)
+    draws = np.empty((_RESAMPLES, groups))
+    for block in draws.reshape(-1, _RESAMPLES_AT_ONCE * groups):
+        drawn = rng.integers(groups, size=(_RESAMPLES_AT_ONCE, groups), dtype=np.uint16)
+        block[:] = np.bincount(
+            (drawn + np.arange(0, len(block), groups)[:, None]).ravel(), minlength=len(block)
+        )
+    return group_of_row, draws

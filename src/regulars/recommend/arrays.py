@@ -70,6 +70,12 @@ class CsrRows(NamedTuple):
         return CsrRows(starts, self.product[entries], self.value[entries])
 
 
+def is_among(keys: Ints, others: Ints) -> NDArray[np.bool_]:
+    """`np.isin`, which takes several times as long where the keys are spread widely."""
+    in_order = np.append(np.sort(others), np.iinfo(np.int64).max)
+    return np.asarray(in_order[in_order.searchsorted(keys)] == keys)
+
+
 def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Concatenated ranges: the offset of each, (ranges + 1,), and all the integers in them."""
     lengths = stops - starts

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, meta
+from jinja2 import Environment, PackageLoader
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from regulars.audiences.definitions import ready_made_audiences
@@ -59,8 +60,7 @@ class Sections:
         self._values: dict[str, Any] = {"section": self, "in_dashboard": in_dashboard}
 
     def __call__(self, name: str, /, **given: Any) -> Markup:
-        values = {wanted: self.value(wanted) for wanted in _variables_of(name) - given.keys()}
-        return Markup(_templates().get_template(f"{name}.html").render(values | given))
+        return Markup(_templates().get_template(f"{name}.html").render(self._values | given))
 
     def value(self, name: str) -> Any:
         if name not in self._values:
@@ -69,18 +69,18 @@ class Sections:
         return self._values[name]
 
 
+class _FiguresOnDemand(Context):
+    def resolve_or_missing(self, key: str) -> Any:
+        if key not in self and "section" in self and (key in _DERIVED or key in vars(Contents)):
+            return self["section"].value(key)
+        return super().resolve_or_missing(key)
+
+
 @cache
 def _templates() -> Environment:
-    return make_environment(PackageLoader("regulars.report"))
-
-
-@cache
-def _variables_of(template: str) -> set[str]:
-    templates = _templates()
-    assert templates.loader is not None
-    source = templates.loader.get_source(templates, f"{template}.html")[0]
-    known = {*vars(Contents), *_DERIVED, "section", "in_dashboard"}
-    return meta.find_undeclared_variables(templates.parse(source)) & known
+    templates = make_environment(PackageLoader("regulars.report"))
+    templates.context_class = _FiguresOnDemand
+    return templates
 
 
 def write_report(snapshot: Snapshot, path: Path) -> None:
@@ -92,7 +92,6 @@ def write_report(snapshot: Snapshot, path: Path) -> None:
             getattr(contents, name)
         for template in _templates().list_templates(["html"]):
             _templates().get_template(template)
-            _variables_of(template.removesuffix(".html"))
 
     run_together(lambda: contents.backtest, beside_the_backtest, at_once=snapshot.info.history.shards == 1)
     guard = partial(snapshot.folder.manifest.unchanging, snapshot.entry)

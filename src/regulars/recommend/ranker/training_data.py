@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
+from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints, is_among
 from regulars.recommend.interactions import LONGEST_PAUSE, Interactions, InteractionsAsOf, trading_days
 from regulars.recommend.interface import ANY, Batch
 from regulars.recommend.popularity import Fallback
@@ -137,7 +137,7 @@ class ExampleBuilder:
                 batch, context, self._signals, self._catalogue, self._workspace
             )
             row, answer_row = np.repeat(np.arange(len(some)), np.diff(starts)), answers.entry_rows()
-            bought = np.isin(row * products + product, answer_row * products + answers.product)
+            bought = is_among(row * products + product, answer_row * products + answers.product)
             sizes = np.diff(answers.starts)
             new = np.bincount(answer_row, answers.value, len(some)).astype(np.int64)
             yield Cases(row, features, bought, np.column_stack([sizes, new, sizes - new]))
