@@ -13,6 +13,7 @@ from filelock import FileLock
 from regulars.errors import RegularsError, StorageError
 from regulars.jobs.kinds import KINDS, JobContext
 from regulars.messages import Message
+from regulars.process import tune_process
 from regulars.shop import Shop
 from regulars.store.database.jobs import JobQueue
 from regulars.store.folder import ShopFolder
@@ -63,6 +64,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process
     if hasattr(os, "nice"):
         os.nice(10)  # shoppers come first
+    tune_process()
     log.setLevel(logging.INFO)
     run_job(Path(sys.argv[1]), sys.argv[2])
 
