@@ -14,7 +14,7 @@ from importing import HEADER, batches, contents, imported, lines, refusal, saved
 from regulars import Shop
 from regulars.demo import generate_shop
 from regulars.ingest.readers import chunks, limits, splitting
-from regulars.ingest.steps import opening
+from regulars.ingest.steps import blocks, opening
 
 
 @pytest.fixture
@@ -117,6 +117,26 @@ def test_each_chunk_is_read_once(both, monkeypatch):
     monkeypatch.setattr(chunks.TextChunk, "read", lambda chunk: starts.append(chunk.start) or read(chunk))
     imported(both[1], FILES["only the last row shows that the day is first"])
     assert sorted(Counter(starts).values()) == [1, 1, 1, 2]  # the first is also read for the header
+
+
+@pytest.mark.parametrize("late", [0, 38], ids=["at once", "after the last chunk"])
+def test_texts_that_are_too_many_to_keep_go_into_the_blocks(both, monkeypatch, late):
+    keepers, limit, write = [], blocks.KeptTexts.limit, blocks.KeptTexts.write
+
+    def write_with_a_limit(texts, scratch, rows, *slots):
+        if "order_id" in rows and str(late) in rows["order_id"]:
+            monkeypatch.setattr(blocks, "MOST_KEPT_TEXTS", 0)
+        return write(texts, scratch, rows, *slots)
+
+    def limit_and_look(texts):
+        limit(texts)
+        files = (both[1].path / "scratch").glob("*/*")
+        keepers.append((texts._keeper is not None, any(b"codes of" in file.read_bytes() for file in files)))
+
+    monkeypatch.setattr(blocks.KeptTexts, "write", write_with_a_limit)
+    monkeypatch.setattr(blocks.KeptTexts, "limit", limit_and_look)
+    alike(both, saved(both[0], HEADER + rows(lambda n: f"{n},2024-01-05,C{n % 9},P{n},1,5")))
+    assert keepers[0][0] and keepers[-1] == (False, False) and (False, True) not in keepers
 
 
 def test_packed_text_whose_encoding_shows_late(both):

@@ -14,13 +14,14 @@ from regulars.errors import RegularsError
 from regulars.ingest.options import ImportOptions
 from regulars.ingest.readers.files import find_inputs, is_large, is_spark_frame
 from regulars.ingest.steps.applying import Applied, OtherTables, apply_plans
+from regulars.ingest.steps.blocks import KeptTexts, discard
 from regulars.ingest.steps.comparing import compare_with_stored
 from regulars.ingest.steps.matching_payments import match_with_payments
 from regulars.ingest.steps.opening import NeedsWholeFilesError, map_inputs, open_tables, size_shuffle
 from regulars.ingest.steps.planning import plan_exports
 from regulars.ingest.steps.scanning import scan_files
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Shuffle, discard
+from regulars.ingest.steps.shuffle import Shuffle
 from regulars.ingest.steps.storing import store
 from regulars.ingest.summary.account import Account
 from regulars.store.currencies import shop_currency
@@ -42,7 +43,8 @@ def run_import(
     if on_spark or is_large(inputs, folder.settings().lines_per_shard):
         try:
             with folder.write_lock(), folder.scratch() as scratch:
-                return _import(folder, inputs, options, Shuffle(scratch, engine))
+                texts = KeptTexts() if type(engine) is Engine else None
+                return _import(folder, inputs, options, Shuffle(scratch, engine, texts=texts))
         except NeedsWholeFilesError as shape:
             if on_spark:
                 raise RegularsError(

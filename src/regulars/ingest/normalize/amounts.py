@@ -78,8 +78,9 @@ def after_discounts(rows: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     rows = _with_gross(as_figures_of_orders(rows) if plan.rows_are_orders else rows, plan)
     if "gross" in rows and not _SHARED_FIGURES.isdisjoint(rows.columns):
         # A column, since Polars evaluates a window inside another window one order at a time.
-        is_charge = pl.col("charge").is_not_null()
-        rows = rows.with_columns(takes_share=~is_charge | is_charge.all().over("order_key"))
+        is_goods, key = pl.col("charge").is_null(), pl.col("order_key")
+        with_both = key.filter(is_goods & key.is_in(key.filter(~is_goods).implode()))
+        rows = rows.with_columns(takes_share=is_goods | ~key.is_in(with_both.implode()))
     return _less_discounts(rows, plan) if "gross" in rows else rows
 
 

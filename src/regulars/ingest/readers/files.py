@@ -25,9 +25,9 @@ from regulars.store.files import scan_parquet
 
 _SAMPLE_BYTES = 2**20
 # A line of more bytes than this counts as several, since it takes their memory.
-USUAL_LINE_BYTES = 256
-# Reading in chunks takes longer, and this many shards' lines take about as much memory as a build does.
-_SHARDS_READ_WHOLE = 3
+USUAL_LINE_BYTES = 160
+# Reading in chunks takes longer, and this many shards' lines take under 2 GB.
+_SHARDS_READ_WHOLE = 2
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,10 @@ from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.parsers.formats import ParsedTable
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.reconciliation.verdict import reconciliation_notes, refuse_no_money
+from regulars.ingest.steps.blocks import Block
 from regulars.ingest.steps.planning import PlannedExport
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, Shuffle
+from regulars.ingest.steps.shuffle import Shuffle
 from regulars.ingest.summary.account import Charge, FileAccount, Grouping, Item
 from regulars.ingest.summary.refunded import Refunded, refunded
 from regulars.ingest.summary.tally import (

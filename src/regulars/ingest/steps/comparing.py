@@ -23,8 +23,9 @@ from regulars.ingest.mapping.fields import STATUS_FIELDS
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.readers.table import POSITION
 from regulars.ingest.steps.applying import Applied, Lines, NewOrders, Span
+from regulars.ingest.steps.blocks import Block, discard, each_of, receive, sorted_by
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, Shuffle, discard, each_of, receive, sorted_by
+from regulars.ingest.steps.shuffle import Shuffle
 from regulars.ingest.summary.refunded import Refunded, refunded
 from regulars.messages import Option
 from regulars.schema import IS_REPORTED, ORDER_LINES, RESTORED, TABLES, conform

@@ -32,9 +32,10 @@ from regulars.ingest.readers.table import POSITION
 from regulars.ingest.reconciliation.candidates import needs_sample
 from regulars.ingest.reconciliation.verdict import reconcile, sample_of_orders
 from regulars.ingest.stats import Stats, as_strings, merge_stats
+from regulars.ingest.steps.blocks import Block, each_of, sorted_by, stacked
 from regulars.ingest.steps.scanning import ScannedFile
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, each_of, sorted_by, stacked
+from regulars.ingest.steps.shuffle import BucketRows, Shuffle
 from regulars.reference.charges import OrderCounts, charge_kinds, count_orders
 from regulars.store.currencies import user_rates
 

@@ -19,9 +19,10 @@ from regulars.ingest.parsers.formats import ParsedTable, apply_formats, decide_f
 from regulars.ingest.parsers.scan import READING, scan_table
 from regulars.ingest.readers.table import POSITION, ROW
 from regulars.ingest.stats import Stats, merge_stats
+from regulars.ingest.steps.blocks import Block, sorted_by, stacked
 from regulars.ingest.steps.opening import OpenTable
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, BucketRows, Shuffle, sorted_by, stacked
+from regulars.ingest.steps.shuffle import BucketRows, Shuffle
 from regulars.schema import DAY
 
 

@@ -13,9 +13,10 @@ from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.normalize.orders import latest_statements
 from regulars.ingest.readers.table import POSITION
 from regulars.ingest.steps.applying import LISTED, Applied
+from regulars.ingest.steps.blocks import Block, receive, sorted_by
 from regulars.ingest.steps.comparing import Changes, covering
 from regulars.ingest.steps.shop_state import ShopState
-from regulars.ingest.steps.shuffle import Block, Shuffle, receive, sorted_by
+from regulars.ingest.steps.shuffle import Shuffle
 from regulars.ingest.summary.account import Account
 from regulars.ingest.summary.gaps import find_gaps, within_a_file
 from regulars.reference.exchange_rates import gross_money
