@@ -33,7 +33,9 @@ def measured(arguments, lines_per_shard):
     Path("shop").mkdir()
     Path("shop/regulars.toml").write_text(f"lines_per_shard = {lines_per_shard}")
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, f"{arguments} failed"
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
@@ -68,4 +70,6 @@ with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     subprocess.run([sys.executable, "-c", GENERATE], check=True)
     for file, columns in (("plain.csv", 8), ("wide.csv", 18)):
-        show(f"{LINES:,} lines, {columns} columns, {Path(file).stat().st_size / 1e6:,.0f} MB", compare(file), 2)
+        show(
+            f"{LINES:,} lines, {columns} columns, {Path(file).stat().st_size / 1e6:,.0f} MB", compare(file), 2
+        )
