@@ -18,7 +18,7 @@ from regulars.conditions.tree import SQL_FUNCTIONS
 from regulars.customers.portraits import DIMENSION_OF, DIMENSIONS
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Action, Hint, NoInterface, Option
-from regulars.store.database.marketing.audiences import AudienceStore, Page
+from regulars.store.database.marketing.audiences import AudienceStore, DefinitionTable
 
 Definition = TypeVar("Definition", Tag, Audience)
 # Columns and functions that a new order changes at once.
@@ -158,13 +158,18 @@ class TagsAndAudiences:
         if new != old and new in self.tags:
             raise RegularsError(f"There is already a tag called {typed}. Choose another name.")
         renamed = self.tags[old].model_copy(update={"name": typed_name(typed, None)})
-        changes: list[tuple[Page, str, dict[str, Any] | None]] = [("tags", old, self._removed(old))]
-        pages: dict[Page, Mapping[str, Tag | Audience]] = {"tags": self.tags, "audiences": self.audiences}
-        for page, definitions in pages.items():
+        changes: list[tuple[DefinitionTable, str, dict[str, Any] | None]] = [
+            ("tags", old, self._removed(old))
+        ]
+        tables: dict[DefinitionTable, Mapping[str, Tag | Audience]] = {
+            "tags": self.tags,
+            "audiences": self.audiences,
+        }
+        for table, definitions in tables.items():
             for user, found in definitions.items():
                 if old in _columns_of(found.expression):
                     expression = _with_tag_renamed(found.expression, old, new)
-                    changes.append((page, user, {**found.model_dump(), "expression": expression}))
+                    changes.append((table, user, {**found.model_dump(), "expression": expression}))
         self._store.change([*changes, ("tags", new, renamed.model_dump())])
 
     def remove_tag(self, name: str, *, force: bool) -> None:

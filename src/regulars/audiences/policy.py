@@ -20,7 +20,7 @@ from regulars.identity.consent import ADDRESS, DECLINED, HAS_RELAY_ADDRESS, HAS_
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.manifest import Manifest
-from regulars.store.database.marketing.audiences import AudienceStore, Page
+from regulars.store.database.marketing.audiences import AudienceStore, DefinitionTable
 from regulars.store.database.marketing.campaigns import CampaignStates
 from regulars.store.database.marketing.deliveries import Deliveries
 from regulars.store.database.marketing.mailings import Mailings
@@ -225,8 +225,8 @@ class Contacts:
         """Their mailings. One ends at once when its share is set to 0."""
         store, name = AudienceStore(self.snapshot.folder.manifest), pl.col("name")
 
-        def ended(page: Page) -> Collection[str]:
-            return [key for key, saved in store.definitions(page).items() if saved.get("holdout") == 0]
+        def ended(table: DefinitionTable) -> Collection[str]:
+            return [key for key, saved in store.definitions(table).items() if saved.get("holdout") == 0]
 
         has_ended = (
             pl.when("is_campaign")

@@ -106,7 +106,7 @@ class Mirror:
         )
         before = self.changes.rows.get((ORDER, order.id)) or self.stored(ORDER, order.id) or {}
         if (before.get("refunds") or 0) > order.refunds:
-            self._record_mending("refunds")
+            self._record_deletion("refunds")
         self.changes.orders[order.id] = order
         self.changes.rows[ORDER, order.id] = {
             "digest": digest,
@@ -141,8 +141,8 @@ class Mirror:
         self._index(pl.concat(self._known.values()).remove(pl.col("customer_id").is_in(keys)))
 
     def delete(self, kind: str, id: int) -> None:
-        self._record_mending(f"{kind}s")
-        self._record_mending("refunds")
+        self._record_deletion(f"{kind}s")
+        self._record_deletion("refunds")
         records: dict[int, Any] = getattr(self.changes, f"{kind}s")
         if (row := self.stored(kind, id)) and not row["is_deleted"]:
             records[id], self.changes.rows[kind, id] = None, {"is_deleted": True}
@@ -159,14 +159,17 @@ class Mirror:
         self.cursor.pop(f"{kind}s read at", None)
 
     def counts_differ(self, name: str, there: int, here: int) -> bool:
-        """Whether everything should be read again. No list shows what was deleted, but the store's count does."""
+        """Whether everything should be read again, by the store's count (`there`) and the mirror's (`here`).
+
+        No list shows what was deleted, but the count does.
+        """
         state = self.cursor.setdefault(f"{name} counted", {"accepted": 0})
         more, had_more = there - here - state["accepted"], state.get("had more", False)
         state.update({"seen": there - here, "had more": more > 0, "mended": False})
         return bool(more < 0 or (more > 0 and had_more))  # once, it may just be newer than the last page
 
     def accept_counts(self, name: str, there: int, here: int) -> None:
-        """After everything was read. A difference that this did not mend is not acted on again."""
+        """Call it after everything was read. A difference that remains causes no further reading."""
         state = self.cursor.setdefault(f"{name} counted", {"accepted": 0})
         is_lasting = there - here == state.get("seen") and not state.get("mended")
         state.update({"accepted": there - here if is_lasting else 0, "had more": False})
@@ -177,7 +180,7 @@ class Mirror:
         return time.monotonic() > self._deadline
 
     def checkpoint(self) -> None:
-        """Call it wherever the cursor claims no more than was put."""
+        """Commits if enough has gathered. Call it only where all that the cursor has passed was put."""
         is_late = self.changes.rows and time.monotonic() - self._committed_at > _BATCH_SECONDS
         if is_late or len(self.changes.rows) >= BATCH:
             self.commit()
@@ -188,7 +191,7 @@ class Mirror:
             self._index(pl.concat([*self._known.values(), self.changes.table()]))
         self.changes, self._committed_at = Changes(), time.monotonic()
 
-    def _record_mending(self, name: str) -> None:
+    def _record_deletion(self, name: str) -> None:
         self.cursor.setdefault(f"{name} counted", {"accepted": 0})["mended"] = True
 
     def _index(self, rows: pl.DataFrame) -> None:

@@ -89,16 +89,16 @@ def forget(
         person = person or person_under(folder, key)
         removed = {name: table.height for name, table in person.tables.items()}
         removed |= {name: len(rows) for name, rows in database_rows(folder, person).items()}
-        numbers = {mark.split("\x00")[1] for mark in person.marks}
+        numbers = {reference.split("\x00")[1] for reference in person.references}
         mentions = Mentions(person.keys, [*person.names, *numbers])
         blocked = [key for key in person.keys if key not in person.shared_emails]
         if by_the_store:
             blocked += list(map(erased_by_store, blocked))
         else:
-            blocked += [*person.marks, *_ids_in_stores(folder, blocked)]
+            blocked += [*person.references, *_ids_in_stores(folder, blocked)]
         postings = [*person.posted_copies, *person.posted_visits]
         with removing_from_destinations(folder, person.keys) as removal:
-            erase(folder, person.rows, mentions, blocked, person.phone_hashes, postings, person.sessions)
+            erase(folder, person.rows, mentions, blocked, postings, person.sessions, person.phone_hashes)
     notes = removal.notes + [
         f"The email {email} stays, because it is also that of {some_of(others)}."
         for email, others in person.shared_emails.items()
@@ -131,7 +131,7 @@ def forget_listed(folder: ShopFolder, keys: list[str]) -> None:
             posting["session_id"] for posting in journal.of_customers(keys) if "session_id" in posting
         }
         sessions.update(VisitLinks(folder.manifest).of_customers(keys)["session_id"])
-        erase(folder, rows, Mentions(keys, []), blocked, (), journal.anonymous_in(sessions), sessions)
+        erase(folder, rows, Mentions(keys, []), blocked, journal.anonymous_in(sessions), sessions)
 
 
 def forget_blocked(folder: ShopFolder) -> int:

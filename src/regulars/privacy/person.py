@@ -39,7 +39,7 @@ class Person:
     shared_emails: dict[str, list[str]]  # with the other customers who have them
     names: list[str]  # those that no other customer has
     phone_hashes: list[str]  # likewise
-    marks: list[str]
+    references: list[str]  # to their orders, as `order_references` gives them
     rows: dict[str, pl.Expr]  # picks their rows of each table
     tables: dict[str, pl.DataFrame]  # those rows
     posted_copies: list[int]  # the journal's numbers of the postings of their exported orders
@@ -104,7 +104,7 @@ class _Finder:
             ids |= set(map(customers.of_key, former))
             keys, shared = self._keys_of(ids)
             posted_as_theirs = self._matches.filter(pl.col("key").is_in(keys))["stored_order_key"]
-            lines, marks = _lines_of(keys, posted_as_theirs, stored)
+            lines, references = _lines_of(keys, posted_as_theirs, stored)
             # A replaced copy may be under an earlier key, which is theirs if nothing else is under it.
             former = set(lines["customer_id"].drop_nulls()) - keys
             if former:
@@ -113,20 +113,20 @@ class _Finder:
             phones, under_phones = self._phones_of(keys)
             former |= under_phones - keys
         named = _CUSTOMER.is_in(keys)
-        numbers = lines.filter(return_reference(pl.col("source")).is_in(marks))["order_id"]
+        numbers = lines.filter(return_reference(pl.col("source")).is_in(references))["order_id"]
         sessions = self._sessions_of(keys)
         rows = {
             **dict.fromkeys(BY_CUSTOMER, named),
             "events": named | (_CUSTOMER.is_null() & pl.col("session_id").is_in(sessions)),
-            "returns": return_reference(pl.col("source")).is_in(marks),
+            "returns": return_reference(pl.col("source")).is_in(references),
             "set_aside": named | (_CUSTOMER.is_null() & pl.col("order_id").is_in(numbers.implode())),
         }
         tables = {LINES: lines} | {name: stored.table(name, theirs) for name, theirs in rows.items()}
         rows[LINES] = pl.col("order_key").is_in(lines["order_key"].implode())
         rows |= {"copies": rows[LINES], "matched_payments": rows[LINES], "synced": named}
-        references = stored.table("copies", rows[LINES]).select("other_number", "payment_reference")
-        if (references := references.remove(pl.all_horizontal(pl.all().is_null()))).height:
-            tables["order_references"] = references.unique(maintain_order=True)
+        payments = stored.table("copies", rows[LINES]).select("other_number", "payment_reference")
+        if (payments := payments.remove(pl.all_horizontal(pl.all().is_null()))).height:
+            tables["order_references"] = payments.unique(maintain_order=True)
         if (synced := stored.table("synced", named)).height:
             tables["store_ids"] = synced.select("store", "kind", "id").unique(maintain_order=True)
         names = self._contacts(named)["customer_name"].drop_nulls().unique()
@@ -137,7 +137,7 @@ class _Finder:
             shared_emails=shared,
             names=sorted(set(names) - set(namesakes)),
             phone_hashes=phones,
-            marks=marks,
+            references=references,
             rows=rows,
             tables=tables,
             posted_copies=self._posted_copies(lines),
@@ -202,7 +202,7 @@ class _Finder:
 def _lines_of(
     keys: set[str], posted_as_theirs: pl.Series, stored: StoredImports
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Every stored copy of their orders, and the marks of those orders."""
+    """Every stored copy of their orders, and the references to those orders."""
     as_a_guest = _CUSTOMER.is_null() & pl.col("order_key").is_in(posted_as_theirs.implode())
     is_own = _CUSTOMER.is_in(keys).fill_null(False) | as_a_guest
     own = stored.copies_where(is_own)
@@ -216,6 +216,7 @@ def _lines_of(
     # An order that has no standing copy under its key was replaced by one under another key.
     passed_on = pl.col("replaced").all().over(*ORDER_NUMBER, DAY, _CUSTOMER)
     near = near.with_columns(unclaimed=_CUSTOMER.is_null() | passed_on)
-    marks = order_references(own, near, pl.col("unclaimed"))
-    copies = near.filter((pl.col("unclaimed") & ORDER_REFERENCE.is_in(marks)).any().over("order_key"))
-    return pl.concat([own, copies.drop("unclaimed")]).sort("ordered_at", "import", maintain_order=True), marks
+    references = order_references(own, near, pl.col("unclaimed"))
+    copies = near.filter((pl.col("unclaimed") & ORDER_REFERENCE.is_in(references)).any().over("order_key"))
+    lines = pl.concat([own, copies.drop("unclaimed")])
+    return lines.sort("ordered_at", "import", maintain_order=True), references

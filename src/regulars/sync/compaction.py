@@ -78,7 +78,7 @@ def _write_merged(entries: Sequence[Entry], draft: Draft, lines_per_shard: int) 
 
 
 def _dated(rows: pl.DataFrame, entries: Sequence[Entry]) -> pl.DataFrame:
-    """Or an old yes to marketing, or an old word on stock, would overrule what was posted after it."""
+    """Rows keep the time of their own sync. Otherwise old consent or stock would overrule what was posted since."""
     times = {entry.number: entry.details["imported_at"] for entry in entries}
     return rows.with_columns(
         pl.col("imported_at").fill_null(_IMPORT.replace_strict(times, return_dtype=pl.Float64))

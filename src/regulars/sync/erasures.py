@@ -47,15 +47,15 @@ def keep_out_forgotten(folder: ShopFolder, mirror: Mirror, store: str) -> None:
         return
     blocked = set[str]()
     for customer in list(filter(None, changes.customers.values())):
-        mark, email = id_in_store(store, customer.id), stored_id(customer.email or "")
+        store_id, email = id_in_store(store, customer.id), stored_id(customer.email or "")
         # They may have been forgotten before their id was known.
-        if mark in blocklist or (email in blocklist and erased_by_store(email) not in blocklist):
-            blocked.update(filter(None, [mark, email]))
+        if store_id in blocklist or (email in blocklist and erased_by_store(email) not in blocklist):
+            blocked.update(filter(None, [store_id, email]))
             del changes.customers[customer.id]
             changes.rows[CUSTOMER, customer.id] |= {"customer_id": None, "answer": None}
     for order in list(filter(None, changes.orders.values())):
-        mark = id_in_store(store, order.customer) if order.customer else ""
-        if mark and (mark in blocked or mark in blocklist):
+        store_id = id_in_store(store, order.customer) if order.customer else ""
+        if store_id and (store_id in blocked or store_id in blocklist):
             key = (mirror.stored(ORDER, order.id) or {}).get("customer_id")
             if not key or key in blocklist:  # one that the shop holds under another address stays up to date
                 del changes.orders[order.id]

@@ -128,7 +128,7 @@ class SyncImporter:
         draft.details["cursors"] = {self._store: self.cursor}
 
     def _save_cursor(self) -> None:
-        """Where no rows go with it, a cursor takes the place of the latest."""
+        """A sync that found nothing makes no import, so its cursor is stored with the latest one."""
         for entry in self._own_imports()[-1:]:
             with self._folder.manifest.editing_imports() as details:
                 details[entry.path.name]["cursors"][self._store] = self.cursor

@@ -101,7 +101,7 @@ def _sync(
     try:
         notes = kind.sync(credentials, mirror)
     except ServiceError:
-        mirror.commit()  # the cursor claims no more than was put, so the work so far is not lost
+        mirror.commit()  # the cursor is never ahead of the changes, so the work so far can be kept
         raise
     mirror.cursor.pop(PARTIAL, None)
     mirror.commit()

@@ -150,7 +150,7 @@ def count_evidence(compared: pl.DataFrame, lines: pl.DataFrame) -> Counter[str]:
 
 
 def is_the_earlier(evidence: Counter[str]) -> bool:
-    """For an export that ends when another does."""
+    """Whether the new export was taken before a stored one that ends at the same time."""
     return evidence["behind"] > 0 and not evidence["ahead"]
 
 

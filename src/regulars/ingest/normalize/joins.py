@@ -104,7 +104,7 @@ def _shares_orders(table: ParsedTable, others: Iterable[ParsedTable]) -> bool:
 
 
 def _refunded_order(rows: pl.DataFrame) -> pl.Expr:
-    """Marketplaces split an order into children too, but those are not negative."""
+    """The parent order of each negative row. A marketplace's sub-orders have a parent too, but are no refunds."""
     negative = [pl.col(name) < 0 for name in ("quantity", *PRICE_FIELDS) if name in rows]
     return pl.when((pl.col(_PARENT) != "0") & pl.any_horizontal(False, *negative)).then(_PARENT)
 

@@ -211,9 +211,9 @@ def _stored_period(exports: list[NewExport], shop: ShopState) -> Span | None:
 def _send_stored(
     exports: list[NewExport], period: Span, shop: ShopState, shuffle: Shuffle, shards: int, shard: int
 ) -> Block:
-    """A line goes to the bucket of its number, and as a visitor to that of any other number that it may come under."""
+    """A line goes to the bucket of its number, and is forwarded to that of any other number that it may come under."""
     lines = shop.as_imported.shard(shard, shards, between=period)
-    lines = lines.with_columns(slot=shuffle.bucket_of(lines["order_id"]), is_visitor=False)
+    lines = lines.with_columns(slot=shuffle.bucket_of(lines["order_id"]), is_forwarded=False)
     purchase = ["customer_id", "ordered_at"]
     sent = [o.lines.block for new in exports for o in new.orders if o]
     new = [
@@ -223,12 +223,13 @@ def _send_stored(
     numbers += [lines.join(rows, on=purchase).select("order_key", "number") for rows in new]
     others = pl.concat(numbers).unique()
     others = others.select("order_key", other_slot=shuffle.bucket_of(others["number"])).unique()
-    visitors = lines.join(others, on="order_key", maintain_order="left").filter(
+    forwarded = lines.join(others, on="order_key", maintain_order="left").filter(
         pl.col("slot") != pl.col("other_slot")
     )
-    home = lines.with_columns(has_visitor=_KEY.is_in(visitors["order_key"].implode()))
+    home = lines.with_columns(is_also_elsewhere=_KEY.is_in(forwarded["order_key"].implode()))
     lines = pl.concat(
-        [home, visitors.with_columns(slot="other_slot", is_visitor=True).drop("other_slot")], how="diagonal"
+        [home, forwarded.with_columns(slot="other_slot", is_forwarded=True).drop("other_slot")],
+        how="diagonal",
     )
     filled = lines.select(column.name for column in lines if column.count() or column.name == "order_key")
     return shuffle.send(filled.drop("slot", strict=False), shuffle.buckets, lambda: lines["slot"])
@@ -340,7 +341,7 @@ def _possible_copies(exports: list[NewExport], shop: ShopState) -> pl.Expr:
 def _stored(
     period: Span, keep: pl.Expr, blocks: list[Block], shop: ShopState, shuffle: Shuffle, bucket: int
 ) -> tuple[Copies, list[int]]:
-    """Also gives the keys of those that visit other buckets."""
+    """Also gives the keys of those that were also forwarded to other buckets."""
     if shuffle.buckets == 1:
         return Copies.of_stored(
             shop.revalued(shop.as_imported.lines_where(keep, between=period)), shop.stored
@@ -350,9 +351,9 @@ def _stored(
         return Copies.concat([]), []
     copies = Copies.of_stored(shop.revalued(conform(lines, ORDER_LINES)), shop.stored)
     # Whether an export lacks an order is for the bucket of its own number to say.
-    is_visitor = _KEY.is_in(lines.filter("is_visitor")["order_key"].implode())
-    facts = copies.facts.with_columns(pl.when(~is_visitor).then("export"))
-    return Copies(copies.lines, facts), lines.filter("has_visitor")["order_key"].to_list()
+    is_forwarded = _KEY.is_in(lines.filter("is_forwarded")["order_key"].implode())
+    facts = copies.facts.with_columns(pl.when(~is_forwarded).then("export"))
+    return Copies(copies.lines, facts), lines.filter("is_also_elsewhere")["order_key"].to_list()
 
 
 def _restored(withdrawn: pl.Series, export: Export, shop: ShopState) -> tuple[pl.DataFrame, int]:

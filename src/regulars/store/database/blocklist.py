@@ -52,7 +52,7 @@ def block(database: sqlite3.Connection, texts: Iterable[str], phone_hashes: Iter
 
 
 def erased_by_store(key: str) -> str:
-    """Is listed beside someone whom only their store erased. They are a customer again once they order again."""
+    """The blocklist's entry that says that the store erased them, not the owner. A new order then unblocks them."""
     return f"erased by the store\x00\x00{key}"
 
 

@@ -30,11 +30,15 @@ def erase(
     rows: Mapping[str, pl.Expr],
     mentions: Mentions,
     blocked: Collection[str],
-    phone_hashes: Collection[str],
     postings: Collection[int],
     sessions: Collection[str],
+    phone_hashes: Collection[str] = (),
 ) -> None:
-    """`rows` picks what goes from each table. The old files go when the caller's turn to write ends."""
+    """The caller holds the write lock. The old files are deleted when it is released.
+
+    `rows` picks what goes from each table of the imports. `blocked` and `phone_hashes` go on the blocklist.
+    `postings` are the journal's numbers of those that are the person's under another id, or under none.
+    """
     imports = []
     for entry in folder.imports():
         details = {**entry.details, "account": _account_without(entry.details["account"], mentions)}
@@ -53,8 +57,9 @@ def erase(
         erase_visitors(database, sessions)
         erase_answers(database, mentions.keys, blocked)
         erase_deliveries(database, mentions)
-        # A guest's order under one of their order numbers is a copy of theirs.
-        order_keys = [mark.replace("\x00", "\n") for mark in blocked if mark.count("\x00") == 1]
+        # A guest's order under one of their order numbers is a copy of theirs. Of the texts that are blocked,
+        # only a `return_reference` has two parts: the source and the order's number.
+        order_keys = [text.replace("\x00", "\n") for text in blocked if text.count("\x00") == 1]
         # Whatever id the copies were posted under, they would count again once the imports lack them.
         erase_postings(database, mentions.keys, postings, order_keys)
         _blank_definitions(database, mentions)

@@ -188,7 +188,7 @@ class Deliveries:
         self._update("listed_run = NULL", numbers)
 
     def record_adding(self, numbers: Iterable[int]) -> None:
-        """Comes before the call, whose answer may be lost."""
+        """Call it before asking the destination to add them, since its answer may be lost."""
         self._update("listed_run = run, is_started = 1, at = CURRENT_TIMESTAMP", numbers)
 
     def record_sent(self, numbers: Iterable[int]) -> None:

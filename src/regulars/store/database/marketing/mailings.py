@@ -116,7 +116,7 @@ class Mailings:
         return self._manifest.table(query, (campaign,), schema)
 
     def unlist(self, leavers: pl.DataFrame) -> None:
-        """For good, since whoever came back would be mailed again."""
+        """Marks recipients as having left their list. It is final, since rejoining would start another mail."""
         with self._manifest.transaction() as database:
             statement = """
                 UPDATE recipients INDEXED BY recipients_by_customer SET is_listed = 0
