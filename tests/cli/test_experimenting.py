@@ -62,9 +62,9 @@ def test_an_audience_hold_out_is_read_out(run, shop, tmp_path):
     order_at(shop, (early, now - timedelta(hours=1), 7.0), (late, now + timedelta(seconds=1), 20.0))
     table = shop.experiment("all_of_them").table
     total = (pl.col("revenue_per_customer") * pl.col("customers")).round(6)
-    assert table.select("arm", "customers", "buyers", total).rows() == [
-        ("hold-out", len(mailing.held_out), 0, 0),
-        ("mailed", mailing.table.height, 1, 20),
+    assert table.select("arm", "customers", "buyers", "orders", "revenue", total).rows() == [
+        ("hold-out", len(mailing.held_out), 0, 0, 0, 0),
+        ("mailed", mailing.table.height, 1, 1, 20, 20),
     ]
     shop.start_experiment("all_of_them", ["best-sellers", "trending"])
     assert shop.experiments().select("experiment", "kind").rows() == [

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from support import public_file
 from threadpoolctl import threadpool_limits
 
 from regulars import Shop
@@ -251,6 +252,19 @@ def test_rare_repeats_in_a_young_shop_are_not_carried_through_the_year():
         rows += [(f"c{n}", first + wait, PRICE) for wait in [0, *draw.geometric(1 / 60, int(n % 10 == 0))]]
     forecast = Fitted([row for row in rows if row[1] < 150]).revenue("returning", 0, 365)
     assert forecast == pytest.approx(PRICE * sum(day >= 150 for _, day, _ in rows), rel=0.5)
+
+
+def test_on_superstore_customers_add_up_better_than_the_same_days_last_year():
+    table = pl.read_csv(public_file("superstore.csv"), infer_schema=False, encoding="utf8-lossy")
+    day = pl.col("Order Date").str.to_date("%m/%d/%Y")
+    rows = table.drop_nulls("Sales").select("Customer ID", day, pl.col("Sales").cast(pl.Float64)).rows()
+    errors = []
+    for cut in pl.date_range(date(2016, 1, 1), date(2018, 10, 1), "3mo", eager=True):
+        past = [row for row in rows if row[1] < cut]
+        known = {row[0] for row in past}
+        spent = sum(price for who, day, price in rows if who in known and 0 <= (day - cut).days < 90)
+        errors.append(abs(Fitted(past).revenue("returning") / spent - 1))
+    assert np.mean(errors) < 0.15
 
 
 def test_a_few_weeks_of_guests_give_a_wide_range(tmp_path):

@@ -15,7 +15,7 @@ REGULARS = [
         (f"c{n}", f"c{n}-{day}", day, product, 1, 9.0)
         for n in range(20)
         for day in range(n + 1, 241, 20)
-        for product in ("coffee", "Misc items")
+        for product in ("coffee", "Misc items", "COUPON/MISC ITEMS")
     ),
     *((f"c{n}", f"c{n}-{day}", day, "filter", 1, 4.0) for n in range(20) for day in range(n + 1, 241, 60)),
     *((f"c{n}", f"c{n}-{n + 1}", n + 1, "grinder", 1, 90.0) for n in range(20)),
