@@ -9,6 +9,7 @@ import json
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 Kind = Literal["note", "question", "invalid", "not_found", "storage", "not_ready"]
@@ -154,6 +155,11 @@ class Message(str):
 
 
 Note = Annotated[str, Message]  # a model's field that keeps a message's parts
+
+
+@lru_cache(4096)  # most reasons count something, and formatting is a visible part of a list's time
+def counted(count: float, one: str, many: str | None = None) -> str:
+    return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:

@@ -509,12 +509,10 @@ class Shop:
         The options are `audience, goal, products, size, destination, schedule, priority, holdout, repeat_days` and
         `description`. `offer` names products for a launch or a clearance.
         """
-        from regulars.campaigns.definitions import save_campaign
+        from regulars.campaigns.running import set_campaign
 
         changes = _given(offer=None if offer is None else _texts(offer), **options)
-        save_campaign(self._snapshots.current(), name, changes, like=like, on=on)
-        if on is False:
-            self.pause_campaign(name)
+        set_campaign(self._snapshots.current(), name, changes, like=like, on=on)
 
     def preview_campaign(self, name: str) -> "CampaignPreview":
         """Who would get what, and who is left out and why. It records and sends nothing."""
@@ -593,28 +591,30 @@ class Shop:
         """
         from regulars.serving.recommending import recommend
 
+        options = _list_options(
+            n=n,
+            goal=goal,
+            country=country,
+            categories=categories,
+            exclude_categories=exclude_categories,
+            products=products,
+            exclude_products=exclude_products,
+            per_category=per_category,
+            placement=placement,
+            rules_on=rules_on,
+            rules_off=rules_off,
+            with_viewed=with_viewed,
+        )
         return recommend(
             self._snapshots.current(),
-            _list_options(
-                n,
-                goal,
-                country,
-                categories,
-                exclude_categories,
-                products,
-                exclude_products,
-                per_category,
-                placement,
-                rules_on,
-                rules_off,
-            )._replace(with_viewed=with_viewed),
-            customer=None if customer is None else str(customer),
+            options,
+            customer=_text(customer),
             all=all,
             basket=None if basket is None else _texts(basket),
             baskets=baskets,
             viewed=_texts(viewed),
             sessions=sessions,
-            product=None if product is None else str(product),
+            product=_text(product),
             similar=similar,
             buyers=buyers,
             with_declined=with_declined,
@@ -627,11 +627,11 @@ class Shop:
 
         return recommend_all(self._snapshots.current(), _list_options(**options), method)
 
-    def due(self, customer: str | None = None, *, within: int = 14) -> pl.DataFrame:
+    def due(self, customer: Id | None = None, *, within: int = 14) -> pl.DataFrame:
         """The consumables that customers, or one, are due to buy again `within` so many days, or just missed."""
         from regulars.serving.due import due
 
-        return due(self._snapshots.current(), None if customer is None else str(customer), within)
+        return due(self._snapshots.current(), _text(customer), within)
 
     def rules(
         self,
@@ -706,10 +706,7 @@ class Shop:
         """What `set_merchandising` would do to a customer's or a visitor's list. Nothing is saved."""
         from regulars.serving.merchandising.editing import preview_rule
 
-        changes = {"action": action, **options}
-        return preview_rule(
-            self._snapshots.current(), name, changes, None if customer is None else str(customer)
-        )
+        return preview_rule(self._snapshots.current(), name, {"action": action, **options}, _text(customer))
 
     def remove_merchandising(self, name: str) -> None:
         from regulars.serving.merchandising.editing import remove_rule
@@ -811,6 +808,10 @@ class Shop:
         replace_file(self._folder.settings_path, edited)
 
 
+def _text(value: Id | None) -> str | None:
+    return None if value is None else str(value)
+
+
 def _texts(values: Iterable[Id] | Id) -> tuple[str, ...]:
     return (str(values),) if isinstance(values, str | int) else tuple(map(str, values))
 
@@ -819,29 +820,7 @@ def _given(**values: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _list_options(
-    n: int = 10,
-    goal: str = "any",
-    country: str | None = None,
-    categories: Iterable[str] = (),
-    exclude_categories: Iterable[str] = (),
-    products: Iterable[Id] = (),
-    exclude_products: Iterable[Id] = (),
-    per_category: int | None = None,
-    placement: str | None = None,
-    rules_on: Iterable[str] = (),
-    rules_off: Iterable[str] = (),
-) -> "ListOptions":
-    from regulars.serving.requests import ListOptions
+def _list_options(**given: Any) -> "ListOptions":
+    from regulars.serving.requests import SEVERAL, ListOptions
 
-    listed = _texts(categories), _texts(exclude_categories), _texts(products), _texts(exclude_products)
-    return ListOptions(
-        n,
-        goal,
-        country,
-        *listed,
-        per_category,
-        placement=placement,
-        rules_on=_texts(rules_on),
-        rules_off=_texts(rules_off),
-    )
+    return ListOptions(**given | {name: _texts(given[name]) for name in SEVERAL & given.keys()})

@@ -127,7 +127,9 @@ def brute_force(pipeline, histories, buyer, cart, request):
     """Scores every product, sorts them all, and walks down from the pins."""
     method, country = pipeline.method, country_number(request.country)
     allowed, fallback = (
-        pipeline.eligibility.allowed(request.country, request.filters),
+        pipeline.eligibility.products_with(
+            pipeline.eligibility.allowed_variants(request.country, request.filters)
+        ),
         method.fallback(country),
     )
     buyers, goal = np.array([buyer]), GOALS.index(request.goal)
@@ -199,7 +201,8 @@ def test_steering_moves_any_product_and_shows_in_the_reason(service, method):
     request, buyer = ListRequest(n=1000, country="DE"), np.array([0])
     plain = pipeline.lists(histories, buyer, request)
     first, *middle, last = plain.product.tolist()
-    sold_out = int(service.eligibility.allowed("DE", Filters()).argmin())
+    eligibility = service.eligibility
+    sold_out = int(eligibility.products_with(eligibility.allowed_variants("DE", Filters())).argmin())
     rules = (
         rule("boost", [last, sold_out], factor=1e25),
         rule("bury", [first]),

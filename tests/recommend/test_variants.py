@@ -1,6 +1,7 @@
 import asyncio
 
 import numpy as np
+import orjson
 import polars as pl
 import pytest
 from support import NO_FORECASTS, orders
@@ -109,7 +110,7 @@ def test_the_storefront_offers_the_size_in_view(sized):
     storefront.load_latest_build()
     for in_view, coat in (("tee-L-Red", "coat-L-Blue"), ("tee|tee-L-Red", "coat-M-Blue")):
         answer = asyncio.run(storefront.recommend(ListOptions(), None, [in_view], None, signed=False))
-        assert coat in [item["product_id"] for item in answer["items"]]
+        assert coat in [item["product_id"] for item in orjson.loads(orjson.dumps(answer))["items"]]
 
 
 def test_a_variant_or_its_parent_may_be_asked_for(sized):

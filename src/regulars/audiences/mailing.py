@@ -15,8 +15,8 @@ from regulars.audiences.holdout import small_holdout_warning
 from regulars.audiences.names import plain_name
 from regulars.audiences.policy import (
     IS_FREE,
+    ConcurrentChangeError,
     Contacts,
-    OvertakenError,
     count_reasons,
     describe_reasons,
     utc_now,
@@ -94,7 +94,7 @@ def export_audience(
         request=sha256(ascii(asked).encode()).hexdigest(),
         format=path.suffix.lower() if path else "",
     )
-    while True:
+    while True:  # until no other mailing or answer comes between choosing and recording
         contacts = Contacts(snapshot)
         chosen = contacts.reachable(flags, is_about_recency=library.is_about_recency(*conditions))
         own = (pl.col("name") == record.name) & ~pl.col("is_campaign")
@@ -107,7 +107,7 @@ def export_audience(
             recent |= (pl.col("at") > contacts.now - span_of(skip_recent)) & ~repeated
         chosen = contacts.with_sides(chosen, recent, own, audience.holdout, audience.seed)
         offered = offers(snapshot, chosen.filter(IS_FREE)["customer_id"], products, goal, due=due)
-        with suppress(OvertakenError):
+        with suppress(ConcurrentChangeError):
             return _write(contacts, with_offers(chosen, offered), record, repeated, path)
 
 
@@ -125,7 +125,7 @@ def fetch_export(snapshot: Snapshot, number: int, path: Path | None) -> Mailing:
         table = _flat(mailed.filter(~DECLINED), snapshot, record["products"])
         held = rows.filter("held_out")["customer_id"].to_list()
         counts = {"declined": mailed.height - table.height, "held_out": len(held)}
-        with suppress(OvertakenError):
+        with suppress(ConcurrentChangeError):
             if path is not None:
                 write_listing(table, path, guard=partial(contacts.recording, table["customer_id"]))
             return Mailing(table, {why: count for why, count in counts.items() if count}, held, [], number)

@@ -46,24 +46,9 @@ IS_FREE = pl.col("left_out").is_null()
 _CUSTOMER, _PERSON, _HELD = pl.col("customer_id"), pl.col("person"), pl.col("held_out")
 _MOST_DAYS = 365
 _COLUMNS = (
-    *(
-        "customer_id",
-        "email",
-        "customer_name",
-        "country",
-        "segment",
-        "accepts_marketing",
-        "monetary",
-        "recency",
-    ),
-    *(
-        "first_order_at",
-        "last_order_at",
-        "p_order_next_90d",
-        "expected_spend_365d",
-        "churn_risk",
-        "next_order_on",
-    ),
+    *("customer_id", "email", "customer_name", "country", "segment", "accepts_marketing", "monetary"),
+    *("recency", "first_order_at", "last_order_at"),
+    *("p_order_next_90d", "expected_spend_365d", "churn_risk", "next_order_on"),
 )
 
 
@@ -108,7 +93,7 @@ def describe_reasons(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {REASONS[reason]}" for reason, count in counts.items())
 
 
-class OvertakenError(Exception):
+class ConcurrentChangeError(Exception):
     """A recipient declined, or another mailing was recorded, while this one was being prepared."""
 
 
@@ -131,7 +116,7 @@ class Contacts:
         portraits = self.snapshot.portraits
         people = portraits.select(name for name in _COLUMNS if name in portraits)
         people = people.with_columns(email=ADDRESS, person=ADDRESS.fill_null(_CUSTOMER))
-        self.snapshot.customers()
+        self.snapshot.customers()  # takes in the latest postings
         posted = self.snapshot.posted.recent.drop_nulls("key")
         orders = pl.concat(
             [
@@ -218,7 +203,7 @@ class Contacts:
         with self.snapshot.folder.manifest.unchanging(self.snapshot.entry) as database:
             declined = self.snapshot.portraits.select(_CUSTOMER.filter(DECLINED)).to_series()
             if recipients.is_in(declined.implode()).any() or not self.store.all().equals(self._recorded):
-                raise OvertakenError
+                raise ConcurrentChangeError
             yield database
 
     def _running_holdouts(self) -> pl.DataFrame:

@@ -21,12 +21,11 @@ def portrait_of(snapshot: Snapshot, customer: str) -> dict[str, Any]:
         if value is not None:
             portrait[dimension_of(name)][name] = value
     tags = library_of(snapshot).active_tags
+    has_tag = tags.row(row, named=True) if tags.width else {}
     return {
         "as_of": snapshot.info.history.now,
         **{name: part for name, part in portrait.items() if part},
-        "tags": [name for name, applies in tags.row(row, named=True).items() if applies]
-        if tags.width
-        else [],
+        "tags": [name for name, applies in has_tag.items() if applies],
     }
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from regulars.audiences import policy
 from regulars.audiences.content import DUE, check_products
 from regulars.audiences.names import plain_name, shown_name, typed_name
 from regulars.audiences.selection import library_of
@@ -16,7 +15,6 @@ from regulars.messages import Hint, Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.manifest import Manifest
 from regulars.store.database.marketing.audiences import AudienceStore
-from regulars.store.database.marketing.campaigns import CampaignStates
 from regulars.store.database.marketing.mailings import Mailings
 
 SCHEDULES = ("daily", "weekly", "monthly", "manual")
@@ -98,8 +96,9 @@ def find_campaign(manifest: Manifest, typed: str) -> tuple[str, Campaign]:
 
 
 def save_campaign(
-    snapshot: Snapshot, typed: str, changes: Mapping[str, Any], *, like: str | None, on: bool | None
+    snapshot: Snapshot, typed: str, changes: Mapping[str, Any], *, like: str | None, to_run: bool
 ) -> None:
+    """One that is `to_run` must be complete, and have its destination."""
     manifest, name = snapshot.folder.manifest, plain_name(typed)
     earlier = all_campaigns(manifest).get(name)
     if not (earlier or like or changes.keys() & {"audience", "offer"}):
@@ -124,15 +123,13 @@ def save_campaign(
             raise RegularsError("Give ", Option(option), f" a number from {least} to {most:,}.")
     check_products(campaign.products, campaign.goal)
     require_choice("schedule", campaign.schedule, SCHEDULES)
-    if on or "destination" in changes:
+    if to_run or "destination" in changes:
         require_destination(snapshot.folder, campaign.destination)
-    if on or changes.keys() & {"audience", "offer"}:
-        check_campaign(snapshot, campaign, complete=bool(on))
+    if to_run or changes.keys() & {"audience", "offer"}:
+        check_campaign(snapshot, campaign, complete=to_run)
     if earlier and earlier.destination != campaign.destination:  # joining the new list would mail them again
         Mailings(manifest).unlist(Mailings(manifest).listed(name))
     AudienceStore(manifest).define("campaigns", name, campaign.model_dump())
-    if on:
-        CampaignStates(manifest).switch(name, policy.utc_now(), on=True)
 
 
 def check_campaign(snapshot: Snapshot, campaign: Campaign, *, complete: bool = True) -> None:

@@ -29,10 +29,8 @@ def time_to_result(contacts: Contacts, campaign: Campaign, chosen: pl.DataFrame 
     if chosen is not None:
         audience = leave_out(audience, "not_subscribed", is_among(chosen.filter(left_out="not_subscribed")))
     reachable = audience.filter(IS_FREE)
-    size, weekly = (
-        reachable.height,
-        _weekly_newcomers(contacts, audience) * reachable.height / max(audience.height, 1),
-    )
+    size = reachable.height
+    weekly = _weekly_newcomers(contacts, audience) * size / max(audience.height, 1)
     if campaign.offer:
         size, weekly = min(size, launch_size(campaign, audience)), 0
     rate = min(max(_order_rate(contacts, reachable), _LEAST_RATE), 0.95)

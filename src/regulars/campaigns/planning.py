@@ -134,11 +134,8 @@ def _rivals(contacts: Contacts, campaign: Campaign) -> dict[str, Campaign]:
     manifest, rivals = contacts.snapshot.folder.manifest, {}
     campaigns, today = all_campaigns(manifest), contacts.now.date()
     for name, state in CampaignStates(manifest).all().items():
-        if (
-            state.is_on
-            and not (state.waiting or state.problem)
-            and campaigns[name].priority > campaign.priority
-        ):
+        can_run = state.is_on and not (state.waiting or state.problem)
+        if can_run and campaigns[name].priority > campaign.priority:
             due = next_run(campaigns[name], state, contacts.settings)
             if due and max((due.date() - today).days, 0) < contacts.policy.gap_days:
                 rivals[name] = campaigns[name]

@@ -8,14 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
 import polars as pl
 
 from regulars.audiences import policy
 from regulars.audiences.content import with_content
-from regulars.audiences.policy import Contacts, OvertakenError, count_reasons, describe_reasons
+from regulars.audiences.names import plain_name
+from regulars.audiences.policy import ConcurrentChangeError, Contacts, count_reasons, describe_reasons
 from regulars.campaigns import planning
-from regulars.campaigns.definitions import Campaign, all_campaigns, find_campaign
+from regulars.campaigns.definitions import Campaign, all_campaigns, find_campaign, save_campaign
 from regulars.campaigns.delivery import MEMBERS, Sent, read_unsubscribes, require_destination, send, stage
 from regulars.campaigns.delivery.erasure import retry_removals
 from regulars.campaigns.delivery.files import FILE, file_of
@@ -77,9 +79,8 @@ def run_due(current: Callable[[], Snapshot], folder: ShopFolder, *, seconds: flo
     """Runs those whose time has come, the highest priority first. Also sends leaves, and retries what failed."""
     states, campaigns = CampaignStates(folder.manifest), all_campaigns(folder.database())
     retry_removals(folder)
-    unreached = read_unsubscribes(
-        folder
-    )  # also for exports, and so that they are fresh when an outage begins
+    # They are read even if nothing is due: exports need them too, and an outage may begin.
+    unreached = read_unsubscribes(folder)
     runs: dict[str, Run] = {}
     for name, campaign in sorted(campaigns.items(), key=lambda item: -item[1].priority):
         settings = folder.settings()
@@ -113,7 +114,7 @@ def prepare_run(
     require_destination(folder, campaign.destination)
     if campaign.destination in unreached:
         raise unreached[campaign.destination]
-    while True:
+    while True:  # until no other mailing or answer comes between choosing and recording
         contacts, number = Contacts(snapshot), None
         waiting = planning.stale_data(contacts) or planning.unread_unsubscribes(contacts, unreached)
         if waiting and not yes:
@@ -132,7 +133,7 @@ def prepare_run(
             is_campaign=True,
             request=planning.offer_key(campaign),
         )
-        with suppress(OvertakenError):
+        with suppress(ConcurrentChangeError):
             with contacts.recording(mailed) as database:
                 _require_on(states, name, campaign)
                 number = record_mailing(database, record, recorded) if recorded.height else None
@@ -170,6 +171,17 @@ def update_list(contacts: Contacts, name: str, campaign: Campaign) -> None:
     contacts.store.unlist(listed.join(keys, on=keys.columns, how="anti"))
     members = with_content(stays.unique("person", keep="last", maintain_order=True), snapshot)
     stage(snapshot.folder, name, campaign.destination, members.with_columns(run="export").select(*MEMBERS))
+
+
+def set_campaign(
+    snapshot: Snapshot, typed: str, changes: Mapping[str, Any], *, like: str | None, on: bool | None
+) -> None:
+    """Saves it, and switches it on or pauses it."""
+    save_campaign(snapshot, typed, changes, like=like, to_run=bool(on))
+    if on:
+        CampaignStates(snapshot.folder.manifest).switch(plain_name(typed), policy.utc_now(), on=True)
+    elif on is not None:
+        pause_campaign(snapshot.folder, typed)
 
 
 def pause_campaign(folder: ShopFolder, typed: str, *, seconds: float = math.inf) -> Sent:

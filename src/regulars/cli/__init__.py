@@ -50,9 +50,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         _restart_in_utf8()
         tune_process()
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # a locale may lack some letters; stderr escapes them already
+    # A locale may lack some letters. Stderr escapes them already.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

@@ -67,14 +67,5 @@ def remove_rule(shop: OpenShop, name: NameArgument) -> None:
 @merchandising.command("products")
 def list_products(shop: OpenShop, out: Out, where: WhereOption = None) -> None:
     """List the products, with the columns that a rule's condition may use."""
-    brief = (
-        "product_id",
-        "product_name",
-        "category",
-        "price",
-        "margin",
-        "stock_cover_days",
-        "orders_28d",
-        "is_new",
-    )
-    out.show(shop.products(where), brief)
+    figures = ("price", "margin", "stock_cover_days", "orders_28d", "is_new")
+    out.show(shop.products(where), ("product_id", "product_name", "category", *figures))

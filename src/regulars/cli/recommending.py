@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 # Read off the folder, since importing the package would make `--help` wait for NumPy.
 _MODULES = (Path(__file__).parents[1] / "recommend" / "methods").glob("[a-z]*.py")
 _METHODS = ", ".join(sorted(module.stem.replace("_", "-") for module in _MODULES))
+_SHOWN_OF_A_TEST = (
+    *("goal", "method", "segment", "k", "cases", "ndcg", "ndcg_low", "ndcg_high"),
+    *("precision", "recall", "f1", "map", "hit_rate", "coverage", "auc", "mae"),
+)
 LengthOption = Annotated[int, Option("-n", help="The length of a list.")]
 
 
@@ -198,12 +202,13 @@ def evaluate(
 
     Example: regulars evaluate --goal new --days 14
     """
+    first_day = cut.date() if cut else None
     if merchandising:
         if method or goal or protocol != "backtest":
             raise RegularsError(
                 "--merchandising tests the shop's own method. It takes only -n, --days and --cut."
             )
-        costs = shop.evaluate_merchandising(n=n, days=days, cut=cut.date() if cut else None)
+        costs = shop.evaluate_merchandising(n=n, days=days, cut=first_day)
         out.show(
             costs.with_columns(costs["rule"].fill_null("(all that are on)")) if out.is_for_reading else costs
         )
@@ -214,27 +219,13 @@ def evaluate(
         goals=comma_separated(goal) or None,
         n=n,
         days=days,
-        cut=cut.date() if cut else None,
+        cut=first_day,
     )
     if "cut" in results:
         _note_the_periods(results)
-    labels = ("goal", "method", "segment", "k", "cases")
-    measures = (
-        "ndcg",
-        "ndcg_low",
-        "ndcg_high",
-        "precision",
-        "recall",
-        "f1",
-        "map",
-        "hit_rate",
-        "coverage",
-        "auc",
-        "mae",
-    )
     if "segment" in results and out.is_for_reading:
         results = results.filter(segment="all")
-    out.show(results, (*labels, *measures))
+    out.show(results, _SHOWN_OF_A_TEST)
 
 
 def _note_the_periods(results: "pl.DataFrame") -> None:

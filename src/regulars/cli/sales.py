@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from regulars.cli.app import OpenShop, Out, app, log, note_the_date
+from regulars.cli.output import TABLE_ROWS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,7 +38,6 @@ def sales(
     import polars as pl
 
     from regulars.analytics.sales import STEPS
-    from regulars.cli.output import TABLE_ROWS
 
     note_the_date(shop)
     table = shop.sales(by, since=since, until=until, where=where)
@@ -48,8 +48,8 @@ def sales(
         log.info("Nothing was sold that fits.")
     if table["profit"].count() and (table["cost_coverage"] < 1).any():
         log.info("Profit is that of the lines whose cost is known. cost_coverage is their share of revenue.")
-    else:
-        table = table.drop("cost_coverage") if out.is_for_reading else table
+    elif out.is_for_reading:
+        table = table.drop("cost_coverage")
     if is_by_time and out.is_for_reading:
         if table.height > TABLE_ROWS:
             log.info("The latest %d of %s rows. For all, add --format csv.", TABLE_ROWS, f"{table.height:,}")

@@ -15,6 +15,7 @@ from regulars.cluster.silhouette import mean_silhouettes
 Criterion = Literal["elbow", "silhouette", "hartigan"]
 
 _SAMPLE_SIZE = 5_000
+_MAX_K = 10
 _HARTIGAN_THRESHOLD = 10
 _GAP_SAMPLE = 1_000
 _GAP_REFERENCES = 10
@@ -94,19 +95,18 @@ def silhouette_k(ks: ArrayLike, silhouettes: ArrayLike, *, patience: int = 3) ->
     return int(ks[silhouettes[:seen].argmax()])
 
 
-def choose_k(points: ArrayLike, rule: Criterion, *, max_k: int = 10, seed: int = 0) -> int:
-    """The number of clusters in points (n, d) by the criterion `rule`, from a sample of at most 5,000."""
+def choose_k(points: ArrayLike, rule: Criterion, *, seed: int = 0) -> int:
+    """The number of clusters, up to 10, in points (n, d) by the criterion `rule`, from a sample of at most 5,000."""
     check_choice("rule", rule, Criterion)
-    check_count("max_k", max_k)
     points = subsample(as_points(points), _SAMPLE_SIZE, spawn_rng(seed))
-    ks = range(1, min(max_k, len(np.unique(points, axis=0))) + 1)
+    ks = range(1, min(_MAX_K, len(np.unique(points, axis=0))) + 1)
     if rule == "silhouette":
         return silhouette_k(ks, [fit.silhouette for fit in sweep_k(points, ks, seed=seed)])
     sses = [kmeans(points, k, seed=seed).sse for k in ks]
     return elbow(ks, sses) if rule == "elbow" else hartigan_k(ks, sses, len(points))
 
 
-def has_clusters(points: ArrayLike, *, seed: int = 0) -> bool:
+def has_clusters(points: ArrayLike) -> bool:
     """Test by the gap statistic whether points (n, d) form clusters, on a sample of at most 1,000.
 
     True if some k from 2 to 8 has a clearly greater gap statistic than k = 1. The reference is uniform in
@@ -114,7 +114,7 @@ def has_clusters(points: ArrayLike, *, seed: int = 0) -> bool:
 
     Tibshirani, Walther and Hastie (2001), doi:10.1111/1467-9868.00293.
     """
-    rng = spawn_rng(seed)
+    rng = spawn_rng(0)
     points = subsample(as_points(points), _GAP_SAMPLE, rng)
     # With under three points to a cluster, the SSE says nothing.
     ks = range(2, min(_GAP_MAX_K, len(points) // 3) + 1)
@@ -123,15 +123,15 @@ def has_clusters(points: ArrayLike, *, seed: int = 0) -> bool:
     centred = points - points.mean(axis=0)
     sides = np.ptp(centred @ np.linalg.svd(centred, full_matrices=False).Vh.T, axis=0)
     boxes = (rng.random((len(points), len(sides))) * sides for _ in range(_GAP_REFERENCES))
-    references = np.array([_log_sse_ratios(box, ks, seed) for box in boxes])
+    references = np.array([_log_sse_ratios(box, ks) for box in boxes])
     errors = references.std(axis=0) * np.sqrt(1 + 1 / _GAP_REFERENCES)
-    gains = references.mean(axis=0) - _log_sse_ratios(points, ks, seed)
+    gains = references.mean(axis=0) - _log_sse_ratios(points, ks)
     return bool((gains > _GAP_MARGIN * errors).any())
 
 
-def _log_sse_ratios(points: Floats, ks: range, seed: int) -> Floats:
+def _log_sse_ratios(points: Floats, ks: range) -> Floats:
     """For each k, log(SSE_k / SSE_1)."""
-    sses = np.array([kmeans(points, k, seed=seed, starts=_GAP_STARTS).sse for k in ks])
+    sses = np.array([kmeans(points, k, starts=_GAP_STARTS).sse for k in ks])
     shares = sses / (len(points) * points.var(axis=0).sum())
     logs: Floats = np.log(np.maximum(shares, np.finfo(np.float64).tiny))
     return logs

@@ -33,9 +33,8 @@ def active_days(customers: pl.DataFrame) -> int:
 def buys_once(customers: pl.DataFrame) -> bool:
     """Whether most who have had time to come back have not."""
     age = pl.col("recency") + (pl.col("last_order_at") - pl.col("first_order_at")).dt.total_days()
-    settled = customers.filter(age >= age.top_k(_MIN_SETTLED).min().clip(_SOONEST_SETTLED, SETTLED_DAYS))[
-        "frequency"
-    ]
+    least_age = age.top_k(_MIN_SETTLED).min().clip(_SOONEST_SETTLED, SETTLED_DAYS)
+    settled = customers.filter(age >= least_age)["frequency"]
     return len(settled) >= _MIN_SETTLED and (settled > 1).sum() < _FEW_REPEAT * len(settled)
 
 

@@ -11,6 +11,7 @@ from regulars.store.settings import SegmentSettings
 CLUSTERINGS = ("kmeans", "density", "genetic", "ensemble", "fuzzy", "fuzzy-plain")
 # Each module has a function `segment`. They are imported on use, since clustering loads Numba.
 METHODS = {"lifecycle": "lifecycle", "quartile": "quartile"} | dict.fromkeys(CLUSTERINGS, "clustering.fit")
+NO_SEGMENTS = "There are no segments: no named customer has a purchase that stands."
 
 
 def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
@@ -19,9 +20,7 @@ def segment_customers(customers: pl.DataFrame, settings: SegmentSettings) -> Seg
     customers = customers.drop("segment", "confidence", r"^membership_\d+$", strict=False)
     if customers.is_empty():
         nobody = customers.with_columns(segment=pl.lit(None, pl.String))
-        return Segmentation(
-            [], nobody, ["There are no segments: no named customer has a purchase that stands."]
-        )
+        return Segmentation([], nobody, [NO_SEGMENTS])
     module = import_module(f"{__package__}.{METHODS[settings.method]}")
     segmentation: Segmentation = module.segment(customers, settings)
     return segmentation

@@ -45,10 +45,8 @@ def latest_countries(shard: Shard) -> pl.DataFrame:
 
     Anyone can type an email, so `linked` orders count only for a customer who has no others.
     """
-    sales, linked = (
-        shard.sales.select("customer_id", "ordered_at", "order_key", "country", "linked"),
-        pl.col("linked"),
-    )
+    linked = pl.col("linked")
+    sales = shard.sales.select("customer_id", "ordered_at", "order_key", "country", linked)
     if sales["linked"].any():
         sales = sales.filter(~linked | linked.all().over("customer_id"))
     latest = sales.drop_nulls().filter(pl.col("ordered_at") == pl.max("ordered_at").over("customer_id"))

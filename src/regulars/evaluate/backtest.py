@@ -119,7 +119,7 @@ def window_tests(snapshot: Snapshot, design: Design) -> Iterator["WindowTest"]:
 
 def backtest_settings(snapshot: Snapshot) -> Settings:
     """The build's, with today's restrictions."""
-    return snapshot.settings.model_copy(update={"restrictions": snapshot.folder.settings().restrictions})
+    return snapshot.list_settings()
 
 
 class Cases(NamedTuple):

@@ -32,12 +32,7 @@ Trial = tuple[str | None, str]  # a rule's name, or None for all that are on; an
 
 
 def rule_costs(
-    snapshot: Snapshot,
-    rules: Sequence[Rule],
-    *,
-    n: int = 10,
-    days: int | None = None,
-    cut: date | None = None,
+    snapshot: Snapshot, rules: Sequence[Rule], *, n: int, days: int | None, cut: date | None
 ) -> pl.DataFrame:
     """A row for each rule and goal that has cases. Every rule is tested alone, whatever its switch and days."""
     trials = _trials(rules)
@@ -66,10 +61,8 @@ def _trials(rules: Sequence[Rule]) -> dict[Trial, list[Rule]]:
         (rule.name, goal): [rule] for rule in rules for goal in ("any", BASKET) if suits(rule, goal)
     }
     for goal, placement in (("any", HOME), (BASKET, CART)):
-        if (
-            len(on := [rule for rule in rules if rule.on and rule.holds_for(placement) and suits(rule, goal)])
-            > 1
-        ):
+        on = [rule for rule in rules if rule.on and rule.holds_for(placement) and suits(rule, goal)]
+        if len(on) > 1:
             trials[None, goal] = on
     return trials
 
@@ -84,9 +77,8 @@ def _tested(
         for trial, rules in trials.items():
             if trial[1] == cases.goal and rules:
                 rows, steered = every_row, plain.copy()
-                if cases.carts and all(
-                    found.rule.goes_with for found in rules.rules
-                ):  # a shop may have hundreds
+                # A shop may have hundreds of rules for companions, and each touches only a few carts.
+                if cases.carts and all(found.rule.goes_with for found in rules.rules):
                     beside = [product for found in rules.rules for product in found.goes_with]
                     rows = np.unique(cases.carts.entry_rows()[np.isin(cases.carts.product, beside)])
                 steered[rows] = _listed(pipeline, cases, rows, replace(cases.request, rules=rules))

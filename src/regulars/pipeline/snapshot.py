@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import polars as pl
 
-from regulars.customers.methods import CLUSTERINGS, METHODS, segment_customers
+from regulars.customers.methods import CLUSTERINGS, METHODS, NO_SEGMENTS, segment_customers
 from regulars.customers.portraits import PRICE_BANDS
 from regulars.customers.segmentation import NO_CUSTOMER, Segmentation
 from regulars.engine.running import Engine
@@ -89,6 +89,10 @@ class Snapshot:
         own = [entry for entry in self.folder.imports() if entry.path.name in history.imports]
         return with_posted(own, self.entry.path, history.posted)
 
+    def list_settings(self) -> Settings:
+        """The build's settings for making lists. Restrictions need no build, so they may have changed."""
+        return self.settings.model_copy(update={"restrictions": self.folder.settings().restrictions})
+
     def segment_settings(self, method: str | None, options: dict[str, Any]) -> SegmentSettings:
         """The shop's segment settings, with a caller's changes. Options alone ask for a clustering."""
         own = self.settings.segments
@@ -163,7 +167,7 @@ class Snapshot:
 
     def require_customers(self) -> None:
         if not self.info.segments.customers:
-            raise RegularsError("There are no segments: no named customer has a purchase that stands.")
+            raise RegularsError(NO_SEGMENTS)
 
     def row_of(self, customer: str) -> int | None:
         """The portrait of an id or an email as a user typed it."""

@@ -51,10 +51,8 @@ class CsrRows(NamedTuple):
         if not len(self.product):
             return other
         order = np.concatenate([self.entry_rows(), other.entry_rows()]).argsort(kind="stable")
-        product, value = (
-            np.concatenate([self.product, other.product]),
-            np.concatenate([self.value, other.value]),
-        )
+        product = np.concatenate([self.product, other.product])
+        value = np.concatenate([self.value, other.value])
         return CsrRows(self.starts + other.starts, product[order], value[order])
 
     def lengths(self) -> Ints:

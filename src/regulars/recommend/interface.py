@@ -134,9 +134,8 @@ class Recommender:
     """Scores products. `lists.py` applies eligibility and the goal, chooses the top N and fills up."""
 
     summary: ClassVar[str]
-    offers_alternatives: ClassVar[bool] = (
-        False  # to the product in view, whose companions are then not pinned
-    )
+    # Alternatives to the product in view, whose companions are then not pinned.
+    offers_alternatives: ClassVar[bool] = False
     fits_on_the_driver: ClassVar[bool] = False  # if `fit` shares out its own work, and holds no order lines
 
     def __init__(self, state: Arrays, stats: ProductStats) -> None:

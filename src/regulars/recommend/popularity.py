@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from regulars.history.assortment import Assortment
 from regulars.history.visits import VISITS
+from regulars.messages import counted
 from regulars.recommend.arrays import Doubles, Floats, Ints, Products
 from regulars.recommend.histories import NO_COUNTRY, Histories, country_of
 from regulars.store.files import Arrays
@@ -67,9 +68,7 @@ class ProductStats:
 
     catalogue: Assortment
     now: float
-    state: (
-        Arrays  # by product, such as trend, recent and orders, unless its name says country, local or variant
-    )
+    state: Arrays  # by product, unless the name has "country", "local" or "variant"
 
     @property
     def products(self) -> pl.DataFrame:
@@ -141,11 +140,6 @@ class ProductStats:
         return np.bincount(self.state["local_product"][here], self.state[figure][here], self.products.height)
 
 
-@lru_cache(4096)  # most reasons count something, and formatting is a visible part of a list's time
-def counted(number: float, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,.0f} {noun}s"
-
-
 def count_sales(
     catalogue: Assortment,
     over_shards: OverShards,
@@ -186,10 +180,7 @@ def count_sales(
     since_last = np.where(latest > 0, orders_since[latest - 1], 0)
     missed = (state["orders"] - 1) * since_last / np.maximum(orders_since[earliest] - since_last, 1)
     state |= {f"local_{name}": local[name].to_numpy() for name in ("country", "product", "trend", "recent")}
-    state["countries"], state["country_buyers"] = (
-        countries["country"].to_numpy(),
-        countries["buyers"].to_numpy(),
-    )
+    state |= {"countries": countries["country"].to_numpy(), "country_buyers": countries["buyers"].to_numpy()}
     stopped = ((missed >= _MISSED_ORDERS) & (latest >= RECENT_DAYS)) | (
         (latest > 365) & (missed >= _MISSED_IN_A_YEAR)
     )

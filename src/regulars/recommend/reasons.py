@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
+from regulars.messages import counted
 from regulars.recommend.arrays import Ints, Products
 from regulars.recommend.histories import Lines
 from regulars.recommend.interface import Batch, ListedItems
-from regulars.recommend.popularity import counted
 
 # A rhythm is at least three gaps over three weeks, with three in four of the latest near their median.
 _FEWEST_GAPS, _LATEST_GAPS, _SHORTEST_RHYTHM = 3, 8, 21

@@ -22,10 +22,9 @@ from regulars.identity.coverage import Strays
 from regulars.ingest.import_log import accounts
 from regulars.ingest.options import DEMO_SOURCE
 from regulars.ingest.summary.account import Account
-from regulars.messages import Action, Hint, Message
+from regulars.messages import Action, Hint, Message, counted
 from regulars.pipeline.snapshot import Snapshot
 from regulars.pipeline.stages import HistoryStage
-from regulars.report.formatting import counted
 from regulars.report.largest_orders import largest_orders
 from regulars.report.revenue_forecast import RevenueForecast
 from regulars.store.database.connections import Connections

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import BaseLoader, Environment, StrictUndefined
 
-from regulars.messages import NoInterface
+from regulars.messages import NoInterface, counted
 from regulars.report import charts, formatting
 
 
@@ -21,7 +21,7 @@ def make_environment(loader: BaseLoader) -> Environment:
     templates.filters.update(
         number=formatting.number,
         roughly=formatting.roughly,
-        counted=formatting.counted,
+        counted=counted,
         percent=formatting.percent,
         change=formatting.change,
         period=formatting.period_name,

@@ -39,10 +39,6 @@ def roughly(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def percent(share: float | None) -> str:
     """Format a share, with a decimal near 0% and 100% so that nearly all does not read as all."""
     if share is None:

@@ -34,6 +34,10 @@ class Rules(NamedTuple):
     lift: Floats
     p_value: Floats
 
+    def strongest(self, most: int) -> Longs:
+        """The rules that account for the most transactions beyond chance (their leverage), best first."""
+        return np.argsort(-self.support * (1 - 1 / self.lift), kind="stable")[:most]
+
 
 def find_rules(itemsets: Itemsets, *, confidence: float = 0.1, significance: float = 0.01) -> Rules:
     """The rules that reach `confidence`, are significant, and are not redundant, in the order of `itemsets`.

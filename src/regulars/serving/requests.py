@@ -30,6 +30,9 @@ class ListOptions(NamedTuple):
     with_viewed: bool = False
 
 
+SEVERAL = {name for name, default in ListOptions._field_defaults.items() if default == ()}
+
+
 def placement_of(given: str | None, *, product: bool, cart: bool) -> str:
     """By default, the placement that suits what the list is for."""
     return given or (PRODUCT if product else CART if cart else HOME)

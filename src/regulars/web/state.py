@@ -118,9 +118,8 @@ class ServerState:
         due = [kind for kind, at in next_runs(self.folder).items() if at <= time.time()]
         if due and self.jobs.oldest_unfinished() is None and not self.folder.is_being_written():
             for kind in due:
-                Connections(self.folder.manifest).record_start(
-                    kind
-                )  # a job that dies is not queued again at once
+                # Recorded first, so that a job that dies is not queued again at once.
+                Connections(self.folder.manifest).record_start(kind)
                 self.scheduler.submit(SyncJob(store=kind))
 
     def _run_campaigns_if_due(self) -> None:
@@ -130,9 +129,7 @@ class ServerState:
             return
         self._next_campaign_check = time.monotonic() + _CAMPAIGN_CHECK_SECONDS
         if has_work(self.folder) and self.folder.latest_build():
-            CampaignStates(self.folder.manifest).record_check(
-                utc_now()
-            )  # a job that dies is not queued again at once
+            CampaignStates(self.folder.manifest).record_check(utc_now())  # first, as for a sync
             self.scheduler.submit(CampaignsJob())
 
     def _compact_if_due(self) -> None:

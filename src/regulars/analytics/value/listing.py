@@ -15,7 +15,7 @@ from regulars.analytics.value.tallies import Tallies, first_order_keys, purchase
 from regulars.days import Day, month_number, month_of, month_text
 from regulars.errors import RegularsError, require_choice
 from regulars.history.history import History, Shard
-from regulars.messages import Hint, Message, Option, some_of
+from regulars.messages import Hint, Message, Option, counted, some_of
 from regulars.pipeline.snapshot import Snapshot
 from regulars.reference.attributes import DISCOUNT_CODE, attribute_name
 
@@ -132,7 +132,7 @@ def value_notes(snapshot: Snapshot, *, since: bool, margin: bool) -> list[Messag
     if count := sums["outsized"]:
         notes.append(
             Message(
-                f"{count:,} {'order' if count == 1 else 'orders'} far above all others "
+                f"{counted(count, 'order')} far above all others "
                 f"{'counts' if count == 1 else 'count'} as {model.outsized.counted_as:,.0f}, which leaves out "
                 f"{sums['left_out']:,.0f}."
             )

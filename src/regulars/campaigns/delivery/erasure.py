@@ -21,9 +21,7 @@ _SETTLE_SECONDS = 15
 @dataclass
 class Removal:
     notes: list[str] = field(default_factory=list)  # what was done, and what is left to do
-    unreached: list[str] = field(
-        default_factory=list
-    )  # the titles of the destinations that still hold something
+    unreached: list[str] = field(default_factory=list)  # the titles of those that still hold something
 
 
 @contextmanager

@@ -72,10 +72,8 @@ class CustomerModel:
             "churn_risk": 1 - ordered_by[:, -1],
         }
         subscribers = self._subscribers(transactions, 0)
-        dues, rows = (
-            self.subscriptions.dues(subscribers, self.seasons.today),
-            known.rows(subscribers.customer),
-        )
+        dues = self.subscriptions.dues(subscribers, self.seasons.today)
+        rows = known.rows(subscribers.customer)
         paid = dues.chance * known.value[rows][dues.row]
         for name, values in _when_due(dues, paid).items():
             columns[name][rows] = values

@@ -22,11 +22,9 @@ def revenue_obstacle(model: ShopModel | None) -> str | None:
             f"There is not enough history for a forecast: it needs {MIN_PURCHASES} orders "
             f"over {MIN_TRADING_DAYS} days."
         )
-    return (
-        None
-        if model.sales.revenue.any()
-        else "The orders have no prices, so there is no revenue to forecast."
-    )
+    if not model.sales.revenue.any():
+        return "The orders have no prices, so there is no revenue to forecast."
+    return None
 
 
 def on_customers(model: CustomerModel | None, tested: dict[str, Any] | None) -> list[str]:

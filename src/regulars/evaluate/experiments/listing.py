@@ -105,10 +105,8 @@ def _on_the_storefront(
     snapshot: Snapshot, experiment: Experiment, orders: pl.DataFrame, clicks: pl.DataFrame
 ) -> tuple[Assignment, pl.DataFrame, pl.DataFrame]:
     """The members, the orders and the clicks, with each visitor under the customer whom they became."""
-    manifest, visitors = (
-        snapshot.folder.manifest,
-        Visitors(snapshot, experiment.started_at, experiment.stopped_at),
-    )
+    manifest = snapshot.folder.manifest
+    visitors = Visitors(snapshot, experiment.started_at, experiment.stopped_at)
     exposures = visitors.of_exposures(exposures_with_expired(manifest, experiment))
     assignment = storefront_assignment(experiment, exposures.drop("clicks"))
     is_member = pl.col("customer_id").is_in(assignment.members["customer_id"].implode())

@@ -24,7 +24,7 @@ def sales_since(snapshot: Snapshot, moment: datetime) -> pl.DataFrame:
     columns = (*_COLUMNS, snapshot.history.products.line_cost().alias("cost"))
     lines = pl.concat(snapshot.history.map(lambda shard: shard.sales.filter(wanted).select(columns)))
     customers = snapshot.customers()
-    if changes := snapshot.posted.changes[:]:
+    if changes := snapshot.posted.changes[:]:  # a copy, since a server's other thread may add to them
         live = LiveSales(
             snapshot.posted, snapshot.exported_lines, snapshot.history, snapshot.imports(), snapshot.settings
         )

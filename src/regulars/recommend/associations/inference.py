@@ -25,7 +25,7 @@ class RuleBase(NamedTuple):
     @classmethod
     def of(cls, layer: Layer, things: int) -> "RuleBase":
         rules = layer.rules
-        best = np.argsort(-rules.support * (1 - 1 / rules.lift), kind="stable")[:_MOST_RULES]
+        best = rules.strongest(_MOST_RULES)
         best = best[np.argsort(rules.consequent[best] // TERMS, kind="stable")]
         ends = np.column_stack([rules.starts[best], rules.starts[best + 1] - 1])
         items, conditions = np.unique(rules.antecedents[ends], return_inverse=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from regulars.recommend.associations.layers import Layer
@@ -12,7 +11,7 @@ from regulars.rules.memberships import TERMS
 def rule_table(layer: Layer, names: Sequence[str], ids: Sequence[str], most: int) -> pl.DataFrame:
     """A table of the `most` rules that account for the most purchases beyond chance, best first."""
     rules = layer.rules
-    best = np.argsort(-rules.support * (1 - 1 / rules.lift), kind="stable")[:most]
+    best = rules.strongest(most)
     conditions = [rules.antecedents[rules.starts[rule] : rules.starts[rule + 1]].tolist() for rule in best]
     outcomes = rules.consequent[best].tolist()
     sentences = [

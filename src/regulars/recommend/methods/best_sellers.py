@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from regulars.messages import counted
 from regulars.recommend.interface import Recommender
-from regulars.recommend.popularity import Fallback, counted
+from regulars.recommend.popularity import Fallback
 
 
 class BestSellers(Recommender):

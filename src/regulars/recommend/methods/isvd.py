@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from regulars.messages import counted
 from regulars.recommend.arrays import Ints
 from regulars.recommend.factors.recommender import Factorisation
 from regulars.recommend.interface import AGAIN, NEW, ListedItems, Query
-from regulars.recommend.popularity import counted
 from regulars.recommend.reasons import repurchase_reasons
 
 # Beyond a list's length, for what a cart, a return or a cap per category takes out.

@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
+from regulars.messages import counted
 from regulars.recommend.arrays import Ints
 from regulars.recommend.factors.cluster_neighbours import Clusters, fit_clusters, pooled_top_lists
 from regulars.recommend.factors.recommender import Factorisation
 from regulars.recommend.factors.scorer import FactorScorer
 from regulars.recommend.interface import NEW, ListedItems, Query, Training
-from regulars.recommend.popularity import ProductStats, counted
+from regulars.recommend.popularity import ProductStats
 from regulars.store.files import Arrays, flattened, restored
 
 

@@ -121,11 +121,8 @@ def _with_rates(cycles: Cycles, purchases: Purchases, stats: ProductStats) -> Cy
         for column in (followed, had_time)
     )
     first_rate = shrunk_rates(successes, np.maximum(trials, successes), stats.categories)
-    rate, earlier, had_time = (
-        first_rate[purchases.product[~is_first]],
-        earlier[~is_first],
-        had_time[~is_first],
-    )
+    rate = first_rate[purchases.product[~is_first]]
+    earlier, had_time = earlier[~is_first], had_time[~is_first]
     observed = np.count_nonzero(followed[~is_first])
     weight = min(
         np.geomspace(0.25, 16, 13).tolist(),

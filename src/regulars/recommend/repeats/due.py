@@ -69,8 +69,9 @@ def _candidates(
     waited = age[last]
     chance = expected.chance(waited, np.maximum(waited + HORIZON, cycle + _GRACE)).clip(1e-4, 1 - 1e-4)
     away = np.maximum(now - histories.lines.day[histories.spans[buyers[row], 1] - 1], 0)
-    warmth = [np.bincount(purchases.pair, np.exp2(-age / days)) for days in (14, 45, 180)]
-    activity = [np.bincount(purchases.row, np.exp2(-age / days))[row] for days in (14, 90)]
+    # Recent purchases, with several half-lives.
+    of_the_product = [np.bincount(purchases.pair, np.exp2(-age / days)) for days in (14, 45, 180)]
+    of_the_buyer = [np.bincount(purchases.row, np.exp2(-age / days))[row] for days in (14, 90)]
     columns = [
         np.log(chance / (1 - chance)),
         np.ones(len(row)),
@@ -78,7 +79,7 @@ def _candidates(
         np.maximum(waited - cycle, 0) / (cycle * expected.spread + HORIZON),
         expected.centre,
         cycles.first_rate[product],
-        *map(np.log1p, (away, *warmth, *activity)),
+        *map(np.log1p, (away, *of_the_product, *of_the_buyer)),
     ]
     at = np.flatnonzero((day + cycle <= until) & (waited <= 2 * cycle + HORIZON))
     due = Due(row, product, day, purchases.quantity[last], day + cycle, chance)

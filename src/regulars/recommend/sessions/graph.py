@@ -71,7 +71,7 @@ _SMOOTHINGS, _DIMENSIONS = (3, 6), 64
 # Ages go by the number of later visits, since that is what makes earlier ones dispensable.
 _HALF_LIVES, _LINK_HALF_LIFE, _SHORTEST_LINK_HALF_LIFE = (1, 0.15, 0.04, 0.01), 1, 20_000
 # Below this many visitors who saw two products, a link needs two of them.
-_VISITORS_TO_HEAR_ONE = 1_000
+_VISITORS_FOR_SINGLE_LINKS = 1_000
 _OFTEN = 3
 _VISITORS_TO_TRUST = 10  # with this many, a product's visits weigh as much as its orders and its name
 
@@ -156,11 +156,11 @@ def _pairs(
             "together": weight[at],
         }
         parts.append(pl.DataFrame(columns))
-    heard = pl.concat(parts).group_by("pair", "visitor").max()
-    fewest = 1 if heard["visitor"].n_unique() >= _VISITORS_TO_HEAR_ONE else 2
+    by_visitor = pl.concat(parts).group_by("pair", "visitor").max()
+    fewest = 1 if by_visitor["visitor"].n_unique() >= _VISITORS_FOR_SINGLE_LINKS else 2
     # Whole numbers add up alike in any order.
     weights, pair = (pl.col("up", "down", "together") * 2**20).cast(pl.Int64), pl.col("pair")
-    pairs = heard.group_by("pair").agg(
+    pairs = by_visitor.group_by("pair").agg(
         weights.sum(), (pl.col("up", "down") > 0).sum().name.suffix("s"), pl.len()
     )
     pairs = pairs.filter(pl.col("len") >= fewest)

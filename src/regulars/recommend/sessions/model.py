@@ -102,15 +102,9 @@ def _blended(
     products: int,
 ) -> tuple[Ints, Products, Floats, Doubles]:
     most = len(own.value) + len(others.value)
-    starts, product, value = (
-        np.zeros(len(own.starts), np.int64),
-        np.empty(most, np.int32),
-        np.empty(most, np.float32),
-    )
-    evidence, place = (
-        np.zeros((most, 1 + len(columns))),
-        np.zeros(products if len(others.value) else 0, np.int32),
-    )
+    starts, evidence = np.zeros(len(own.starts), np.int64), np.zeros((most, 1 + len(columns)))
+    product, value = np.empty(most, np.int32), np.empty(most, np.float32)
+    place = np.zeros(products if len(others.value) else 0, np.int32)
     size = 0
     for row in range(len(starts) - 1):
         total = 0.0

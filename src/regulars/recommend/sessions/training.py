@@ -49,10 +49,10 @@ def train(visits: pl.DataFrame, prior: Prior) -> TrailModel:
         if len(cases) < FEWEST_CASES:
             return compile_forest([]), _selected(np.zeros((0, len(POLICIES))), has_trees=False)
         graph = fit_graph(visits.filter(pl.col("visit") < visits["visit"][int(cases[0])]), prior)
-        taught = len(cases) - min(int(len(cases) * _TESTED), _MOST_TESTED)
-        forest = _grow(visits, cases[:taught], graph)
+        trained = len(cases) - min(int(len(cases) * _TESTED), _MOST_TESTED)
+        forest = _grow(visits, cases[:trained], graph)
         has_trees = len(forest.leaves) > 0
-        tested = _candidates(visits, cases[taught if has_trees else 0 :], graph)
+        tested = _candidates(visits, cases[trained if has_trees else 0 :], graph)
         return forest, _selected(_ndcg(tested, forest), has_trees=has_trees)
 
     jobs: list[Callable[[], Any]] = [learn, lambda: fit_graph(visits, prior)]

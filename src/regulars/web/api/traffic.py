@@ -44,18 +44,15 @@ class TrafficFilter:
 
     def counts(self, event: Event, product: Hashable, scope: Scope) -> bool:
         """`product` is the same for all of a product's variants and spellings."""
-        cause = (
-            "crawler"
-            if _is_crawler(scope)
-            else None
-            if self._is_news(event, product, _network(scope))
-            else "repeat"
-        )
-        if cause:
-            self.left_out[cause] += 1
-            with suppress(ValueError):
-                self.is_unproxied |= cause == "repeat" and not ip_address(_address(scope)).is_global
-        return not cause
+        if _is_crawler(scope):
+            self.left_out["crawler"] += 1
+            return False
+        if self._is_within_limits(event, product, _network(scope)):
+            return True
+        self.left_out["repeat"] += 1
+        with suppress(ValueError):
+            self.is_unproxied |= not ip_address(_address(scope)).is_global
+        return False
 
     def admits(self, session: str, scope: Scope) -> bool:
         """Whether a visitor may be recorded in an experiment."""
@@ -66,16 +63,14 @@ class TrafficFilter:
     def may_purchase(self, scope: Scope) -> bool:
         return not _is_crawler(scope) and self._take((_network(scope), "purchases"), _PURCHASES)
 
-    def _is_news(self, event: Event, product: Hashable, network: str) -> bool:
+    def _is_within_limits(self, event: Event, product: Hashable, network: str) -> bool:
         customer = event.customer_id
         if event.event == "impression":
             return True
         if event.event == "click" and not customer:
             return self._take((network, "clicks", product), _CLICKS_ON_A_PRODUCT)
-        who, most = (
-            (customer, event.session_id),
-            _CUSTOMERS_OF_A_PRODUCT if customer else _VISITORS_OF_A_PRODUCT,
-        )
+        who = customer, event.session_id
+        most = _CUSTOMERS_OF_A_PRODUCT if customer else _VISITORS_OF_A_PRODUCT
         return (
             self._is_among_first((network, "products"), product, _PRODUCTS)
             and self._is_among_first((network, product, bool(customer)), who, most)

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from regulars.errors import RegularsError, require_choice
 from regulars.evaluate.experiments.attribution import FOLLOWING_DAYS
-from regulars.report.formatting import counted
+from regulars.messages import counted
 from regulars.store.database.keys import PUBLIC, SECRET, NewKey
 from regulars.store.database.storefront.journal import Journal
 from regulars.store.database.storefront.visit_links import VisitLinks
