@@ -32,7 +32,7 @@ def end_of(day: str | date) -> datetime:
 
 
 def span_of(days: float) -> timedelta:
-    return timedelta(min(days, MOST_DAYS))
+    return timedelta(max(min(days, MOST_DAYS), -MOST_DAYS))
 
 
 def month_number(day: date) -> int:

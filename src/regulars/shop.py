@@ -823,4 +823,5 @@ def _given(**values: object) -> dict[str, object]:
 def _list_options(**given: Any) -> "ListOptions":
     from regulars.serving.requests import SEVERAL, ListOptions
 
-    return ListOptions(**given | {name: _texts(given[name]) for name in SEVERAL & given.keys()})
+    given |= {name: _texts(given[name]) for name in SEVERAL & given.keys()}
+    return ListOptions(**given)

@@ -1,11 +1,14 @@
 """How an id or an email is spelt when it is stored."""
 
 import re
+from collections.abc import Mapping
+from typing import TypeVar
 
 import polars as pl
 
 # Nothing about such an id needs mending, and none is a word for a blank.
 PLAIN_ID = "^[A-Za-z#_-]*[0-9][0-9A-Za-z_-]*$"
+Value = TypeVar("Value")
 
 
 def clean_id(text: pl.Expr) -> pl.Expr:
@@ -29,3 +32,10 @@ def stored_id(typed: str) -> str:
 
 def product_spellings(typed: str) -> tuple[str, ...]:
     return (typed, *id_spellings(typed), typed.upper())
+
+
+def find_product(typed: str, by_id: Mapping[str, Value]) -> Value | None:
+    """The entry under the likeliest spelling of a typed product id."""
+    if typed in by_id:
+        return by_id[typed]
+    return next((by_id[id] for id in product_spellings(typed) if id in by_id), None)

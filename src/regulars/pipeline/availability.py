@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from regulars.history.assortment import Assortment
-from regulars.identity.ids import product_spellings
+from regulars.identity.ids import find_product, product_spellings
 from regulars.ingest.postings import Stock, post, validated
 from regulars.pipeline.freshness import Snapshots
 from regulars.store.folder import ShopFolder
@@ -20,11 +20,11 @@ def post_availability(
 ) -> dict[str, int]:
     """A parent's id stands for all its variants. An unknown id is stored too, since an import may yet bring it."""
     items = validated(Stock, ({"product_id": id, "available": value} for id, value in available.items()))
-    spellings = {item.product_id: product_spellings(item.product_id) for item in items}
-    meant = _meanings(folder, settings, snapshots, set().union(*spellings.values()))
+    codes = {code for item in items for code in product_spellings(item.product_id)}
+    meant = _meanings(folder, settings, snapshots, codes)
     changes, unknown = [], set[str]()
     for item in items:
-        ids = next(filter(None, map(meant.get, spellings[item.product_id])), None)
+        ids = find_product(item.product_id, meant)
         changes += [item.model_copy(update={"product_id": id}) for id in ids or [item.product_id]]
         if not ids:
             unknown.add(item.product_id)

@@ -10,7 +10,7 @@ from regulars.history.history import History
 from regulars.history.people import own_events
 from regulars.history.records import excluded_ids, exclusion_pattern
 from regulars.identity.exported_lines import ExportedLines
-from regulars.identity.ids import product_spellings
+from regulars.identity.ids import find_product
 from regulars.identity.posted_orders import PostedOrders
 from regulars.identity.postings import numbers_of
 from regulars.ingest.posted_tables import posted_contacts, posted_lines
@@ -80,11 +80,8 @@ class LiveSales:
             numbers |= found
 
     def _spelt_as_built(self, lines: pl.DataFrame) -> pl.DataFrame:
-        unknown = set(lines["product_id"].unique().drop_nulls()) - self._known_codes
-        spellings = {
-            code: next((known for known in product_spellings(code) if known in self._known_codes), code)
-            for code in unknown
-        }
+        unknown = set(lines["product_id"].unique().drop_nulls()).difference(self._known_codes)
+        spellings = {code: find_product(code, self._known_codes) or code for code in unknown}
         respelled = pl.col("product_id").cast(pl.String).replace(spellings).cast(TEXT)
         return lines.with_columns(respelled) if unknown else lines
 
@@ -119,8 +116,8 @@ class LiveSales:
         return events.drop_nulls("product").select("customer_id", "product", "event", "occurred_at")
 
     @cached_property
-    def _known_codes(self) -> set[str]:
-        return set(self._codes["product_id"])
+    def _known_codes(self) -> dict[str, str]:
+        return {code: code for code in self._codes["product_id"]}
 
 
 def _contacts_to_exclude(stored: StoredImports, settings: Settings) -> pl.DataFrame:

@@ -55,9 +55,6 @@ class Eligibility:
         except RegularsError as error:
             raise RegularsError("Mend [[restrictions]] in regulars.toml. ", error.message) from None
 
-    def allowed(self, country: str | None, filters: Filters) -> NDArray[np.bool_]:
-        return self.products_with(self.allowed_variants(country, filters))
-
     def products_with(self, variants: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The mask of the products that have one of these variants."""
         return np.bincount(self._product_of[variants], minlength=self._count) > 0

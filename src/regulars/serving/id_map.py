@@ -8,7 +8,7 @@ from zlib import crc32
 import polars as pl
 
 from regulars.errors import NotFoundError, RegularsError
-from regulars.identity.ids import product_spellings
+from regulars.identity.ids import find_product
 from regulars.messages import Action, Hint
 from regulars.pipeline.snapshot import Snapshot
 from regulars.recommend.histories import Histories, customer_key, stored_histories
@@ -46,10 +46,7 @@ class IdMap:
 
     def number(self, code: str) -> int | None:
         """A product's number, -1 for a charge, and None for a code that the shop does not know."""
-        if (number := self._numbers.get(code)) is not None:
-            return number
-        found = (self._numbers.get(spelling) for spelling in product_spellings(code))
-        return next((number for number in found if number is not None), None)
+        return find_product(code, self._numbers)
 
     def merchandise(self, code: str) -> int | None:
         number = self.number(code)
@@ -57,10 +54,7 @@ class IdMap:
 
     def variant(self, code: str) -> int | None:
         """The number of the variant, or of the product without variants, that has this id."""
-        if (number := self._variants.get(code)) is not None:
-            return number
-        found = (self._variants.get(spelling) for spelling in product_spellings(code))
-        return next((number for number in found if number is not None), None)
+        return find_product(code, self._variants)
 
     def known_products(self, codes: Iterable[str]) -> tuple[int, ...]:
         """Without repeats, charges and unknown codes."""

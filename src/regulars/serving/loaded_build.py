@@ -102,7 +102,6 @@ class LoadedBuild:
             products=self.split(options.products), exclude_products=self.split(options.exclude_products)
         )
         request = build_request(options, self.service, ignore_unknown=True)
-        self.service.eligibility.allowed(
-            None, request.filters
-        )  # a mistake must not fail the others in its batch
+        # Tried now, since a mistake must not fail the others in its batch.
+        self.service.eligibility.allowed_variants(None, request.filters)
         return request

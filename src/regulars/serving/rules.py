@@ -94,8 +94,6 @@ def _buyers(
         if segment is not None:
             snapshot.require_customers()
             require_choice("segment", segment, snapshot.choices["segment"])
-            members = snapshot.portraits.select("customer_id", "segment").filter(segment=segment)[
-                "customer_id"
-            ]
+            members = snapshot.portraits.select(pl.col("customer_id").filter(segment=segment)).to_series()
             buyers = buyers.among(customer_keys(members.to_list()))
         yield buyers

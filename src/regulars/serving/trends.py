@@ -24,10 +24,8 @@ class LiveTrends:
     ) -> None:
         """`excluded` picks those of some customers' keys that count for nothing."""
         self._snapshot, self._id_map, self._excluded = snapshot, id_map, excluded
-        self._position, self._products = (
-            snapshot.info.history.journal_position,
-            snapshot.info.history.products,
-        )
+        self._position = snapshot.info.history.journal_position
+        self._products = snapshot.info.history.products
         self._orders_counted: pl.DataFrame | None = None
         self._seen: dict[str, set[int] | None] = {}  # by visitor; None for one who does not count
         self._fresh = Fresh(*np.zeros((3, self._products)))
@@ -54,12 +52,8 @@ class LiveTrends:
         lines = lines.explode("lines", empty_as_null=False).unnest("lines")
         is_kept = (pl.col("line_total") > 0) & (pl.col("refunded_quantity").fill_null(0) < pl.col("quantity"))
         lines = self._numbered(lines.filter(is_kept))
-        return [
-            np.bincount(lines.unique([by, "product"])["product"].to_numpy(), minlength=self._products).astype(
-                float
-            )
-            for by in ("buyer", "posting")
-        ]
+        distinct = (lines.unique([by, "product"])["product"].to_numpy() for by in ("buyer", "posting"))
+        return [np.bincount(products, minlength=self._products).astype(float) for products in distinct]
 
     def _with_views(self, events: pl.DataFrame) -> Doubles:
         """A visitor counts once for a product, and no longer once they prove to be a crawler or excluded."""

@@ -12,7 +12,7 @@ from regulars.conditions.evaluation import ConditionInputs, matches
 from regulars.conditions.parsing import parse
 from regulars.conditions.tree import quoted
 from regulars.errors import NotFoundError, RegularsError, did_you_mean
-from regulars.identity.ids import product_spellings
+from regulars.identity.ids import find_product
 from regulars.recommend.arrays import Products
 from regulars.recommend.interface import Training
 from regulars.recommend.steering.reserving import Tastes, sample_of
@@ -73,9 +73,8 @@ class Resolver:
 
     def _numbers(self, codes: Iterable[str]) -> tuple[int, ...]:
         """A product that the shop no longer has is passed over."""
-        known = self._number_of
-        found = ([known[id] for id in product_spellings(code) if id in known] for code in codes)
-        return tuple(dict.fromkeys(numbers[0] for numbers in found if numbers))
+        found = (find_product(code, self._number_of) for code in codes)
+        return tuple(dict.fromkeys(number for number in found if number is not None))
 
     @cached_property
     def _number_of(self) -> dict[str, int]:
