@@ -17,7 +17,7 @@ SAMPLE_SIZE = 100_000
 # In a shop with stray orders, this column holds each customer's RFMQ and order dates without them.
 COVERED_RFMQ = "covered_rfmq"
 INTERNAL_COLUMNS = ("shard_hash", COVERED_RFMQ)
-TEXT_IDS = {"customer_id": pl.String}  # outside a shard, ids are no categoricals
+TEXT_IDS = pl.Schema({"customer_id": pl.String})  # outside a shard, ids are no categoricals
 
 
 def rfmq_aggregations(now: datetime) -> list[pl.Expr]:
