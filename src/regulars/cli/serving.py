@@ -8,7 +8,6 @@ from typer import Option
 
 from regulars.cli.app import DEFAULT_SHOP, ShopOption, app, log
 from regulars.cli.keys import DEFAULT_PORT, login_link
-from regulars.errors import RegularsError
 
 _SHORTEST_SAFE_KEY = 20
 
@@ -31,7 +30,6 @@ def serve(
 
     # Before the kernels are imported, since the shop may be the only place for their cache.
     ShopFolder(shop.expanduser().absolute(), {}).create()
-    from regulars.serving.due import prepare_due_dates
     from regulars.web.server import address_of, listen, make_server
     from regulars.web.state import ServerState
 
@@ -41,8 +39,6 @@ def serve(
         log.warning(
             "REGULARS_SECRET_KEY is short enough to guess. `regulars keys create secret` makes a safe key."
         )
-    with suppress(RegularsError):  # a build that is still to come prepares them itself
-        prepare_due_dates(state.shop.snapshots.current())
     if "session" in state.keys.table()["kind"]:
         print(f"The dashboard: {address}/   (`regulars keys link` lets another browser in)")
     else:

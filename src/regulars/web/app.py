@@ -19,6 +19,7 @@ from regulars.web.api.responses import ErrorBody, Health, JsonResponse, error_re
 from regulars.web.dashboard.middleware import protected_endpoint
 from regulars.web.dashboard.pages import ROUTES
 from regulars.web.dashboard.routes import NOT_FOUND
+from regulars.web.dashboard.slow_pages import SlowPages
 from regulars.web.metrics import Metrics
 from regulars.web.state import ServerState
 
@@ -42,8 +43,9 @@ class Application:
 
 def _dashboard(state: ServerState) -> FastAPI:
     app = FastAPI(openapi_url=None)
+    slow_pages = SlowPages()
     for route in (*ROUTES, NOT_FOUND):
-        app.router.add_route(route.path, protected_endpoint(route, state), [route.method])
+        app.router.add_route(route.path, protected_endpoint(route, state, slow_pages), [route.method])
     return app
 
 

@@ -3,7 +3,9 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar, cast
 
 from regulars.audiences.policy import utc_now
 from regulars.campaigns.schedule import has_work
@@ -20,12 +22,16 @@ from regulars.store.database.storefront.compaction import is_compaction_due
 from regulars.store.settings import Settings
 from regulars.store.uploads import Uploads
 from regulars.sync.schedule import next_runs
+from regulars.web.analysis_process import AnalysisProcess
 from regulars.web.api.limits import EventQuota
 from regulars.web.api.traffic import TrafficFilter
 
 _REFRESH_SECONDS = 0.2
 _CAMPAIGN_CHECK_SECONDS = 2
 _COMPACTION_CHECK_SECONDS = 3_600
+_SMALL_SHOP = 100_000  # order lines and views; its pages are too quick to be worth a second process's memory
+
+Result = TypeVar("Result")
 
 
 class ServedShop(Shop):
@@ -59,6 +65,8 @@ class ServerState:
         self.secret_key = secret_key
         self.storefront = Storefront(self.folder, self.shop.snapshots)
         self.settings = self.shop.settings().serve
+        self._analysis: AnalysisProcess | None = None
+        self._starting = threading.Lock()
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
         self._last_error = ""
@@ -73,7 +81,22 @@ class ServerState:
         self._stopping.set()
         self.scheduler.stop()
         self._watcher.join()
+        if self._analysis:
+            self._analysis.stop()
         self.storefront.participants.write_exposures()
+
+    @property
+    def is_large(self) -> bool:
+        return self._analysis is not None
+
+    def analyse(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """`function(state, *arguments)`: for a large shop in the second process, so all of it must pickle."""
+        with self._starting:
+            if self._analysis and self._analysis.has_ended and not self._stopping.is_set():
+                self._analysis = AnalysisProcess(self.folder.path)
+        if self._analysis is None:
+            return function(self, *arguments)
+        return cast(Result, self._analysis.call(function, *arguments))
 
     def _watch(self) -> None:
         while not self._stopping.wait(_REFRESH_SECONDS):
@@ -84,12 +107,13 @@ class ServerState:
         first_error, front = "", self.storefront
         for step in (
             front.participants.write_exposures,
-            self._read_settings,
+            self.read_settings,
             self._maintain_if_idle,
             self._sync_if_due,
             self._run_campaigns_if_due,
             self._compact_if_due,
             front.load_latest_build,
+            self._start_analysis_if_large,
         ):
             try:
                 step()
@@ -101,8 +125,14 @@ class ServerState:
                 first_error = first_error or str(error)
         self._last_error = first_error
 
-    def _read_settings(self) -> None:
+    def read_settings(self) -> None:
         self.settings = self.folder.settings().serve
+
+    def _start_analysis_if_large(self) -> None:
+        counts = self.shop.snapshots.current().info.history.counts
+        with self._starting:
+            if self._analysis is None and counts["stored lines"] + counts["views"] > _SMALL_SHOP:
+                self._analysis = AnalysisProcess(self.folder.path)
 
     def _maintain_if_idle(self) -> None:
         """An unfinished job may still need its upload, or be about to build."""

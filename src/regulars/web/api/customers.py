@@ -1,5 +1,7 @@
 """The routes on portraits, segments and audiences."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import polars as pl
@@ -8,6 +10,7 @@ from pydantic import Field
 
 from regulars.days import MOST_DAYS
 from regulars.ingest.postings import Posted
+from regulars.shop import Shop
 from regulars.web.api.responses import JsonResponse, Listing
 from regulars.web.state import ServerState
 
@@ -24,12 +27,7 @@ class Export(Posted):
 
 
 def add_routes(router: APIRouter, state: ServerState) -> None:
-    shop = state.shop
     listing: dict[str, Any] = {"tags": ["customers"], "response_model": Listing}
-
-    def listed(table: pl.DataFrame, total: int | None = None) -> JsonResponse:
-        total = table.height if total is None else total
-        return JsonResponse({"items": table.to_dicts(), "total": total, "as_of": shop.status()["as_of"]})
 
     @router.get("/v1/customers", **listing)
     def customers(
@@ -40,24 +38,41 @@ def add_routes(router: APIRouter, state: ServerState) -> None:
         offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     ) -> JsonResponse:
         """Portraits in order of id. For a mailing use an export: this includes who declined marketing."""
-        found = shop.customers(segment=segment, where=where, audience=audience)
-        return listed(found.slice(offset, limit), found.height)
+        find = partial(Shop.customers, segment=segment, where=where, audience=audience)
+        return state.analyse(_listing, find, slice(offset, offset + limit))
 
     @router.get("/v1/customers/{customer:path}", tags=["customers"], response_model=dict[str, Any])
     def customer(customer: str) -> JsonResponse:
         """One portrait, by id or email."""
-        return JsonResponse(shop.customer(customer))
+        return state.analyse(_portrait, customer)
 
     @router.get("/v1/segments", **listing)
     def segments() -> JsonResponse:
-        return listed(shop.segments())
+        return state.analyse(_listing, Shop.segments)
 
     @router.get("/v1/audiences", **listing)
     def audiences() -> JsonResponse:
-        return listed(shop.audiences())
+        return state.analyse(_listing, Shop.audiences)
 
     @router.post("/v1/audiences/{name}/exports", **listing)
     def export_audience(name: str, body: Export | None = None) -> JsonResponse:
         """A list for a mailing, without who declined and without the hold-out. It is recorded as sent."""
         options = (body or Export.model_validate({})).model_dump()
-        return listed(shop.export_audience(name, None, **options).table)
+        return state.analyse(_listing, partial(_exported, name, options))
+
+
+def _listing(
+    state: ServerState, find: Callable[[Shop], pl.DataFrame], page: slice = slice(None)
+) -> JsonResponse:
+    table = find(state.shop)
+    return JsonResponse(
+        {"items": table[page].to_dicts(), "total": table.height, "as_of": state.shop.status()["as_of"]}
+    )
+
+
+def _portrait(state: ServerState, customer: str) -> JsonResponse:
+    return JsonResponse(state.shop.customer(customer))
+
+
+def _exported(name: str, options: dict[str, Any], shop: Shop) -> pl.DataFrame:
+    return shop.export_audience(name, None, **options).table

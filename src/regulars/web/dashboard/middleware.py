@@ -3,18 +3,22 @@
 import ipaddress
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
+from starlette.types import Scope
 
 from regulars.errors import NotFoundError, NotReadyError, RegularsError, StorageError
 from regulars.store.database.keys import SESSION
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.form_parsing import read_files, read_form
+from regulars.web.dashboard.rendering import templates
 from regulars.web.dashboard.routes import Route
+from regulars.web.dashboard.slow_pages import SlowPages
 from regulars.web.state import ServerState
 
 log = logging.getLogger("regulars")
@@ -32,9 +36,12 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_OF_THE_SCOPE = ("type", "method", "scheme", "server", "path", "path_params", "query_string", "headers")
 
 
-def protected_endpoint(route: Route, state: ServerState) -> Callable[[Request], Awaitable[Response]]:
+def protected_endpoint(
+    route: Route, state: ServerState, slow_pages: SlowPages
+) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         context = RequestContext(request, state)
         try:
@@ -42,7 +49,7 @@ def protected_endpoint(route: Route, state: ServerState) -> Callable[[Request], 
             if response is None:
                 if route.method == "POST":
                     await (read_files if route.takes_files else read_form)(context)
-                response = await run_in_threadpool(_call_handler, route, context)
+                response = await _respond(route, context, slow_pages)
         except HTTPException as error:
             response = context.notice(error.status_code, "That was not accepted", error.detail)
         except RegularsError as error:
@@ -57,6 +64,55 @@ def protected_endpoint(route: Route, state: ServerState) -> Callable[[Request], 
         return response
 
     return endpoint
+
+
+def prepare_pages(state: ServerState, routes: Iterable[Route]) -> None:
+    """Works out the overview's figures, and compiles every template, before anyone waits for them."""
+    overview = next(route for route in routes if (route.method, route.path) == ("GET", "/"))
+    scope = {
+        "type": "http",
+        "method": "GET",
+        "path": "/",
+        "query_string": b"",
+        "headers": [(b"host", b"localhost")],
+    }
+    _handle(state, overview, scope, [], None)
+    for name in templates().list_templates(["html"]):
+        templates().get_template(name)
+
+
+async def _respond(route: Route, context: RequestContext, slow_pages: SlowPages) -> Response:
+    request, state = context.request, context.state
+    if route.in_server or route.public or route.takes_files:
+        return await run_in_threadpool(_call_handler, route, context)
+    scope = {name: request.scope.get(name) for name in _OF_THE_SCOPE}
+    fields = context.fields.multi_items()
+
+    async def respond() -> Response:
+        return await run_in_threadpool(lambda: state.analyse(_handle, route, scope, fields, context.session))
+
+    if route.method == "POST":
+        try:
+            return await respond()
+        finally:
+            slow_pages.clear()
+    is_shown = "text/html" in request.headers.get("accept", "") and request.method == "GET"
+    if not (state.is_large and is_shown) or route.is_download or context.text("download"):
+        return await respond()
+    if page := await slow_pages.page((context.session, str(request.url)), respond):
+        return page
+    progress = await run_in_threadpool(context.page, "working", 202)
+    progress.headers["Refresh"] = "0"
+    return progress
+
+
+def _handle(
+    state: ServerState, route: Route, scope: Scope, fields: list[tuple[str, str]], session: str | None
+) -> Response:
+    """Takes only what can be sent to another process."""
+    context = RequestContext(Request(scope), state)
+    context.fields, context.session = ImmutableMultiDict(fields), session
+    return _call_handler(route, context)
 
 
 def _status_of(error: RegularsError) -> int:

@@ -18,23 +18,26 @@ class Route:
     form: Handler | None = None  # the page to show again, as filled in, when the handler raises an error
     public: bool = False
     takes_files: bool = False
+    is_download: bool = False  # the browser stays on its page, so there is none to show progress in
+    in_server: bool = False  # never in the second process: it is quick, or needs what only the server knows
 
 
 NOT_FOUND = Route(
     "GET",
     "/{path:path}",
     lambda context: context.notice(404, "Not found", "There is no page at this address."),
+    in_server=True,
 )
 
 
 class Routes(list[Route]):
-    def get(self, path: str, *, public: bool = False) -> Callable[[Handler], Handler]:
-        return lambda handler: self._add(Route("GET", path, handler, public=public))
+    def get(self, path: str, **options: bool) -> Callable[[Handler], Handler]:
+        return lambda handler: self._add(Route("GET", path, handler, None, **options))
 
     def post(
-        self, path: str, *, form: Handler | None = None, takes_files: bool = False
+        self, path: str, *, form: Handler | None = None, **options: bool
     ) -> Callable[[Handler], Handler]:
-        return lambda handler: self._add(Route("POST", path, handler, form, takes_files=takes_files))
+        return lambda handler: self._add(Route("POST", path, handler, form, **options))
 
     def _add(self, route: Route) -> Handler:
         self.append(route)

@@ -136,7 +136,7 @@ def exported(context: RequestContext) -> Response:
     return context.page("export", summary=summary, id=upload.id, name=upload.files()[0].name)
 
 
-@routes.get("/export/file")
+@routes.get("/export/file", is_download=True)
 def download(context: RequestContext) -> Response:
     [path] = _finished_export(context).files()
     update_export(path, context.shop.customers(where="NOT accepts_marketing")["customer_id"])

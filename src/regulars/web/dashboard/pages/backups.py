@@ -26,7 +26,7 @@ def taken(context: RequestContext) -> Response:
     return context.page("backup", id=upload.id, name=path.name, megabytes=path.stat().st_size / 1e6)
 
 
-@routes.get("/data/backup/file")
+@routes.get("/data/backup/file", is_download=True)
 def download(context: RequestContext) -> Response:
     [path] = _finished(context).files()
     return FileResponse(path, filename=path.name)

@@ -42,7 +42,7 @@ def logout(context: RequestContext) -> Response:
     return response
 
 
-@routes.get("/job")
+@routes.get("/job", in_server=True)
 def job_progress(context: RequestContext) -> Response:
     """A job's progress, and then its outcome or the page that it leads to."""
     job = context.state.jobs.get(context.text("id"))

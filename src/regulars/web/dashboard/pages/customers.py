@@ -61,7 +61,7 @@ def portrait(context: RequestContext) -> Response:
     )
 
 
-@routes.get("/customer/data")
+@routes.get("/customer/data", is_download=True)
 def data(context: RequestContext) -> Response:
     held = as_json(context.shop.customer_data(context.text("id")))
     headers = {"Content-Disposition": 'attachment; filename="customer-data.json"'}

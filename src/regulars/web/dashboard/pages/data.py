@@ -123,14 +123,14 @@ def undo(context: RequestContext) -> Response:
     return context.start_job(job, Links("/data?done=undo", back="/data"))
 
 
-@routes.get("/data/changed-orders.csv")
+@routes.get("/data/changed-orders.csv", is_download=True)
 def changed_orders(context: RequestContext) -> Response:
     table = context.shop.changed_orders(context.integer("import", "The import", 1, 1, 2**30))
     headers = {"Content-Disposition": 'attachment; filename="changed-orders.csv"'}
     return Response(encoded(table, "csv"), headers=headers, media_type="text/csv")
 
 
-@routes.get("/data/set-aside.csv")
+@routes.get("/data/set-aside.csv", is_download=True)
 def set_aside(context: RequestContext) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="set-aside.csv"'}
     return Response(encoded(context.shop.set_aside(), "csv"), headers=headers, media_type="text/csv")

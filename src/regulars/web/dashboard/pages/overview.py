@@ -25,7 +25,7 @@ def write_report(context: RequestContext) -> Response:
     return context.start_job(ReportJob(), Links("/?done=report"))
 
 
-@routes.get("/report")
+@routes.get("/report", is_download=True)
 def download_report(context: RequestContext) -> Response:
     if not context.state.folder.report_path.is_file():
         return context.notice(404, "No report yet", "Make one with “Share as a report” on the overview.")

@@ -33,7 +33,7 @@ _EVENTS = {
 }
 
 
-@routes.get("/storefront")
+@routes.get("/storefront", in_server=True)
 def storefront(context: RequestContext) -> Response:
     state, address = context.state, _own_address(context)
     platform, shown = (
@@ -108,13 +108,13 @@ def _ago(received: float | None) -> str | None:
     return "just now"
 
 
-@routes.post("/storefront/origins", form=storefront)
+@routes.post("/storefront/origins", form=storefront, in_server=True)
 def save_origins(context: RequestContext) -> Response:
     context.shop.set_origins(context.text("origins").replace(",", " ").split())
     return redirect("/storefront", done="origins")
 
 
-@routes.post("/storefront/widget-key", form=storefront)
+@routes.post("/storefront/widget-key", form=storefront, in_server=True)
 def create_widget_key(context: RequestContext) -> Response:
     if context.state.keys.latest_public() is None:
         context.shop.create_key(PUBLIC, "Widget")
