@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import Floats
+from regulars.recommend.arrays import Floats, stable_order
 from regulars.recommend.histories import Histories
 
 # A quiet shop's half-lives are stretched by its pace, until 20 days hold this many lines.
@@ -37,7 +37,7 @@ class Interactions:
         self.is_return_visit = lines.order != lines.order[first_line]
 
         pair = self.buyer * products + lines.product
-        by_pair = np.argsort(pair, kind="stable")
+        by_pair = stable_order(pair)
         begins = np.diff(pair[by_pair], prepend=-1) != 0
         self.pair_buyer, self.pair_product = self.buyer[by_pair[begins]], lines.product[by_pair[begins]]
         self.pair, self.is_first = np.empty(len(pair), np.int64), np.empty(len(pair), bool)

@@ -21,12 +21,15 @@ def ease(inputs: sparse.csr_array, targets: sparse.csr_array, strength: float) -
     gram, cross = np.zeros((size, size), np.float32), np.zeros((size, size), np.float32)
     for first in range(0, inputs.shape[0], _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
-        transposed = inputs[rows].T
-        gram += transposed @ inputs[rows].toarray()
-        cross += transposed @ targets[rows].toarray()
+        dense = inputs[rows].toarray()
+        gram += inputs[rows].T.tocsr() @ dense
+        cross += targets[rows].T.tocsr() @ dense
     if not gram.any():
         return cross
     gram[np.diag_indices(size)] += strength * gram.diagonal().mean()
-    inverse = linalg.inv(gram, assume_a="pos", check_finite=False)
-    weights = inverse @ cross
-    return np.ascontiguousarray(weights - inverse * (weights.diagonal() / inverse.diagonal()), np.float32)
+    # Both matrices are symmetric, and LAPACK takes and gives them by columns.
+    inverse = linalg.inv(gram.T, overwrite_a=True, assume_a="pos", check_finite=False).T
+    weights = inverse @ cross.T
+    inverse *= weights.diagonal() / inverse.diagonal()
+    weights -= inverse
+    return np.asarray(weights, np.float32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Floats, Products
+from regulars.recommend.arrays import CsrRows, Floats, Products, stable_order
 from regulars.recommend.interactions import InteractionsAsOf
 from regulars.recommend.pruning import as_matrix, co_occurrence, top_k_by_row, transposed
 from regulars.recommend.ranker.columns import Product
@@ -103,7 +103,8 @@ def _long_term_to_recent(
         return CsrRows.of(int(np.count_nonzero(usable)), row[kept], columns[kept], values[kept])
 
     inputs, targets = (
-        as_matrix(rows(place >= 0, place, side * damping), head_size) for side in (long_term, recent)
+        as_matrix(rows((place >= 0) & (side > 0), place, side * damping), head_size)
+        for side in (long_term, recent)
     )
     sources = rows((place < 0) & (long_term > 0.7), product, long_term * damping**2)
     taken = rows(recent > 0.6, product, recent * damping)
@@ -113,7 +114,7 @@ def _long_term_to_recent(
 def _by_country(past: InteractionsAsOf) -> CsrRows:
     country, weight = past.data.country[past.at], past.decay(20) * past.damping
     weight = weight / (np.bincount(country, weight) + 5)[country]
-    order = np.argsort(country, kind="stable")
+    order = stable_order(country)
     entries = country[order].astype(np.int64), past.product[order], weight[order]
     rows = CsrRows.of(len(past.data.countries), *entries)
     return top_k_by_row(rows, past.data.products, _PER_COUNTRY)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products
+from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products, stable_order
 from regulars.recommend.histories import Histories
 from regulars.recommend.interface import Batch
 from regulars.recommend.repeats.rates import SAME_VISIT
@@ -29,7 +29,7 @@ class Purchases(NamedTuple):
         wanted = products[lines.product[line]] & (lines.quantity[line] > 0)
         row, line = row[wanted], line[wanted]
         key = row * len(products) + lines.product[line]
-        order = np.argsort(key, kind="stable")
+        order = stable_order(key)
         key, row, line = key[order], row[order], line[order]
         day, ends_pair = lines.day[line], np.diff(key, append=-1) != 0
         ends = ends_pair | (np.diff(day, append=np.inf) >= SAME_VISIT)
@@ -47,7 +47,7 @@ class Purchases(NamedTuple):
     @property
     def earlier(self) -> Ints:
         """How often the buyer had bought the product before."""
-        return np.arange(len(self.pair)) - self.pair.searchsorted(self.pair)
+        return np.arange(len(self.pair)) - np.flatnonzero(np.diff(self.pair, prepend=-1))[self.pair]
 
     def gaps(self) -> tuple[Ints, Doubles]:
         """The positions of the purchases that another followed, and the logarithm of the days until then."""
