@@ -10,7 +10,7 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from regulars.native import prepare_kernel_cache
+from regulars.native import on_first_compile, prepare_kernel_cache
 
 Index = int | np.int64
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +28,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("regulars."):
             self.said = True
             log.info("Compiling for this machine. It happens once, and takes up to half a minute.")
+            for call in on_first_compile if prepare_kernel_cache() else ():
+                call()
 
     def on_end(self, ended: Any) -> None:
         pass

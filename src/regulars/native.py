@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +14,7 @@ _PACKAGE = Path(__file__).parent
 _open_shop: Path | None = None
 # LightGBM takes over a second to import the libraries that it has wrappers for. Our own processes need none.
 hidden_from_lightgbm: list[str] = []
+on_first_compile: list[Callable[[], object]] = []  # called if the cache lacks a kernel
 
 
 def offer_for_kernel_cache(shop: Path) -> None:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regulars.recommend.arrays import CsrRows
+from regulars.recommend.arrays import CsrRows, is_among, stable_order
 from regulars.recommend.interface import ANY
 from regulars.recommend.pruning import as_matrix, co_occurrence
 from regulars.recommend.ranker.columns import FEATURES, WIDTH
@@ -88,3 +88,11 @@ def test_under_no_policy_does_a_product_lead_that_its_owner_will_not_buy_again(p
     assert leads(REBUY_RATE=0, ORDERS=2, OWN_GAP=30)
     assert leads(REBUY_RATE=0, SAVED=1)
     assert leads(REBUY_RATE=0.3)
+
+
+@pytest.mark.parametrize("largest", [0, 50, 2**62])
+def test_the_quick_sort_and_search_agree_with_numpys(largest):
+    keys, others = np.random.default_rng(0).integers(largest + 1, size=(2, 40))
+    np.testing.assert_array_equal(stable_order(keys), np.argsort(keys, kind="stable"))
+    for some in (others, keys[::3], others[:0]):
+        np.testing.assert_array_equal(is_among(keys, some), np.isin(keys, some))

@@ -23,6 +23,7 @@ from regulars.cli import (  # noqa: F401 (they register their commands)
 )
 from regulars.cli.app import app, log
 from regulars.cli.output import printable
+from regulars.cli.precompiling import precompile_when_needed
 from regulars.errors import RegularsError
 from regulars.process import tune_process
 
@@ -50,6 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         _restart_in_utf8()
         tune_process()
+        if sys.argv[1:2] in (["analyze"], ["demo"]):
+            precompile_when_needed()
     # A locale may lack some letters. Stderr escapes them already.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

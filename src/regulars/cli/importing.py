@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from regulars.shop import Shop
 
 
-def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
+def _import_command(*, analyses: bool) -> Callable[..., None]:
     """`import` and `analyze` take the same options."""
 
     def command(
@@ -72,6 +73,8 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             str | None, Option(help="Orders that a later export of a period lacks: remove or keep.")
         ] = None,
     ) -> None:
+        if analyses:
+            Thread(target=_load_numba).start()
         account = shop.import_(
             *files,
             kind=kind,
@@ -96,9 +99,17 @@ def _import_command(then: Callable[["Shop"], None]) -> Callable[..., None]:
             log.info("To list the rows set aside: regulars imports --set-aside")
         if account.orders_added and shop.day_before_last_import():
             log.info("To see who moved: regulars movement --since last-import")
-        then(shop)
+        if analyses:
+            _summarise(shop)
 
     return command
+
+
+def _load_numba() -> None:
+    """The build needs it, and reading a file mostly leaves Python's lock free."""
+    from regulars.jit import prepare_numba
+
+    prepare_numba()
 
 
 def _pairs(option: str, entries: list[str] | None) -> dict[str, str]:
@@ -127,11 +138,11 @@ def _summarise(shop: "Shop") -> None:
 
 
 app.command("analyze", help="Import, build and write the report.\n\nExample: regulars analyze orders.csv")(
-    _import_command(_summarise)
+    _import_command(analyses=True)
 )
 app.command(
     "import", help="Add files to the shop.\n\nExample: regulars import orders.csv --map quantity=Pcs"
-)(_import_command(lambda shop: None))
+)(_import_command(analyses=False))
 
 
 @app.command()

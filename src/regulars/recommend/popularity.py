@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from regulars.history.assortment import Assortment
 from regulars.history.visits import VISITS
 from regulars.messages import counted
-from regulars.recommend.arrays import Doubles, Floats, Ints, Products
+from regulars.recommend.arrays import Doubles, Floats, Ints, Products, stable_order
 from regulars.recommend.histories import NO_COUNTRY, Histories, country_of
 from regulars.store.files import Arrays
 
@@ -228,18 +228,24 @@ def _order_ages(histories: Histories, now: float) -> NDArray[np.int64]:
 
 
 def _sums(histories: Histories, now: float, half_life: float) -> tuple[pl.DataFrame, pl.DataFrame]:
-    lines, buyer, age = histories.lines, histories.buyer_of_lines(), pl.col("age")
-    columns = {"buyer": buyer, "country": histories.countries[buyer], "product": lines.product}
-    table = pl.DataFrame({**columns, "age": (now - lines.day).clip(0), "units": lines.quantity}).filter(
-        np.isinf(lines.undone)
+    lines, kept = histories.lines, np.flatnonzero(np.isinf(histories.lines.undone))
+    buyer, product, days = (
+        histories.buyer_of_lines()[kept],
+        lines.product[kept],
+        (now - lines.day[kept]).clip(0),
     )
     # A buyer counts once for a product, by the latest order. The slow part keeps old products in order.
-    is_latest = (pl.col("buyer") * 2**32 + pl.col("product")).is_last_distinct()
-    weight = 0.5 ** (age / half_life) + 0.01 * 0.5 ** (age / (10 * half_life))
-    table = table.with_columns(buyers=is_latest, trend=weight * is_latest, recent=age < RECENT_DAYS)
+    by_product, is_latest = stable_order(product), np.empty(len(kept), bool)
+    is_latest[by_product] = np.diff((buyer << 32 | product)[by_product], append=-1) != 0
+    trend = (np.exp2(-days / half_life) + 0.01 * np.exp2(-days / (10 * half_life))) * is_latest
+    columns = {"buyer": buyer, "country": histories.countries[buyer], "product": product, "age": days}
+    table, age = pl.DataFrame(columns), pl.col("age")
+    table = table.with_columns(
+        buyers=is_latest, trend=trend, recent=age < RECENT_DAYS, units=lines.quantity[kept]
+    )
     local = table.group_by("country", "product").agg(
         pl.sum("trend", "recent", "buyers"),
-        recent_units=pl.col("units").cast(pl.Float64).filter("recent").sum(),
+        recent_units=(pl.col("units").cast(pl.Float64) * pl.col("recent")).sum(),
         orders=pl.len(),
         latest=age.min(),
         earliest=age.max(),

@@ -60,11 +60,16 @@ class _Candidates(NamedTuple):
 
 
 def mine_shards(
-    map_shards: MapShards, exclusive: ArrayLike, *, support: float | None = None, budget: int = BUDGET
+    map_shards: MapShards,
+    exclusive: ArrayLike,
+    *,
+    support: float | None = None,
+    max_length: int = MAX_LENGTH,
+    budget: int = BUDGET,
 ) -> Itemsets:
-    """The result of `mine` with a `max_length` of 3, in its order. No transaction leaves its shard."""
-    check_limits(support, MAX_LENGTH, budget)
-    miner = _Miner(map_shards, as_items(exclusive, "exclusive"), support, budget)
+    """The result of `mine` with a `max_length` of at most 3, in its order. No transaction leaves its shard."""
+    check_limits(support, max_length, budget)
+    miner = _Miner(map_shards, as_items(exclusive, "exclusive"), support, min(max_length, MAX_LENGTH), budget)
     miner.find_pairs()
     miner.find_triples()
     return to_itemsets(miner.found(), miner.limits)
@@ -73,7 +78,9 @@ def mine_shards(
 class _Miner:
     """Work that is sent to the shards never refers to this object, which would be pickled with it."""
 
-    def __init__(self, map_shards: MapShards, groups: Items, support: float | None, budget: int) -> None:
+    def __init__(
+        self, map_shards: MapShards, groups: Items, support: float | None, length: int, budget: int
+    ) -> None:
         def tally(shard: Transactions) -> tuple[Longs, Floats, Longs]:
             shard = as_transactions(shard)
             check_groups(groups, shard)
@@ -85,7 +92,7 @@ class _Miner:
         for part in map_shards(tally):
             counts, weights, sizes = counts + part[0], weights + part[1], sizes + part[2]
         self._shards, total, entries, self._fuzzy = sizes.tolist()
-        self.limits = MiningLimits(total, entries, support, MAX_LENGTH, budget)
+        self.limits = MiningLimits(total, entries, support, length, budget)
         self._map_shards, self._groups = map_shards, groups
         self._items = items = rank_items(counts, weights, self.limits.min_count)
         self._singles = _Candidates(

@@ -67,7 +67,7 @@ def offered_bundles(
     stats = service.stats
     with _buyers(service, segment, country) as buyers:
         products = np.arange(stats.products.height, dtype=np.int32)
-        mined = mine_layer(buyers, products, after=stats.now - 365, crisp=True)
+        mined = mine_layer(buyers, products, after=stats.now - 365, crisp=True, max_length=2)
     found = rule_table(mined, stats.names, stats.products["product_id"].to_list(), 2_000)
     allowed = service.offered_variants(country_code(country) if country else None, None)
     variants = stats.catalogue.variants.with_columns(orders=stats.state["variant_orders"]).filter(allowed)

@@ -103,6 +103,7 @@ def mine_layer(
     crisp: bool = False,
     support: float | None = None,
     confidence: float = 0.1,
+    max_length: int = MAX_LENGTH,
 ) -> Layer:
     """The rules in the purchases `after` a day. A transaction is an order, or all of a buyer's orders."""
     exclusive = np.arange(TERMS * (int(thing_of.max(initial=0)) + 1)) // TERMS
@@ -119,7 +120,7 @@ def mine_layer(
     def mine_whole(histories: Histories) -> Layer:
         whole = baskets(histories)
         peaks = None if crisp else learn_peaks([whole.amounts()])
-        found = mine(whole.transactions(peaks), support=support, max_length=MAX_LENGTH, exclusive=exclusive)
+        found = mine(whole.transactions(peaks), support=support, max_length=max_length, exclusive=exclusive)
         return layer(found, peaks)
 
     if buyers.shards == 1:
@@ -130,4 +131,4 @@ def mine_layer(
     def over(work: Callable[[Transactions], Result]) -> Iterable[Result]:
         return buyers.map(lambda histories: work(baskets(histories).transactions(peaks)))
 
-    return layer(mine_shards(over, exclusive, support=support), peaks)
+    return layer(mine_shards(over, exclusive, support=support, max_length=max_length), peaks)

@@ -27,9 +27,8 @@ def rule_table(layer: Layer, names: Sequence[str], ids: Sequence[str], most: int
 
 
 def bundles(rules: pl.DataFrame, transactions: int, offered: pl.DataFrame, most: int) -> pl.DataFrame:
-    """A table of pairs from crisp rules, with no product twice. `offered` has `product_id, name, price`."""
-    pairs = rules.filter(pl.col("if").list.len() == 1, pl.col("lift") >= 2)
-    pairs = pairs.with_columns(pl.col("if").list.first())
+    """Pairs from crisp rules of two items, with no product twice. `offered` has `product_id, name, price`."""
+    pairs = rules.filter(pl.col("lift") >= 2).with_columns(pl.col("if").list.first())
     pairs = pairs.join(offered, left_on="if", right_on="product_id", maintain_order="left")
     pairs = pairs.join(
         offered, left_on="then", right_on="product_id", maintain_order="left", suffix="_partner"

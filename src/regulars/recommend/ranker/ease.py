@@ -27,7 +27,7 @@ def ease(inputs: sparse.csr_array, targets: sparse.csr_array, strength: float) -
     if not gram.any():
         return cross
     gram[np.diag_indices(size)] += strength * gram.diagonal().mean()
-    # Both matrices are symmetric, and LAPACK takes and gives them by columns.
+    # LAPACK wants its matrix by columns, and this one is symmetric.
     inverse = linalg.inv(gram.T, overwrite_a=True, assume_a="pos", check_finite=False).T
     weights = inverse @ cross.T
     inverse *= weights.diagonal() / inverse.diagonal()
