@@ -1,6 +1,6 @@
 """The default recommender beside its peers, on the same splits.
 
-Usage: python benchmarks/recommenders.py [quality] [baskets] [speed]
+Usage: python benchmarks/recommenders.py [quality] [baskets] [speed] [--only-regulars]
 
 Each peer stands with the setting that did best on the test windows themselves, which favours it.
 """
@@ -23,6 +23,7 @@ RECTOOLS_PYTHON = os.environ.get("RECTOOLS_PYTHON", HERE.parent / ".venv-rectool
 WINDOWS = (1, 2, 3)
 MOST_BASKETS = 2500  # of a window; the peers score every product for each
 OURS = "Regulars"
+WITH_PEERS = "--only-regulars" not in sys.argv
 
 
 @contextmanager
@@ -40,6 +41,8 @@ def customers_lists(split):
         shop.import_(*split.raw)
         for goal in ("any", "new"):
             yield OURS, "", goal, shop.recommend(all=True, goal=goal)
+    if not WITH_PEERS:
+        return
     with rectools(split, "quality") as (folder, _):
         for (peer, setting, goal), lists in pl.read_parquet(folder / "lists.parquet").group_by(
             "peer", "setting", "goal"
@@ -80,7 +83,8 @@ def basket_scores(split):
             (OURS, "", shop.recommend(baskets=carts)),
             (f"{OURS}, without the customer", "", shop.recommend(baskets=carts.drop("customer_id"))),
         ]
-    for method, setting, lists in (*ours, *basket_peers(split.train, carts, split.cut)):
+    peers = basket_peers(split.train, carts, split.cut) if WITH_PEERS else ()
+    for method, setting, lists in (*ours, *peers):
         hits = lists.join(hidden, on=["basket_id", "product_id"]).height
         yield "basket hit rate@10", method, setting, hits / hidden.height
 
@@ -137,6 +141,6 @@ if __name__ == "__main__":
         "baskets": lambda name: compare(name, basket_scores),
         "speed": speed,
     }
-    for part in sys.argv[1:] or parts:
+    for part in [name for name in sys.argv[1:] if name != "--only-regulars"] or parts:
         for name in SHOPS:
             parts[part](name)
