@@ -72,6 +72,29 @@ def test_postings_and_stock_count_at_once(roaster):
     assert set(roaster.due(within=90)["product_id"]) == {"filter"}
 
 
+def test_who_is_due_is_stored_until_something_changes(roaster, monkeypatch):
+    def members():
+        shop = Shop(roaster.path, settings=PLAIN_LISTS)
+        return set(shop.customers(where="due(14)")["customer_id"])
+
+    def check():
+        found = members()
+        assert found == set(roaster.due(within=14)["customer_id"])
+        with monkeypatch.context() as patched:
+            patched.setattr("regulars.audiences.reordering._due", None)
+            assert members() == found
+        return found
+
+    before = check()
+    at, lines = START + timedelta(days=241), [{"product_id": "coffee", "unit_price": 9, "quantity": 3}]
+    roaster.post_orders([{"order_id": "new", "customer_id": "one bag", "ordered_at": at, "lines": lines}])
+    assert before - check() == {"one bag"}
+    roaster.set_available({"filter": False})
+    assert check()
+    roaster.set_merchandising("No coffee", "hide", products=["coffee"])
+    assert not check()
+
+
 def test_products_between_two_dates(roaster):
     first, last = (START.date() + timedelta(days=day) for day in (255, 280))
     found = due_between(

@@ -1,6 +1,7 @@
 """`due()`, with which an audience asks who is about to run out of something."""
 
 from datetime import date
+from hashlib import sha256
 
 import polars as pl
 
@@ -9,14 +10,30 @@ from regulars.conditions.parsing import parse
 from regulars.days import span_of, start_of
 from regulars.errors import RegularsError
 from regulars.pipeline.snapshot import Snapshot
+from regulars.store.database.storefront.journal import ORDER, STOCK, Journal
+from regulars.store.database.storefront.merchandising import RuleStore
 
 _USUAL_DAYS = 14.0
 
 
 def is_due(snapshot: Snapshot, *when: Argument) -> pl.Series:
-    """Flags the portraits."""
-    customers = snapshot.portraits["customer_id"]
-    return customers.is_in(_due(snapshot, when, customers)["customer_id"].implode())
+    """Flags the portraits. They are stored, since every listing of audiences asks, and the answer is slow."""
+    folder, customers = snapshot.folder, snapshot.portraits["customer_id"]
+    first, last = _days(when, snapshot.info.history.now.date())
+    settings, posted = folder.settings(), Journal(folder.manifest).latest((ORDER, STOCK))
+    rules = RuleStore(folder.manifest).rules()
+    inputs = (
+        snapshot.entry.path.name,
+        posted,
+        settings.restrictions,
+        rules and (rules, settings.clock().date()),
+    )
+
+    def flags() -> pl.DataFrame:
+        return customers.is_in(_due(snapshot, when, customers)["customer_id"].implode()).to_frame()
+
+    name, version = f"due from {first} to {last}", sha256(repr(inputs).encode()).hexdigest()
+    return snapshot.stored(snapshot.info.history, name, flags, version).to_series()
 
 
 def due_period(expression: str | None) -> tuple[Argument, ...] | None:

@@ -64,15 +64,15 @@ class Snapshot:
             found = self._cache[key] = version, make()
         return cast(Value, found[1])
 
-    def stored(self, stage: Stage, name: str, make: Callable[[], Figures]) -> Figures:
-        """Keeps slow figures in the database, for as long as the stage that they depend on."""
+    def stored(self, stage: Stage, name: str, make: Callable[[], Figures], version: str = "") -> Figures:
+        """Keeps slow figures in the database, for as long as their stage, or until asked for with another `version`."""
         cache = ResultCache(self.folder.manifest)
-        result = cast("Figures | None", cache.get(stage.run, name))
+        result = cast("Figures | None", cache.get(stage.run, name, version))
         if result is None:
             result = make()
             in_use = [found.run for _, found in self.info if isinstance(found, Stage)]
             with suppress(StorageError):  # a full disk is no reason to withhold the answer
-                cache.put(stage.run, name, result, in_use)
+                cache.put(stage.run, name, result, in_use, version)
         return result
 
     @property
