@@ -201,6 +201,6 @@ def test_nothing_is_left_half_written_or_overwritten(stocked, tmp_path):
         with pytest.raises(RegularsError, match=r"bad\.zip is damaged"):
             restored(tmp_path / "bad.zip")
     # As a restore leaves it that is killed while it moves the files into place.
-    (tmp_path / "restored" / "restoring").mkdir()
+    (tmp_path / "restored" / ".regulars-restoring").mkdir()
     shutil.copytree(stocked.path / "imports", tmp_path / "restored" / "imports")
     assert restored(backup)[0].imports().height == 1

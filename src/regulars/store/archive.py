@@ -38,7 +38,7 @@ def write_archive(file: BinaryIO, folder: ShopFolder, database: Path, about: dic
 @contextmanager
 def unpacking(backup: Path, target: ShopFolder) -> Iterator[tuple[ShopFolder, dict[str, Any]]]:
     """The backup as a shop, and what it says about itself. It moves into `target` only if the block succeeds."""
-    draft = ShopFolder(target.path / "restoring", {})
+    draft = ShopFolder(target.path / ".regulars-restoring", {})
     with _opened(backup) as archive, explaining_full_disk(target.path):
         _require_unused(target, draft.path)
         target.path.mkdir(parents=True, exist_ok=True)
