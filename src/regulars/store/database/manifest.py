@@ -266,7 +266,7 @@ class Manifest:
 
     def _lost(self, problem: str) -> StorageError:
         return StorageError(
-            f"{self.path} {problem}. Restore the shop's folder from a backup, "
+            f"{self.path} {problem}. Restore a backup, "
             "or import your exports into a new folder."
         )
 
