@@ -51,6 +51,14 @@ class Action:
         self.method, self.arguments, self.options = method, arguments, options
 
 
+@dataclass(frozen=True)
+class Setting:
+    """A place in `regulars.toml`, as it is written there: `currency`, `[rates]`, `[[restrictions]]`."""
+
+    key: str
+    example: str = ""
+
+
 class Hint(tuple["Part", ...]):
     """Advice that is left out by an interface that lacks one of its options or actions."""
 
@@ -61,7 +69,7 @@ class Hint(tuple["Part", ...]):
         return tuple(self)
 
 
-Part = str | Option | Action | Hint
+Part = str | Option | Action | Setting | Hint
 
 
 class Interface:
@@ -74,6 +82,10 @@ class Interface:
     def action(self, action: Action) -> str | None:
         named = (f"{name}={_literal(value)}" for name, value in action.options.items())
         return f"`shop.{action.method}({', '.join([*map(_literal, action.arguments), *named])})`"
+
+    def setting(self, setting: Setting) -> str:
+        place = setting.key if setting.key.startswith("[") else f"`{setting.key}`"
+        return f"{place} in regulars.toml" + (f", as in {setting.example}" if setting.example else "")
 
     def render(self, message: object) -> str:
         """The text of a message, of anything that has a `message`, or else of `str`."""
@@ -89,6 +101,8 @@ class Interface:
             return None if None in texts else "".join(map(str, texts))
         if isinstance(part, str):
             return self.render(part)
+        if isinstance(part, Setting):
+            return self.setting(part)
         return self.option(part) if isinstance(part, Option) else self.action(part)
 
 
@@ -110,6 +124,9 @@ class NoInterface(Interface):
 
     def action(self, action: Action) -> None:
         return None
+
+    def setting(self, setting: Setting) -> str:
+        return "the shop's settings"
 
 
 class Message(str):
@@ -191,7 +208,7 @@ def _options_in(parts: Iterable[Part]) -> Iterator[Option]:
     for part in parts:
         if isinstance(part, Option):
             yield part
-        elif not isinstance(part, Action):
+        elif not isinstance(part, Action | Setting):
             yield from _options_in(part if isinstance(part, Hint) else getattr(part, "parts", ()))
 
 
@@ -200,12 +217,16 @@ def _stored(part: Part) -> Any:
         return {"option": part.name, "choices": list(part.choices)}
     if isinstance(part, Action):
         return {"action": part.method, "arguments": list(part.arguments), "options": part.options}
+    if isinstance(part, Setting):
+        return {"setting": part.key, "example": part.example}
     return list(map(_stored, Message(*part).parts)) if isinstance(part, Hint) else part
 
 
 def _restored(stored: Any) -> Part:
     if isinstance(stored, dict) and "option" in stored:
         return Option(stored["option"], *stored["choices"])
+    if isinstance(stored, dict) and "setting" in stored:
+        return Setting(stored["setting"], stored["example"])
     if isinstance(stored, dict):
         return Action(stored["action"], *stored["arguments"], **stored["options"])
     return Hint(*map(_restored, stored)) if isinstance(stored, list) else str(stored)

@@ -25,7 +25,7 @@ from regulars.ingest import import_log
 from regulars.ingest.options import DEMO_SOURCE, ImportOptions
 from regulars.ingest.summary.account import Account
 from regulars.messages import Message
-from regulars.pipeline import regrouping
+from regulars.pipeline import configuring, regrouping
 from regulars.pipeline.freshness import Snapshots
 from regulars.reference.exchange_rates import listed_rates
 from regulars.report import contents
@@ -132,6 +132,10 @@ class Shop:
 
     def settings(self) -> Settings:
         return self._folder.settings()
+
+    def change_settings(self, changes: Mapping[str, Any]) -> None:
+        """Write values into `regulars.toml`, as in `{"segments.method": "kmeans"}`. None removes one."""
+        configuring.change_settings(self._folder, changes)
 
     def rates(self) -> pl.DataFrame:
         """What one unit of each currency is worth: the shop's own rates, and the ECB's on its table's last day."""
@@ -360,7 +364,7 @@ class Shop:
         skip: int = 0,
         n: int = 50,
     ) -> tuple[pl.DataFrame, int]:
-        """`n` portraits whose id, email or name holds `text`, the largest `by` first, and how many match in all."""
+        """`n` portraits whose id, email or name has these words, the largest `by` first, and how many match."""
         snapshot, page = self._snapshots.current(), slice(skip, skip + n)
         return selection.search_customers(
             snapshot, text, segment=segment, where=where, audience=audience, by=by, page=page
@@ -753,6 +757,12 @@ class Shop:
 
         return readout_of(self._snapshots.current(), name)
 
+    def earnings(self) -> pl.DataFrame:
+        """The revenue that each campaign, mailing and storefront test added over its hold-out; last, their total."""
+        from regulars.report.earnings import earnings
+
+        return earnings(self._snapshots.current())
+
     def attribution(self, days: int | None = None) -> pl.DataFrame:
         """Each placement's impressions and clicks, and the orders that followed a click. That is no lift."""
         from regulars.evaluate.experiments.attribution import attribution
@@ -793,6 +803,11 @@ class Shop:
         if kind != LOGIN:
             self._folder.create()
         return Keys(self._folder.database()).create(kind, name)
+
+    def address(self) -> str | None:
+        """Where a server of this shop last listened."""
+        path = self._folder.address_path
+        return path.read_text() if path.is_file() else None
 
     def revoke_key(self, id: str) -> None:
         Keys(self._folder.database()).revoke(id)

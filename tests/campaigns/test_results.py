@@ -35,6 +35,7 @@ def test_the_interval_holds_the_truth_where_sides_were_drawn_with_different_shar
     )
     assert np.mean([found.extra_buyers.value - truth for found, truth in trials]) == pytest.approx(0, abs=15)
     assert trials[0][0].measure == "margin"
+    assert trials[0][0].extra_revenue.value == pytest.approx(3 * trials[0][0].extra_money.value)
 
 
 def test_an_order_counts_for_the_latest_mailing_of_four_weeks():

@@ -8,6 +8,7 @@ from regulars.evaluate.experiments.arms import arm_shares
 from regulars.evaluate.experiments.assignment import audience_assignment, storefront_assignment
 from regulars.evaluate.experiments.readout import compare_arms, read_out
 from regulars.metrics.sequential import SampleStats
+from regulars.report import earnings
 from regulars.schema import TIME
 from regulars.store.database.storefront.experiments import EXPOSURES, Experiment
 
@@ -186,3 +187,17 @@ def test_arms_without_a_share_divide_the_rest():
 def test_wrong_arms_are_explained(arms, message):
     with pytest.raises(RegularsError, match=message):
         arm_shares(arms)
+
+
+def test_earnings_add_up_what_was_earned_over_hold_outs(monkeypatch):
+    widget = read(storefront(crowd(400, 400)), buyers("auto", 120) + buyers("hold-out", 40))
+    mailed = read(audience((0, range(900), range(900, 1200))), [(str(n), 2, 5) for n in range(0, 1000, 2)])
+    early = read(storefront(crowd(20, 20)), buyers("auto", 3, paid=999))
+    uneven = read(storefront(crowd(900, 300)), buyers("auto", 400) + buyers("hold-out", 40))
+    monkeypatch.setattr(earnings, "all_readouts", lambda snapshot: [widget, mailed, early, uneven])
+    monkeypatch.setattr(earnings, "_of_campaigns", lambda snapshot: [])
+    table = earnings.earnings(None)
+    # 80 more buyers of 10; and 450 buyers of 5, where the hold-out's rate would have given 150.
+    assert table["extra_revenue"].to_list() == [800, 1500, None, None, 2300]
+    assert table.select("reached", "held_out", "revenue").row(0) == (400, 400, 1200)
+    assert 0 < table["low"][-1] < 2300 < table["high"][-1]

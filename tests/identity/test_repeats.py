@@ -312,7 +312,7 @@ def test_changed_orders_are_listed_with_their_money(shop, run):
     account = imported(shop, UNDONE.replace("C3,Mug,1", "C3,Mug,3"))
     listed = shop.changed_orders().select("order_id", "change", "before", "after")
     assert listed.rows() == [("1", "replaced", 100, 0), ("2", "replaced", 50, 0), ("3", "replaced", 10, 30)]
-    assert "Stored orders changed by -130.00." in str(account)
+    assert "Stored orders changed by −130.00." in str(account)
     assert shop.changed_orders(1).is_empty()
     assert run("imports", "--changed", "--format", "csv", "--shop", shop.path)[1].count("replaced") == 3
 

@@ -174,7 +174,7 @@ def test_a_missing_export_is_not_a_fall_in_revenue(shop, text_of):
         ("any", 100, 0.45, "level"),
         ("any", 100, 0.9, "behind"),
         ("any", 5, 0.1, "unknown"),
-        ("basket", 100, 0.1, "behind"),
+        ("basket", 100, 0.1, "ahead"),
     ],
 )
 def test_a_method_is_ahead_only_beyond_chance(goal, cases, best_other, standing):
@@ -183,18 +183,19 @@ def test_a_method_is_ahead_only_beyond_chance(goal, cases, best_other, standing)
             "goal": goal,
             "too_few_cases": cases < 30,
             "method": ["own", "best_other"],
-            "ndcg": [0.5, best_other],
+            "cases": cases,
+            "precision": [0.5, best_other],
         }
     )
-    table = table.with_columns(hit_rate=1 - pl.col("ndcg"))
-    measures = pl.col("ndcg", "hit_rate")
+    measures = pl.col("precision")
     table = table.with_columns((measures - 0.05).name.suffix("_low"), (measures + 0.05).name.suffix("_high"))
-    assert results_by_goal(table, "own")[0].standing == standing
+    [result] = results_by_goal(table, "own")
+    assert (result.standing, result.own["hits"]) == (standing, 5 * cases)
 
 
 def test_a_backtest_of_a_few_customers_claims_nothing(text):
     # The four fans, and in an earlier period the three who are slipping away.
-    assert "Only 7 returning customers could be tested, which is too few to tell." in text
+    assert "Too few cases to tell Only 7 returning customers could be tested." in text
     assert "Ten suggestions" not in text
 
 

@@ -9,6 +9,7 @@ from support import NO_MODELS, monetary, orders
 
 from regulars import RegularsError, Shop
 from regulars.audiences import selection
+from regulars.campaigns.delivery import destinations
 from regulars.store.database.connections import Connections
 from regulars.store.folder import ShopFolder
 
@@ -109,6 +110,7 @@ def test_real_orders_never_join_the_demo(shop):
     product = shop.sales("product")["product_id"][0]
     for kind in ("klaviyo", "webhook"):
         Connections(shop._folder.manifest).add(kind, "an account", [])
+    assert list(destinations(shop._folder)) == ["file", "webhook"]
     with pytest.raises(RegularsError, match=r"not sent to Klaviyo\. Their addresses are invented"):
         shop.set_campaign("win_back", destination="klaviyo")
     shop.set_campaign("win_back", destination="webhook")

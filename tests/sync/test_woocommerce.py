@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,10 +15,12 @@ from regulars.audiences.policy import Contacts
 from regulars.campaigns.planning import stale_data
 from regulars.connectors.mirror import Mirror
 from regulars.connectors.woocommerce.api import Api
-from regulars.connectors.woocommerce.reading import add_refunds, read_order
+from regulars.connectors.woocommerce.reading import add_refunds, read_order, read_product
 from regulars.ingest.import_log import accounts
+from regulars.schema import from_money
 from regulars.store.database.connections import Connections
 from regulars.store.imports import StoredImports
+from regulars.store.money import listed_products
 from regulars.web.state import ServedShop
 
 EXPORTS = Path(__file__).parents[1] / "ingest/mapping/presets/woocommerce"
@@ -180,3 +183,21 @@ def test_a_changing_store_ends_as_its_export_whatever_fails(tmp_path, small_page
     troubles = [("killed", 7), ("repeated page", 1), ("short page", 2), ("outage", 4)]
     with WooCommerceStore(Store(1, orders=10, products=2)) as woo:
         assert run_trial(woo, tmp_path, 1, troubles) == len(troubles)
+
+
+def test_a_catalogue_without_a_rate_stops_no_sync(shop, store, woo, monkeypatch):
+    def in_dirhams(*given):
+        product = read_product(*given)
+        return replace(product, variants=[replace(variant, currency="AED") for variant in product.variants])
+
+    monkeypatch.setattr("regulars.connectors.woocommerce.syncing.read_product", in_dirhams)
+    unsold = store.add_product().variants[0]
+    assert "new orders: 12" in str(shop.sync()[0])
+
+    def price():
+        listed = listed_products(StoredImports(shop._folder.imports()), shop.settings())
+        return listed.filter(product_id=woo.code_of(unsold)).select(from_money(pl.col("price"))).item()
+
+    assert price() is None
+    shop.change_settings({"rates": {"AED": 0.25}})
+    assert price() == float(unsold.price) / 4

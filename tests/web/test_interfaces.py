@@ -1,11 +1,13 @@
 """Messages as the dashboard, the API and the report word them."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+import regulars
 from regulars import RegularsError
-from regulars.messages import Action, Hint, Message, Option
+from regulars.messages import Action, Hint, Message, Option, Setting
 from regulars.web.dashboard.import_form import asked_meanings, asked_options
 from regulars.web.dashboard.rendering import templates
 from regulars.web.interfaces import Dashboard, HttpApi
@@ -54,7 +56,7 @@ def test_each_question_gets_its_control(shop, tmp_path, content, given, options,
         shop.import_(file, **given)
     problem = refused.value.message
     assert (asked_options(problem), asked_meanings(problem)) == (options, meanings)
-    assert not re.search(r"--|\w=|`", Dashboard().render(problem))
+    assert not re.search(r"--|\w=|`", Dashboard().render(problem).striptags())
 
 
 def test_each_interface_names_its_own_way():
@@ -70,7 +72,28 @@ def test_each_interface_names_its_own_way():
         == "<b> is retired. Narrow `where`. See `regulars tags set 'big one' --state active`"
     )
     page = templates().from_string("{{ message }}").render(message=message)
-    assert page == "&lt;b&gt; is retired. Narrow the condition. See “Tags”, under “Campaigns” in the menu"
+    assert page == '&lt;b&gt; is retired. Narrow the condition. See <a href="/tags">“Tags”</a>'
+
+
+def test_a_setting_is_a_place_in_the_file_or_a_link_also_after_it_was_stored():
+    message = Message("See <i>", Setting("[rates]", "AED = 0.25"), ".")
+    assert message == "See <i>[rates] in regulars.toml, as in AED = 0.25."
+    linked = 'See &lt;i&gt;<a href="/settings#rates">“Exchange rates” in Settings</a>.'
+    assert Dashboard().render(Message.from_json(message.to_json())) == linked
+
+
+def test_no_message_names_the_settings_file_or_a_command_in_its_own_words():
+    """Only the sign-in and the server's own name cannot be settled in the dashboard."""
+    source, wording = Path(regulars.__file__).parent, re.compile(r"(?<![`\w])regulars\.toml|<code>regulars ")
+    found = {
+        path.name
+        for path in [*source.rglob("*.py"), *source.rglob("*.html")]
+        if "cli" not in path.relative_to(source).parts and wording.search(path.read_text())
+    }
+    assert found <= {"messages.py", "folder.py", "state.py", "middleware.py", "login.html"}
+    for path in source.rglob("*.py"):
+        for key in re.findall(r'\bSetting\("([^"]+)"', path.read_text()):
+            assert "in Settings</a>" in Dashboard().render(Message(Setting(key)))
 
 
 def test_an_accounts_notes_name_a_control_in_the_dashboard_and_no_argument_in_the_report(shop, tmp_path):

@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from regulars import Shop
+from regulars.cli.keys import login_link
 
 KEY = "a-key-that-is-long-enough"
 HEADERS = {"Authorization": f"Bearer {KEY}"}
@@ -49,6 +50,7 @@ def test_kill_9_loses_no_acknowledged_posting(server, live_shop):
         poster.start()
     assert enough.wait(60)
     server.kill()
+    assert login_link(Shop(live_shop), None).startswith(f"{server.url}/login")  # as `keys link` prints it
     for poster in posters:
         poster.join()
     assert set(acknowledged) <= {

@@ -24,7 +24,7 @@ Definition = TypeVar("Definition", Tag, Audience)
 # Columns and functions that a new order changes at once.
 _RECENCY = {
     *("recency", "last_order_at", "segment", "frequency", "r_score", "due", "orders", "segment_on"),
-    *("churn_risk", "p_order_next_90d", "next_order_on"),
+    *("segment_by", "churn_risk", "p_order_next_90d", "next_order_on"),
 }
 
 

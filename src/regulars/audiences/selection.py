@@ -8,6 +8,7 @@ import polars as pl
 from regulars.audiences.definitions import BUILT_IN_TAGS, ready_made_audiences
 from regulars.audiences.library import TagsAndAudiences
 from regulars.audiences.movement import segment_on
+from regulars.audiences.other_segments import segment_by
 from regulars.audiences.purchases import PurchaseFunctions
 from regulars.audiences.reordering import is_due
 from regulars.conditions.evaluation import ConditionInputs, SeriesSource
@@ -15,6 +16,7 @@ from regulars.customers.portraits import attribute_column
 from regulars.errors import RegularsError, require_choice
 from regulars.messages import Option
 from regulars.pipeline.snapshot import Snapshot
+from regulars.reference.text_search import holds_words, search_index
 from regulars.store.database.marketing.audiences import AudienceStore
 from regulars.store.settings import SegmentSettings
 
@@ -32,6 +34,8 @@ def new_library(snapshot: Snapshot) -> TagsAndAudiences:
     functions: dict[str, SeriesSource] = {
         **purchases.functions,
         "segment_on": partial(segment_on, snapshot),
+        "segment_by": partial(segment_by, snapshot),
+        "found_by": partial(found_by, snapshot),
         "due": lru_cache(16)(partial(is_due, snapshot)),
     }
     store, portraits = AudienceStore(snapshot.folder.manifest), snapshot.portraits
@@ -115,7 +119,7 @@ def search_customers(
         require_choice("segment", segment, snapshot.choices["segment"])
         chosen &= portraits["segment"] == segment
     if text:
-        chosen &= portraits.select(_contains(text, "customer_id", "email", "customer_name")).to_series()
+        chosen &= found_by(snapshot, text)
     # Only the key is sorted, and only as far as the page.
     keys = portraits.select(key=by).with_row_index("row").filter(chosen)
     first = keys.top_k(min(page.stop, keys.height), by=["key", "row"], reverse=[False, True])
@@ -123,15 +127,50 @@ def search_customers(
     return portraits[rows], keys.height
 
 
+def found_by(snapshot: Snapshot, *texts: str | float) -> pl.Series:
+    """Flags the portraits that have each word in an id, name or email, also an earlier one. Conditions have it too."""
+    if len(texts) != 1 or not isinstance(text := texts[0], str):
+        raise RegularsError("found_by() takes what you would search for, such as 'ann miller'.")
+
+    def index() -> pl.Series:
+        own, columns = (
+            snapshot.portraits.select("customer_id", "email", "customer_name"),
+            ("key", "email", "customer_name"),
+        )
+        stated = snapshot.imports().table("contacts").select(*columns[1:], key="customer_id").unique()
+        stated = stated.with_columns(customer_id=snapshot.ids_of(stated["key"]))
+        stated = stated.join(own, on=own.columns, how="anti", nulls_equal=True)
+        others = stated.group_by("customer_id").agg(
+            others=pl.concat_str(columns, separator=" ", ignore_nulls=True).str.join(" ")
+        )
+        return search_index(
+            own.join(others, on="customer_id", how="left", maintain_order="left"), *own.columns, "others"
+        )
+
+    found = holds_words(snapshot.cached("search index", index), text)
+    row = snapshot.row_of(text) if text.strip() else None  # also an id that was merged away
+    return found if row is None else found.scatter(row, True)
+
+
 def search_products(snapshot: Snapshot, text: str, n: int) -> pl.DataFrame:
     named = ("product_id", "product_name")
     exact = pl.any_horizontal(pl.col(*named).str.to_lowercase() == text.lower()).fill_null(False)
     catalogue = snapshot.history.products
-    by_variant = catalogue.variants.filter(_contains(text, *named))["product"]
-    products = catalogue.table.filter(
-        _contains(text, *named) | pl.int_range(pl.len()).is_in(by_variant.implode())
+    by_product, by_variant = (
+        holds_words(index, text)
+        for index in snapshot.cached(
+            "product search",
+            lambda: [search_index(table, *named) for table in (catalogue.table, catalogue.variants)],
+        )
     )
-    ranked = products.sort(pl.col("product_id") == text, exact, descending=True, maintain_order=True)
+    of_variants = catalogue.variants["product"].filter(by_variant).implode()
+    products = catalogue.table.filter(pl.lit(by_product) | pl.int_range(pl.len()).is_in(of_variants))
+    as_typed = (
+        pl.col("product_name").str.to_lowercase().str.contains(text.lower(), literal=True).fill_null(False)
+    )
+    ranked = products.sort(
+        pl.col("product_id") == text, exact, as_typed, descending=True, maintain_order=True
+    )
     return ranked.head(n).select(*named, "category", "brand")
 
 
@@ -143,8 +182,3 @@ def measure(snapshot: Snapshot, where: str) -> dict[str, Any]:
         "share": chosen.mean(),
         **spend.filter(chosen).sum().row(0, named=True),
     }
-
-
-def _contains(text: str, *columns: str) -> pl.Expr:
-    texts = pl.col(*columns).cast(pl.String).str.to_lowercase()
-    return pl.any_horizontal(texts.str.contains(text.lower(), literal=True)).fill_null(False)

@@ -5,7 +5,8 @@ share are weighted, to stand for those mailed. An effect that comes after the cu
 that mailing.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, field
 from datetime import timedelta
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from regulars.campaigns.planning import runs_of
 from regulars.days import ORDERED_BY
 from regulars.evaluate.experiments.orders import orders_since
 from regulars.metrics.sequential import Estimate, SampleStats, mean_difference, rate_difference
+from regulars.reference.money_text import Money
 
 CREDIT_DAYS = 28  # after a mail, unless another comes sooner
 _HELD = pl.col("held_out")
@@ -31,6 +33,8 @@ class Result:
     extra_buyers: Estimate = field(default_factory=Estimate)
     extra_money: Estimate = field(default_factory=Estimate)
     measure: str = "revenue"  # "margin" where every order's cost is known
+    revenue: float = 0  # of those who were mailed
+    extra_revenue: Estimate = field(default_factory=Estimate)
 
     @property
     def decided(self) -> bool:
@@ -41,9 +45,8 @@ class Result:
             return f"{name} has no result: nobody has been held out to compare with."
         if not (self.buyers and self.mailed):
             return f"No verdict yet on {name}: no order has come in from its {self.mailed + self.held_out:,} customers."
-        buyers = _in_words(self.extra_buyers, "{} extra buyers", "{} fewer buyers")
-        amount = f"{{}} {currency}" if currency else "{}"
-        money = _in_words(self.extra_money, f"{amount} more {self.measure}", f"{amount} less {self.measure}")
+        buyers = _in_words(self.extra_buyers, "extra buyers", "fewer buyers", Money(None))
+        money = _in_words(self.extra_money, f"more {self.measure}", f"less {self.measure}", Money(currency))
         effect = f"{buyers} and {money}" if self.extra_money.low is not None else buyers
         among = f"among the {self.mailed:,} customers mailed"
         if self.decided:
@@ -89,22 +92,33 @@ def credit(orders: pl.DataFrame, recipients: pl.DataFrame) -> pl.DataFrame:
 def compare(recipients: pl.DataFrame, orders: pl.DataFrame) -> Result:
     """Each `person` counts once, on their first side. `orders` have `person, revenue, margin`."""
     measure = "margin" if orders.height and not orders["margin"].has_nulls() else "revenue"
-    spent = orders.group_by("person").agg(money=pl.sum(measure))
+    spent = orders.group_by("person").agg(pl.sum("revenue"), money=pl.sum(measure))
     people = recipients.unique("person", keep="first").join(spent, on="person", how="left")
     # Sides are drawn once for all mailings, and some with another share. A control stands for so many who were mailed.
     weight = pl.when(_HELD).then(1 / pl.col("chance") - 1).otherwise(1.0)
     people = people.with_columns(weight=weight).filter(pl.col("weight") > 0)
     mailed, held = people.filter(~_HELD), people.filter(_HELD)
-    arms = _weighted_stats(mailed), _weighted_stats(held)
-    extra = (_times(difference(*arms), mailed.height) for difference in (rate_difference, mean_difference))
-    return Result(mailed.height, held.height, people["money"].count(), next(extra), next(extra), measure)
+
+    def extra(difference: Callable[[SampleStats, SampleStats], Estimate], column: str) -> Estimate:
+        return difference(_weighted_stats(mailed, column), _weighted_stats(held, column)).times(mailed.height)
+
+    return Result(
+        mailed.height,
+        held.height,
+        people["money"].count(),
+        extra(rate_difference, "money"),
+        extra(mean_difference, "money"),
+        measure,
+        float(mailed["revenue"].sum()),
+        extra(mean_difference, "revenue"),
+    )
 
 
-def _weighted_stats(people: pl.DataFrame) -> SampleStats:
+def _weighted_stats(people: pl.DataFrame, column: str) -> SampleStats:
     """As of an unweighted sample of Kish's effective size."""
     if people.is_empty():
         return SampleStats(0, 0)
-    weight, money = pl.col("weight"), pl.col("money")
+    weight, money = pl.col("weight"), pl.col(column)
     values = {"hits": money.is_not_null(), "total": money.fill_null(0), "squares": money.fill_null(0) ** 2}
     size = round(people.select(weight.sum() ** 2 / (weight**2).sum()).item())
     sums = people.select(
@@ -114,13 +128,7 @@ def _weighted_stats(people: pl.DataFrame) -> SampleStats:
     return SampleStats(size, round(hits), total, squares)
 
 
-def _times(estimate: Estimate, factor: int) -> Estimate:
-    figures = estimate.value, estimate.low, estimate.high
-    return Estimate(*(None if figure is None else figure * factor for figure in figures))
-
-
-def _in_words(estimate: Estimate, more: str, less: str) -> str:
-    value, low, high = (round(figure or 0) for figure in (estimate.value, estimate.low, estimate.high))
-    if value < 0:
-        return f"about {less.format(f'{-value:,}')} ({-high:,} to {-low:,})"
-    return f"about {more.format(f'{value:,}')} ({low:,} to {high:,})"
+def _in_words(estimate: Estimate, more: str, less: str, shown: Money) -> str:
+    is_less = round(estimate.value or 0) < 0
+    value, low, high = (shown(figure or 0, 0) for figure in astuple(estimate.times(-1 if is_less else 1)))
+    return f"about {value} {less if is_less else more} ({low} to {high})"

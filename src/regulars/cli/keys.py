@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from regulars.shop import Shop
 
 DEFAULT_PORT = 8000
-UrlOption = Annotated[str, Option(help="Where the server is reached.")]
-_DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+UrlOption = Annotated[str | None, Option(help="Where the server is reached. By default, where it last ran.")]
 
 keys = command_group(
     "keys",
@@ -35,7 +34,7 @@ def create(
     origin: Annotated[
         list[str] | None, Option(metavar="SITE", help="Also let this site show the widget. May be repeated.")
     ] = None,
-    url: UrlOption = _DEFAULT_URL,
+    url: UrlOption = None,
 ) -> None:
     """Make a key. It is shown only now. A public key's signing secret follows on a second line.
 
@@ -54,7 +53,7 @@ def create(
         log.info("The widget, for your pages:")
         from regulars.web.snippets import list_code
 
-        log.info("%s", list_code("html", "home", url.rstrip("/"), key))
+        log.info("%s", list_code("html", "home", _address(shop, url), key))
         log.info("The dashboard's Storefront page has snippets for each platform and placement.")
         sites = ", ".join(shop.settings().serve.origins) or "none yet; add --origin https://shop.example"
         log.info("Sites that may show it: %s", sites)
@@ -75,10 +74,14 @@ def enter(shop: OpenShop) -> None:
 
 
 @keys.command()
-def link(shop: OpenShop, url: UrlOption = _DEFAULT_URL) -> None:
+def link(shop: OpenShop, url: UrlOption = None) -> None:
     """Print a link that logs one browser in to the dashboard. It works once, within a day."""
     print(login_link(shop, url))
 
 
-def login_link(shop: "Shop", address: str) -> str:
-    return f"{address.rstrip('/')}/login?token={shop.create_key('login').token}"
+def login_link(shop: "Shop", address: str | None) -> str:
+    return f"{_address(shop, address)}/login?token={shop.create_key('login').token}"
+
+
+def _address(shop: "Shop", given: str | None) -> str:
+    return (given or shop.address() or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/")

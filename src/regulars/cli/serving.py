@@ -30,11 +30,13 @@ def serve(
 
     # Before the kernels are imported, since the shop may be the only place for their cache.
     ShopFolder(shop.expanduser().absolute(), {}).create()
+    from regulars.store.writing import replace_file
     from regulars.web.server import address_of, listen, make_server
     from regulars.web.state import ServerState
 
     listener, secret_key = listen(host, port), os.environ.get("REGULARS_SECRET_KEY", "").strip()
     state, address = ServerState(shop, secret_key or None), address_of(listener)
+    replace_file(state.folder.address_path, address.encode())
     if 0 < len(secret_key) < _SHORTEST_SAFE_KEY:
         log.warning(
             "REGULARS_SECRET_KEY is short enough to guess. `regulars keys create secret` makes a safe key."

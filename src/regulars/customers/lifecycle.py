@@ -6,6 +6,7 @@ import polars as pl
 
 from regulars.customers.rfmq import fitting_sample
 from regulars.customers.segmentation import Segment, Segmentation, segment_by_rules
+from regulars.reference.money_text import Money
 from regulars.store.settings import SegmentSettings
 
 _DEFAULT_ACTIVE_DAYS = 90
@@ -38,7 +39,7 @@ def buys_once(customers: pl.DataFrame) -> bool:
     return len(settled) >= _MIN_SETTLED and (settled > 1).sum() < _FEW_REPEAT * len(settled)
 
 
-def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+def segment(customers: pl.DataFrame, settings: SegmentSettings, money: Money) -> Segmentation:
     fitted = fitting_sample(customers)
     active = active_days(fitted)
     recency, frequency, monetary = pl.col("recency"), pl.col("frequency"), pl.col("monetary")
@@ -52,8 +53,10 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
     lately = f"Ordered in the last {active} days"
     slipping = f"No order for {active + 1} to {2 * active} days"
     gone = f"No order for over {2 * active} days"
-    good = f"after spending at least {typical:,.2f} in two or more orders, or over {much:,.2f} in one"
-    spent, less = f" and {much:,.2f} spent", "spent less"
+    good = (
+        f"after spending at least {money(typical, 2)} in two or more orders, or over {money(much, 2)} in one"
+    )
+    spent, less = f" and {money(much, 2)} spent", "spent less"
     if not fitted["monetary"].sum():  # a shop without prices
         good, spent, less = "after two or more orders", "", "ordered once"
     if is_one_off := buys_once(fitted):  # one large order is then no habit that could be lost

@@ -4,6 +4,7 @@ import polars as pl
 
 from regulars.customers.rfmq import INDICATORS, fitting_sample
 from regulars.customers.segmentation import Segment, Segmentation, segment_by_rules
+from regulars.reference.money_text import Money
 from regulars.store.settings import SegmentSettings
 
 _QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
@@ -25,12 +26,12 @@ def with_scores(customers: pl.DataFrame) -> pl.DataFrame:
     return customers.with_columns(**scores)
 
 
-def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+def segment(customers: pl.DataFrame, settings: SegmentSettings, money: Money) -> Segmentation:
     scores = pl.col("r_score", "f_score", "m_score", "q_score")
     potential = (pl.col("r_score") == 4) & pl.all_horizontal(pl.col("f_score", "q_score").is_between(2, 3))
     high_value = Segment(
         "high-value",
-        "In the best quarter on all four indicators.",
+        "In the best quarter by recency, orders, spend and units.",
         "Give them early access and personal service.",
     )
     rising = Segment(
@@ -40,7 +41,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
     )
     churned = Segment(
         "churned",
-        "In the worst quarter on all four indicators.",
+        "In the worst quarter by recency, orders, spend and units.",
         "Try one win-back offer, then mail them less.",
     )
     rest = Segment("low-frequency", "Everyone else.", "Give them a reason to order again soon.")

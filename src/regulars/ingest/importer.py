@@ -97,9 +97,9 @@ def _import(
         with folder.publishing("imports") as draft:
             account = store(draft, applied, changes, shop, shuffle, hashing_secret(folder.manifest))
             account = match_with_payments(draft, account, shop)
+            complete(draft)
             require_catalogue_rates(draft, shop.settings, shop.imports, shop.next_number)
             limit_imported(draft, folder.manifest, shop.settings, shop.imports)
-            complete(draft)
         return account
 
 

@@ -20,6 +20,7 @@ from regulars.identity.ids import stored_id
 from regulars.identity.postings import PLACED
 from regulars.ingest.normalize.orders import CLOCK_SLACK
 from regulars.ingest.parsers.texts import GUESTS, NO_IDS
+from regulars.messages import Setting
 from regulars.reference.countries import find_country
 from regulars.reference.exchange_rates import UserRates, rate_on
 from regulars.store.currencies import shop_currency, user_rates
@@ -159,8 +160,9 @@ class Order(Posted):
         if self.currency not in (None, currency):
             if currency is None:
                 raise RegularsError(
-                    f"The order is in {self.currency}, and the shop's own orders name no currency. "
-                    "Set `currency` in regulars.toml, or post the order without one."
+                    f"The order is in {self.currency}, and the shop's own orders name no currency. Set ",
+                    Setting("currency"),
+                    ", or post the order without one.",
                 )
             rate_on(str(self.currency), currency, settings.clock().date(), rates)
         at = self.ordered_at and settings.clock(self.ordered_at)

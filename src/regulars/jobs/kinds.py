@@ -65,6 +65,21 @@ class BuildJob(Job):
         _bring_up_to_date(context)
 
 
+class RebuildJob(Job):
+    kind, title = "rebuild", "Working out all results anew"
+
+    def run(self, context: JobContext) -> None:
+        context.shop.build()
+        _bring_up_to_date(context)
+
+
+class RatesJob(Job):
+    kind, title = "rates", "Fetching the exchange rates"
+
+    def run(self, context: JobContext) -> None:
+        context.shop.update_rates()
+
+
 class CompactionJob(Job):
     kind, title = "compaction", "Tidying up posted orders and events"
 
@@ -115,6 +130,13 @@ class MovementJob(Job):
 
     def run(self, context: JobContext) -> None:
         _ = context.shop.contents().movement  # kept with the build
+
+
+class SegmentMethodsJob(Job):
+    kind, title = "segment methods", "Trying each way of segmenting"
+
+    def run(self, context: JobContext) -> None:
+        _ = context.shop.contents().segments_by_method  # kept with the build
 
 
 class DemoJob(Job):

@@ -55,6 +55,10 @@ class Estimate:
             return 0
         return int(self.low > 0) - int(self.high < 0)
 
+    def times(self, factor: float) -> "Estimate":
+        figures = (self.value, self.high, self.low) if factor < 0 else (self.value, self.low, self.high)
+        return Estimate(*(None if figure is None else figure * factor for figure in figures))
+
 
 def critical_value(information: float, alpha: float = ALPHA) -> float:
     """The z value at which the mixture sequential probability ratio test (mSPRT) rejects at `alpha`.

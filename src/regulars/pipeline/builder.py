@@ -129,7 +129,9 @@ class _Builder:
 
         def describe_customers() -> None:
             self._stage("portraits", partial(self._write_portraits, history), "forecast_models")
-            segments = partial(write_segments, history.shards, self._settings.segments, self._files)
+            segments = partial(
+                write_segments, history.shards, self._settings.segments, history.currency, self._files
+            )
             self._stage("segments", segments)
 
         def learn_to_recommend() -> None:

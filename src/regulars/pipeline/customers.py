@@ -49,9 +49,11 @@ def write_portraits(history: History, forecaster: "Forecaster | None", files: Fi
     )
 
 
-def write_segments(shards: int, settings: SegmentSettings, files: Files) -> SegmentStage:
+def write_segments(
+    shards: int, settings: SegmentSettings, currency: str | None, files: Files
+) -> SegmentStage:
     ranges = [files.mapped_table(f"portraits/{at}") for at in range(shards)]
-    segmentation = segment_customers(finish_portraits(pl.concat(ranges)), settings)
+    segmentation = segment_customers(finish_portraits(pl.concat(ranges)), settings, currency)
     customers, start = segmentation.customers, 0
     added = customers.select(name for name in customers.columns if name not in ranges[0])
     for at, stored in enumerate(ranges):

@@ -7,8 +7,9 @@ import polars as pl
 from regulars.errors import NotFoundError, RegularsError
 from regulars.identity.products import ALL_VARIANTS
 from regulars.pipeline.snapshot import Snapshot
+from regulars.reference.text_search import holds_words, search_index
 from regulars.reference.variants import OPTION_SEPARATOR
-from regulars.store.settings import read_settings, with_values
+from regulars.store.settings import read_settings, with_changes
 from regulars.store.writing import replace_file
 
 _IS_GROUPED = pl.col("grouped_by").is_not_null()
@@ -18,9 +19,9 @@ def list_variants(snapshot: Snapshot, search: str) -> pl.DataFrame:
     """A search, of terms between commas, also finds products that stand alone."""
     variants = snapshot.history.products.variants.filter("is_orderable")
     wanted = pl.col("parent_id").is_duplicated()
-    if terms := [term.strip().lower() for term in search.split(",") if term.strip()]:
-        texts = pl.col("parent_id", "parent_name", "product_id", "product_name").str.to_lowercase()
-        wanted = pl.any_horizontal(texts.str.contains_any(terms)).any().over("parent_id")
+    if terms := [term for term in search.split(",") if term.strip()]:
+        index = search_index(variants, "parent_id", "parent_name", "product_id", "product_name")
+        wanted = pl.any_horizontal(pl.lit(holds_words(index, term)) for term in terms).any().over("parent_id")
     options = pl.col("options").list.join(OPTION_SEPARATOR).replace("", None)
     return variants.filter(wanted).select(
         "parent_id", "parent_name", "product_id", "product_name", options, "grouped_by"
@@ -59,7 +60,7 @@ def regroup(snapshot: Snapshot, split: Sequence[str], merge: Sequence[str], rest
         members = [member for id in (parent, *merge) for member in (id, *release(id)) if member != parent]
         merged[parent] = list(dict.fromkeys(members))
     values = {
-        "apart": list(dict.fromkeys(apart)),
-        "variants": {parent: ids for parent, ids in merged.items() if ids},
+        "products.apart": list(dict.fromkeys(apart)),
+        "products.variants": {parent: ids for parent, ids in merged.items() if ids},
     }
-    replace_file(path, with_values(path, "products", values))
+    replace_file(path, with_changes(path, values))

@@ -109,7 +109,7 @@ class Snapshot:
         own = self._with_todays_answers()
         if settings is None or settings == self.settings.segments:
             return own
-        return segment_customers(own.customers, settings)
+        return segment_customers(own.customers, settings, self.info.history.currency)
 
     def profiles_before(self, moment: datetime, settings: SegmentSettings) -> pl.DataFrame:
         """The columns that this way of segmenting needs, as they stood at an earlier moment."""

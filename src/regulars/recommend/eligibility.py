@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.errors import RegularsError, did_you_mean
+from regulars.messages import Setting
 from regulars.recommend.popularity import ProductStats
 from regulars.reference.countries import country_code
 from regulars.store.settings import Restriction
@@ -53,7 +54,7 @@ class Eligibility:
                 for rule in restrictions
             ]
         except RegularsError as error:
-            raise RegularsError("Mend [[restrictions]] in regulars.toml. ", error.message) from None
+            raise RegularsError("Mend ", Setting("[[restrictions]]"), ". ", error.message) from None
 
     def products_with(self, variants: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The mask of the products that have one of these variants."""

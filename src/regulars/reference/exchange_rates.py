@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from regulars.errors import QuestionError, RegularsError
-from regulars.messages import Action, Hint, Message, Option
+from regulars.messages import Action, Hint, Message, Option, Setting
 from regulars.reference.rate_tables import FetchedRates, RateTable, ecb_table
 from regulars.schema import DAY, MONEY_UNIT, scale_money
 
@@ -59,10 +59,10 @@ def rate_on(currency: str, shop: str, day: date, user_rates: UserRates) -> float
     if isinstance(given, RateIn):
         if len(given.currencies) > 1:
             raise RegularsError(
-                f"The shop's currency has changed, so the rate for {currency} under [rates] may be in "
-                f"{' or '.join(given.currencies)}. Say which at the top of regulars.toml: "
-                + " or ".join(f'rates_currency = "{code}"' for code in given.currencies)
-                + "."
+                f"The shop's currency has changed, so the rate for {currency} may be in "
+                f"{' or '.join(given.currencies)}. Say which with ",
+                Setting("rates_currency", " or ".join(f'rates_currency = "{c}"' for c in given.currencies)),
+                ".",
             )
         others = {code: rate for code, rate in user_rates.given.items() if code != currency}
         # Where the way through a former currency lacks a rate, the ECB may have a direct one.
@@ -74,11 +74,19 @@ def rate_on(currency: str, shop: str, day: date, user_rates: UserRates) -> float
         return _on(given, day)
     if currency not in user_rates.ecb or shop not in user_rates.ecb:
         raise QuestionError(
-            f"There is no ECB rate from {currency} to {shop}. Say what one {currency} is worth in {shop} with ",
-            Option("rates", {currency: 0.25}),
-            f", or write {currency} = 0.25 under [rates] in regulars.toml.",
+            f"There is no ECB rate from {currency} to {shop}. Say what one {currency} is worth in {shop} under ",
+            Setting("[rates]", f"{currency} = 0.25"),
+            Hint(", or with ", Option("rates", {currency: 0.25})),
+            ".",
         )
     return user_rates.ecb.rate(currency, shop, day)
+
+
+def has_rate(currency: str, shop: str, user_rates: UserRates) -> bool:
+    try:
+        return currency == shop or bool(rate_on(currency, shop, date.today(), user_rates))
+    except QuestionError:
+        return False
 
 
 def _on(rate: Rate, day: date) -> float:

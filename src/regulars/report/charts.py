@@ -1,5 +1,6 @@
 """Plotly figures as plain dicts, which any page can draw and which need no import of Plotly."""
 
+from collections import defaultdict
 from html import escape
 from itertools import cycle
 from textwrap import wrap
@@ -8,8 +9,9 @@ from typing import Any
 import polars as pl
 
 from regulars.customers.rfmq import rfmq_sample
-from regulars.customers.segmentation import NO_CUSTOMER, Segmentation
-from regulars.report.formatting import Money, period_start
+from regulars.customers.segmentation import Segmentation
+from regulars.reference.money_text import Money
+from regulars.report.formatting import period_start
 
 Figure = dict[str, Any]
 
@@ -27,6 +29,12 @@ _SEGMENT_COLOURS = (
     "200,100,140",
     "120,100,80",
 )
+_NO_SEGMENT_COLOUR = "169,180,184"
+
+
+def segment_colours(segmentation: Segmentation) -> dict[str, str]:
+    """Each segment's red, green and blue, wherever it is shown."""
+    return dict(zip((segment.name for segment in segmentation.segments), cycle(_SEGMENT_COLOURS)))
 
 
 def revenue_chart(months: pl.DataFrame, money: Money) -> Figure:
@@ -90,15 +98,15 @@ def segment_scatter(segmentation: Segmentation, money: Money | None) -> Figure:
     )
     traces = [
         {
-            "name": escape(segment.name, quote=False),
+            "name": escape(name, quote=False),
             "mode": "markers",
             "x": members["recency"].to_list(),
             "y": members["size"].to_list(),
             "marker": {"color": f"rgb({colour})", "size": 5, "opacity": 0.75},
             "hoverinfo": "skip",
         }
-        for segment, colour in zip(segmentation.segments, cycle(_SEGMENT_COLOURS))
-        if (members := customers.filter(segment=segment.name)).height
+        for name, colour in segment_colours(segmentation).items()
+        if (members := customers.filter(segment=name)).height
     ]
     yaxis = {
         "type": "log",
@@ -139,13 +147,12 @@ def calibration_chart(bins: list[dict[str, Any]]) -> Figure:
     )
 
 
-def flow_chart(movement: pl.DataFrame) -> Figure:
-    """A Sankey diagram, with each segment in one colour on both sides."""
+def flow_chart(movement: pl.DataFrame, segmentation: Segmentation) -> Figure:
+    """A Sankey diagram, in which what is none of today's segments is grey."""
     sources, targets = (
         movement[side].unique(maintain_order=True).to_list() for side in ("from_segment", "to_segment")
     )
-    colours = dict(zip(dict.fromkeys([*targets, *sources]), cycle(_SEGMENT_COLOURS)))
-    colours[NO_CUSTOMER] = "169,180,184"
+    colours = defaultdict(lambda: _NO_SEGMENT_COLOUR, segment_colours(segmentation))
     names = [*sources, *targets]
     node = {
         "label": ["<br>".join(escape(line, quote=False) for line in wrap(name, 22)) for name in names],

@@ -12,6 +12,7 @@ from regulars.analytics.periods import Calendar, calendar_of
 from regulars.analytics.sales import sales, whole_sales
 from regulars.analytics.value.listing import customer_value, value_notes
 from regulars.audiences.movement import MOVEMENT_DAYS, movement
+from regulars.audiences.other_segments import SEGMENTS_BY_METHOD, segments_by_method
 from regulars.audiences.selection import library_of
 from regulars.customers.methods import segment_customers
 from regulars.customers.quartile import cut_points
@@ -43,7 +44,7 @@ def cohorts(snapshot: Snapshot) -> pl.DataFrame:
 
 def status(snapshot: Snapshot) -> dict[str, Any]:
     info, imported = snapshot.info, accounts(snapshot.folder)
-    beyond = info.history.beyond
+    beyond, has_orders = info.history.beyond, bool(snapshot.imports().line_count)
     trained = datetime.fromtimestamp(int(info.trained_at or 0), UTC).astimezone()
     return {
         "as_of": info.history.now,
@@ -51,7 +52,8 @@ def status(snapshot: Snapshot) -> dict[str, Any]:
         "orders_beyond": beyond.orders if beyond else 0,
         "beyond_from": beyond.first if beyond else None,
         "beyond_until": beyond.last if beyond else None,
-        "first_order_at": info.history.first,
+        "first_order_at": info.history.first if has_orders else None,
+        "first_event_at": None if has_orders else info.history.first,
         "currency": info.history.currency,
         "made_up": any(account.source == DEMO_SOURCE for account in imported),
         "imports": len(imported),
@@ -279,6 +281,15 @@ class Contents:
         if self._wait:
             return movement(self._snapshot)
         stored = ResultCache(self._snapshot.folder.manifest).get(self._snapshot.info.segments.run, "movement")
+        return stored if isinstance(stored, pl.DataFrame) else None
+
+    @cached_property
+    def segments_by_method(self) -> pl.DataFrame | None:
+        """Without `wait`, None until it has been worked out."""
+        if self._wait:
+            return segments_by_method(self._snapshot)
+        stage = self._snapshot.info.segments
+        stored = ResultCache(self._snapshot.folder.manifest).get(stage.run, SEGMENTS_BY_METHOD)
         return stored if isinstance(stored, pl.DataFrame) else None
 
     @cached_property

@@ -1,33 +1,14 @@
-"""Formats numbers, money, dates and countries for display."""
+"""Formats numbers, dates and countries for display."""
 
 import re
-from dataclasses import dataclass
 from datetime import date
 
 import pycountry
 
 from regulars.analytics.periods import Period
+from regulars.reference.money_text import MISSING
 
-MISSING = "–"
-_SIGNS = {"EUR": "€", "GBP": "£", "USD": "$"}
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(\.[\w-]+)+")
-
-
-@dataclass(frozen=True)
-class Money:
-    currency: str | None
-
-    @property
-    def sign(self) -> str:
-        return _SIGNS.get(self.currency, f"{self.currency}\u00a0") if self.currency else ""
-
-    def __call__(self, amount: float | None, decimals: int | None = None) -> str:
-        """Format an amount. Without `decimals`, amounts of 1,000 or more have no cents."""
-        if amount is None:
-            return MISSING
-        if decimals is None:
-            decimals = 0 if abs(amount) >= 1000 else 2
-        return f"{'−' if round(amount, decimals) < 0 else ''}{self.sign}{abs(amount):,.{decimals}f}"
 
 
 def number(value: float) -> str:

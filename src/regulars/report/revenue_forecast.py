@@ -7,8 +7,8 @@ import polars as pl
 
 from regulars.errors import RegularsError, require_choice
 from regulars.pipeline.snapshot import Snapshot
+from regulars.reference.money_text import Money
 from regulars.report.charts import Figure, buyer_revenue_chart
-from regulars.report.formatting import Money
 
 _INK = "#16262b"
 

@@ -12,10 +12,10 @@ from markupsafe import Markup
 
 from regulars.audiences.definitions import ready_made_audiences
 from regulars.pipeline.snapshot import Snapshot
+from regulars.reference.money_text import Money
 from regulars.report.contents import Contents
 from regulars.report.environment import make_environment, plotly_script
 from regulars.report.findings import findings
-from regulars.report.formatting import Money
 from regulars.report.summaries import (
     Totals,
     distinct_lists,

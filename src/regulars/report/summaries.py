@@ -12,6 +12,7 @@ from regulars.report.contents import Contents
 
 _TRANSITIONS_SHOWN = 5
 _MONTHS_SHOWN = 12
+_LIST_LENGTH = 10  # in the backtest
 _MIN_BACKTEST_BUYERS = 30  # with fewer, a backtest's figures are mostly chance
 
 SampleList = tuple[tuple[str, str], ...]  # each product's name, and the reason for it
@@ -156,8 +157,7 @@ class GoalResult:
     """The shop's recommender beside the other methods of the backtest, for one goal."""
 
     goal: str
-    measure: str  # the column that the goal is judged by
-    rows: list[dict[str, Any]]  # the backtest's, best first
+    rows: list[dict[str, Any]]  # the backtest's, each with its `hits`, the most first
     own: dict[str, Any]
     best_other: dict[str, Any]  # the best of the other methods
 
@@ -165,9 +165,9 @@ class GoalResult:
     def standing(self) -> Literal["ahead", "behind", "level", "unknown"]:
         if self.own["too_few_cases"]:
             return "unknown"
-        if is_clearly_ahead(self.own, self.best_other, self.measure):
+        if is_clearly_ahead(self.own, self.best_other, "precision"):
             return "ahead"
-        return "behind" if is_clearly_ahead(self.best_other, self.own, self.measure) else "level"
+        return "behind" if is_clearly_ahead(self.best_other, self.own, "precision") else "level"
 
 
 def is_clearly_ahead(row: dict[str, Any], other: dict[str, Any], measure: str) -> bool:
@@ -175,14 +175,17 @@ def is_clearly_ahead(row: dict[str, Any], other: dict[str, Any], measure: str) -
 
 
 def results_by_goal(backtest: pl.DataFrame | str | None, recommender: str) -> list[GoalResult]:
+    """The first is the one to conclude from: the first goal that has enough cases, if any has."""
     if not isinstance(backtest, pl.DataFrame):
         return []
-    from regulars.evaluate.backtest import BASKET  # it loads Numba, which a build does beside other work
-
+    # A hit is a listed product that was then bought. Someone who was tested twice counts with their mean.
+    hits = {
+        f"hits{end}": pl.col(f"precision{end}") * pl.col("cases") * _LIST_LENGTH
+        for end in ("", "_low", "_high")
+    }
     results = []
-    for (goal,), table in backtest.group_by("goal", maintain_order=True):
-        measure = "hit_rate" if goal == BASKET else "ndcg"
-        rows = table.sort(measure, descending=True, maintain_order=True).to_dicts()
+    for (goal,), table in backtest.with_columns(**hits).group_by("goal", maintain_order=True):
+        rows = table.sort("hits", descending=True, maintain_order=True).to_dicts()
         own = next(row for row in rows if row["method"] == recommender)
-        results.append(GoalResult(goal, measure, rows, own, next(row for row in rows if row is not own)))
-    return results
+        results.append(GoalResult(goal, rows, own, next((row for row in rows if row is not own), own)))
+    return sorted(results, key=lambda result: result.standing == "unknown")

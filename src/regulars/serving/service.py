@@ -18,7 +18,7 @@ from regulars.customers.rfmq import rfmq_sample
 from regulars.customers.segmentation import Segmentation
 from regulars.engine.shards import shard_hash
 from regulars.errors import RegularsError
-from regulars.messages import some_of
+from regulars.messages import Setting, some_of
 from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot, open_training
 from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
 from regulars.recommend.eligibility import Eligibility, Filters
@@ -78,7 +78,7 @@ class RecommendationService:
             raise RegularsError("The orders name no products, so there is nothing to recommend.")
         if not snapshot.recommends:
             raise RegularsError(
-                'Recommendations are off: regulars.toml has method = "none" under [recommend].'
+                "Recommendations are off. Turn them on under ", Setting("[recommend]", 'method = "auto"'), "."
             )
         self.snapshot = snapshot
         self.training = open_training(snapshot.files, snapshot.history, snapshot.settings)

@@ -59,6 +59,7 @@ class ShopFolder:
         self.settings_path = path / "regulars.toml"
         self.report_path = path / "report.html"
         self.rates_path = path / "ecb-rates.zip"
+        self.address_path = path / "address.txt"  # where a server last listened
         self.uploads_path = path / "uploads"
         self.campaigns_path = path / "campaigns"
         self.manifest = Manifest(path / "regulars.db")

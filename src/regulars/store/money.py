@@ -18,6 +18,7 @@ from regulars.errors import RegularsError
 from regulars.reference.exchange_rates import (
     MOST_MONEY,
     gross_money,
+    has_rate,
     in_shop_currency,
     rate_on,
     require_within_limit,
@@ -81,9 +82,17 @@ def _standing_money(
         ),
         ordered_at=number.replace_strict(times, default=None, return_dtype=TIME),
     )
-    money, _ = with_rates(money, shop, user_rates(settings, imports))
+    # A sync cannot ask for a rate, and must not stop. Its prices are unknown until there is one.
+    rates, is_synced = user_rates(settings, imports), listed["import"].is_in(_synced(entries))
+    unrated = [code for code in money["currency"].drop_nulls().unique() if not has_rate(code, shop, rates)]
+    waits = is_synced & money["currency"].is_in(unrated).fill_null(False)
+    money, _ = with_rates(money.select(pl.when(~waits).then(pl.all()).name.keep()), shop, rates)
     converted = pl.when(pl.col(name).is_not_null()).then(in_shop_currency(money, name))
     return money.select(converted.alias(name)).to_series()
+
+
+def _synced(imports: Sequence[Entry]) -> list[int]:
+    return [entry.number for entry in imports if "cursors" in entry.details]
 
 
 def require_catalogue_rates(draft: Draft, settings: Settings, earlier: Sequence[Entry], number: int) -> None:

@@ -85,10 +85,17 @@ def _origin(text: str) -> str:
     return f"{scheme}://{host.encode('idna').decode()}{'' if port == usual else port}"
 
 
+def _currency(text: str, longest: int = 3) -> str:
+    if not re.fullmatch(f"[A-Za-z]{{3,{longest}}}", text):
+        raise ValueError("write a currency as its three letters, such as EUR")
+    return text.upper()
+
+
 CustomerId = Annotated[str, AfterValidator(_lower_if_email)]
-Currency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3}$", to_upper=True)]
-RatedCurrency = Annotated[str, StringConstraints(pattern="^[A-Za-z]{3,5}$", to_upper=True)]  # also USDT
-Rate = PositiveFloat | Annotated[dict[date, PositiveFloat], Field(min_length=1)]
+Currency = Annotated[str, AfterValidator(_currency)]
+RatedCurrency = Annotated[str, AfterValidator(lambda text: _currency(text, 5))]  # also USDT
+_Worth = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Rate = _Worth | Annotated[dict[date, _Worth], Field(min_length=1)]
 
 
 class Section(BaseModel):
@@ -252,7 +259,7 @@ class Settings(Section):
     def _known_zone(cls, zone: str | None) -> str | None:
         try:
             return zone and ZoneInfo(zone).key
-        except (KeyError, OSError):
+        except (KeyError, OSError, ValueError):
             raise ValueError("not a time zone; write it like Europe/Berlin") from None
 
 
@@ -281,24 +288,34 @@ def with_origins(path: Path, origins: Iterable[str]) -> bytes:
             raise RegularsError(
                 f"{text[:100]!r} is not a site. Write it like https://shop.example."
             ) from None
-    return with_values(path, "serve", {"origins": list(dict.fromkeys(checked))})
+    return with_changes(path, {"serve.origins": list(dict.fromkeys(checked))})
 
 
-def with_values(path: Path, section: str, values: Mapping[str, Any]) -> bytes:
-    """The settings file with these values in a section, and all else as it was written."""
+def with_changes(path: Path, changes: Mapping[str, Any]) -> bytes:
+    """The settings file with these values, and all else as it was written. Refuses what reading it would refuse.
+
+    A key is one of the file's own, such as `currency` or `products.apart`. None removes it.
+    """
     import tomlkit
 
     read_settings(path, {})  # says what is wrong with a file that cannot be edited
     document = tomlkit.parse(path.read_text("utf-8-sig") if path.is_file() else TEMPLATE)
-    table = document.setdefault(section, tomlkit.table())
-    for name, value in values.items():
-        if isinstance(value, dict):  # a table of its own would take over the section's commented lines
+    for key, value in changes.items():
+        section, _, name = key.rpartition(".")
+        table = document.setdefault(section, tomlkit.table()) if section else document
+        if value is None or isinstance(value, dict):
             table.pop(name, None)
+        if section and isinstance(value, dict):  # a table of its own would take over the commented lines
             table[name] = tomlkit.inline_table()
             table[name].update(value)
-        else:
+        elif value is not None:
             table[name] = value
-    return tomlkit.dumps(document).encode()
+    edited = tomlkit.dumps(document)
+    try:
+        Settings.model_validate(tomllib.loads(edited))
+    except ValidationError as error:
+        raise RegularsError(f"Check {first_problem(error.errors(), 'setting')}.") from None
+    return edited.encode()
 
 
 def _overlaid(base: Any, overrides: Any) -> Any:

@@ -15,7 +15,7 @@ from regulars.connectors.records import Order
 from regulars.errors import RegularsError, StorageError
 from regulars.ingest.importer import import_synced
 from regulars.ingest.postings import Stock, post
-from regulars.messages import some_of
+from regulars.messages import Message, some_of
 from regulars.store.database.blocklist import read_blocklist
 from regulars.store.database.connections import PARTIAL
 from regulars.store.database.manifest import Entry
@@ -119,7 +119,7 @@ class SyncImporter:
         return latest.select("id", "order_id", pl.col("customer_id").cast(pl.String), "ordered_at")
 
     def _complete(self, rows: pl.DataFrame, notes: list[str], draft: Draft) -> None:
-        draft.details["account"]["notes"] += notes
+        draft.details["account"]["notes"] += [Message(note).to_json() for note in notes]
         if (blocklist := read_blocklist(self._folder.manifest)).digests:
             forgotten = [key for key in rows["customer_id"].drop_nulls() if key in blocklist]
             rows = rows.with_columns(pl.when(~pl.col("customer_id").is_in(forgotten)).then("customer_id"))

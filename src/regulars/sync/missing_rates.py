@@ -7,10 +7,10 @@ from typing import Any
 
 from regulars.connectors.mirror import ORDER, Mirror
 from regulars.connectors.records import Order
-from regulars.errors import QuestionError, RegularsError
+from regulars.errors import RegularsError
 from regulars.ingest.parsers.currencies import currency_code
-from regulars.messages import some_of
-from regulars.reference.exchange_rates import rate_on
+from regulars.messages import Message, Setting, some_of
+from regulars.reference.exchange_rates import has_rate, rate_on
 from regulars.store.currencies import shop_currency, user_rates
 from regulars.store.folder import ShopFolder
 
@@ -59,10 +59,7 @@ class _Rates:
         self._rates = user_rates(settings.model_copy(update={"currency": self._shop}), imports)
 
     def has(self, currency: str) -> bool:
-        try:
-            return bool(self._shop and (currency == self._shop or self._on(currency, date.today())))
-        except QuestionError:
-            return False
+        return bool(self._shop and has_rate(currency, self._shop, self._rates))
 
     def convert(self, order: Order) -> None:
         """Money is stored with four decimals, which is too coarse for a currency such as BTC."""
@@ -81,9 +78,12 @@ class _Rates:
         for number, currency in waiting.values():
             numbers[currency].append(number)
         return [
-            f"Orders in {currency} are set aside, because it has no exchange rate: {some_of(own)}. Say what one "
-            f"{currency} is worth in {self._shop or 'the shop currency'}, as in {currency} = 0.25 under [rates] "
-            "in regulars.toml. The next sync then brings them in."
+            Message(
+                f"Orders in {currency} are set aside, because it has no exchange rate: {some_of(own)}. Say what "
+                f"one {currency} is worth in {self._shop or 'the shop currency'} under ",
+                Setting("[rates]", f"{currency} = 0.25"),
+                ". The next sync then brings them in.",
+            )
             for currency, own in numbers.items()
             if not self.has(currency)
         ]

@@ -1,6 +1,8 @@
 """How the API and the dashboard name the options and actions in a message."""
 
-from regulars.messages import Action, CommandLine, Interface, Option
+from markupsafe import Markup, escape
+
+from regulars.messages import Action, CommandLine, Interface, Message, Option, Setting
 from regulars.web.dashboard.labels import IMPORT_OPTIONS
 
 _API_PARAMETERS = {"where", "n", "product", "similar"}
@@ -11,25 +13,37 @@ _CONTROLS = {
     "where": "the condition",
     "n": "the length of the list",
     "margin": "“Margin in %”",
+    "offer": "“Edit”",
     "since": "“Who moved since the end of”",
 }
-_UPLOAD = "“Upload and check” on the Data page"
+_UPLOAD = "“Upload and check” on the Data page", "/data"
+# The words for an action, and the page that has its control.
 _PAGES = {
     "import_": _UPLOAD,
     "analyze": _UPLOAD,
-    "undo": "the undo button on the Data page",
-    "changed_orders": "“Changed orders” on the Data page",
-    "variants": "“Sizes and colours” on the Data page",
-    "regroup": "“Split” or “Merge” there",
-    "report": "“Share as a report” on the overview",
-    "status": "“Overview” in the menu",
-    "connect": "“Connections” on the Data page",
-    "keys": "“Storefront” in the menu",
-    "sales": "“Sales” in the menu",
-    "customer": "“Customers” in the menu",
-    "set_tag": "“Tags”, under “Campaigns” in the menu",
-    "run_campaign": "“Yes, send it” on the campaign's page",
-    "set_campaign": "“Switch on” on the campaign's page",
+    "undo": ("the undo button on the Data page", "/data"),
+    "changed_orders": ("“Changed orders” on the Data page", "/data"),
+    "variants": ("“Sizes and colours”", "/variants"),
+    "regroup": ("“Split” or “Merge” there", None),
+    "report": ("“Share as a report” on the overview", "/"),
+    "status": ("the overview", "/"),
+    "connect": ("“Connections”", "/data/connections"),
+    "keys": ("“Access” in Settings", "/settings/keys"),
+    "sales": ("“Sales”", "/sales"),
+    "customer": ("“Customers”", "/customers"),
+    "set_tag": ("“Tags”", "/tags"),
+    "run_campaign": ("“Yes, send it” on the campaign's page", None),
+    "set_campaign": ("“Switch on” on the campaign's page", None),
+    "build": ("“Work out all results anew” in Settings", "/settings#analysis"),
+    "update_rates": ("“Fetch the latest rates” in Settings", "/settings#rates"),
+}
+_SETTINGS = {
+    "currency": ("Currency", "shop"),
+    "[rates]": ("Exchange rates", "rates"),
+    "rates_currency": ("Exchange rates", "rates"),
+    "[products]": ("What counts as a product", "counted"),
+    "[[restrictions]]": ("Borders", "borders"),
+    "[recommend]": ("Analysis", "analysis"),
 }
 
 
@@ -41,15 +55,26 @@ class HttpApi(CommandLine):
 
 
 class Dashboard(Interface):
-    """Names controls and pages."""
+    """Names controls, and links to their pages. All that it gives is HTML."""
+
+    def render(self, message: object) -> Markup:
+        found = getattr(message, "message", message)
+        return Markup(self._joined(found.parts)) if isinstance(found, Message) else escape(found)
 
     def option(self, option: Option) -> str | None:
         if option.name == "map" and len(option.choices) > 1:
             return "the choices below"
         if option.name == "since" and option.choices:
-            return f"{option.choices[0]} as the date “From”"
+            return escape(f"{option.choices[0]} as the date “From”")
         return _CONTROLS.get(option.name)
 
     def action(self, action: Action) -> str | None:
-        is_a_command = action.method in ("build", "update_rates")  # no page does these
-        return CommandLine().action(action) if is_a_command else _PAGES.get(action.method)
+        return _linked(*_PAGES[action.method]) if action.method in _PAGES else None
+
+    def setting(self, setting: Setting) -> str:
+        title, anchor = _SETTINGS[setting.key]
+        return _linked(f"“{title}” in Settings", f"/settings#{anchor}")
+
+
+def _linked(words: str, path: str | None) -> Markup:
+    return Markup('<a href="{}">{}</a>').format(path, words) if path else escape(words)

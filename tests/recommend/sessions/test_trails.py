@@ -1,5 +1,7 @@
 """Lists from a trail in a shop that has orders and a catalogue, but no events."""
 
+from datetime import datetime
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -112,3 +114,17 @@ def test_a_file_of_sessions_gives_the_lists_of_single_requests(outdoor, run, tmp
     )
     with pytest.raises(RegularsError, match="one visitor's list"):
         outdoor.recommend(all=True, viewed=STOVES)
+
+
+def test_products_without_names_are_similar_if_the_same_visitors_saw_them(tmp_path):
+    visits = [["x1", "x2"]] * 3 + [["y1", "y2"]] * 9
+    rows = [(f"s{n}", id, datetime(2024, 1, 1 + n), "view") for n, ids in enumerate(visits) for id in ids]
+    shop = Shop(tmp_path / "shop", settings={"recommend": {"method": "trending"}})
+    shop.import_(pl.DataFrame(rows, ["session_id", "product_id", "occurred_at", "event"], orient="row"))
+    listed = shop.recommend(product="x1", similar=True, n=1)
+    assert listed.select("product_id", "reason").row(0) == (
+        "x2",
+        "similar to x1",
+    )
+    assert (shop.status()["first_order_at"], shop.status()["first_event_at"]) == (None, datetime(2024, 1, 1))
+    assert "from visits since 1 January 2024" in shop.report().read_text()

@@ -1,10 +1,13 @@
 import io
+import json
 import os
 import re
 import shutil
 import time
 from datetime import datetime, timedelta
 from html import unescape
+from types import SimpleNamespace
+from urllib.parse import unquote
 
 import httpx
 import polars as pl
@@ -14,6 +17,7 @@ from support import orders
 from regulars import Shop
 from regulars.jobs.scheduler import Scheduler
 from regulars.jobs.worker import run_job
+from regulars.report.charts import segment_colours
 from regulars.store.uploads import KEPT_SECONDS, Uploads
 from regulars.web.api.auth import sign
 from regulars.web.dashboard.form_parsing import MAX_FORM_BYTES
@@ -30,7 +34,7 @@ PAGES = [
     *("/sales", "/sales?by=product&since=2024-01-01", "/value", "/value?by=first_product&cost=5"),
     *("/data", "/variants", "/storefront", "/data/connections", "/data/connect?kind=woocommerce"),
     "/data/mail-setup?kind=klaviyo&campaign=Win+back",
-    *("/storefront/keys", "/storefront/results"),
+    *("/settings/keys", "/results/clicks", "/results", "/settings"),
 ]
 THREE = orders(("a", "1", 0, "mug", 1, 5), ("b", "2", 40, "cup", 2, 4), ("c", "3", 70, "mug", 1, 5))
 QUICK = '[recommend]\nmethod = "trending"\n'
@@ -351,13 +355,24 @@ def test_bad_input_is_explained_and_kept(marketer):
         ("/audience/export", {"audience": "win_back", "products": "99"}, "from 0 to 20", 'value="99"'),
         ("/experiments", {"name": "mine", "control": "auto", "challenger": "auto"}, "two different", "mine"),
         ("/storefront/origins", {"origins": "shop.example/a"}, "is not a site", "shop.example/a</textarea>"),
+        ("/settings/shop", {"timezone": "Mars/Olympus"}, "not a time zone", 'value="Mars/Olympus"'),
+        ("/settings/shop", {"currency": "€"}, "three letters", 'value="€"'),
+        ("/settings/rates", {"code": "AED", "worth": "inf", "from": ""}, "finite", 'value="inf"'),
+        ("/settings/rates", {"code": "AED", "worth": "a lot", "from": ""}, "as a number", 'value="a lot"'),
+        ("/settings/customers", {"former": "c1", "present": "c1"}, "in a circle", 'value="c1"'),
+        (
+            "/settings/borders",
+            {"category": MARKUP, "way": "ships_to", "countries": "Oz"},
+            "not a country",
+            "Oz",
+        ),
         ("/customer/forget", {"id": "c1"}, "Tick the box", 'value="c1"'),
     ]
     gets = [
         ("/customers", {"page": "1e99", "q": "c1"}, "The page must be", 'value="c1"'),
         ("/recommendations", {"customer": "nobody"}, "There is no customer", 'value="nobody"'),
         ("/recommendations", {"product": "anvil"}, "No product has", 'value="anvil"'),
-        ("/segments", {"method": "kmeans", "k": "2.5"}, "whole number", 'value="2.5"'),
+        ("/segments/movement", {"since": "2030-01-01"}, "a day before the end", 'value="2030-01-01"'),
         ("/rules", {"confidence": "-1"}, "from 0 to 100", 'value="-1"'),
     ]
     for send, cases in ((marketer.post, posts), (marketer.get, gets)):
@@ -376,12 +391,24 @@ def test_search_pages_through_every_match_once(marketer):
 
 def test_a_build_keeps_its_backtest(marketer, monkeypatch):
     assert "Run the backtest" in words(marketer.get("/backtest"))
-    assert re.search(r"the orders of \d+ days were hidden", words(marketer.post("/backtest")))
+    page = marketer.post("/backtest")
+    assert re.search(r"the orders of \d+ days were hidden", words(page))
+    assert page.text.count('class="card conclusion') == 1 and "NDCG" not in page.text
     fresh = Shop(marketer.shop.path)
     assert fresh.contents().backtest.rows() == fresh.evaluate(list(fresh.contents().methods)).rows()
     monkeypatch.setattr(Shop, "evaluate", None)
     marketer.post("/report")
-    assert "were hidden" in marketer.get("/report").text
+    body, appendix = marketer.get("/report").text.partition("</main>")[0].split('id="appendix"')
+    assert "were hidden" in body
+    assert all(word in appendix and word not in body for word in ("NDCG", "Elbow", "Silhouette"))
+    for name, colour in segment_colours(fresh.segmentation()).items():
+        dots = re.findall(rf'rgb\(([\d,]+)\)"></span>{name.capitalize()}<', body)
+        figures = map(json.loads, re.findall(r'application/json">(.*?)</script>', body))
+        traces = [trace for figure in figures for trace in figure["data"]]
+        drawn = [trace["marker"]["color"] for trace in traces if trace.get("name") == name]
+        [flows] = (trace["node"] for trace in traces if "node" in trace)
+        drawn += [found for label, found in zip(flows["label"], flows["color"], strict=True) if label == name]
+        assert {*drawn, *(f"rgb({dot})" for dot in dots)} <= {f"rgb({colour})"}
 
 
 def test_tags_experiments_and_forgetting(marketer):
@@ -434,14 +461,14 @@ def test_trying_a_list_is_as_on_the_storefront(marketer, monkeypatch):
     shown = words(marketer.post("/storefront/widget-key"))
     assert "Of 20 products, 20 lack a link" in shown
     assert "A list was seen not yet A list was clicked just now" in shown
-    assert "Cart Impressions 0 Clicks 1" in words(marketer.get("/storefront/results"))
+    assert "Cart Impressions 0 Clicks 1" in words(marketer.get("/results/clicks"))
 
 
 def test_a_reload_makes_no_second_key_and_origins_keep_the_other_settings(open_shop):
     marketer = open_shop()
     for _ in range(2):
         marketer.post("/storefront/widget-key")
-        secret = marketer.post("/storefront/keys", kind="secret", name=MARKUP, id="0123abcd")
+        secret = marketer.post("/settings/keys", kind="secret", name=MARKUP, id="0123abcd")
     assert "sk_" not in secret.text
     assert sorted(marketer.shop.keys()["kind"]) == ["public", "secret", "session"]
     for platform in ("shopify", "woocommerce", "html"):
@@ -450,7 +477,7 @@ def test_a_reload_makes_no_second_key_and_origins_keep_the_other_settings(open_s
         assert not re.search("PUBLIC_KEY|SIGNING_SECRET|SERVER", shown)
         [token] = set(re.findall(r"pk_\w+", shown))
     assert marketer.get("/storefront", address="https://a.example/'.evil()").status_code == 400
-    marketer.post("/storefront/revoke", id=marketer.state.keys.find(token).id)
+    marketer.post("/settings/keys/revoke", id=marketer.state.keys.find(token).id)
     assert marketer.state.keys.find(token) is None
     marketer.post("/storefront/origins", origins="HTTPS://Shop.example/\nhttp://localhost:3000")
     assert marketer.shop.settings().serve.origins == ["https://shop.example", "http://localhost:3000"]
@@ -482,7 +509,7 @@ def test_each_move_since_the_last_import_leads_to_its_customers(open_shop):
     marketer = open_shop(THREE)
     Shop(marketer.shop.path).import_(orders(("a", "4", 70.2, "mug", 1, 5), ("dee", "5", 77, "cup", 1, 4)))
     Shop(marketer.shop.path).build()
-    page = marketer.get("/segments/movement")
+    page = marketer.get("/segments/movement", since="last-import")
     links = re.findall(r'<a href="(/customers\?where=[^"]*)">(.*?)</a>', page.text)
     found = {move: re.findall(r"/customer\?id=(\w+)", marketer.get(unescape(to)).text) for to, move in links}
     assert found == {"New → promising": ["a"], "Not a customer → new": ["dee"]}
@@ -541,6 +568,110 @@ def test_a_backup_is_downloaded_and_its_widget_key_gets_its_secret_back(open_sho
     signed = {"customer": "a", "expires": expires, "signature": sign(key.signing_secret, "a", expires)}
     assert widget.get("/v1/recommendations").status_code == 200
     assert widget.get("/v1/recommendations", params=signed).status_code == 403
-    assert "A backup leaves it out" in owner.get("/storefront/keys").text
-    assert "personal lists again" in owner.post("/storefront/signing-secret", secret=key.signing_secret).text
+    assert "A backup leaves it out" in owner.get("/settings/keys").text
+    assert (
+        "personal lists again" in owner.post("/settings/keys/signing-secret", secret=key.signing_secret).text
+    )
     assert widget.get("/v1/recommendations", params=signed).status_code == 200
+
+
+def test_who_moved_has_one_period(marketer):
+    since = "2024-09-01"
+    page, moves = marketer.get("/segments/movement", since=since), marketer.shop.movement(since)
+    assert "Since the end of 1 September 2024" in words(page) and "In the last" not in words(page)
+    [figure] = re.findall(r'application/json">(.*?)</script>', page.text)
+    assert json.loads(figure)["data"][0]["link"]["value"] == moves["customers"].to_list()
+    assert moves.rows() != marketer.shop.movement().rows()
+
+
+def test_methods_stand_side_by_side_and_lead_to_their_customers(marketer):
+    page = marketer.get("/segments/methods")
+    assert not re.search(r"Hartigan|silhouette|elbow|\b1 units|favourite_", words(page))
+    cards = page.text.split("<article")[1:]
+    assert len(cards) == 7
+    for method, card in (("quartile", cards[1]), ("kmeans", cards[2])):
+        link, name = re.search(r'href="(/customers[^"]*)">(.*?)</a>', card).groups()
+        listed = re.findall(r"/customer\?id=([^\"]+)", marketer.get(unescape(link)).text)
+        assert set(map(unquote, listed)) == set(
+            marketer.shop.customers(method, segment=name.lower())["customer_id"]
+        )
+    assert "Low-frequency" in words(marketer.post("/segments/method", method="quartile"))
+
+
+def test_names_are_found_as_people_type_them_and_forget_shows_who(open_shop):
+    people = {
+        "customer_id": ["C56", "C56", "C560"],
+        "customer_name": ["Jürgen Müller", "Jürgen Müller", "Anna Weiß"],
+        "email": ["former@a.example", "j@a.example", "anna@a.example"],
+        "product_name": ["Crème bowl", "Cup", "Crème bowl"],
+    }
+    marketer = open_shop(THREE.with_columns(pl.DataFrame(people)))
+    typed = {
+        "C56": ["muller", "mueller", "Müller, Jürgen", "former@a.example", "former"],
+        "C560": ["weiss", "WEIẞ"],
+    }
+    for id, texts in typed.items():
+        for text in texts:
+            assert marketer.shop.search_customers(text)[0]["customer_id"].to_list() == [id], text
+    assert marketer.shop.search_customers("anna müller")[1] == 0
+    assert marketer.shop.search_products("bowl creme")["product_id"].to_list() == ["mug"]
+    said = words(marketer.get("/customer/forget", id="C56"))
+    assert (
+        "Jürgen Müller" in said and "j@a.example" in said and "Orders 2, the last on 10 February 2024" in said
+    )
+    assert "Anna" not in said and "Forget this customer" not in marketer.get("/customer/forget", id="C5").text
+
+
+def test_everyday_settings_change_the_results_and_keep_the_file(open_shop):
+    named = {"product_name": ["Mug", "Postage", "Mug"], "category": ["Knives", "Cups", "Knives"]}
+    marketer = open_shop(THREE.with_columns(pl.DataFrame(named), currency=pl.lit("EUR")))
+    shop, revenue = marketer.shop, lambda: marketer.shop.sales("total")["net_revenue"].item()
+    assert 'Overrule this under <a href="/settings#counted">' in marketer.get("/data").text
+    assert revenue() == 10
+    marketer.post("/settings/products", merchandise="cup")
+    assert revenue() == 18
+    marketer.post("/settings/customers", exclude="c\r\n")
+    assert revenue() == 13
+    assert "no ECB rate from EUR to AED" in words(marketer.post("/settings/shop", currency="aed"))
+    rates = {"code": ["aed", "AED", ""], "worth": ["0.25", "0.5", ""], "from": ["", "2024-02-01", ""]}
+    assert 'value="2024-02-01"' in marketer.post("/settings/rates", **rates, rates_currency="EUR").text
+    assert "are saved" in words(
+        marketer.post("/settings/shop", name="Mine", currency="aed", timezone="Asia/Dubai")
+    )
+    assert revenue() == 5 * 4 + 8 * 2
+    assert "AED 36.00" in words(marketer.get("/"))
+    assert any("AED\xa0" in segment.description for segment in shop.segmentation().segments)
+    marketer.post("/settings/borders", category="Knives", way="not_ships_to", countries="Australia, UK")
+    assert ["mug" in shop.recommend(country=code)["product_id"] for code in ("DE", "GB")] == [True, False]
+    marketer.post("/settings/policy", gap_days=14, after_order_days=1)
+    assert "twice within 14 days" in words(marketer.get("/campaigns"))
+    marketer.post("/settings/analysis", forecasts=1)
+    assert "Open the settings" in words(marketer.get("/recommendations"))
+    assert "# mine" in (shop.path / "regulars.toml").read_text()
+
+
+def test_the_latest_rates_are_fetched_by_a_button(open_shop, monkeypatch):
+    monkeypatch.setattr("regulars.connectors.ecb._download", lambda url: b"a page of the hotel's wifi")
+    assert "rates are unchanged" in words(open_shop().post("/settings/rates/fetch"))
+
+
+def test_the_overview_leads_from_one_step_to_the_next(marketer):
+    assert "Next: Switch on a first campaign" in words(marketer.get("/"))
+    marketer.post("/campaign/on", campaign="win_back")
+    said = words(marketer.get("/"))
+    assert "Win back waits for your yes" in said and "Next: Show recommendations" in said
+    marketer.post("/campaign/run", campaign="win_back", yes=1)
+    marketer.shop.post_events([{"id": "1", "event": "impression", "placement": "home"}])
+    assert "Next: The widget is showing" in words(marketer.get("/"))
+    assert "is being measured" in words(marketer.post("/results/measure"))
+    assert "Next:" not in words(marketer.get("/"))
+
+
+def test_a_session_lasts_while_it_is_used_and_lets_another_browser_in(open_shop, monkeypatch):
+    marketer, now = open_shop(), time.time()
+    link = re.search(r"<code>(http.*?)</code>", marketer.post("/settings/keys", kind="login").text)[1]
+    assert "set-cookie" in httpx.get(link).headers
+    for days, status in ((20, 200), (45, 200), (76, 401)):
+        clock = SimpleNamespace(time=lambda days=days: now + days * 86_400)
+        monkeypatch.setattr("regulars.store.database.keys.time", clock)
+        assert marketer.get("/settings/keys").status_code == status

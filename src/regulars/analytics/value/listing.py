@@ -18,6 +18,7 @@ from regulars.history.history import History, Shard
 from regulars.messages import Hint, Message, Option, counted, some_of
 from regulars.pipeline.snapshot import Snapshot
 from regulars.reference.attributes import DISCOUNT_CODE, attribute_name
+from regulars.reference.money_text import Money
 
 BREAKDOWNS = (
     "cohort",
@@ -130,11 +131,12 @@ def value_notes(snapshot: Snapshot, *, since: bool, margin: bool) -> list[Messag
             Message(f"Guests cannot be followed, and are left out. They bring {guest_share:.0%} of revenue.")
         )
     if count := sums["outsized"]:
+        money = Money(snapshot.info.history.currency)
         notes.append(
             Message(
                 f"{counted(count, 'order')} far above all others "
-                f"{'counts' if count == 1 else 'count'} as {model.outsized.counted_as:,.0f}, which leaves out "
-                f"{sums['left_out']:,.0f}."
+                f"{'counts' if count == 1 else 'count'} as {money(model.outsized.counted_as, 0)}, which leaves out "
+                f"{money(sums['left_out'], 0)}."
             )
         )
     if gaps := model.calendar.gaps:

@@ -19,16 +19,20 @@ from regulars.store.folder import ShopFolder
 def destinations(folder: ShopFolder) -> dict[str, str]:
     """The label of each destination that can be chosen now."""
     kinds = [kind for name, kind in all_kinds().items() if kind.destination and name in connected(folder)]
-    return {FILE: "A file", **{kind.name: kind.title for kind in kinds}}
+    return {FILE: "A file", **{kind.name: kind.title for kind in kinds if not _is_barred(folder, kind.name)}}
+
+
+def _is_barred(folder: ShopFolder, name: str) -> bool:
+    return name != "webhook" and any(account.source == DEMO_SOURCE for account in accounts(folder))
 
 
 def require_destination(folder: ShopFolder, name: str) -> None:
-    require_choice("connected destination", name, destinations(folder))
-    if name not in (FILE, "webhook") and any(account.source == DEMO_SOURCE for account in accounts(folder)):
+    if name in connected(folder) and _is_barred(folder, name):
         raise RegularsError(
             f"This shop is the made-up demo, so its customers are not sent to {find_kind(name).title}. Their "
             "addresses are invented, and mail that bounces would harm your real account. Choose a file or a webhook."
         )
+    require_choice("connected destination", name, destinations(folder))
 
 
 def mail_setup(folder: ShopFolder, campaign: str, mailer: str, *, create: bool = False) -> Setup:

@@ -21,6 +21,7 @@ from regulars.customers.clustering.encoding import FeatureEncoder
 from regulars.customers.clustering.naming import FOUR_CLASSES, describe_clusters
 from regulars.customers.rfmq import INDICATORS, sample_customers, without_strays
 from regulars.customers.segmentation import Segmentation
+from regulars.reference.money_text import Money
 from regulars.store.settings import SegmentSettings
 
 _KS = range(2, 9)
@@ -28,7 +29,7 @@ _STRONG_SILHOUETTE = 0.7  # a silhouette that needs no further test
 _SAMPLE_SIZE = 20_000
 
 
-def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
+def segment(customers: pl.DataFrame, settings: SegmentSettings, money: Money) -> Segmentation:
     covered = without_strays(customers)
     fitted = sample_customers(covered, _SAMPLE_SIZE)
     encoder = FeatureEncoder(fitted, settings)
@@ -49,7 +50,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
         # A cluster that holds only customers with stray orders still needs a name.
         described = pl.concat([described, labelled.join(described, on="cluster", how="anti")])
     order, segments = describe_clusters(
-        sample_customers(described, _SAMPLE_SIZE), described, settings.columns
+        sample_customers(described, _SAMPLE_SIZE), described, settings.columns, money
     )
     if is_fuzzy and len(segments) == len(FOUR_CLASSES):
         segments = [
@@ -65,11 +66,10 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
             for at, cluster in enumerate(order, 1)
         }
 
-    on = "RFMQ" if settings.columns == INDICATORS else ", ".join(settings.columns)
+    on = "recency, orders, spend and units" if settings.columns == INDICATORS else ", ".join(settings.columns)
+    counts = " or ".join(map(str, sorted(set(choices.values()))))
     notes = [
-        f"{len(segments)} clusters on {settings.scale}-scaled {on}. "
-        f"By k-means, the elbow is at k = {choices['elbow']}, "
-        f"the best silhouette at k = {choices['silhouette']}, and Hartigan's index stops at k = {choices['hartigan']}."
+        f"{len(segments)} groups of customers who are alike in {on}. The usual tests suggest {counts} groups."
     ]
     if len(kept) < len(points):
         notes.append(
@@ -78,7 +78,7 @@ def segment(customers: pl.DataFrame, settings: SegmentSettings) -> Segmentation:
     if is_fuzzy and ("profit" not in customers or customers["profit"].has_nulls()):
         notes.append("Not every cost is known, so value and growth are of revenue, not of profit.")
     if not has_groups:
-        notes.append("The customers form no natural groups (gap statistic): these segments slice one cloud.")
+        notes.append("The customers form no natural groups, so the borders between these segments are soft.")
     return Segmentation(
         segments,
         labelled.with_columns(**own).drop("cluster"),

@@ -8,6 +8,7 @@ from regulars.customers.lifecycle import active_days
 from regulars.customers.portraits import DIMENSION_OF
 from regulars.customers.rfmq import INDICATORS, INTERNAL_COLUMNS
 from regulars.customers.segmentation import Segment
+from regulars.reference.money_text import Money
 
 # Of Cai and Li (2022), the most valuable first.
 FOUR_CLASSES = [
@@ -35,14 +36,14 @@ _ACTIONS = {
 
 
 def describe_clusters(
-    some: pl.DataFrame, everyone: pl.DataFrame, columns: list[str]
+    some: pl.DataFrame, everyone: pl.DataFrame, columns: list[str], money: Money
 ) -> tuple[list[int], list[Segment]]:
     """The labels in the column `cluster`, the most valuable first, and a `Segment` for each."""
     centres = everyone.group_by("cluster").agg(pl.col(INDICATORS).clip(0).log1p().mean().exp().round(6) - 1)
     centres = centres.sort(
         "monetary", "frequency", "recency", "cluster", descending=[True, True, False, False]
     )
-    order, segments = centres["cluster"].to_list(), _name_by_rfmq(centres.drop("cluster"), some)
+    order, segments = centres["cluster"].to_list(), _name_by_rfmq(centres.drop("cluster"), some, money)
     chosen = [name for name in columns if name not in INDICATORS]
     attributes = [
         name
@@ -52,12 +53,14 @@ def describe_clusters(
     descriptive = [
         name for name in dict.fromkeys([*_DEMOGRAPHIC, *attributes]) if name in some and name not in chosen
     ]
+    spaced = [name.replace("_", " ") for name in descriptive]
+    in_words = some.select("cluster", **dict(zip(spaced, descriptive, strict=True)))
     names: list[str] = []
     for at, cluster in enumerate(order):
         defining = _traits(some, cluster, columns, 1)[:2] if chosen else []
         name = ", ".join(defining) or segments[at].name
         names.append(name if name not in names else f"{name} {at + 1}")
-        others = _traits(some, cluster, descriptive, _MIN_TRAIT_CUSTOMERS)[:3]
+        others = _traits(in_words, cluster, spaced, _MIN_TRAIT_CUSTOMERS)[:3]
         traits = f" More often than others: {'; '.join(others)}." if others else ""
         segments[at] = replace(segments[at], name=names[-1], description=segments[at].description + traits)
     return order, segments
@@ -86,7 +89,7 @@ def _traits(customers: pl.DataFrame, cluster: int, columns: list[str], min_custo
     return [trait for strength, trait in sorted(found, reverse=True) if strength >= 0.15]
 
 
-def _name_by_rfmq(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segment]:
+def _name_by_rfmq(centres: pl.DataFrame, customers: pl.DataFrame, money: Money) -> list[Segment]:
     active, priced = active_days(customers), customers["monetary"].sum() > 0
     # The share of customers below each centre. Equal ones count half, so a shop of equals is in the middle.
     ranks = pl.concat(
@@ -102,15 +105,19 @@ def _name_by_rfmq(centres: pl.DataFrame, customers: pl.DataFrame) -> list[Segmen
         tier = "top" if rank >= 0.9 else "high" if rank >= 0.65 else "mid" if rank >= 0.35 else "low"
         recency, frequency, monetary, quantity = (abs(centre[name]) for name in INDICATORS)
         state = "active" if recency <= active else "slipping" if recency <= 2 * active else "dormant"
-        spent = f" for {monetary:,.2f}" if priced else ""
+        spent = f" for {money(monetary)}" if priced else ""
         description = (
-            f"Typically {frequency:,.1f} orders{spent} and {quantity:,.0f} units, "
-            f"the last {recency:,.0f} days ago."
+            f"Typically {_counted(round(frequency, 1), 'order')}{spent} and {_counted(round(quantity), 'unit')}, "
+            f"the last {_counted(round(recency), 'day')} ago."
         )
         names.append(f"{state}, {tier} value")
         texts.append((description, _ACTIONS[state, rank >= 0.65]))
     distinct = _disambiguate(ranks.with_columns(name=pl.Series(names)).with_row_index(), INDICATORS)
     return [Segment(name, *text) for name, text in zip(distinct.sort("index")["name"], texts, strict=True)]
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'s' * (count != 1)}"
 
 
 def _disambiguate(clusters: pl.DataFrame, indicators: list[str]) -> pl.DataFrame:

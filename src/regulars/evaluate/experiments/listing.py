@@ -57,9 +57,13 @@ def experiment_table(snapshot: Snapshot) -> pl.DataFrame:
             *(read.name, read.kind, read.state, read.table["arm"].to_list()),
             *(read.started_at, read.stopped_at, read.table["customers"].sum(), read.verdict),
         )
-        for read in _read_out(snapshot, _by_name(snapshot))
+        for read in all_readouts(snapshot)
     ]
     return pl.DataFrame(rows, schema=_LISTING, orient="row")
+
+
+def all_readouts(snapshot: Snapshot) -> list[Readout]:
+    return _read_out(snapshot, _by_name(snapshot))
 
 
 def readout_of(snapshot: Snapshot, name: str) -> Readout:

@@ -54,6 +54,7 @@ class Readout:
     verdict: str
     decided: bool
     warnings: list[str]
+    is_uneven: bool  # the arms' sizes are beyond chance, so they cannot be compared
 
     def __str__(self) -> str:
         span = f"since {self.started_at:%Y-%m-%d}"
@@ -114,6 +115,7 @@ def read_out(assignment: Assignment, orders: pl.DataFrame, clicks: pl.DataFrame,
         describe_result(assignment, samples, changes, stopped=bool(stopped_at), no_orders=no_orders),
         any(change.sign for change in changes.values()) and not assignment.ratio_mismatch,
         [*assignment.warnings, *_missing_orders(assignment, orders), *_revenue_warnings(arms, compared)],
+        assignment.ratio_mismatch,
     )
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from regulars.errors import QuestionError, RegularsError
 from regulars.ingest.mapping.plan import Plan
 from regulars.ingest.parsers.currencies import currency_code
-from regulars.messages import Option
+from regulars.messages import Option, Setting
 from regulars.reference.exchange_rates import with_rates
 from regulars.schema import TEXT
 
@@ -16,7 +16,7 @@ def stated_currency(established: str | None, option: str | None) -> str | None:
     wanted = currency_code(option) if option else established
     if established not in (None, wanted):
         raise RegularsError(
-            f"The shop's currency is {established}. To change it, set `currency` in regulars.toml."
+            f"The shop's currency is {established}. To change it, set ", Setting("currency"), "."
         )
     return wanted
 

@@ -7,7 +7,8 @@ from operator import attrgetter
 import polars as pl
 from pydantic import BaseModel
 
-from regulars.messages import Action, Hint, Message, Note, Option
+from regulars.messages import Action, Hint, Message, Note, Option, Setting
+from regulars.reference.money_text import Money
 
 SALE, RETURN, CHARGE, SET_ASIDE = "sale", "return", "charge", "set aside"
 _GAPS_SHOWN = 3
@@ -132,7 +133,8 @@ class Account(BaseModel):
         if self.orders_replaced or self.orders_removed:
             removed = f", with {self.orders_removed:,} removed" if self.orders_removed else ""
             listing = Hint(" They are listed by ", Action("changed_orders"), ".")
-            remarks.append(Message(f"Stored orders changed by {self.money_changed:+,.2f}{removed}.", listing))
+            change = "+" * (self.money_changed >= 0) + Money(self.currency)(self.money_changed, 2)
+            remarks.append(Message(f"Stored orders changed by {change}{removed}.", listing))
         if self.orders_outdated:
             remarks.append(
                 Message(
@@ -143,16 +145,17 @@ class Account(BaseModel):
                 )
             )
         if self.refunded:
-            remarks.append(f"Of the sales, {self.refunded:,.2f} came back as refunds or listed returns.")
+            remarks.append(
+                f"Of the sales, {Money(self.currency)(self.refunded, 2)} came back as refunds or listed returns."
+            )
         if self.charges:
             named = [
                 f"{c.product_id}{f' ({c.product_name})' if c.product_name not in (None, c.product_id) else ''}"
                 for c in self.charges
             ]
             more = f" and {len(named) - 30:,} more" if len(named) > 30 else ""
-            remarks.append(
-                f"Not merchandise: {', '.join(named[:30])}{more}. Overrule this under [products] in regulars.toml."
-            )
+            said = f"Not merchandise: {', '.join(named[:30])}{more}. Overrule this under "
+            remarks.append(Message(said, Setting("[products]"), "."))
         if self.grouping:
             remarks.append(self.grouping.message)
         longest = sorted(sorted(self.gaps, key=lambda gap: gap[0] - gap[1])[:_GAPS_SHOWN])

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import polars as pl
 
+from regulars.reference.money_text import Money
 from regulars.report.contents import Contents
-from regulars.report.formatting import Money
 from regulars.report.summaries import Totals
 
 MIN_COUNT = 20  # customers or orders
@@ -36,7 +36,9 @@ class Facts:
             stage["segment"]: stage for stage in contents.lifecycle.summary().to_dicts()
         }
         self.shows_money = self.totals.net_revenue > 0 and self.totals.orders >= MIN_COUNT
-        self.years: float = max((status["as_of"] - status["first_order_at"]).days / 365, 1)
+        self.years: float = max(
+            (status["as_of"] - (status["first_order_at"] or status["as_of"])).days / 365, 1
+        )
 
     def largest(self, amount: str, *conditions: pl.Expr) -> float:
         """That `amount` of the largest of the `Contents.largest_orders` that meet the conditions."""

@@ -31,6 +31,7 @@ class Key:
     id: str
     kind: str
     signing_secret: str | None = None
+    expires: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Keys:
         return key
 
     def find(self, token: str) -> Key | None:
-        query = f"SELECT id, kind, signing_secret FROM keys WHERE digest = ? AND {_UNEXPIRED}"
+        query = f"SELECT id, kind, signing_secret, expires FROM keys WHERE digest = ? AND {_UNEXPIRED}"
         rows = self._manifest.rows(query, digest(token), time.time())
         return Key(*rows[0]) if rows else None
 
@@ -76,6 +77,14 @@ class Keys:
         statement = "DELETE FROM keys WHERE digest = ? AND kind = ? AND expires > ?"
         used = self._manifest.execute(statement, digest(token), LOGIN, time.time())
         return self.create(SESSION) if used else None
+
+    def renew(self, session: Key) -> None:
+        """A session ends once it has not been used for its lifetime. This writes at most once a day."""
+        expires = time.time() + LIFETIMES[SESSION]
+        if expires - (session.expires or expires) > _DAY:
+            checksum = f"row_checksum({CHECKED_COLUMNS['keys'].replace('expires', '?1')})"
+            change = f"UPDATE keys SET expires = ?1, checksum = {checksum} WHERE id = ?2"
+            self._manifest.execute(change, expires, session.id)
 
     def revoke(self, id: str) -> None:
         if not self._manifest.execute("DELETE FROM keys WHERE id = ?", id):

@@ -103,7 +103,7 @@ class AuthMiddleware:
             raise HTTPException(403, "This needs the secret key.")
         is_listed = origin in self._state.settings.origins or (scope["path"], origin) == _FROM_A_SANDBOX
         if is_foreign and not is_listed:
-            raise HTTPException(403, "This site is not among the `origins` under [serve] in regulars.toml.")
+            raise HTTPException(403, "This site is not among the `origins`. Allow it on the Storefront page.")
         return key
 
     def _key_of(self, token: str) -> Key | None:
@@ -165,6 +165,6 @@ def require_signature(key: Key, customer: str, expires: int | None, signature: s
 def _signing_secret(key: Key) -> str:
     if key.signing_secret is None:
         raise HTTPException(
-            403, "This key came from a backup. Enter its signing secret under Storefront, Keys."
+            403, "This key came from a backup. Enter its signing secret under Settings, Access."
         )
     return key.signing_secret

@@ -2,7 +2,7 @@
 
 import hmac
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,9 +12,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from regulars.errors import NotReadyError, RegularsError
 from regulars.jobs.kinds import Job
-from regulars.report.formatting import Money
+from regulars.reference.money_text import Money
 from regulars.report.sections import Sections
 from regulars.store.database.jobs import Links
+from regulars.store.database.storefront.experiments import Experiment, Experiments
 from regulars.store.uploads import Upload
 from regulars.web.dashboard.rendering import link, templates
 from regulars.web.state import ServerState
@@ -39,11 +40,24 @@ class RequestContext:
         return "https" in (self.request.url.scheme, self.request.headers.get("x-forwarded-proto"))
 
     @property
+    def address(self) -> str:
+        """The server's, as this browser reaches it."""
+        return f"{'https' if self.is_https else 'http'}://{self.request.headers['host']}"
+
+    @property
     def csrf(self) -> str:
         return hmac.new(self.session.encode(), b"csrf", "sha256").hexdigest() if self.session else ""
 
     def text(self, name: str, default: str = "") -> str:
         return self.fields.get(name, "").strip() or default
+
+    def texts(self, name: str) -> list[str]:
+        """The values of a field that comes several times, without the blank ones."""
+        return [text.strip() for text in self.fields.getlist(name) if text.strip()]
+
+    def choice(self, name: str, choices: Mapping[str, object]) -> str:
+        """The first, unless the field names another."""
+        return self.text(name) if self.text(name) in choices else next(iter(choices))
 
     def number(self, name: str, label: str, default: float, least: float, most: float) -> float:
         try:
@@ -59,6 +73,9 @@ class RequestContext:
         if value % 1:
             raise RegularsError(f"{label} must be a whole number.")
         return int(value)
+
+    def running_experiment(self) -> Experiment | None:
+        return Experiments(self.state.folder.manifest).running()
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:

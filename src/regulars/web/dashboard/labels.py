@@ -3,7 +3,8 @@
 import re
 from datetime import date
 
-from regulars.report.formatting import Money, country_name, day_name, number, percent
+from regulars.reference.money_text import Money
+from regulars.report.formatting import country_name, day_name, number, percent
 
 _TITLES = {
     "recency": "Days since last order",
@@ -72,6 +73,30 @@ CAMPAIGN_STATES = {
     "waiting": "Waits for your yes",
     "failing": "Cannot run",
     "paused": "Paused",
+}
+SEGMENT_METHODS = {
+    "lifecycle": (
+        "Stages of a customer's life",
+        "Fixed rules on how lately and how often someone ordered. The easiest to act on.",
+    ),
+    "quartile": (
+        "Best and worst quarters",
+        "Picks out the extremes by recency, orders, spend and units (RFMQ).",
+    ),
+    "kmeans": ("Groups of similar customers", "Lets the data draw the borders (k-means)."),
+    "density": (
+        "Groups around the crowds",
+        "Likewise, starting from where most customers are (density seeding).",
+    ),
+    "genetic": (
+        "The tightest groups found",
+        "Likewise, after trying many starting points (genetic seeding).",
+    ),
+    "ensemble": ("Groups by vote", "Many groupings vote on each customer (clustering ensemble)."),
+    "fuzzy": (
+        "Four classes of value",
+        "Each customer belongs partly to each class, and is listed in the closest (fuzzy c-means).",
+    ),
 }
 PLACEMENTS = {"home": "Home page", "product": "Product pages", "cart": "Cart", "email": "Emails"}
 ACTIONS = {

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import ImmutableMultiDict
@@ -129,6 +130,8 @@ def _check_host_and_session(route: Route, context: RequestContext) -> Response |
     key = context.state.keys.find(token) if token else None
     if key and key.kind == SESSION:
         context.session = token
+        with suppress(StorageError):  # a full disk must not lock the owner out
+            context.state.keys.renew(key)
     return None if context.session or route.public else context.page("login", 401)
 
 
@@ -153,9 +156,7 @@ def _call_handler(route: Route, context: RequestContext) -> Response:
             return route.handler(context)
         return route.form(context)
     except RegularsError as error:
-        needs_orders = route.path == "/storefront/results" or not route.path.startswith(
-            ("/data", "/storefront")
-        )
+        needs_orders = not route.path.startswith(("/data", "/storefront", "/settings"))
         if needs_orders and not context.shop.accounts():
             return redirect("/data")
         if isinstance(error, NotReadyError):

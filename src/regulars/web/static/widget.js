@@ -265,7 +265,7 @@
     for (const [name, value] of Object.entries(shopper ?? {})) if (value) url.searchParams.set(name, value);
     const response = await fetch(url, { credentials: "omit" }).catch(() => {
       // A browser does not tell a script which of the two it was.
-      throw new Error(`${url.origin} did not answer, or ${location.origin} is not in its [serve] origins.`);
+      throw new Error(`${url.origin} did not answer, or ${location.origin} is not among the origins on its Storefront page.`);
     });
     const answer = await response.json().catch(() => ({}));
     if (response.ok && Array.isArray(answer.items)) return answer;

@@ -47,10 +47,7 @@ def _searched_for(context: RequestContext) -> str:
     if context.text("segment"):
         terms.append(f"segment = {quoted(context.text('segment'))}")
     if context.text("q"):
-        pattern = quoted(f"%{context.text('q')}%")
-        terms.append(
-            " OR ".join(f"{name} ILIKE {pattern}" for name in ("customer_id", "email", "customer_name"))
-        )
+        terms.append(f"found_by({quoted(context.text('q'))})")
     return " AND ".join(f"({term})" if terms[1:] and parse(term).kind == "or" else term for term in terms)
 
 

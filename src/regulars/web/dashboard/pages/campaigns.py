@@ -1,4 +1,4 @@
-"""Campaigns: the list with the contact policy, one campaign, its form and its preview."""
+"""Campaigns: the list, one campaign, its form and its preview."""
 
 from typing import Any
 
@@ -9,11 +9,13 @@ from regulars.audiences.names import plain_name
 from regulars.audiences.policy import REASONS
 from regulars.campaigns.definitions import ONCE, READY_MADE, Campaign, all_campaigns, find_campaign
 from regulars.campaigns.delivery import destinations
+from regulars.campaigns.delivery.files import FILE
 from regulars.campaigns.running import switch_off
 from regulars.connectors.kinds import all_kinds
 from regulars.errors import RegularsError
-from regulars.jobs.kinds import CampaignPauseJob, CampaignPreviewJob, CampaignRunJob
+from regulars.jobs.kinds import CampaignPauseJob, CampaignPreviewJob, CampaignRunJob, CampaignsJob
 from regulars.store.database.jobs import Links
+from regulars.store.database.marketing.campaigns import CampaignStates
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.middleware import POLICY
 from regulars.web.dashboard.product_picker import product_ids, product_names
@@ -31,15 +33,6 @@ def campaigns(context: RequestContext) -> Response:
     )
 
 
-@routes.post("/campaigns/policy", form=campaigns)
-def save_policy(context: RequestContext) -> Response:
-    context.shop.contact_policy(
-        gap_days=context.integer("gap_days", "The days between mailings", 7, 0, 365),
-        after_order_days=context.integer("after_order_days", "The days after an order", 3, 0, 365),
-    )
-    return redirect("/campaigns", done="policy")
-
-
 @routes.get("/campaign")
 def campaign(context: RequestContext) -> Response:
     report = context.shop.campaign(context.text("campaign"))
@@ -49,9 +42,8 @@ def campaign(context: RequestContext) -> Response:
         report=report,
         states=dict(report.deliveries.filter(action="join")["state"].value_counts().rows()),
         errors=failed.sort("count", descending=True).head(5).rows(),
-        has_setup=any(
-            kind.setup for kind in all_kinds().values() if kind.name == report.campaign.destination
-        ),
+        has_setup=_has_setup(report.campaign.destination),
+        mailers={name: label for name, label in destinations(context.state.folder).items() if name != FILE},
         is_ready_made=report.key in READY_MADE,
         **_choices(context, report.campaign),
     )
@@ -63,7 +55,7 @@ def form(context: RequestContext) -> Response:
     saved = find_campaign(context.state.folder.manifest, name)[1] if name else Campaign(audience="win_back")
     choices = _choices(context, saved)
     if "offer" in context.fields:
-        choices["offer"] = {text: text for text in context.fields.getlist("offer") if text.strip()}
+        choices["offer"] = {text: text for text in context.texts("offer")}
     return context.results("campaign_form", saved=saved, **choices)
 
 
@@ -75,9 +67,7 @@ def save(context: RequestContext) -> Response:
     context.shop.set_campaign(
         name,
         audience=context.text("audience"),
-        offer=product_ids(
-            context, [text.strip() for text in context.fields.getlist("offer") if text.strip()]
-        ),
+        offer=product_ids(context, context.texts("offer")),
         size=context.integer("size", "The number of likeliest buyers", 0, 0, 10**9),
         products=context.integer("products", "Products for each customer", 3, 0, 20),
         holdout=context.number("holdout", "The hold-out", 10, 0, 50) / 100,
@@ -91,7 +81,17 @@ def save(context: RequestContext) -> Response:
 @routes.post("/campaign/on", form=campaign)
 def switch_on(context: RequestContext) -> Response:
     context.shop.set_campaign(_name(context), on=True)
-    return redirect("/campaign", campaign=_name(context), done="on")
+    page = link("/campaign", campaign=_name(context))
+    return context.start_job(CampaignsJob(), Links(link(page, done="on"), back=page))
+
+
+@routes.post("/campaign/destination", form=campaign)
+def choose_destination(context: RequestContext) -> Response:
+    name, destination = _name(context), context.text("destination")
+    context.shop.set_campaign(name, destination=destination)
+    if _has_setup(destination):
+        return redirect("/data/mail-setup", kind=destination, campaign=name)
+    return redirect("/campaign", campaign=name, done="saved")
 
 
 @routes.post("/campaign/run", form=campaign)
@@ -123,10 +123,17 @@ def preview(context: RequestContext) -> Response:
     if not (shown := upload and upload.read_json("campaign")):
         return redirect("/campaign", campaign=context.text("campaign"))
     name, saved = find_campaign(context.state.folder.manifest, context.text("campaign"))
-    page = context.results("campaign_preview", key=name, saved=saved, preview=shown, reasons=REASONS)
+    is_on = CampaignStates(context.state.folder.manifest).of(name).is_on
+    page = context.results(
+        "campaign_preview", key=name, saved=saved, is_on=is_on, preview=shown, reasons=REASONS
+    )
     # The products' pictures are on the shop's own site.
     page.headers["Content-Security-Policy"] = POLICY.replace("img-src", "img-src https:")
     return page
+
+
+def _has_setup(destination: str) -> bool:
+    return any(kind.setup for kind in all_kinds().values() if kind.name == destination)
 
 
 def _name(context: RequestContext) -> str:

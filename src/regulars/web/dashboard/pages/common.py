@@ -4,12 +4,12 @@ from mimetypes import guess_type
 
 from starlette.responses import Response
 
-from regulars.store.database.keys import LIFETIMES, SESSION
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.rendering import STATIC_NAMES, static_file
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
+_COOKIE_SECONDS = 400 * 86_400  # the most that browsers allow; the server ends an unused session sooner
 
 
 @routes.get("/login", public=True)
@@ -25,7 +25,7 @@ def login(context: RequestContext) -> Response:
         response.set_cookie(
             context.cookie_name,
             session.token,
-            LIFETIMES[SESSION],
+            _COOKIE_SECONDS,
             httponly=True,
             secure=context.is_https,
             samesite="lax",

@@ -5,6 +5,7 @@ import time
 
 from starlette.responses import Response
 
+from regulars.campaigns.definitions import all_campaigns
 from regulars.connectors.connections import connect, connected
 from regulars.connectors.kinds import all_kinds, find_kind
 from regulars.jobs.kinds import SyncJob
@@ -68,7 +69,8 @@ def remove(context: RequestContext) -> Response:
 def mail_setup(context: RequestContext) -> Response:
     kind, campaign = find_kind(context.text("kind")), context.text("campaign")
     setup = context.shop.mail_setup(campaign, kind.name) if campaign else None
-    return context.page("mail_setup", kind=kind, setup=setup)
+    names = {key: found.name for key, found in all_campaigns(context.state.folder.manifest).items()}
+    return context.page("mail_setup", kind=kind, setup=setup, campaigns=names)
 
 
 @routes.post("/data/mail-setup", form=mail_setup)

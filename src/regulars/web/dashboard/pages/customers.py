@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from regulars.errors import RegularsError
 from regulars.jobs.kinds import ForgetJob
-from regulars.privacy.access import as_json
+from regulars.privacy.access import as_json, summary_of
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
 from regulars.web.dashboard.routes import Routes
@@ -70,7 +70,11 @@ def data(context: RequestContext) -> Response:
 
 @routes.get("/customer/forget")
 def confirmation(context: RequestContext) -> Response:
-    return context.page("forget")
+    person = None
+    if context.text("id"):
+        with context.showing_errors():
+            person = summary_of(context.state.folder, context.text("id"))
+    return context.page("forget", person=person)
 
 
 @routes.post("/customer/forget", form=confirmation)

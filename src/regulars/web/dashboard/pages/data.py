@@ -2,6 +2,8 @@
 
 from starlette.responses import Response
 
+from regulars.connectors.connections import connected
+from regulars.connectors.kinds import all_kinds
 from regulars.errors import RegularsError
 from regulars.ingest.import_log import require_latest
 from regulars.ingest.mapping.fields import FIELDS
@@ -10,7 +12,7 @@ from regulars.ingest.preview import Preview
 from regulars.ingest.summary.account import SET_ASIDE
 from regulars.jobs.kinds import DemoJob, ImportJob, PreviewJob, UndoJob, latest_import
 from regulars.messages import some_of
-from regulars.report.formatting import Money
+from regulars.reference.money_text import Money
 from regulars.store.database.jobs import Links
 from regulars.store.listings import encoded
 from regulars.web.dashboard.context import RequestContext, redirect
@@ -37,10 +39,12 @@ def data(context: RequestContext) -> Response:
     latest_id = latest_import(context.state.folder)
     accounts = context.shop.accounts()[::-1]
     page = context.integer("page", "The page", 1, 1, 10_000_000)
+    stores = [kind for kind in all_kinds().values() if kind.sync]
     return context.page(
         "data",
         accounts=accounts[(page - 1) * _PAGE : page * _PAGE],
         is_empty=not accounts,
+        stores=[] if any(kind.name in connected(context.state.folder) for kind in stores) else stores,
         has_later_orders=context.text("done") == "import" and context.shop.day_before_last_import(),
         has_set_aside=any(SET_ASIDE in account.table()["kind"] for account in accounts),
         money_of=Money,

@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from regulars.demo.pictures import PAGES_PATH, PICTURES_PATH, draw_picture
 from regulars.ingest.options import DEMO_SOURCE
-from regulars.report.formatting import Money
+from regulars.reference.money_text import Money
 from regulars.schema import from_money
 from regulars.store.imports import StoredImports
 from regulars.web.dashboard.context import RequestContext

@@ -117,9 +117,7 @@ def _as_saved(rule: Rule) -> dict[str, Any]:
 def _as_sent(context: RequestContext) -> dict[str, Any]:
     form = {name: context.text(name) for name in _as_saved(Rule("", PIN))}
     lists = ("products", "goes_with", "placements", "countries")
-    return form | {
-        name: [text.strip() for text in context.fields.getlist(name) if text.strip()] for name in lists
-    }
+    return form | {name: context.texts(name) for name in lists}
 
 
 def _options(context: RequestContext, form: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -5,6 +5,7 @@ from starlette.responses import FileResponse, Response
 from regulars.jobs.kinds import ReportJob
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.next_steps import next_step, troubles
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
@@ -12,7 +13,11 @@ routes = Routes()
 
 @routes.get("/")
 def overview(context: RequestContext) -> Response:
-    return context.results("overview", has_report=context.state.folder.report_path.is_file())
+    folder = context.state.folder
+    step = next_step(folder, context.shop.contents(wait=False))
+    return context.results(
+        "overview", has_report=folder.report_path.is_file(), troubles=troubles(folder), step=step
+    )
 
 
 @routes.get("/forecast")

@@ -29,8 +29,7 @@ def recommendations(context: RequestContext) -> Response:
     if shop.contents(wait=False).recommends:
         with context.showing_errors():
             for name in chosen:
-                typed = [text.strip() for text in context.fields.getlist(name) if text.strip()]
-                chosen[name] = [_product(context, text) for text in typed[:_MOST_IN_A_CART]]
+                chosen[name] = [_product(context, text) for text in context.texts(name)[:_MOST_IN_A_CART]]
             customer = _customer(context) if context.text("customer") else None
             if context.text("method"):
                 treatment = Treatment(context.text("method"))

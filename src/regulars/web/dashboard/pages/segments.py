@@ -1,53 +1,71 @@
 """Segments, by the shop's own method or another, and movement between them."""
 
+from collections import defaultdict
+from datetime import timedelta
+
 from starlette.responses import Response
 
 from regulars.audiences.movement import LAST_IMPORT
 from regulars.conditions.tree import quoted
-from regulars.customers.methods import CLUSTERINGS
 from regulars.customers.segmentation import NO_CUSTOMER
-from regulars.jobs.kinds import MovementJob
+from regulars.errors import require_choice
+from regulars.jobs.kinds import BuildJob, MovementJob, SegmentMethodsJob
+from regulars.report.summaries import summarize_movement
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.labels import SEGMENT_METHODS
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
-_METHODS = {
-    "lifecycle": "Lifecycle stages",
-    "quartile": "RFMQ quartiles",
-    "kmeans": "K-means",
-    "density": "K-means with density seeding",
-    "genetic": "K-means with genetic seeding",
-    "ensemble": "Clustering ensemble",
-    "fuzzy": "Fuzzy c-means",
-}
 
 
 @routes.get("/segments")
 def segments(context: RequestContext) -> Response:
-    other = None
-    with context.showing_errors():
-        if method := context.text("method"):
-            k = context.integer("k", "The number of segments", 2, 2, 12) if context.text("k") else None
-            other = context.shop.segmentation(method, k=k if method in CLUSTERINGS else None)
-    return context.results("segments", other=other, methods=_METHODS)
+    return context.results("segments")
+
+
+@routes.get("/segments/methods")
+def methods(context: RequestContext) -> Response:
+    found = context.shop.contents(wait=False).segments_by_method
+    if found is None:
+        return context.start_job(SegmentMethodsJob(), Links("/segments/methods", back="/segments"))
+    rows = defaultdict(list)
+    for row in found.drop("members").to_dicts():
+        rows[row["method"]].append(
+            row | {"where": f"segment_by('{row['method']}') = {quoted(row['segment'])}"}
+        )
+    return context.results("segment_methods", segments=rows)
+
+
+@routes.post("/segments/method", form=methods)
+def use_method(context: RequestContext) -> Response:
+    require_choice("method", context.text("method"), SEGMENT_METHODS)
+    context.shop.change_settings({"segments.method": context.text("method")})
+    job = BuildJob(cause=str(context.shop.snapshots.wanted()))
+    return context.start_job(job, Links("/segments", back="/segments"))
 
 
 @routes.get("/segments/movement")
 def movement(context: RequestContext) -> Response:
-    if context.shop.contents(wait=False).movement is None:
+    shop, since, contents = context.shop, context.text("since"), context.shop.contents(wait=False)
+    if not since and contents.movement is None:
         return context.start_job(MovementJob(), Links("/segments/movement", back="/segments"))
-    since, day, moves = context.text("since"), None, None
+    day, table, moves = None, None, []
     with context.showing_errors():
-        if since := since or (LAST_IMPORT if context.shop.day_before_last_import() else ""):
-            day = context.shop.movement_days(since)[0]
-            since = since if since == LAST_IMPORT else str(day)
-            moves = [
-                {**row, "where": _moved(since, row["from_segment"], row["to_segment"])}
-                for row in context.shop.movement(since).to_dicts()
-                if row["from_segment"] != row["to_segment"]
-            ]
-    return context.results("movement", since=day or since, is_since_import=since == LAST_IMPORT, moves=moves)
+        day, table = shop.movement_days(since or None)[0], shop.movement(since or None)
+        since = since if since == LAST_IMPORT else str(day)
+        moves = [
+            {**row, "where": _moved(since, row["from_segment"], row["to_segment"])}
+            for row in table.to_dicts()
+            if row["from_segment"] != row["to_segment"]
+        ]
+    today = contents.status["as_of"].date()
+    presets = {f"{days} days": str(today - timedelta(days)) for days in (7, 30)}
+    presets[f"{contents.movement_days} days"] = ""
+    if shop.day_before_last_import():
+        presets["Since the last import"] = LAST_IMPORT
+    shown = {"movement": table, "summary": summarize_movement(table), "moves": moves}
+    return context.results("movement", day=day, presets=presets, **shown)
 
 
 def _moved(since: str, then: str, now: str) -> str | None:

@@ -1,8 +1,7 @@
-"""Setting up the widget, with a preview and what is arriving; what its lists earned; and who has access."""
+"""Setting up the widget, with a preview and what is arriving."""
 
 import json
 import re
-import secrets
 import time
 from contextlib import suppress
 from typing import Any
@@ -10,10 +9,10 @@ from urllib.parse import urlsplit
 
 from starlette.responses import Response
 
-from regulars.errors import RegularsError, require_choice
-from regulars.evaluate.experiments.attribution import FOLLOWING_DAYS
+from regulars.connectors.connections import connected
+from regulars.errors import RegularsError
 from regulars.messages import counted
-from regulars.store.database.keys import PUBLIC, SECRET, NewKey
+from regulars.store.database.keys import PUBLIC
 from regulars.store.database.storefront.journal import Journal
 from regulars.store.database.storefront.visit_links import VisitLinks
 from regulars.web import snippets
@@ -22,7 +21,6 @@ from regulars.web.dashboard.middleware import POLICY
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
-_LONGEST_NAME = 100
 _ADDRESS = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~-]+)*", re.ASCII)  # it goes into code of four languages
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _EVENTS = {
@@ -36,10 +34,10 @@ _EVENTS = {
 @routes.get("/storefront", in_server=True)
 def storefront(context: RequestContext) -> Response:
     state, address = context.state, _own_address(context)
-    platform, shown = (
-        _chosen(context, "platform", snippets.PLATFORMS),
-        _chosen(context, "list", snippets.LISTS),
+    platforms = dict(
+        sorted(snippets.PLATFORMS.items(), key=lambda item: item[0] not in connected(state.folder))
     )
+    platform, shown = context.choice("platform", platforms), context.choice("list", snippets.LISTS)
     if typed := context.text("address").rstrip("/"):
         if _ADDRESS.fullmatch(typed):
             address = typed
@@ -54,7 +52,7 @@ def storefront(context: RequestContext) -> Response:
         key=key,
         address=address,
         is_local=any(name in address for name in _THIS_MACHINE),
-        platforms=snippets.PLATFORMS,
+        platforms=platforms,
         platform=platform,
         lists=snippets.LISTS,
         shown=shown,
@@ -69,15 +67,11 @@ def storefront(context: RequestContext) -> Response:
     return response
 
 
-def _chosen(context: RequestContext, name: str, choices: dict[str, str]) -> str:
-    return context.text(name) if context.text(name) in choices else next(iter(choices))
-
-
 def _own_address(context: RequestContext) -> str:
     host, public = context.request.headers["host"], context.state.settings.hosts
     if public and urlsplit(f"//{host}").hostname in _THIS_MACHINE:
         return f"https://{public[0]}"
-    return f"{'https' if context.is_https else 'http'}://{host}"
+    return context.address
 
 
 def _catalogue(context: RequestContext) -> dict[str, Any] | None:
@@ -111,62 +105,16 @@ def _ago(received: float | None) -> str | None:
 @routes.post("/storefront/origins", form=storefront, in_server=True)
 def save_origins(context: RequestContext) -> Response:
     context.shop.set_origins(context.text("origins").replace(",", " ").split())
+    _ensure_key(context)
     return redirect("/storefront", done="origins")
 
 
 @routes.post("/storefront/widget-key", form=storefront, in_server=True)
 def create_widget_key(context: RequestContext) -> Response:
-    if context.state.keys.latest_public() is None:
-        context.shop.create_key(PUBLIC, "Widget")
+    _ensure_key(context)
     return redirect("/storefront")
 
 
-@routes.get("/storefront/results")
-def results(context: RequestContext) -> Response:
-    kept = context.shop.settings().serve.anonymous_days
-    periods = {str(days): f"The last {counted(days, 'day')}" for days in (30, 7, 1) if days <= max(kept, 1)}
-    rows = context.shop.attribution(int(_chosen(context, "days", periods))).to_dicts()
-    return context.results(
-        "attribution", rows=rows, periods=periods, lists=snippets.LISTS, following=FOLLOWING_DAYS
-    )
-
-
-@routes.get("/storefront/keys")
-def keys(context: RequestContext) -> Response:
-    return _keys_page(context, None)
-
-
-def _keys_page(context: RequestContext, created: NewKey | None) -> Response:
-    own, listed = context.state.keys.find(context.session or ""), context.shop.keys().to_dicts()
-    return context.page(
-        "keys",
-        keys=listed,
-        own_session=own and own.id,
-        created=created,
-        new_id=secrets.token_hex(4),
-        restored=context.state.keys.without_signing_secret(),
-    )
-
-
-@routes.post("/storefront/keys", form=keys)
-def create(context: RequestContext) -> Response:
-    """Does not redirect, since a secret key is kept nowhere. The form names the key, so a reload makes no second."""
-    require_choice("kind of key", context.text("kind"), (PUBLIC, SECRET))
-    if len(context.text("name")) > _LONGEST_NAME:
-        raise RegularsError(f"A key's name has at most {_LONGEST_NAME} characters.")
-    id = context.text("id") if re.fullmatch("[0-9a-f]{8}", context.text("id")) else None
-    if id and id in context.shop.keys()["id"]:
-        return redirect("/storefront/keys", done="already")
-    return _keys_page(context, context.state.keys.create(context.text("kind"), context.text("name"), id))
-
-
-@routes.post("/storefront/signing-secret", form=keys)
-def enter_signing_secret(context: RequestContext) -> Response:
-    context.shop.enter_signing_secret(context.text("secret"))
-    return redirect("/storefront/keys", done="entered")
-
-
-@routes.post("/storefront/revoke", form=keys)
-def revoke(context: RequestContext) -> Response:
-    context.shop.revoke_key(context.text("id"))
-    return redirect("/storefront/keys", done="revoked")
+def _ensure_key(context: RequestContext) -> None:
+    if context.state.keys.latest_public() is None:
+        context.shop.create_key(PUBLIC, "Widget")

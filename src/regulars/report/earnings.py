@@ -1,0 +1,61 @@
+"""What campaigns, exported audiences and the widget have earned over their hold-outs, each and together."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+
+import polars as pl
+
+from regulars.audiences.names import shown_name
+from regulars.audiences.policy import Contacts
+from regulars.campaigns.definitions import all_campaigns
+from regulars.campaigns.results import Results
+from regulars.evaluate.experiments.listing import all_readouts
+from regulars.metrics.sequential import Estimate
+from regulars.pipeline.snapshot import Snapshot
+from regulars.store.database.storefront.experiments import HOLD_OUT
+
+_ESTIMATE = ("extra_revenue", "low", "high")
+_SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(("kind", "key", "name"), pl.String()),
+        **dict.fromkeys(("reached", "held_out"), pl.Int64()),
+        **dict.fromkeys(("revenue", *_ESTIMATE), pl.Float64()),
+    }
+)
+Row = tuple[object, ...]
+
+
+def earnings(snapshot: Snapshot) -> pl.DataFrame:
+    """The last row is the `total` of the estimates. Its range is the sum of theirs, which errs on the wide side.
+
+    One customer may be reached in several ways, so the other figures have no total.
+    """
+    table = pl.DataFrame([*_of_campaigns(snapshot), *_of_experiments(snapshot)], _SCHEMA, orient="row")
+    # Without a range, there are too few buyers for the estimate to mean anything.
+    table = table.with_columns(pl.when(pl.col("low").is_not_null()).then("extra_revenue"))
+    sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in _ESTIMATE)
+    total = table.select(*sums, kind=pl.lit("total"))
+    return pl.concat([table, total], how="diagonal").with_columns(pl.col(pl.Float64).round(2))
+
+
+def _of_campaigns(snapshot: Snapshot) -> Iterator[Row]:
+    results = Results(Contacts(snapshot))
+    for key, campaign in all_campaigns(snapshot.folder.manifest).items():
+        if (result := results.of(key)).mailed:
+            figures = result.mailed, result.held_out, result.revenue, *astuple(result.extra_revenue)
+            yield "campaign", key, campaign.name, *figures
+
+
+def _of_experiments(snapshot: Snapshot) -> Iterator[Row]:
+    for readout in all_readouts(snapshot):
+        control, *others = arms = readout.table.to_dicts()
+        if not (held := next((arm for arm in arms if arm["arm"] == HOLD_OUT), None)):
+            continue
+        # Each difference is from the control. Where that is not the hold-out, the hold-out's is turned round.
+        pairs = [(arm, arm, 1) for arm in others] if held is control else [(control, held, -1)]
+        for reached, compared, sign in pairs:
+            difference = Estimate(*(compared[f"revenue_difference{end}"] for end in ("", "_low", "_high")))
+            extra = Estimate() if readout.is_uneven else difference.times(sign * reached["customers"])
+            name = shown_name(readout.name, "") if readout.kind == "audience" else readout.name
+            figures = reached["customers"], held["customers"], reached["revenue"], *astuple(extra)
+            yield readout.kind, readout.name, f"{name}, {reached['arm']}" if pairs[1:] else name, *figures
