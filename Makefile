@@ -14,7 +14,7 @@ demo: $(BIN)/.installed $(BIN)/.kernels
 # With `worksteal`, workers start far apart, so they seldom compile the same kernel, and they end together.
 # Bytecode spares each worker, and each process that a test starts, compiling the source again.
 test: $(BIN)/.installed-dev $(BIN)/.kernels $(SHOPIFY_SCHEMA)
-	$(TESTS_TEMP) POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal
+	$(TESTS_TEMP) POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: $(BIN)/.installed-dev
 	$(BIN)/ruff check .

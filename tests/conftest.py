@@ -1,4 +1,6 @@
 import gc
+import os
+import sys
 from unittest.mock import patch
 
 import pytest
@@ -8,10 +10,20 @@ from regulars import Shop
 from regulars.cli import main
 from regulars.demo import generate_shop
 from regulars.ingest.options import DEMO_SOURCE
+from regulars.threads import CORES
 
 
-def pytest_configure():
+def pytest_configure(config):
     gc.set_threshold(50_000)  # as the command line does
+    worker = getattr(config, "workerinput", None)
+    if worker and sys.platform == "linux" and worker["workercount"] == CORES:
+        keep_to_one_core(int(worker["workerid"].removeprefix("gw")))
+
+
+def keep_to_one_core(number):
+    """Small queries hand over between threads all the time, and should not interrupt each other or another worker."""
+    os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[number % CORES]])
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def pytest_collection_finish():
