@@ -23,6 +23,7 @@ from regulars.store.database.manifest import FOLDER_NAME_GLOB, Entry, Kind, Mani
 from regulars.store.mentions import Mentions
 from regulars.store.settings import TEMPLATE, Settings, read_settings
 from regulars.store.writing import explaining_full_disk, remove_unfinished, replace_file, sync
+from regulars.threads import in_threads
 
 log = logging.getLogger("regulars")
 
@@ -48,8 +49,7 @@ class Draft:
         for leftover in self.path.rglob("*.unfinished"):
             leftover.unlink(missing_ok=True)
         self.details["checksums"] = checksums_of(self.path)
-        for written in [*self.path.rglob("*"), self.path, self.path.parent]:
-            sync(written)
+        in_threads(sync, [*self.path.rglob("*"), self.path, self.path.parent])  # so that they wait together
 
 
 class ShopFolder:

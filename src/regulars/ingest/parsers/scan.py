@@ -91,18 +91,25 @@ def scan_table(
     fields = {name: table.cells[name] for name in (ROW, SET_ASIDE, MEANING) if name in table.cells}
     stats: dict[str | tuple[str, str], pl.DataFrame] = {}
     signs: dict[str, pl.Series] = {}
-    for name, (header, *_) in plan.columns.items():
+    figures = [(n, header) for n, (header, *_) in plan.columns.items() if n in (*NUMBER_FIELDS, *DATE_FIELDS)]
+    texts = [name for name in plan.columns if name not in (*NUMBER_FIELDS, *DATE_FIELDS, "time_of_day")]
+    columns = [(name, header) for name in texts for header in plan.columns[name]]
+    in_parallel = table.cells.height >= _FEWEST_ROWS_FOR_THREADS
+
+    def scan_figures(name: str, header: str) -> tuple[dict[str, pl.Series], pl.DataFrame, pl.Series | None]:
         if name in NUMBER_FIELDS:
             numbers = scan_numbers(table, header, counts_units=name in ("quantity", "stock"))
-            readings, stats[name, header] = numbers.readings, numbers.examples
-            if numbers.currency_signs is not None:
-                signs[header] = numbers.currency_signs
-        elif name in DATE_FIELDS:
-            readings, stats[name, header] = scan_dates(table, header, chosen=date_order, timezone=timezone)
-            if name == "ordered_at" and (clock := plan.header_of("time_of_day")):
-                readings = {order: with_clock(days, table.column(clock)) for order, days in readings.items()}
-        else:
-            continue
+            return numbers.readings, numbers.examples, numbers.currency_signs
+        readings, examples = scan_dates(table, header, chosen=date_order, timezone=timezone)
+        if name == "ordered_at" and (clock := plan.header_of("time_of_day")):
+            readings = {order: with_clock(days, table.column(clock)) for order, days in readings.items()}
+        return readings, examples, None
+
+    scanned = run_together(*(partial(scan_figures, *column) for column in figures), at_once=in_parallel)
+    for (name, header), (readings, examples, currency_signs) in zip(figures, scanned, strict=True):
+        stats[name, header] = examples
+        if currency_signs is not None:
+            signs[header] = currency_signs
         first, *further = readings
         fields |= {name: readings[first], **{f"{name}{READING}{way}": readings[way] for way in further}}
 
@@ -110,10 +117,8 @@ def scan_table(
     if "ordered_at" in fields and not timezone:
         stats["utc offsets"] = utc_offsets(table.cells[plan.columns["ordered_at"][0]], fields["ordered_at"])
 
-    texts = [name for name in plan.columns if name not in (*NUMBER_FIELDS, *DATE_FIELDS, "time_of_day")]
-    columns = [(name, header) for name in texts for header in plan.columns[name]]
     scans = (partial(_scan_text, plan, table, *column) for column in columns)
-    parsed = run_together(*scans, at_once=table.cells.height >= _FEWEST_ROWS_FOR_THREADS)
+    parsed = run_together(*scans, at_once=in_parallel)
     for (name, header), (values, found) in zip(columns, parsed, strict=True):
         fields[name] = pl.select(pl.coalesce(fields[name], values)).to_series() if name in fields else values
         if found is not None:

@@ -10,7 +10,6 @@ from itertools import groupby, islice, zip_longest
 
 import chardet
 import polars as pl
-from clevercsv import Detector
 
 from regulars.errors import RegularsError
 from regulars.ingest.readers.json_records import read_records
@@ -29,6 +28,7 @@ SAMPLE_BYTES = 16_000
 ROWS_AT_ONCE = 50_000
 _BLOCKS_SHOWN = 64
 _LONG_WORD = re.compile(r"([\w.-]{100})[\w.-]+")
+_NOT_UTF8_TEXT = re.compile("[\x00-\x08\x0e-\x1f\ufffd]")
 _DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d")
 _TIME_OF_DAY = re.compile(r"\d:\d\d:\d\d")
 # In Chinese and Japanese encodings, a | can be the second byte of a character.
@@ -72,16 +72,36 @@ def find_dialect(name: str, data: bytes) -> Dialect | None:
     whole_lines = sample if len(data) <= SAMPLE_BYTES else sample.rpartition("\n")[0] or sample
     check_columns(name, max(max(map(line.count, SEPARATORS)) for line in sample.splitlines() or [""]) + 1)
     _refuse_spaces_as_separator(name, [line.strip() for line in whole_lines.splitlines() if line.strip()])
-    # CleverCSV's test for a web address takes minutes over one very long word.
-    dialect = Detector().detect(_LONG_WORD.sub(r"\1", whole_lines), delimiters=SEPARATORS)
-    separator = (dialect and dialect.delimiter) or ","  # a single column has none
+    separator, has_quotes, has_escapes = _find_marks(whole_lines)
     rows = list(csv.reader(io.StringIO(sample, newline=None), delimiter=separator))
     # A sample may happen to hold no quoted field, so quotes count unless tabs make them needless.
-    quoted = separator != "\t" or bool(dialect and dialect.quotechar)
+    quoted = separator != "\t" or has_quotes
     spaced = f'{separator} "' in sample and f'{separator}"' not in sample
-    escape = dialect.escapechar if dialect and dialect.escapechar == "\\" and '\\"' in sample else None
+    escape = "\\" if has_escapes and '\\"' in sample else None
     line_end = "\r" if "\n" not in sample and "\r" in sample else "\n"
     return Dialect(separator, quoted, spaced, escape, line_end, _recurring(rows))
+
+
+def _find_marks(lines: str) -> tuple[str, bool, bool]:
+    """The separator, and whether the text has quoted fields and backslash escapes."""
+    rows = io.StringIO(lines, newline=None).readlines()
+    in_header = [mark for mark in SEPARATORS if rows and mark in rows[0]]
+    # The usual case. CleverCSV takes longer to load than a small file takes to import.
+    if len(in_header) == 1 and len(rows) > 1 and '\\"' not in lines and not ("\t" in lines and '"' in lines):
+        widths = set(map(len, csv.reader(rows, delimiter=in_header[0])))
+        if len(widths) == 1 and widths.pop() > 2:
+            return in_header[0], '"' in lines, False
+    from clevercsv import Detector
+
+    # Its test for a web address takes minutes over one very long word.
+    dialect = Detector().detect(_LONG_WORD.sub(r"\1", lines), delimiters=SEPARATORS)
+    if not dialect:
+        return ",", False, False
+    return (
+        dialect.delimiter or ",",
+        bool(dialect.quotechar),
+        dialect.escapechar == "\\",
+    )  # one column has none
 
 
 def _refuse_spaces_as_separator(name: str, lines: list[str]) -> None:
@@ -120,6 +140,9 @@ def csv_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
 def find_encoding(name: str, head: bytes, blocks: Iterable[bytes]) -> str:
     """`blocks` hold all that is not ASCII in the file, and are read only as far as needed."""
     shown = _non_ascii_sample(head, blocks)
+    # Chardet would say the same, after loading its models of languages.
+    if not shown.isascii() and not _NOT_UTF8_TEXT.search(shown.decode(errors="replace")):
+        return "utf-8-sig" if shown.startswith(codecs.BOM_UTF8) else "utf-8"
     encoding = chardet.detect(shown, include_encodings=USUAL_ENCODINGS, max_bytes=len(shown) + 1)["encoding"]
     if not encoding:
         raise RegularsError(

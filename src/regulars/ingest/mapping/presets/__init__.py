@@ -29,14 +29,14 @@ def all_presets() -> list[Preset]:
 
 
 @cache
-def _preset_headers() -> frozenset[str]:
-    return frozenset(fold(header) for preset in all_presets() for header in preset.headers)
+def _signature_headers() -> set[str]:
+    return set().union(*(headers for preset in all_presets() for headers in preset.folded_signature))
 
 
 def find_preset(header: Iterable[str]) -> Preset | None:
     """Of those whose whole signature is there, the one with the longest. Or else the one that nearly fits."""
     present = {fold(name) for name in header}
-    if present.isdisjoint(_preset_headers()):  # as most rows of values are
+    if present.isdisjoint(_signature_headers()):  # as most rows of values are
         return None
     fitting = [preset for preset in all_presets() if not preset.lacks(present)]
     if fitting:

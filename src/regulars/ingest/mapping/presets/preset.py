@@ -53,10 +53,10 @@ class Preset:
 
     def lacks(self, folded_header: set[str]) -> int:
         """How many parts of the signature are not in the header."""
-        return sum(map(folded_header.isdisjoint, self._folded_signature))
+        return sum(map(folded_header.isdisjoint, self.folded_signature))
 
     @cached_property
-    def _folded_signature(self) -> list[set[str]]:
+    def folded_signature(self) -> list[set[str]]:
         return [set(map(fold, _each(headers))) for headers in self.signature]
 
     def headers_of(self, field: str) -> tuple[str, ...]:
