@@ -41,6 +41,7 @@ ORDER_LINES = pl.Schema(
         "void": pl.Boolean(),  # counts for nothing, but still replaces an earlier copy of its order
     }
 )
+PERSONAL_DETAILS = ("customer_name", "country", "phone_hash")  # of `contacts`; identity and consent need none
 IS_REPORTED = pl.col("paid").is_not_null()
 
 # The other tables that an import can hold. `attributes` holds a customer file's own columns.

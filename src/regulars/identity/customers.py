@@ -15,9 +15,9 @@ from typing import NamedTuple
 import polars as pl
 
 from regulars.identity.ids import id_spellings
-from regulars.schema import TEXT
+from regulars.schema import PERSONAL_DETAILS, TEXT
 from regulars.store.imports import StoredImports
-from regulars.store.sorted_runs import look_up, look_up_one
+from regulars.store.sorted_runs import look_up, look_up_one, sorted_by_text
 
 SHARED = ""  # the holder of an email that several customers have with equal right
 
@@ -42,38 +42,64 @@ def merged(table: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:
 
 def exported_customers(stored: StoredImports, merge: Mapping[str, str]) -> ExportedCustomers:
     keys = stored.buyer_keys()
-    buyers = keys.replace(merge).unique()
-    contacts = stored.table("contacts", _EMAIL != _CUSTOMER).with_columns(pl.col("listed").fill_null(False))
-    ids_with_emails = contacts.filter(~is_email(_CUSTOMER), ~pl.col("listed")).height
-    by_email = not ids_with_emails and 2 * keys.str.contains("@", literal=True).sum() > len(keys)
+    buyers = keys.replace(merge).unique() if merge else keys
+    contacts = stored.table("contacts", _EMAIL != _CUSTOMER, without=PERSONAL_DETAILS)
+    ids_have_emails = contacts.select(
+        (~is_email(_CUSTOMER) & ~pl.col("listed").fill_null(False)).any()
+    ).item()
+    by_email = not ids_have_emails and 2 * keys.str.contains("@", literal=True).sum() > len(keys)
 
     own = buyers.to_frame("name").with_columns(holder="name")
     if contacts.is_empty():
         no_links = pl.DataFrame(schema={"key": pl.String, "customer_id": pl.String})
-        return ExportedCustomers(bool(by_email), no_links, own.sort("name"))
+        return ExportedCustomers(bool(by_email), no_links, sorted_by_text(own, "name"))
 
-    pairs = (
-        contacts.with_columns(_CUSTOMER.replace(merge))
-        .filter(_EMAIL != _CUSTOMER, ~_EMAIL.is_in(list(merge)))
-        .sort("stated_at", "import", "email")
-        .select(_CUSTOMER, _EMAIL, is_latest=_CUSTOMER.is_last_distinct())
-        .unique(["customer_id", "email"], keep="last")
-        .with_columns(id_buys=_CUSTOMER.is_in(buyers.implode()), email_buys=_EMAIL.is_in(buyers.implode()))
+    pairs = _pairs(contacts, merge).with_columns(
+        id_buys=_CUSTOMER.is_in(buyers.implode()), email_buys=_EMAIL.is_in(buyers.implode())
     )
-    sole = pairs.filter(~is_email(_CUSTOMER)).filter(_EMAIL.is_unique())
+    # Only an email that is a buyer's key, or belongs to an id without orders, can make a link.
+    may_link = _EMAIL.is_in(_EMAIL.filter(pl.col("email_buys") | ~pl.col("id_buys")).implode())
+    sole = pairs.filter(may_link).filter(~is_email(_CUSTOMER)).filter(_EMAIL.is_unique())
     to_ids = sole.filter("id_buys", "email_buys").select(key=_EMAIL, customer_id=_CUSTOMER)
     to_emails = sole.filter(~pl.col("id_buys"), "is_latest", pl.col("email_buys") | by_email)
     links = pl.concat([to_ids, to_emails.select(key=_CUSTOMER, customer_id=_EMAIL)])
 
+    alone, shared = _split_by_repeats(pairs, _EMAIL)
     right = 2 * pl.col("id_buys") + pl.col("is_latest")
-    best = pairs.filter(right == right.max().over("email"))
-    named = best.select(
-        name=_EMAIL, holder=pl.when(_EMAIL.is_unique()).then(_CUSTOMER).otherwise(pl.lit(SHARED))
+    best = shared.filter(right == right.max().over("email"))
+    claims = [
+        to_ids.select(name="key", holder=_CUSTOMER),
+        own,
+        alone.select(name=_EMAIL, holder=_CUSTOMER),
+        best.select(
+            name=_EMAIL, holder=pl.when(_EMAIL.is_unique()).then(_CUSTOMER).otherwise(pl.lit(SHARED))
+        ),
+    ]
+    name = pl.col("name")
+    first_claims = sorted_by_text(pl.concat(claims), "name").filter(name.ne_missing(name.shift()))
+    return ExportedCustomers(bool(by_email), links, first_claims)
+
+
+def _pairs(contacts: pl.DataFrame, merge: Mapping[str, str]) -> pl.DataFrame:
+    """Each `customer_id` and `email` that were named together, and whether that email `is_latest`."""
+    if merge:
+        contacts = contacts.with_columns(_CUSTOMER.replace(merge))
+        contacts = contacts.filter(_EMAIL != _CUSTOMER, ~_EMAIL.is_in(list(merge)))
+    once, again = _split_by_repeats(contacts.select(_CUSTOMER, _EMAIL, "stated_at", "import"), _CUSTOMER)
+    again = again.sort("stated_at", "import", "email").select(
+        _CUSTOMER, _EMAIL, is_latest=_CUSTOMER.is_last_distinct()
     )
-    holders = pl.concat([to_ids.select(name="key", holder=_CUSTOMER), own, named]).unique(
-        "name", keep="first"
+    return pl.concat(
+        [once.select(_CUSTOMER, _EMAIL, is_latest=True), again.unique(["customer_id", "email"], keep="last")]
     )
-    return ExportedCustomers(bool(by_email), links, holders.sort("name"))
+
+
+def _split_by_repeats(table: pl.DataFrame, value: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows whose value surely is the only one, and the few others. Hashes need little memory."""
+    hashes = table.select(value.hash()).to_series()
+    in_order = hashes.sort()
+    may_repeat = hashes.is_in(in_order.filter(in_order == in_order.shift()).implode())
+    return table.filter(~may_repeat), table.filter(may_repeat)
 
 
 class Customers:

@@ -13,7 +13,7 @@ from regulars.identity.consent import (
     STATEMENTS,
     resolve_consent,
 )
-from regulars.schema import TIME, conform
+from regulars.schema import PERSONAL_DETAILS, TIME, conform
 from regulars.store.database.answers import posted_answers
 from regulars.store.database.connections import Connections, cursors_by_kind
 from regulars.store.database.manifest import Entry, Manifest
@@ -60,7 +60,7 @@ def read_statements(manifest: Manifest, settings: Settings) -> pl.DataFrame:
     """Every email and answer that an import holds, and every answer that was posted."""
     imports = manifest.entries("imports")
     says = _ANSWER.is_not_null() | pl.col("email").is_not_null() | _CUSTOMER.str.contains("@", literal=True)
-    contacts = StoredImports(imports).table("contacts", says)
+    contacts = StoredImports(imports).table("contacts", says, without=PERSONAL_DETAILS)
     times = {entry.number: _imported_at(entry) for entry in imports}
     is_listed = pl.col("listed").fill_null(False)
     # A list may have been saved before a store's no, and a sync sends that no only once.
@@ -89,8 +89,8 @@ def _on_the_shops_clock(table: pl.DataFrame, settings: Settings) -> pl.DataFrame
     """Adds `received_at` for `received`, which is in Unix seconds."""
     received = pl.col("received")
     table = table.with_columns(quarter=(received // _QUARTER_HOUR).cast(pl.Int64) * _QUARTER_HOUR)
-    starts = table["quarter"].unique()
+    starts = table["quarter"].unique().sort()
     clock = [settings.clock_at_utc(datetime.fromtimestamp(start, UTC)) for start in starts]
-    quarters = pl.DataFrame([starts, pl.Series("received_at", clock, TIME)])
     since = pl.duration(microseconds=((received - pl.col("quarter")) * 1e6).cast(pl.Int64))
-    return table.join(quarters, on="quarter").with_columns(pl.col("received_at") + since)
+    start = pl.Series(clock, dtype=TIME).gather(starts.search_sorted(table["quarter"]))
+    return table.with_columns(received_at=pl.lit(start) + since)

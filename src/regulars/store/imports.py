@@ -129,10 +129,10 @@ class StoredImports:
     def without_posted(self, *, as_imported: bool = False) -> "StoredImports":
         return StoredImports([e for e in self.imports if e.number != POSTED], as_imported=as_imported)
 
-    def table(self, name: str, keep: pl.Expr | None = None) -> pl.DataFrame:
+    def table(self, name: str, keep: pl.Expr | None = None, without: Collection[str] = ()) -> pl.DataFrame:
         """A table's rows from every import, oldest first, with the number of their `import`."""
-        entries = self._not_read_again(name)
-        return _numbered(name, [(e, _read(e, path, keep)) for e in entries for path in _table_paths(e, name)])
+        paths = ((e, path) for e in self._not_read_again(name) for path in _table_paths(e, name))
+        return _numbered(name, [(e, _read(e, path, keep, without)) for e, path in paths]).drop(without)
 
     def table_of_orders(self, name: str, keys: pl.Series) -> pl.DataFrame:
         """Like `table`, for the rows whose `order_key` is among these sorted keys."""
