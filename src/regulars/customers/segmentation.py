@@ -29,11 +29,17 @@ class Segmentation:
 
     def summary(self) -> pl.DataFrame:
         """One row for each segment that has customers. Shares are of known customers, without guests."""
-        figures = self.customers.group_by("segment").agg(
-            pl.len().cast(pl.Int64).alias("customers"),
-            pl.sum("monetary").round(4).alias("revenue"),
-            pl.col(INDICATORS).median().name.prefix("median_"),
-            *self._four_class_figures(),
+        # Lazily, since an eager grouping would copy every column of the mapped portraits.
+        figures = (
+            self.customers.lazy()
+            .group_by("segment")
+            .agg(
+                pl.len().cast(pl.Int64).alias("customers"),
+                pl.sum("monetary").round(4).alias("revenue"),
+                pl.col(INDICATORS).median().name.prefix("median_"),
+                *self._four_class_figures(),
+            )
+            .collect()
         )
         described = pl.DataFrame(
             [(segment.name, segment.description, segment.action) for segment in self.segments],

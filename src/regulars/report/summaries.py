@@ -104,7 +104,7 @@ def summarize_forecast(contents: Contents) -> ForecastSummary | None:
         "buyers": pl.sum("p_order_next_90d"),
         "spend": pl.sum("expected_spend_90d") if priced else pl.lit(None, pl.Float64),
     }
-    segments = portraits.group_by("segment").agg(chance=pl.mean("p_order_next_90d"), **sums)
+    segments = portraits.lazy().group_by("segment").agg(chance=pl.mean("p_order_next_90d"), **sums).collect()
     return ForecastSummary(
         **portraits.select(**sums).row(0, named=True),
         segments=segments.sort("spend", "buyers", "segment", descending=True).to_dicts(),

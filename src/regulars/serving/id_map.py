@@ -1,7 +1,7 @@
 """Finds a build's customers and products by the ids that users type."""
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
@@ -33,7 +33,14 @@ class IdMap:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._shards, self._has_variants = snapshot.history.shards, snapshot.history.products.has_variants
-        self.histories = cache(lambda shard: stored_histories(snapshot.files.folder("signals"), shard))
+        self._kept: dict[int | str, Histories] = {}
+
+    def histories(self, shard: int | str, *, keep: bool = True) -> Histories:
+        """A pass over all shards does not `keep` them mapped, or the whole shop would stay in memory."""
+        if shard in self._kept:
+            return self._kept[shard]
+        found = stored_histories(self._snapshot.files.folder("signals"), shard)
+        return self._kept.setdefault(shard, found) if keep else found
 
     @cached_property
     def visitor(self) -> Buyer:

@@ -327,7 +327,8 @@ class RecommendationService:
         shards = (shard_hash(ids) % self.snapshot.info.history.shards).to_numpy()
         is_live = ids.is_in(self.overlay.changed_customers()).to_numpy()
         for shard in np.unique(shards).tolist() or [0]:
-            histories, rows = self.id_map.histories(shard), np.flatnonzero((shards == shard) & ~is_live)
+            histories = self.id_map.histories(shard, keep=False)
+            rows = np.flatnonzero((shards == shard) & ~is_live)
             yield histories, histories.find(keys[rows]), rows
             if len(rows := np.flatnonzero((shards == shard) & is_live)):
                 yield *_together(self.overlay.find_all([View(id) for id in ids.gather(rows)])), rows
