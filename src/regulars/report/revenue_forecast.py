@@ -28,7 +28,7 @@ class RevenueForecast:
 
     def table(self, by: str | None = None) -> pl.DataFrame:
         """The next 90 days or, by `month`, the next year."""
-        from regulars.customers.forecasts.outlook import Outlook, forecast_table
+        from regulars.customers.forecasts.outlook import Outlook, forecast_table, last_years_revenue
 
         snapshot = self._snapshot
         if by is not None:
@@ -41,7 +41,8 @@ class RevenueForecast:
             if "expected_spend_90d" in snapshot.info.segments.columns:
                 sums = snapshot.portraits.select(pl.sum("expected_spend_90d", "expected_spend_365d"))
                 outlook = outlook.adding_up_to(*sums.row(0))
-            return forecast_table(outlook, snapshot.history, by_month=by is not None)
+            revenue = snapshot.cached("last year's revenue", lambda: last_years_revenue(snapshot.history))
+            return forecast_table(outlook, snapshot.history, revenue, by_month=by is not None)
 
         return snapshot.stored(snapshot.info.portraits, f"forecast by {by}", make)
 

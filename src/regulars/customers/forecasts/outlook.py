@@ -86,12 +86,13 @@ class Outlook:
         return np.column_stack([forecast, np.minimum(low, forecast), np.maximum(high, forecast)])
 
 
-def forecast_table(outlook: Outlook, history: History, *, by_month: bool) -> pl.DataFrame:
-    """A row for each of `BUYERS` in the next 90 days, or in each month of the next 365."""
+def forecast_table(
+    outlook: Outlook, history: History, revenue: pl.DataFrame, *, by_month: bool
+) -> pl.DataFrame:
+    """A row for each of `BUYERS` in the next 90 days, or in each month of the next 365, beside `last_years_revenue`."""
     today = history.now.date()
     month_ends = [day for day in range(1, YEAR) if (today + timedelta(day + 1)).day == 1]
     edges = [0, *month_ends, YEAR] if by_month else [0, QUARTER]
-    revenue = _revenue_since(history, _year_before(today + timedelta(1)))
     gaps = {today + timedelta(day) for day in outlook.missing.tolist()}
     rows = []
     for after, until in pairwise(edges):
@@ -119,12 +120,14 @@ def _year_before(day: date) -> date:
     return date(day.year - 1, day.month, 1) + timedelta(day.day - 1)
 
 
-def _revenue_since(history: History, start: date) -> pl.DataFrame:
-    """Net revenue by `day` from each of `BUYERS`. A returning customer is one who had bought before `start`."""
+def last_years_revenue(history: History) -> pl.DataFrame:
+    """Net revenue by `day` from each of `BUYERS`. A returning customer is one who had bought before that year."""
+    start = _year_before(history.now.date() + timedelta(1))
 
     def sums(shard: Shard) -> pl.DataFrame:
         customer, columns = pl.col("customer_id"), ("customer_id", DAY)
-        known = shard.purchases.filter(pl.col("ordered_at") < start)["customer_id"].drop_nulls().unique()
+        stood_before = pl.col("undone_at").is_null() & (pl.col("ordered_at") < start)
+        known = shard.sales.select(customer.filter(stood_before).drop_nulls().unique()).to_series()
         lines = pl.concat(
             [
                 shard.sales.select(*columns, money="net_amount"),
