@@ -42,6 +42,8 @@ def prepared_pages(shop):
         "/customer": [f"id={who['customer_id']}"],
         "/audience": ["audience=win_back"],
         "/campaign": [f"campaign={shop.campaigns()['campaign'][0]}"],
+        "/data/connect": ["kind=shopify"],
+        "/data/mail-setup": ["kind=klaviyo&campaign=win_back"],
         "/experiment": ["name=test", f"name={mailing}"],
         "/recommendations": ["", f"customer={who['customer_id']}"],
     }
