@@ -37,7 +37,7 @@ def prepared_pages(shop):
     queries = {
         "/sales": ["", f"by=product&{quarter}", f"by=product&{quarter}&{country}", "where=frequency>1"],
         "/value": ["", "by=first_product", country],
-        "/segments": ["", "method=kmeans", "method=ensemble"],
+        "/segments/methods": ["", "method=kmeans", "method=ensemble"],
         "/customers": ["", "q=12", "where=due(14)"],
         "/customer": [f"id={who['customer_id']}"],
         "/audience": ["audience=win_back"],

@@ -47,7 +47,7 @@ def test_a_second_process_gives_the_same_answers_and_shows_progress(serve, live_
     monkeypatch.setattr(state.shop, "status", None)
 
     progress = browser.get("/", headers={"Accept": "text/html"})
-    assert (progress.status_code, progress.headers["refresh"]) == (202, "0")
+    assert (progress.status_code, progress.headers["refresh"]) == (202, "0; url=/")
     assert answers() == expected
 
     form = {"csrf": re.search(r'name="csrf" value="(\w+)"', progress.text)[1], "gap_days": "11"}

@@ -13,7 +13,6 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from regulars.errors import RegularsError
-from regulars.serving.due import prepare_due_dates
 from regulars.web.dashboard.middleware import prepare_pages
 from regulars.web.dashboard.pages import ROUTES
 from regulars.web.state import ServerState
@@ -22,13 +21,16 @@ log = logging.getLogger("regulars")
 
 _CALLS_AT_ONCE = 8
 _REFRESH_SECONDS = 0.5
+_IN_USE_SECONDS = 3_600  # after the last call; later builds are not prepared for
 
 
 class _Worker:
     def __init__(self, state: ServerState, replies: BinaryIO) -> None:
         self._state, self._replies, self._replying = state, replies, threading.Lock()
+        self._last_call = time.monotonic()
 
     def answer(self, number: int, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._last_call = time.monotonic()
         try:
             reply = pickle.dumps((number, function(self._state, *arguments), None))
         except RegularsError as error:
@@ -54,8 +56,9 @@ class _Worker:
             with suppress(Exception):  # the page that needs it shows the error
                 if (entry := self._state.shop.snapshots.current().entry) != prepared:
                     prepared = entry
-                    prepare_pages(self._state, ROUTES)
-                    prepare_due_dates(self._state.shop.snapshots.current())
+                    if time.monotonic() - self._last_call < _IN_USE_SECONDS:
+                        prepare_pages(self._state, ROUTES)
+                        self._state.shop.audiences()
             time.sleep(_REFRESH_SECONDS)
             self.load()
 

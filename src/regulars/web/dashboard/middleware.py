@@ -103,7 +103,9 @@ async def _respond(route: Route, context: RequestContext, slow_pages: SlowPages)
     if page := await slow_pages.page((context.session, str(request.url)), respond):
         return page
     progress = await run_in_threadpool(context.page, "working", 202)
-    progress.headers["Refresh"] = "0"
+    query = request.scope["query_string"].decode("latin-1")
+    # With no URL, a browser whose address ends in a #fragment may only scroll.
+    progress.headers["Refresh"] = f"0; url={route.path}{'?' * bool(query)}{query}"
     return progress
 
 
