@@ -51,7 +51,7 @@ def test_a_second_process_gives_the_same_answers_and_shows_progress(serve, live_
     assert answers() == expected
 
     form = {"csrf": re.search(r'name="csrf" value="(\w+)"', progress.text)[1], "gap_days": "11"}
-    assert browser.post("/campaigns/policy", data=form).status_code == 303
+    assert browser.post("/settings/policy", data=form).status_code == 303
     assert state.shop.contact_policy().gap_days == 11
 
     ended = state._analysis

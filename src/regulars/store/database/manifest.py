@@ -266,8 +266,7 @@ class Manifest:
 
     def _lost(self, problem: str) -> StorageError:
         return StorageError(
-            f"{self.path} {problem}. Restore a backup, "
-            "or import your exports into a new folder."
+            f"{self.path} {problem}. Restore a backup, or import your exports into a new folder."
         )
 
     def _connect(self) -> sqlite3.Connection:
