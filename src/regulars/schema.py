@@ -5,6 +5,7 @@ import polars as pl
 # Money is a whole number of ten-thousandths, so sums are exact and do not depend on their order.
 MONEY_UNIT = 10_000
 
+# Polars keeps every such text while any such column lives, so no module may hold one, not even without rows.
 TEXT = pl.Categorical()  # for text that recurs; order numbers hardly do
 TIME = pl.Datetime("us")
 DAY = pl.col("ordered_at").dt.date().alias("day")

@@ -1,6 +1,8 @@
 """What only a large shop does, on a small one with small limits."""
 
 import json
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -54,3 +56,15 @@ def test_movement_and_conditions_on_purchases_do_not_depend_on_the_shards(shops,
     for results in (Shop.movement, lambda shop: shop.customers(where="spent(200) > 50 AND orders(400) >= 2")):
         assert results(shops[0]).height > 5
         assert_frame_equal(*map(results, shops))
+
+
+def test_an_import_leaves_none_of_its_texts_in_memory(tmp_path):
+    """In a process of its own, since any categorical column that lives would keep them all."""
+    (tmp_path / "orders.csv").write_text("order_id,date,customer_id,product_id\n1,2024-01-05,C1,P1\n")
+    script = """
+import polars as pl, regulars, regulars.pipeline.own_histories
+regulars.Shop("shop").import_("orders.csv")
+print(pl.Series(["new"], dtype=pl.Categorical).to_physical().item())
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True)
+    assert int(done.stdout) == 0

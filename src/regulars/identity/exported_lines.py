@@ -38,7 +38,6 @@ MAIN_INDEX, _LATEST_INDEX = "index", "latest-index"  # their folders
 _MOST_APART, _MOST_LINES_APART = 0.1, 1_000_000  # the first is a share of the main index's lines
 _KEY = pl.col("order_key")
 _NUMBER, _OTHER_NUMBER = plain_number(pl.col("order_id")), plain_number(pl.col("other_number"))
-_NONE = pl.DataFrame(schema=EXPORTED_LINES)
 
 
 class ExportedLines(Protocol):
@@ -54,7 +53,7 @@ class ScannedLines:
 
     def find(self, keys: Collection[str], numbers: Collection[str]) -> pl.DataFrame:
         if not (len(keys) or len(numbers)):
-            return _NONE
+            return EXPORTED_LINES.to_frame()
         renumbered = self._stored.table("copies", _among(_OTHER_NUMBER, numbers))["order_key"]
         wanted = _among(pl.col("customer_id"), keys) | _among(_NUMBER, numbers)
         lines = self._stored.lines_where(wanted | pl.col("order_key").is_in(renumbered.implode()))
@@ -63,7 +62,7 @@ class ScannedLines:
     def near(self, posted: pl.DataFrame) -> pl.DataFrame:
         """The orders that these posted ones may be copies of: those with the same number, time or day."""
         if posted.is_empty():
-            return _NONE
+            return EXPORTED_LINES.to_frame()
         at_the_time = self._stored.lines_where(pl.col("ordered_at").is_in(times_of(posted).implode()))
         numbers = pl.concat([posted["number"], at_the_time.select(_NUMBER).to_series()])
         return self.find((), numbers.unique().to_list())
@@ -96,7 +95,7 @@ class _Index:
     def find(self, keys: Collection[str], numbers: Collection[str]) -> pl.DataFrame:
         hashes = np.unique(np.concatenate([_hashes(keys), *self._hashes_of_orders(numbers)]))
         if not len(hashes):
-            return _NONE
+            return EXPORTED_LINES.to_frame()
         wanted = (
             _among(pl.col("customer_id"), keys) | _among(_NUMBER, numbers) | _among(_OTHER_NUMBER, numbers)
         )
@@ -108,7 +107,9 @@ class _Index:
                 with self._reading:
                     lines = self._blocks[shard](blocks.tolist())
                 parts.append(lines.filter(pl.col("shard_hash").is_in(here)).filter(wanted))
-        return conform(pl.concat(parts, how="diagonal"), EXPORTED_LINES) if parts else _NONE
+        return (
+            conform(pl.concat(parts, how="diagonal"), EXPORTED_LINES) if parts else EXPORTED_LINES.to_frame()
+        )
 
     def _hashes_of_orders(self, numbers: Collection[str]) -> list[NDArray[np.uint32]]:
         wanted, found = pl.Series(list(numbers), dtype=pl.String), []

@@ -20,16 +20,21 @@ from regulars.store.settings import Settings
 OWN = "own"  # in place of a shard's number
 
 _CUSTOMER = pl.col("customer_id")
-_NO_EVENTS = pl.DataFrame(
-    schema={"customer_id": TEXT, "product": pl.Int32, "event": TEXT, "occurred_at": pl.Datetime("us")}
+_EVENTS = pl.Schema(
+    {"customer_id": TEXT, "product": pl.Int32, "event": TEXT, "occurred_at": pl.Datetime("us")}
 )
-_NOBODY = pl.DataFrame(schema={"customer_id": TEXT, "country": pl.String})
+_PEOPLE = pl.Schema({"customer_id": TEXT, "country": pl.String})
 
 
 def histories_from(
-    sales: pl.DataFrame, now: datetime, events: pl.DataFrame = _NO_EVENTS, people: pl.DataFrame = _NOBODY
+    sales: pl.DataFrame, now: datetime, events: pl.DataFrame | None = None, people: pl.DataFrame | None = None
 ) -> Histories:
-    tables = {"sales": sales, "events": events, "people": people, "ratings": _NOBODY}
+    tables = {
+        "sales": sales,
+        "events": _EVENTS.to_frame() if events is None else events,
+        "people": _PEOPLE.to_frame() if people is None else people,
+        "ratings": _PEOPLE.to_frame(),
+    }
     return histories_of(Shard(0, tables.__getitem__), now)
 
 

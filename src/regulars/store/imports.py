@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -314,16 +314,11 @@ def _table_paths(entry: Entry, name: str) -> list[Path]:
 
 def _numbered(name: str, parts: list[tuple[Entry, pl.DataFrame]]) -> pl.DataFrame:
     if not parts:
-        return _without_rows(name).clone()
+        return pl.DataFrame(schema={**TABLES[name], "import": pl.Int64()})
     return pl.concat(
         conform(part, TABLES[name]).with_columns(pl.lit(entry.number, pl.Int64).alias("import"))
         for entry, part in parts
     )
-
-
-@cache
-def _without_rows(name: str) -> pl.DataFrame:
-    return pl.DataFrame(schema={**TABLES[name], "import": pl.Int64()})
 
 
 def posted_folder(build: Path) -> Path:
