@@ -34,7 +34,7 @@ class Forest(NamedTuple):
 _PARAMETERS = {
     "objective": "binary",
     "num_leaves": _LEAVES - 1,
-    "min_data_in_leaf": 50,
+    "min_data_in_leaf": 100,
     "lambda_l2": 20,
     "feature_fraction": 0.6,
     "extra_trees": True,  # random thresholds, so that a few cuts' best sellers are not learned by heart

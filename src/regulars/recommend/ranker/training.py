@@ -22,13 +22,13 @@ from regulars.recommend.ranker.signals import Signals, fit_signals
 from regulars.recommend.ranker.training_data import Cases, ExampleBuilder, choose_cuts, count_validation_cuts
 from regulars.threads import in_threads
 
-_TREES = ((10, 20, 20), (20, 40, 40), (10, 20, 20))  # of each stage, for new products, own products and carts
-_STEPS = (2.5, 4, 3)  # of each stage: trees times learning rate
+_TREES = ((8, 20, 24), (16, 40, 48), (8, 20, 24))  # of each stage, for new products, own products and carts
+_STEPS = (1.6, 4, 4.6)  # of each stage: trees times learning rate
 _FEWEST_POSITIVES = 50
 _AN_INSTANT = 1e-6  # days, so that the very last order counts
 _CUT_DECAY = 0.85  # the weight of a cut beside the next later one
-_NEGATIVES_KEPT = np.array([0.1, 0.2, 0.1])
-_MANY_PRODUCTS = 20  # a buyer of more gives only a sample of their examples
+_NEGATIVES_KEPT = np.array([0.11, 0.2, 0.1])
+_MANY_PRODUCTS = 30  # a buyer of more gives only a sample of their examples
 _IDEAL_GAINS = np.cumsum(1 / np.log2(np.arange(2, 12)))
 
 _OF_CARTS = {name for name in FEATURES if "CART" in name}
@@ -98,7 +98,7 @@ def _examples(cases: Cases, importance: float, random: np.random.Generator) -> l
     forest, scores = forest_of_rows(cases.features), cases.features[:, Pair.BASE_SCORE]
     sizes, group = cases.truth_sizes[cases.row, ANY], cases.row * len(_COLUMNS) + forest
     # The likelier a wrong candidate, the more it teaches. Its chance of being kept goes into the base score.
-    likelihood = np.exp(0.7 * scores)
+    likelihood = np.exp(0.4 * scores)
     usual = np.bincount(group, likelihood) / np.bincount(group).clip(1)
     chance = np.minimum(1, _NEGATIVES_KEPT[forest] * likelihood / usual[group])
     sampled = np.sqrt(np.minimum(1, _MANY_PRODUCTS / sizes))

@@ -23,7 +23,7 @@ _NEGATIVES_KEPT = 0.2
 _FEWEST_POSITIVES = 300
 _TREES, _POSITIVES_FOR_A_TREE = (20, 130), 400
 _LEARNING_RATE = 0.15
-_BOOSTING: dict[str, Any] = {"feature_fraction": 0.4, "extra_trees": False, "min_data_in_leaf": 100}
+_BOOSTING: dict[str, Any] = {"feature_fraction": 0.4, "extra_trees": False}
 _K = 10
 _POLICIES_IN_WORDS = (
     "the trained model",
