@@ -258,3 +258,13 @@ def test_a_server_sends_a_long_list_in_turns(shop, monkeypatch):
             kinds.CampaignsJob().run(kinds.JobContext(shop, folder, lambda: None))
             sizes.append(len(mailer.mails))
     assert sizes == [120, 180, 240, shop.campaign("once").runs["recipients"][0]]
+
+
+def test_running_again_sends_what_an_interrupted_run_had_recorded(shop, monkeypatch):
+    shop.set_campaign("win_back", on=True)
+    chosen = set(shop.preview_campaign("win_back").table["customer_id"])
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr("regulars.campaigns.running.update_list", lambda *_: 1 / 0)
+        shop.run_campaign("win_back")
+    assert shop.run_campaign("win_back").sent.sent == len(chosen) > 0
+    assert listed(shop, "win_back") == chosen

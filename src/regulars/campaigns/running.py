@@ -71,6 +71,8 @@ def run_campaign(snapshot: Snapshot, typed: str, *, yes: bool, seconds: float = 
     name, campaign = find_campaign(folder.manifest, typed)
     _require_on(CampaignStates(folder.manifest), name, campaign)
     run = prepare_run(snapshot, name, campaign, read_unsubscribes(folder), yes=yes)
+    if not run.number:  # an interrupted run may have recorded recipients who are not on the list yet
+        update_list(Contacts(snapshot), name, campaign)
     run.sent = _send(folder, name, seconds)
     return run
 
