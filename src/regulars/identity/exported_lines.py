@@ -87,10 +87,11 @@ class _Index:
     """Reads only a few blocks. The files are mapped, and so stay readable if the build is deleted."""
 
     def __init__(self, files: Files, shards: int) -> None:
-        self._blocks = [files.blocks(f"exported-lines-{shard}") for shard in range(shards)]
+        self._blocks = [files.blocks(f"exported-lines-{shard}", "shard_hash") for shard in range(shards)]
         self._numbers = [files.mapped_table(f"order-numbers-{shard}") for shard in range(shards)]
         self._bounds = [files.table(f"block-bounds-{shard}").to_numpy().T for shard in range(shards)]
         self._reading = threading.Lock()
+        self._last_read = _hashes(()), EXPORTED_LINES.to_frame()
 
     def find(self, keys: Collection[str], numbers: Collection[str]) -> pl.DataFrame:
         hashes = np.unique(np.concatenate([_hashes(keys), *self._hashes_of_orders(numbers)]))
@@ -99,17 +100,21 @@ class _Index:
         wanted = (
             _among(pl.col("customer_id"), keys) | _among(_NUMBER, numbers) | _among(_OTHER_NUMBER, numbers)
         )
+        with self._reading:
+            # A search by customer is followed by one for their orders' numbers, which mostly needs the same lines.
+            if not np.array_equal(hashes, self._last_read[0]):
+                self._last_read = hashes, self._lines_with(hashes)
+            lines = self._last_read[1]
+        return conform(lines.filter(wanted), EXPORTED_LINES) if lines.height else EXPORTED_LINES.to_frame()
+
+    def _lines_with(self, hashes: NDArray[np.uint32]) -> pl.DataFrame:
         parts = []
         for shard, (firsts, lasts) in enumerate(self._bounds):
             here = hashes[hashes % len(self._bounds) == shard]
             blocks = np.flatnonzero(here.searchsorted(firsts) < here.searchsorted(lasts, "right"))
             if len(blocks):
-                with self._reading:
-                    lines = self._blocks[shard](blocks.tolist())
-                parts.append(lines.filter(pl.col("shard_hash").is_in(here)).filter(wanted))
-        return (
-            conform(pl.concat(parts, how="diagonal"), EXPORTED_LINES) if parts else EXPORTED_LINES.to_frame()
-        )
+                parts.append(self._blocks[shard](blocks.tolist(), here))
+        return pl.concat(parts, how="diagonal") if parts else EXPORTED_LINES.to_frame()
 
     def _hashes_of_orders(self, numbers: Collection[str]) -> list[NDArray[np.uint32]]:
         wanted, found = pl.Series(list(numbers), dtype=pl.String), []

@@ -88,8 +88,11 @@ class Files:
                 path, compression="lz4", record_batch_size=rows, compat_level=pl.CompatLevel.oldest()
             )
 
-    def blocks(self, name: str) -> Callable[[list[int]], pl.DataFrame]:
-        """Maps the file, and gives a function that reads some of its blocks. Categoricals come as strings."""
+    def blocks(self, name: str, key: str) -> Callable[[list[int], NDArray[Any]], pl.DataFrame]:
+        """Maps the file. The function reads some blocks' rows whose `key` has one of some values.
+
+        Categoricals come as strings.
+        """
         import pyarrow
 
         with self._reading(file := f"{name}.arrow", _TRUSTED_TABLE_BYTES):
@@ -97,9 +100,13 @@ class Files:
             reader = pyarrow.ipc.open_file(pyarrow.memory_map(str(self._path / file)), options=options)
         # Polars would convert a categorical's whole dictionary for each block.
         plain = pyarrow.schema((f.name, getattr(f.type, "value_type", f.type)) for f in reader.schema)
-        return lambda numbers: pl.DataFrame(
-            pyarrow.Table.from_batches(map(reader.get_batch, numbers)).cast(plain)
-        )
+
+        def read(numbers: list[int], values: NDArray[Any]) -> pl.DataFrame:
+            batches = map(reader.get_batch, numbers)
+            found = [batch.filter(np.isin(batch[key].to_numpy(), values, kind="sort")) for batch in batches]
+            return pl.DataFrame(pyarrow.Table.from_batches(found).cast(plain).combine_chunks())
+
+        return read
 
     def remove_mapped_table(self, name: str) -> None:
         (self._path / f"{name}.arrow").unlink()
