@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import TypeVar
 
 Part = TypeVar("Part")
@@ -11,13 +12,19 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
-    """Results in order. For work that releases the GIL."""
+def thread_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES)
+
+
+def in_threads(
+    work: Callable[[Part], Result], parts: Iterable[Part], pool: ThreadPoolExecutor | None = None
+) -> list[Result]:
+    """Results in order. For work that releases the GIL. Many short calls are faster if they share a `pool`."""
     listed = list(parts)
     if len(listed) < 2:
         return [work(part) for part in listed]
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(work, listed))
+    with nullcontext(pool) if pool else thread_pool() as threads:
+        return list(threads.map(work, listed))
 
 
 def run_together(*jobs: Callable[[], Result], at_once: bool) -> list[Result]:

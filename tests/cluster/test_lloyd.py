@@ -9,7 +9,7 @@ from regulars.cluster.fuzzy import fuzzy_cmeans
 from regulars.cluster.lloyd import lloyd, nearest_centre
 
 
-@pytest.mark.parametrize("shape", [(0, 2), (1, 1), (512, 4), (513, 3), (1500, 9)])
+@pytest.mark.parametrize("shape", [(0, 2), (1, 1), (1024, 4), (1025, 3), (1500, 9), (40_000, 29)])
 def test_nearest_centre_agrees_with_brute_force(shape):
     rng = np.random.default_rng(0)
     points, centres = rng.normal(size=shape), rng.normal(size=(6, shape[1]))
@@ -25,7 +25,7 @@ def test_rejects_centres_of_another_width():
         nearest_centre([[0, 0]], [[0, 0, 0]])
 
 
-@pytest.mark.parametrize("features", [1, 4, 11])
+@pytest.mark.parametrize("features", [1, 4, 11, 32])
 def test_agrees_with_scikit_learn_from_equal_starts(features):
     points = np.random.default_rng(1).normal(size=(1200, features))
     ours = lloyd(to_columns(points), points[:5])

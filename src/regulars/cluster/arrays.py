@@ -5,8 +5,12 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from regulars.threads import in_threads
+
 Floats = NDArray[np.float64]
 Labels = NDArray[np.int64]
+
+_VALUES_IN_CACHE, _BLOCKS_PER_TASK = 2**15, 32
 
 
 def as_matrix(points: ArrayLike, name: str = "points") -> Floats:
@@ -30,7 +34,16 @@ def as_points(points: ArrayLike, *, name: str = "points", features: int | None =
 
 def to_columns(points: Floats) -> Floats:
     """Transpose to the kernels' layout (d, n). Copies, since a read-only array would recompile them."""
-    return np.array(points.T, order="C")
+    columns = np.empty(points.shape[::-1], points.dtype)
+
+    def copy(task: range) -> None:
+        for start in task:
+            columns[:, start : start + rows] = points[start : start + rows].T
+
+    rows = max(1, _VALUES_IN_CACHE // max(1, points.shape[1]))
+    blocks = range(0, len(points), rows)
+    in_threads(copy, (blocks[at : at + _BLOCKS_PER_TASK] for at in range(0, len(blocks), _BLOCKS_PER_TASK)))
+    return columns
 
 
 def check_count(name: str, count: int) -> None:

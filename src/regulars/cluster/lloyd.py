@@ -6,6 +6,7 @@ along the points, and vectorise however few features there are.
 Lloyd (1982), doi:10.1109/TIT.1982.1056489.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from regulars.cluster.arrays import Floats, Labels, as_points, to_columns
 from regulars.jit import fused_subkernel, kernel
-from regulars.threads import in_threads
+from regulars.threads import in_threads, thread_pool
 
-_BLOCK_SIZE = 512
+_BLOCK_SIZE = 1024
 # Coordinates in one thread's task: enough to be worth starting it for.
 _VALUES_PER_TASK = 2**19
 _MAX_ROUNDS = 300
@@ -56,18 +57,19 @@ def lloyd(
     An empty cluster restarts at the worst-served point, and is dropped if that does not fill it.
     """
     partition = _Partition(columns, len(centres))
-    partition.assign(centres)
-    least = np.inf
-    for _ in range(rounds):
-        previous, centres = centres, partition.next_centres()
-        moved = partition.assign(centres)
-        if not partition.sizes.all():
-            # With too few distinct points, restarts would trade rounding errors for ever.
-            if (sse := float(partition.errors.sum())) >= least:
+    with thread_pool() as pool:
+        partition.assign(centres, pool)
+        least = np.inf
+        for _ in range(rounds):
+            previous, centres = centres, partition.next_centres()
+            moved = partition.assign(centres, pool)
+            if not partition.sizes.all():
+                # With too few distinct points, restarts would trade rounding errors for ever.
+                if (sse := float(partition.errors.sum())) >= least:
+                    break
+                least = sse
+            elif not moved or np.square(centres - previous).sum() <= tolerance:
                 break
-            least = sse
-        elif not moved or np.square(centres - previous).sum() <= tolerance:
-            break
     filled = partition.sizes > 0
     labels = partition.labels if filled.all() else (np.cumsum(filled) - 1)[partition.labels]
     return Clustering(centres[filled], labels, float(partition.errors.sum()))
@@ -100,7 +102,7 @@ class _Partition:
         self.task_sums = np.zeros((len(self.task_ranges), k, features))
         self.task_sizes = np.zeros((len(self.task_ranges), k))
 
-    def assign(self, centres: Floats) -> int:
+    def assign(self, centres: Floats, pool: ThreadPoolExecutor | None = None) -> int:
         """Send each point to its nearest centre, and count those that moved."""
 
         def work(part: int) -> int:
@@ -109,7 +111,7 @@ class _Partition:
             first, last = self.task_ranges[part]
             return _assign(self.columns, first, last, centres, *outputs, *scratch)
 
-        moved = sum(in_threads(work, range(len(self.task_ranges))))
+        moved = sum(in_threads(work, range(len(self.task_ranges)), pool))
         self.sizes = self.task_sizes.sum(axis=0)
         return moved
 
@@ -148,31 +150,31 @@ def squared_distances(columns: Floats, start: int, centre: Floats, out: Floats) 
 
 
 @fused_subkernel
+def _add_squares(
+    columns: Floats, start: int, first: int, count: int, a: Floats, b: Floats, to_a: Floats, to_b: Floats
+) -> None:
+    """Adds `count` features' squares. The count is a constant, so that the compiler unrolls its loop."""
+    for i in range(len(to_a)):
+        # The first features overwrite, which spares a pass of zeros.
+        from_a, from_b = (to_a[i], to_b[i]) if first else (0.0, 0.0)
+        for offset in range(count):
+            j = np.uint64(first + offset)  # a signed index would be checked for a sign, and not vectorise
+            x = columns[j, np.uint64(start + i)]
+            from_a += (x - a[j]) ** 2
+            from_b += (x - b[j]) ** 2
+        to_a[i], to_b[i] = from_a, from_b
+
+
+@fused_subkernel
 def _distances_to_two(columns: Floats, start: int, a: Floats, b: Floats, to_a: Floats, to_b: Floats) -> None:
     """`squared_distances` for two centres at once, which reads each point half as often."""
-    size = len(to_a)
-    stop = start + size
-    grouped = len(a) - len(a) % 4
-    for i in range(0 if grouped else size):
-        to_a[i] = to_b[i] = 0.0
-    for j in range(0, grouped, 4):
-        ws, xs = columns[j, start:stop], columns[j + 1, start:stop]
-        ys, zs = columns[j + 2, start:stop], columns[j + 3, start:stop]
-        aw, ax, ay, az = a[j], a[j + 1], a[j + 2], a[j + 3]
-        bw, bx, by, bz = b[j], b[j + 1], b[j + 2], b[j + 3]
-        for i in range(size):
-            w, x, y, z = ws[i], xs[i], ys[i], zs[i]
-            from_a = ((w - aw) ** 2 + (x - ax) ** 2) + ((y - ay) ** 2 + (z - az) ** 2)
-            from_b = ((w - bw) ** 2 + (x - bx) ** 2) + ((y - by) ** 2 + (z - bz) ** 2)
-            if j:  # the first group overwrites, which spares a pass of zeros
-                from_a, from_b = from_a + to_a[i], from_b + to_b[i]
-            to_a[i], to_b[i] = from_a, from_b
-    for j in range(grouped, len(a)):
-        xs, ax, bx = columns[j, start:stop], a[j], b[j]
-        for i in range(size):
-            x = xs[i]
-            to_a[i] += (x - ax) ** 2
-            to_b[i] += (x - bx) ** 2
+    eights, fours = len(a) - len(a) % 8, len(a) - len(a) % 4
+    for j in range(0, eights, 8):
+        _add_squares(columns, start, j, 8, a, b, to_a, to_b)
+    if fours > eights:
+        _add_squares(columns, start, eights, 4, a, b, to_a, to_b)
+    for j in range(fours, len(a)):
+        _add_squares(columns, start, j, 1, a, b, to_a, to_b)
 
 
 @kernel
