@@ -27,6 +27,9 @@ class Favourites:
 
     def of(self, names: pl.Series, chosen: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
         """The first name, the top names, and how many there are. Each purchase has `chosen` a place in `names`."""
+        if not names.count():
+            blank = pl.Series(dtype=pl.String).extend_constant(None, len(self.customers))
+            return blank, blank.cast(pl.List(pl.String)), blank.cast(pl.Int64)
         in_order = names.drop_nulls().unique().sort()
         rank = names.cast(pl.Enum(in_order)).to_physical().cast(pl.Int64)
         values = np.array(rank.gather(chosen).fill_null(-1), np.int64)[self._order]
