@@ -13,7 +13,9 @@ from pathlib import Path
 from polars.testing import assert_frame_equal
 
 HERE = "127.0.0.1"
-_QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+_QUICK_JAVA = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 
 
 class Cluster:
