@@ -4,6 +4,7 @@
 
 A browser logs in `--pause` seconds after the server has started, and opens each page in turn. "First" is the
 server's first answer, which may only show progress. "Whole" is until the page itself came. "Again" is a second visit.
+A page that starts a job is timed until it shows that job.
 The copy is given a rule, an experiment, and an export with a hold-out.
 """
 
@@ -37,7 +38,6 @@ def prepared_pages(shop):
     queries = {
         "/sales": ["", f"by=product&{quarter}", f"by=product&{quarter}&{country}", "where=frequency>1"],
         "/value": ["", "by=first_product", country],
-        "/segments/methods": ["", "method=kmeans", "method=ensemble"],
         "/customers": ["", "q=12", "where=due(14)"],
         "/customer": [f"id={who['customer_id']}"],
         "/audience": ["audience=win_back"],
