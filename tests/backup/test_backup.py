@@ -196,7 +196,8 @@ def test_nothing_is_left_half_written_or_overwritten(stocked, tmp_path):
     assert backup.read_bytes() == whole and not list(tmp_path.glob(".good*"))
 
     flipped = whole.replace(b"PAR1", b"PAR2", 1)
-    for damaged in (b"", whole[:-100], flipped):
+    misnamed = b"regulars.tomm".join(whole.rsplit(b"regulars.toml", 1))
+    for damaged in (b"", whole[:-100], flipped, misnamed):
         (tmp_path / "bad.zip").write_bytes(damaged)
         with pytest.raises(RegularsError, match=r"bad\.zip is damaged"):
             restored(tmp_path / "bad.zip")

@@ -25,21 +25,26 @@ _MEMBER = re.compile(r"regulars\.(db|toml)|ecb-rates\.zip|imports/[0-9a-f]{32}/\
 
 def write_archive(file: BinaryIO, folder: ShopFolder, database: Path, about: dict[str, Any]) -> None:
     """`database` stands in for the shop's own. The caller holds the write lock, so that the imports stay."""
+    files = {path.name: path for path in (folder.settings_path, folder.rates_path) if path.is_file()}
+    for entry in folder.imports():
+        files |= {f"imports/{entry.path.name}/{path.name}": path for path in verified_files(entry)}
     with ZipFile(file, "w", strict_timestamps=False) as archive:
-        archive.writestr(_ABOUT, json.dumps(about, indent=2))
+        # A zip has no checksum for its own list of names.
+        archive.writestr(
+            _ABOUT, json.dumps({**about, "files": [folder.manifest.path.name, *files]}, indent=2)
+        )
         archive.write(database, folder.manifest.path.name, ZIP_DEFLATED, compresslevel=1)
-        for path in filter(Path.is_file, (folder.settings_path, folder.rates_path)):
-            archive.write(path, path.name)
-        for entry in folder.imports():
-            for path in verified_files(entry):
-                archive.write(path, f"imports/{entry.path.name}/{path.name}")
+        for name, path in files.items():
+            archive.write(path, name)
 
 
 @contextmanager
 def unpacking(backup: Path, target: ShopFolder) -> Iterator[tuple[ShopFolder, dict[str, Any]]]:
     """The backup as a shop, and what it says about itself. It moves into `target` only if the block succeeds."""
     draft = ShopFolder(target.path / ".regulars-restoring", {})
-    with _opened(backup) as archive, explaining_full_disk(target.path):
+    if not backup.is_file():
+        raise RegularsError(f"There is no file {backup}.")
+    with explaining_full_disk(target.path):
         _require_unused(target, draft.path)
         target.path.mkdir(parents=True, exist_ok=True)
         target.path.chmod(0o700)
@@ -48,13 +53,11 @@ def unpacking(backup: Path, target: ShopFolder) -> Iterator[tuple[ShopFolder, di
             for left in (target.path / "imports", draft.path):  # by a restore that was killed
                 shutil.rmtree(left, ignore_errors=True)
             try:
-                archive.extractall(
-                    draft.path, [name for name in archive.namelist() if _MEMBER.fullmatch(name)]
-                )
+                about = _extract(backup, draft.path)
                 for path in [*draft.path.rglob("*")]:
                     path.chmod(0o700 if path.is_dir() else 0o600)
                     sync(path)
-                yield draft, json.loads(archive.read(_ABOUT))
+                yield draft, about
             except BaseException:
                 shutil.rmtree(draft.path, ignore_errors=True)
                 raise
@@ -81,14 +84,11 @@ def _require_unused(target: ShopFolder, draft: Path) -> None:
         )
 
 
-@contextmanager
-def _opened(backup: Path) -> Iterator[ZipFile]:
-    if not backup.is_file():
-        raise RegularsError(f"There is no file {backup}.")
+def _extract(backup: Path, into: Path) -> dict[str, Any]:
     try:
         with ZipFile(backup) as archive:
-            if not {_ABOUT, "regulars.db"} <= set(archive.namelist()):
-                raise BadZipFile("it holds no shop")
-            yield archive
-    except (BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            about: dict[str, Any] = json.loads(archive.read(_ABOUT))
+            archive.extractall(into, [name for name in about["files"] if _MEMBER.fullmatch(name)])
+    except (BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError) as error:
         raise RegularsError(f"{backup} is damaged, or is not a backup of Regulars ({error}).") from None
+    return about
