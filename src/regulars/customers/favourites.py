@@ -15,14 +15,13 @@ class Favourites:
 
     def __init__(self, purchases: pl.DataFrame) -> None:
         """`purchases` have a `customer_id` each. Results have a row for each of `customers`."""
-        codes = purchases["customer_id"].to_physical().to_numpy()
-        self.customers = purchases["customer_id"].unique()
-        row_of_code = np.zeros(int(codes.max(initial=0)) + 1, np.int64)
-        row_of_code[self.customers.to_physical().to_numpy()] = np.arange(len(self.customers))
+        codes = purchases["customer_id"].to_physical().to_numpy().astype(np.uint64)
         # The purchases by customer, so that the kernel reads them in order.
-        keys = np.sort(row_of_code[codes] << 32 | np.arange(len(codes)))
-        self._order = keys & (2**32 - 1)
-        self._starts = np.searchsorted(keys, np.arange(len(self.customers) + 1) << 32)
+        keys = np.sort(codes << 32 | np.arange(len(codes), dtype=np.uint64))
+        self._order = keys.astype(np.uint32)
+        firsts = np.flatnonzero(np.diff((keys >> 32).astype(np.int64), prepend=-1))
+        self._starts = np.append(firsts, len(keys))
+        self.customers = purchases["customer_id"].gather(self._order[firsts])
         self._amounts = np.array(purchases["net_amount"].fill_null(0), np.int64)[self._order]
 
     def of(self, names: pl.Series, chosen: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
