@@ -139,7 +139,7 @@ class _Builder:
                 self._stage("signals", partial(self._write_signals, history))
                 self._stage("recommender", partial(self._write_recommender, history), "trees")
 
-        run_together(describe_customers, learn_to_recommend, at_once=recommends and history.shards == 1)
+        run_together(describe_customers, learn_to_recommend, at_once=recommends)
         return BuildInfo.model_validate(
             {"settings": self._settings, "fingerprints": self._fingerprints, **self._stages}
         )

@@ -93,7 +93,7 @@ def write_report(snapshot: Snapshot, path: Path) -> None:
         for template in _templates().list_templates(["html"]):
             _templates().get_template(template)
 
-    run_together(lambda: contents.backtest, beside_the_backtest, at_once=snapshot.info.history.shards == 1)
+    run_together(lambda: contents.backtest, beside_the_backtest, at_once=True)
     guard = partial(snapshot.folder.manifest.unchanging, snapshot.entry)
     replace_file(path, render_report(contents).encode(), guard)
 
