@@ -1,3 +1,5 @@
+from zlib import crc32
+
 import numpy as np
 import polars as pl
 
@@ -15,3 +17,9 @@ def test_counts_are_powers_of_two():
 def test_draws_are_even():
     shares = np.bincount(pair_hash(np.arange(50_000) // 100, np.arange(50_000) % 100) % 5) / 50_000
     np.testing.assert_allclose(shares, 0.2, atol=0.01)
+
+
+def test_many_ids_are_hashed_in_parts(monkeypatch):
+    monkeypatch.setattr("regulars.engine.shards._IDS_AT_ONCE", 2)
+    ids = ["a", None, "b", "a", "é"]
+    assert shard_hash(pl.Series(ids)).to_list() == [id and crc32(id.encode()) for id in ids]

@@ -1,6 +1,6 @@
 """A snapshot's segments on earlier days, and who moved between them."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import polars as pl
 
@@ -33,7 +33,14 @@ def movement(
         return moved().filter(pl.col("from_segment") != pl.col("to_segment")).sort("customer_id")
     if since or until:
         return transition_totals(moved())
-    return snapshot.stored(snapshot.info.segments, "movement", lambda: transition_totals(moved()))
+
+    def usual_totals() -> pl.DataFrame:
+        """These are stored, so each customer's earlier segment need not stay in memory."""
+        return transition_totals(
+            transitions(*(_segments_before(snapshot, end_of(day)) for day in (first, last)))
+        )
+
+    return snapshot.stored(snapshot.info.segments, "movement", usual_totals)
 
 
 def movement_days(snapshot: Snapshot, since: Day, until: Day) -> tuple[date, date]:
@@ -72,18 +79,18 @@ def segment_on(snapshot: Snapshot, *when: str | float) -> pl.Series:
 def _segments_at(snapshot: Snapshot, day: date | str) -> pl.DataFrame:
     """`customer_id, segment, monetary` as the shop would have shown them at the end of a day, or at LAST_IMPORT."""
     moment = None if day == LAST_IMPORT else end_of(day)
+    return snapshot.cached(("segments before", moment), lambda: _segments_before(snapshot, moment))
 
-    def segments() -> pl.DataFrame:
-        customers, settings = snapshot.segmentation().customers, snapshot.settings.segments
-        if moment is None:
-            customers = segment_customers(_profiles_before_last_import(snapshot), settings).customers
-        elif moment <= snapshot.info.history.first:
-            customers = customers.clear()
-        elif moment <= snapshot.info.history.now:
-            customers = segment_customers(snapshot.profiles_before(moment, settings), settings).customers
-        return customers.select("customer_id", "segment", "monetary")
 
-    return snapshot.cached(("segments before", moment), segments)
+def _segments_before(snapshot: Snapshot, moment: datetime | None) -> pl.DataFrame:
+    customers, settings = snapshot.segmentation().customers, snapshot.settings.segments
+    if moment is None:
+        customers = segment_customers(_profiles_before_last_import(snapshot), settings).customers
+    elif moment <= snapshot.info.history.first:
+        customers = customers.clear()
+    elif moment <= snapshot.info.history.now:
+        customers = segment_customers(snapshot.profiles_before(moment, settings), settings).customers
+    return customers.select("customer_id", "segment", "monetary")
 
 
 def _before_last_import(snapshot: Snapshot) -> tuple[Coverage, StoredImports]:

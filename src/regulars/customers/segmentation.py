@@ -1,6 +1,7 @@
 """The result of a segmentation, whatever its method, and the customers' movement between two of them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -29,6 +30,10 @@ class Segmentation:
 
     def summary(self) -> pl.DataFrame:
         """One row for each segment that has customers. Shares are of known customers, without guests."""
+        return self._summary.clone()
+
+    @cached_property
+    def _summary(self) -> pl.DataFrame:
         # Lazily, since an eager grouping would copy every column of the mapped portraits.
         figures = (
             self.customers.lazy()

@@ -7,10 +7,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 LINES_PER_SHARD = 2_000_000
+_IDS_AT_ONCE = 1_000_000
 
 
 def shard_hash(ids: pl.Series) -> pl.Series:
     """CRC-32 of each id. Spark has the same function, and it never changes between versions."""
+    if len(ids) > _IDS_AT_ONCE:  # each id passes through Python, where it takes 100 bytes
+        return pl.concat(
+            (shard_hash(ids.slice(first, _IDS_AT_ONCE)) for first in range(0, len(ids), _IDS_AT_ONCE)),
+            rechunk=True,
+        )
     distinct = ids.unique().drop_nulls()
     hashes = pl.Series(list(map(crc32, distinct.cast(pl.String).cast(pl.Binary).to_list())), dtype=pl.UInt32)
     pairs = pl.DataFrame({"id": distinct, "hash": hashes})

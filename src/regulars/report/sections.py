@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from regulars.audiences.definitions import ready_made_audiences
 from regulars.pipeline.snapshot import Snapshot
+from regulars.process import release_freed_memory
 from regulars.reference.money_text import Money
 from regulars.report.contents import Contents
 from regulars.report.environment import make_environment, plotly_script
@@ -48,9 +49,10 @@ _DERIVED: dict[str, Callable[[Contents], Any]] = {
     "sample_lists": lambda contents: distinct_lists(contents.samples),
     "goal_results": lambda contents: results_by_goal(contents.backtest, contents.status["recommender"]),
 }
+# Those that hold every customer come last, when a large shop's backtest is done with its memory.
 _SLOW_FIGURES = (
-    *("bundles", "movement", "trials", "samples", "audiences", "cohorts", "new_customer"),
-    *("main_sales", "latest_week", "largest_orders"),
+    *("bundles", "cohorts", "new_customer", "main_sales", "latest_week", "largest_orders"),
+    *("movement", "trials", "samples", "audiences"),
 )
 
 
@@ -90,6 +92,8 @@ def write_report(snapshot: Snapshot, path: Path) -> None:
     def beside_the_backtest() -> None:
         for name in _SLOW_FIGURES:
             getattr(contents, name)
+            if snapshot.info.history.shards > 1:
+                release_freed_memory()
         for template in _templates().list_templates(["html"]):
             _templates().get_template(template)
 
