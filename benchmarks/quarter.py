@@ -209,7 +209,7 @@ def look_around(owner):
     owner.open("Data")
     owner.sees("Where every row went")
     owner.open("Results", "Experiments")
-    owner.click("Widget from")
+    owner.click("Widget test")
     owner.reads("No recommendations")
     owner.open("Recommendations", "Backtest")
     owner.click("Run the backtest")

@@ -7,6 +7,7 @@ from support import START
 
 from regulars.campaigns.duration import weeks_needed
 from regulars.campaigns.results import compare, credit
+from regulars.report.earnings import extra_revenue
 
 
 def trial(rng, chances, rates, lift):
@@ -52,3 +53,17 @@ def test_the_promised_time_gives_a_verdict_about_four_times_in_five():
     decided = [trial(rng, np.full(size, 0.2), 0.1, 0.05 / 0.9)[0].decided for _ in range(100)]
     assert 0.7 <= np.mean(decided) <= 0.95
     assert weeks_needed(50, 1, 0.05, 0.5, 0.1) is None
+
+
+@pytest.mark.parametrize(("anyway", "swayed"), [(0.01, 0), (0.005, 0.05), (0.02, 0.02)])
+def test_earnings_have_a_range_though_the_hold_out_has_few_buyers(anyway, swayed):
+    rng, holds = np.random.default_rng(0), []
+    for _ in range(40):
+        draw, is_held, spend = rng.random(2500), rng.random(2500) < 0.1, rng.lognormal(4, 0.8, 2500)
+        people = pl.DataFrame({"chance": 0.1, "held_out": is_held, "revenue": spend}).with_row_index("person")
+        is_caused = ~is_held & (draw >= anyway) & (draw < anyway + swayed)
+        bought = people.filter(is_caused | (draw < anyway)).select("person", "revenue", margin=None)
+        result = compare(people.drop("revenue"), bought)
+        found = extra_revenue(result.extra_revenue, result.extra_buyers, result.revenue, result.mailed_buyers)
+        holds.append(found.low <= spend[is_caused].sum() <= found.high <= result.revenue)
+    assert np.mean(holds) >= 0.95

@@ -84,7 +84,7 @@ def test_a_clear_difference_names_the_better_arm():
     readout = read(storefront(crowd(2000, 2000)), buyers("auto", 300) + buyers("hold-out", 160))
     assert readout.decided
     assert readout.verdict.startswith(
-        "More customers order with auto than without recommendations: 15.0% against 8.0%."
+        "More customers order with the lists than without recommendations: 15.0% against 8.0%."
     )
     held = readout.table.row(1, named=True)
     assert held["conversion_difference_low"] < -0.07 < held["conversion_difference_high"] < 0

@@ -34,6 +34,7 @@ class Result:
     extra_money: Estimate = field(default_factory=Estimate)
     measure: str = "revenue"  # "margin" where every order's cost is known
     revenue: float = 0  # of those who were mailed
+    mailed_buyers: int = 0
     extra_revenue: Estimate = field(default_factory=Estimate)
 
     @property
@@ -110,6 +111,7 @@ def compare(recipients: pl.DataFrame, orders: pl.DataFrame) -> Result:
         extra(mean_difference, "money"),
         measure,
         float(mailed["revenue"].sum()),
+        mailed["revenue"].count(),
         extra(mean_difference, "revenue"),
     )
 

@@ -10,7 +10,7 @@ from regulars.audiences.policy import Contacts
 from regulars.campaigns.definitions import all_campaigns
 from regulars.campaigns.results import Results
 from regulars.evaluate.experiments.listing import all_readouts
-from regulars.metrics.sequential import Estimate
+from regulars.metrics.sequential import MIN_HITS_FOR_MEAN, Estimate
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.storefront.experiments import HOLD_OUT
 
@@ -31,18 +31,33 @@ def earnings(snapshot: Snapshot) -> pl.DataFrame:
     One customer may be reached in several ways, so the other figures have no total.
     """
     table = pl.DataFrame([*_of_campaigns(snapshot), *_of_experiments(snapshot)], _SCHEMA, orient="row")
-    # Without a range, there are too few buyers for the estimate to mean anything.
-    table = table.with_columns(pl.when(pl.col("low").is_not_null()).then("extra_revenue"))
     sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in _ESTIMATE)
     total = table.select(*sums, kind=pl.lit("total"))
     return pl.concat([table, total], how="diagonal").with_columns(pl.col(pl.Float64).round(2))
+
+
+def extra_revenue(measured: Estimate, extra_buyers: Estimate, revenue: float, buyers: int) -> Estimate:
+    """What was added to the `revenue` of the `buyers` who were reached. Nothing, while they are too few.
+
+    Where most customers buy once, a hold-out may never have enough buyers for a range of its revenue. The range
+    is then that of the extra buyers at the mean spend, widened by how far the measured amount lies from that.
+    """
+    value, low, high = astuple(measured)
+    if low is None and buyers >= MIN_HITS_FOR_MEAN:
+        expected, low, high = astuple(extra_buyers.times(revenue / buyers))
+        if low is not None:
+            low, high = low + min(value - expected, 0), high + max(value - expected, 0)
+    return Estimate() if low is None else Estimate(value, low, min(high, revenue))
 
 
 def _of_campaigns(snapshot: Snapshot) -> Iterator[Row]:
     results = Results(Contacts(snapshot))
     for key, campaign in all_campaigns(snapshot.folder.manifest).items():
         if (result := results.of(key)).mailed:
-            figures = result.mailed, result.held_out, result.revenue, *astuple(result.extra_revenue)
+            extra = extra_revenue(
+                result.extra_revenue, result.extra_buyers, result.revenue, result.mailed_buyers
+            )
+            figures = result.mailed, result.held_out, result.revenue, *astuple(extra)
             yield "campaign", key, campaign.name, *figures
 
 
@@ -54,8 +69,14 @@ def _of_experiments(snapshot: Snapshot) -> Iterator[Row]:
         # Each difference is from the control. Where that is not the hold-out, the hold-out's is turned round.
         pairs = [(arm, arm, 1) for arm in others] if held is control else [(control, held, -1)]
         for reached, compared, sign in pairs:
-            difference = Estimate(*(compared[f"revenue_difference{end}"] for end in ("", "_low", "_high")))
-            extra = Estimate() if readout.is_uneven else difference.times(sign * reached["customers"])
+            measured, buyers = (
+                Estimate(*(compared[f"{figure}_difference{end}"] for end in ("", "_low", "_high"))).times(
+                    sign * reached["customers"]
+                )
+                for figure in ("revenue", "conversion")
+            )
+            extra = extra_revenue(measured, buyers, reached["revenue"], reached["buyers"])
+            extra = Estimate() if readout.is_uneven else extra
             name = shown_name(readout.name, "") if readout.kind == "audience" else readout.name
             figures = reached["customers"], held["customers"], reached["revenue"], *astuple(extra)
             yield readout.kind, readout.name, f"{name}, {reached['arm']}" if pairs[1:] else name, *figures

@@ -83,4 +83,6 @@ def _arm_phrase(arm: str, assignment: Assignment) -> str:
         return "when mailed" if arm == MAILED else "when held out"
     if arm == HOLD_OUT:
         return "without recommendations"
+    if set(assignment.shares) == {arm, HOLD_OUT} and " " not in arm:
+        return "with the lists"
     return arm if arm.startswith(("with ", "without ")) else f"with {arm}"

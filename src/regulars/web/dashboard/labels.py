@@ -74,6 +74,18 @@ CAMPAIGN_STATES = {
     "failing": "Cannot run",
     "paused": "Paused",
 }
+RECOMMENDERS = {
+    "auto": "A model trained on your shop",
+    "trending": "What sells now",
+    "best-sellers": "All-time best sellers",
+    "most-bought": "Each customer's most-bought",
+    "similar": "Products like the last one",
+    "binary-cf": "What similar customers bought",
+    "segment-cf": "What similar customers of the segment value",
+    "fuzzy-rules": "Rules on what is bought together",
+    "isvd": "A factor model",
+    "isvd-hybrid": "A factor model, with similar customers",
+}
 SEGMENT_METHODS = {
     "lifecycle": (
         "Stages of a customer's life",

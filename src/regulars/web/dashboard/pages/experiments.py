@@ -3,10 +3,12 @@
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
+from regulars.evaluate.experiments.assignment import MAILED
 from regulars.recommend.methods import NAMES
 from regulars.store.database.storefront.experiments import HOLD_OUT
 from regulars.store.database.storefront.merchandising import RuleStore
 from regulars.web.dashboard.context import RequestContext, redirect
+from regulars.web.dashboard.labels import RECOMMENDERS
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
@@ -19,7 +21,8 @@ def experiments(context: RequestContext) -> Response:
         "experiments",
         experiments=context.shop.experiments().to_dicts(),
         arms=arms,
-        advanced={name: name for name in NAMES if name not in arms},
+        names=_arm_names(context),
+        advanced={name: RECOMMENDERS.get(name, name) for name in NAMES if name not in arms},
     )
 
 
@@ -36,9 +39,7 @@ def start(context: RequestContext) -> Response:
 @routes.get("/experiment")
 def experiment(context: RequestContext) -> Response:
     readout = context.shop.experiment(context.text("name"))
-    return context.results(
-        "experiment", readout=readout, arms=_plain_arms(context) if readout.kind == "storefront" else {}
-    )
+    return context.results("experiment", readout=readout, arms=_arm_names(context)[readout.kind])
 
 
 @routes.post("/experiment/stop", form=experiment)
@@ -47,12 +48,18 @@ def stop(context: RequestContext) -> Response:
     return redirect("/experiment", name=context.text("name"))
 
 
+def _arm_names(context: RequestContext) -> dict[str, dict[str, str]]:
+    """For each kind of experiment."""
+    return {
+        "storefront": RECOMMENDERS | _plain_arms(context),
+        "audience": {HOLD_OUT: "Held out", MAILED: "Mailed"},
+    }
+
+
 def _plain_arms(context: RequestContext) -> dict[str, str]:
     own = context.shop.status()["recommender"]
     plain = {
-        "trending": "What sells now",
-        "best-sellers": "All-time best sellers",
-        "most-bought": "Each customer's most-bought",
+        **{name: RECOMMENDERS[name] for name in ("trending", "best-sellers", "most-bought")},
         HOLD_OUT: "No recommendations",
     }
     rules = {

@@ -15,6 +15,7 @@ from regulars.store.database.jobs import Links
 from regulars.store.database.storefront.experiments import HOLD_OUT, Treatment
 from regulars.store.database.storefront.merchandising import RuleStore
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.labels import RECOMMENDERS
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
@@ -43,7 +44,7 @@ def recommendations(context: RequestContext) -> Response:
         customer=customer,
         arm=arm,
         examples=shop.search_customers(by="frequency", n=3)[0].to_dicts(),
-        methods=NAMES,
+        methods={name: RECOMMENDERS.get(name, name) for name in NAMES},
         countries=dict(
             sorted(
                 ((each.alpha_2, country_name(each.alpha_2)) for each in pycountry.countries),

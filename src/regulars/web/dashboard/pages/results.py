@@ -1,11 +1,13 @@
 """What campaigns and the widget have earned, and what followed the widget's clicks."""
 
+from itertools import count
+
 from starlette.responses import Response
 
 from regulars.evaluate.experiments.attribution import FOLLOWING_DAYS
 from regulars.messages import counted
 from regulars.metrics.sequential import MIN_HITS_FOR_MEAN
-from regulars.store.database.storefront.experiments import HOLD_OUT
+from regulars.store.database.storefront.experiments import HOLD_OUT, Experiments
 from regulars.web import snippets
 from regulars.web.dashboard.context import RequestContext, redirect
 from regulars.web.dashboard.routes import Routes
@@ -23,7 +25,9 @@ def earnings(context: RequestContext) -> Response:
 @routes.post("/results/measure", form=earnings)
 def measure_widget(context: RequestContext) -> Response:
     if not context.running_experiment():
-        name = f"Widget from {context.shop.settings().clock():%Y-%m-%d %H.%M}"
+        earlier = {known.name for known in Experiments(context.state.folder.manifest).all()}
+        names = (f"Widget test {number}" for number in count(1))
+        name = next(name for name in names if name not in earlier)
         context.shop.start_experiment(name, {HOLD_OUT: _HELD_OUT, context.shop.status()["recommender"]: None})
     return redirect("/results", done="measuring")
 
