@@ -4,7 +4,7 @@ python benchmarks/quarter.py apparel        a made-up shop behind the tests' Woo
 python benchmarks/quarter.py retail|olist   uploads the public data; its campaigns go to files, and no time passes
 
 --phone walks at a phone's width. --pictures FOLDER keeps a picture of each page. Needs Chromium, and time-machine.
-Jobs run in a thread of this process, so that they share its clock.
+Jobs run in a thread of this process, so that they share its clock when that is moved.
 """
 
 import argparse
@@ -37,7 +37,11 @@ from regulars.jobs.worker import run_job
 from regulars.web.server import address_of, listen, make_server
 from regulars.web.state import ServerState
 
-FILES = {"retail": ONLINE_RETAIL, "olist": DATA / "olist-sample.zip"}
+# Each with a breakdown of customers' value, since Olist sells in one country, and with its currency.
+FILES = {
+    "retail": (ONLINE_RETAIL, "Country", "GBP"),
+    "olist": (DATA / "olist-sample.zip", "First category", "BRL"),
+}
 WEEKS, WEEKLY_VISITORS = 6, 250
 # What is planted: the chances of an order by any visitor, and of one more after seeing a list or getting a mail.
 ORDERS_ANYWAY, ORDERS_FOR_A_LIST, ORDERS_FOR_A_MAIL = 0.12, 0.15, 0.1
@@ -131,17 +135,18 @@ def upload(owner, file):
     owner.sees("every row is accounted for")
 
 
-def review(owner):
+def review(owner, breakdown="Country", currency="EUR"):
     owner.click("See the overview")
     owner.reads("The week of", "Next:")
     owner.click("See the whole week")
     owner.reads("on the period before")
     owner.open("Sales", "Customer value")
-    owner.choose("Table by", "Country")
+    owner.choose("Table by", breakdown)
     owner.click("Show")
-    owner.reads("The first order brings", "Country")
+    owner.reads("The first order brings", breakdown)
     owner.open("Settings")
     owner.fill("Name", "Harbour & Hill")
+    owner.fill("Currency", currency)
     owner.click("Save: Your shop")
     owner.reads("The settings are saved")
 
@@ -313,11 +318,11 @@ def walk_apparel(owner, state, site, stack, clock):
     expect(owner.page.locator("main table")).to_contain_text("Jürgen Müller")
 
 
-def walk_file(owner, state, site, file):
+def walk_file(owner, state, site, file, breakdown, currency):
     upload(owner, file)
     products = state.shop.sales("product").drop_nulls("product_id")
     owner.own_words = set(state.shop.products()["category"].drop_nulls())
-    review(owner)
+    review(owner, breakdown, currency)
     start_campaign(owner, "Win back", None)
     start_campaign(owner, "Replenishment", None)
     start_campaign(owner, "Launch", None, state.shop.recommend(n=1)["product_id"][0])
@@ -350,7 +355,8 @@ def main():
     parser.add_argument("--keep", type=Path, help="a new folder for the shop, which then stays")
     given = parser.parse_args()
     with ExitStack() as stack:
-        clock = stack.enter_context(time_machine.travel(datetime.now(UTC) - timedelta(weeks=WEEKS, hours=1)))
+        start = datetime.now(UTC) - timedelta(weeks=WEEKS, hours=1)
+        clock = stack.enter_context(time_machine.travel(start)) if given.shop == "apparel" else None
         folder = given.keep or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "shop"
         state, address = stack.enter_context(serving(folder))
         site = stack.enter_context(Site())
@@ -367,7 +373,7 @@ def main():
         if given.shop == "apparel":
             walk_apparel(owner, state, site, stack, clock)
         else:
-            walk_file(owner, state, site, FILES[given.shop])
+            walk_file(owner, state, site, *FILES[given.shop])
         look_around(owner)
         assert not errors, errors
         print(f"All {owner.seen} pages were as expected.")

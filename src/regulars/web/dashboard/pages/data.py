@@ -51,7 +51,9 @@ def data(context: RequestContext) -> Response:
         is_demo=any(account.source == DEMO_SOURCE for account in accounts),
         latest_id=latest_id,
         latest=accounts[0] if accounts else None,
-        latest_files=some_of([file.name for file in accounts[0].files], 3) if accounts else None,
+        latest_files=some_of([file.name.rpartition("/")[2] for file in accounts[0].files], 2)
+        if accounts
+        else None,
         page=page,
         pages=-(-len(accounts) // _PAGE),
         most_bytes=MAX_UPLOAD_BYTES,
