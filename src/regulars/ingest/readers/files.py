@@ -25,7 +25,7 @@ from regulars.store.files import scan_parquet
 
 _SAMPLE_BYTES = 2**20
 # A line of more bytes than this counts as several, since it takes their memory.
-USUAL_LINE_BYTES = 160
+USUAL_LINE_BYTES = 128
 # Reading in chunks takes longer, and this many shards' lines take under 2 GB.
 _SHARDS_READ_WHOLE = 2
 
