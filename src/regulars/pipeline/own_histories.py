@@ -21,9 +21,9 @@ OWN = "own"  # in place of a shard's number
 
 _CUSTOMER = pl.col("customer_id")
 _EVENTS = pl.Schema(
-    {"customer_id": TEXT, "product": pl.Int32, "event": TEXT, "occurred_at": pl.Datetime("us")}
+    {"customer_id": TEXT, "product": pl.Int32(), "event": TEXT, "occurred_at": pl.Datetime("us")}
 )
-_PEOPLE = pl.Schema({"customer_id": TEXT, "country": pl.String})
+_PEOPLE = pl.Schema({"customer_id": TEXT, "country": pl.String()})
 
 
 def histories_from(
