@@ -1,19 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SHOPIFY_SCHEMA := .schemas/admin_2026-10.json.gz
-RECOMMEND := src/regulars/recommend
 # The tests write many small files, which takes less time in memory. A container may have too little of that.
 TESTS_TEMP := $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 8000000 { print "PYTEST_DEBUG_TEMPROOT=/dev/shm" }')
 
 .PHONY: demo test lint
 
-demo: $(BIN)/.installed $(BIN)/.kernels
+demo: $(BIN)/.installed
 	$(BIN)/regulars demo --shop demo-shop
 
 # There is a worker on each core already, and threads only slow the tests' small tables down.
 # With `worksteal`, workers start far apart, so they seldom compile the same kernel, and they end together.
 # Bytecode spares each worker, and each process that a test starts, compiling the source again.
-test: $(BIN)/.installed-dev $(BIN)/.kernels $(SHOPIFY_SCHEMA)
+test: $(BIN)/.installed-dev $(SHOPIFY_SCHEMA)
 	$(TESTS_TEMP) POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: $(BIN)/.installed-dev
@@ -29,11 +28,6 @@ $(BIN)/.installed: pyproject.toml constraints.txt
 
 $(BIN)/.installed-dev: $(BIN)/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	touch $@
-
-# Numba notices a change only in a kernel's own file, and the recommender's kernels span several.
-$(BIN)/.kernels: $(wildcard $(RECOMMEND)/*.py $(RECOMMEND)/*/*.py) | $(BIN)/.installed
-	rm -f $(RECOMMEND)/__pycache__/*.nb[ic] $(RECOMMEND)/*/__pycache__/*.nb[ic]
 	touch $@
 
 # The tests check every query against it. Without npm they skip.

@@ -2,6 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -44,7 +47,15 @@ def prepare_numba() -> None:
         cpu_target.target_context.refresh()
 
 
+@cache
+def _digest_of(package: str) -> str:
+    sources = sorted((Path(__file__).parent / package).rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
+
+
 def kernel(function: Function) -> Function:
+    # Numba notices a change only in a kernel's own file, and not in what it calls. The name names its cache file.
+    function.__qualname__ += "_" + _digest_of(function.__module__.split(".")[1])
     is_cached = prepare_kernel_cache()
     numba.config.reload_config()
     return cast(Function, numba.njit(cache=is_cached, nogil=True, error_model="numpy")(function))
