@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
-from support import NO_MODELS, orders
+from support import NO_FORECASTS, NO_MODELS, orders
 
 from regulars import RegularsError, Shop
 from regulars.evaluate import scoring
@@ -71,12 +71,15 @@ def test_nothing_after_the_cut_can_change_the_lists(tmp_path, monkeypatch, demo_
         assert_frame_equal(real, other.filter(pl.col("key").is_in(real["key"].implode())), check_exact=True)
 
 
-def test_the_builds_earlier_trees_serve_the_backtest_and_know_nothing_of_its_window(demo_shop, monkeypatch):
-    built = []
+def test_the_backtest_uses_trees_that_know_nothing_of_its_window(shop, demo_tables, monkeypatch):
+    monkeypatch.setattr("regulars.recommend.ranker.training_data._MANY_CUSTOMERS", 100)
+    shop, built = Shop(shop.path, settings=NO_FORECASTS), []
+    shop.import_(demo_tables.orders)
+    shop.build()
     monkeypatch.setattr(training, "train", lambda *inputs: built.append(inputs) or train(*inputs))
-    demo_shop.evaluate(["auto"], goals=["any"])
+    shop.evaluate(["auto"], goals=["any"])
     assert not built
-    demo_shop.evaluate(["auto"], goals=["any"], cut="2025-10-01")
+    shop.evaluate(["auto"], goals=["any"], cut="2025-10-01")
     [(data, catalogue, now)] = built
     ranker, earlier = train(data, catalogue, now)
     # Within the window, everyone buys other products.

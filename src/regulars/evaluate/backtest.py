@@ -141,7 +141,7 @@ class WindowTest:
     def __init__(
         self, window: Window, one_in: int, whole: History, training: Training, design: Design
     ) -> None:
-        self.window, self._one_in, self.training = window, one_in, training
+        self.window, self._one_in, self.training = window, one_in * window.one_in, training
         self._goals, self._n = design.goals, design.n
         self._states = fit_methods(design.methods, training)
         self._numbers = _numbers_in_training(whole, training.history)

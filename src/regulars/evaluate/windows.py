@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from regulars.engine.shards import shard_count
 from regulars.history.history import History, Shard
 from regulars.recommend.interactions import trading_days
 
 USUAL_DAYS = 28
 ENOUGH_CASES = 100
 _MOST_WINDOWS = 4
+_MOST_ORDERS = 16_000  # of a window; more would hardly narrow the intervals
 # Each window trains every method again, so in a shop of this many lines baskets count as cases too.
 _LINES_OF_A_LARGE_SHOP = 250_000
 _DAY = timedelta(days=1)
@@ -24,6 +26,7 @@ class Window(NamedTuple):
     first_day: date
     days: int
     tests_newcomers: bool  # whether those who first order within it are tested on their later orders
+    one_in: int  # of the sampled buyers, one in so many is tested
 
     @property
     def start(self) -> datetime:
@@ -78,6 +81,6 @@ def _with_cases(orders: pl.DataFrame, first: date, days: int) -> tuple[Window, s
     within = orders.filter(pl.col("day").is_between(first, first + (days - 1) * _DAY))
     again = within.drop_nulls("customer_id").filter(pl.col("day") > pl.col("first_day"))
     known = set(again.filter(pl.col("first_day") < first)["customer_id"])
-    window = Window(first, days, tests_newcomers=len(known) < ENOUGH_CASES)
+    window = Window(first, days, len(known) < ENOUGH_CASES, shard_count(within.height, _MOST_ORDERS))
     customers = set(again["customer_id"]) if window.tests_newcomers else known
     return window, customers, within.filter(pl.col("products") > 1).height

@@ -12,7 +12,7 @@ from regulars.schema import TEXT
 
 _OFFSET = np.dtype("<u8")
 _CODES_OF = "\x00codes of "  # before the name of a categorical column that is written without its texts
-MOST_KEPT_TEXTS = 3_000_000  # about 250 MB
+MOST_KEPT_TEXTS = 8_000_000  # about 650 MB
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,7 @@ class Auto(Recommender):
             ranker, earlier = train(data, catalogue, training.now)
             trails = train_on_visits(visits, prior_of(ranker.signals, catalogue))
         state = {**flattened(ranker, "ranker"), **flattened(trails, "trails")}
-        # With few lines the trails' trees score carts too, and those have seen the latest visits.
-        if earlier and len(data.buyer) > _FEW_LINES:
+        if earlier:
             state.update(flattened(earlier, "earlier"))
         return state
 
@@ -81,6 +80,7 @@ class Auto(Recommender):
         if not 0 <= day - state.get("earlier-day", np.inf) < _MOST_DAYS_MISSED:
             return {}
         _, forests, selection = restored(EarlierModel, state, "earlier")
+        # Those of trails have seen the latest visits, and a backtest of orders has no trails.
         no_trails = compile_forest([]), restored(TrailModel, state, "trails").selection
         return flattened(_Trees(forests, selection, *no_trails), "trees")
 

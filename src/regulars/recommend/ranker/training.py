@@ -19,7 +19,13 @@ from regulars.recommend.ranker.model import EarlierModel, Forests, Ranker, fores
 from regulars.recommend.ranker.model_selection import select_policies
 from regulars.recommend.ranker.profile import Catalogue
 from regulars.recommend.ranker.signals import Signals, fit_signals
-from regulars.recommend.ranker.training_data import Cases, ExampleBuilder, choose_cuts, count_validation_cuts
+from regulars.recommend.ranker.training_data import (
+    Cases,
+    ExampleBuilder,
+    choose_cuts,
+    count_validation_cuts,
+    is_busy,
+)
 from regulars.threads import in_threads
 
 _TREES = ((8, 20, 24), (16, 40, 48), (8, 20, 24))  # of each stage, for new products, own products and carts
@@ -56,11 +62,11 @@ def present_signals(data: Interactions, catalogue: Catalogue, now: float) -> Sig
 
 
 def train(data: Interactions, catalogue: Catalogue, now: float) -> tuple[Ranker, EarlierModel | None]:
-    """There is an earlier model only where the latest cut alone has enough cases to validate on."""
+    """Only a busy shop has an earlier model. Elsewhere it would be clearly worse than one trained for that day."""
     cuts = choose_cuts(data, now)
     latest = count_validation_cuts(cuts)
     recent = latest + count_validation_cuts(cuts[latest:])
-    has_earlier = latest == 1
+    has_earlier = is_busy(cuts)
     validation: list[list[list[Cases]]] = [[] for _ in range(recent if has_earlier else latest)]
     examples: list[list[list[_Examples]]] = [[] for _ in cuts]
     present = []

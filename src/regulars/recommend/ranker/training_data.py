@@ -25,6 +25,7 @@ _FEWEST_CUTS, _MOST_CUTS = 4, 16
 _ENOUGH_CASES = 2_250  # beside the latest cut, on which nothing may depend that a backtest uses
 _ENOUGH_TO_VALIDATE = 100
 _FEW_CUSTOMERS = 100  # with fewer, a cut also has the step from first to second orders within its horizon
+_MANY_CUSTOMERS = 400
 _AT_ONCE = 100
 
 
@@ -74,6 +75,11 @@ def count_validation_cuts(cuts: list[Cut]) -> int:
     """How many of the latest cuts it takes to compare methods; at most half of them."""
     customers = np.cumsum([len(cut.customers) for cut in cuts[: (len(cuts) + 1) // 2]])
     return int(customers.searchsorted(min(_ENOUGH_TO_VALIDATE, customers[-1]))) + 1 if cuts else 0
+
+
+def is_busy(cuts: list[Cut]) -> bool:
+    """Whether the latest cut can be spared: there are enough others, and each of the latest two can validate."""
+    return len(cuts) >= _FEWEST_CUTS and min(len(cut.customers) for cut in cuts[:2]) >= _MANY_CUSTOMERS
 
 
 class ExampleBuilder:
