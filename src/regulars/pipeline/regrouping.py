@@ -21,7 +21,8 @@ def list_variants(snapshot: Snapshot, search: str) -> pl.DataFrame:
     wanted = pl.col("parent_id").is_duplicated()
     if terms := [term for term in search.split(",") if term.strip()]:
         index = search_index(variants, "parent_id", "parent_name", "product_id", "product_name")
-        wanted = pl.any_horizontal(pl.lit(holds_words(index, term)) for term in terms).any().over("parent_id")
+        found = variants.filter(pl.any_horizontal(pl.lit(holds_words(index, term)) for term in terms))
+        wanted = pl.col("parent_id").is_in(found["parent_id"].implode())
     options = pl.col("options").list.join(OPTION_SEPARATOR).replace("", None)
     return variants.filter(wanted).select(
         "parent_id", "parent_name", "product_id", "product_name", options, "grouped_by"
