@@ -19,6 +19,7 @@ class Buyer(NamedTuple):
     histories: Histories
     row: int
     revision: int = 0  # 0 for the build's own history; each that postings have changed has a new number
+    is_partial: bool = False  # only what came under this own key, of a customer who has several
 
     @property
     def is_known(self) -> bool:

@@ -13,7 +13,7 @@ class ListCache:
     """For one `RecommendationService.scoring_version`. The least recently used lists make room.
 
     A posting gives its customer a new `revision`, and a change of rules makes a new `ListRequest`. Both are
-    part of the key, so their lists are never found again. All visitors of whom nothing is known share a row.
+    part of the key, so their lists are never found again. All visitors of whom nothing is known count as one.
     """
 
     def __init__(self, version: object) -> None:
@@ -44,4 +44,5 @@ class ListCache:
 
 def _key(wanted: BuyerRequest) -> Hashable:
     buyer = wanted.buyer
-    return buyer.revision, id(buyer.histories), buyer.row, *wanted[1:]
+    who = (buyer.id, buyer.is_partial, buyer.revision) if buyer.is_known else None
+    return who, *wanted[1:]

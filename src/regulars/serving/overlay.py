@@ -215,7 +215,7 @@ class LiveOverlay:
         row = histories.row_of(key)
         at = min(int(self._mixed.searchsorted(key)), len(self._mixed) - 1)
         is_mixed = row != histories.nobody or self._mixed[at] == key
-        return Buyer(own_key, histories, row) if is_mixed else self._id_map.find(own_key)
+        return Buyer(own_key, histories, row, is_partial=True) if is_mixed else self._id_map.find(own_key)
 
     def _history(self, view: View) -> BuyerHistory:
         own_keys = self._posted.customers.own_keys(view.id) if view.linked else [view.id]

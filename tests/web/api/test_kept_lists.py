@@ -1,6 +1,7 @@
 """Lists that the server keeps are those that it would work out."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 from regulars import Shop
 from regulars.recommend.lists import ListRequest
@@ -62,9 +63,22 @@ def test_kept_lists_follow_every_change(serve, live_shop, monkeypatch):
     assert client.get("/v1/recommendations?customer=C1").json()["items"] == earlier[-1][5]
 
 
+def asked_by(id, row=0, **details):
+    return BuyerRequest(Buyer(id, SimpleNamespace(nobody=9), row, **details), (), ListRequest(), None)
+
+
+def test_a_list_is_kept_for_its_customer_wherever_their_history_lies_in_memory():
+    cache = ListCache(None)
+    cache.put(asked_by("ann"), b"hers", 10_000)
+    cache.put(asked_by("new", 9), b"anyone's", 10_000)
+    others = asked_by("bob"), asked_by("ann", is_partial=True), asked_by("ann", revision=1)
+    assert list(map(cache.get, others)) == [None] * 3
+    assert (cache.get(asked_by("ann")), cache.get(asked_by("", 9))) == (b"hers", b"anyone's")
+
+
 def test_the_least_recently_used_lists_make_room():
     cache = ListCache(None)
-    asked = [BuyerRequest(Buyer("", None, row), (), ListRequest(), None) for row in range(4)]
+    asked = list(map(asked_by, "abcd"))
     for wanted in asked:
         cache.put(wanted, b"x" * 10_000, 25_000)
         cache.get(asked[0])
