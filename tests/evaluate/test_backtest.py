@@ -12,8 +12,10 @@ from regulars import RegularsError, Shop
 from regulars.evaluate import scoring
 from regulars.recommend.interactions import Interactions
 from regulars.recommend.methods import NAMES
+from regulars.recommend.methods.auto import Auto
 from regulars.recommend.ranker import training
 from regulars.recommend.ranker.training import train
+from regulars.store.files import flattened
 
 
 @pytest.fixture
@@ -91,6 +93,8 @@ def test_the_backtest_uses_trees_that_know_nothing_of_its_window(shop, demo_tabl
     )
     np.testing.assert_equal(earlier, other)
     assert len(earlier.forests.new.leaves) > 0
+    # Orders without a time, on the earlier model's own day, were among its examples.
+    assert not Auto.trees_before(flattened(earlier, "earlier"), earlier.day)
     assert not np.array_equal(ranker.forests.new.leaves, other_ranker.forests.new.leaves)
 
 

@@ -77,7 +77,8 @@ class Auto(Recommender):
 
     @classmethod
     def trees_before(cls, state: Arrays, day: float) -> Arrays:
-        if not 0 <= day - state.get("earlier-day", np.inf) < _MOST_DAYS_MISSED:
+        # Orders with only a date lie at midnight, so the earlier trees may have seen all of their last day.
+        if not 0 < day - state.get("earlier-day", np.inf) < _MOST_DAYS_MISSED:
             return {}
         _, forests, selection = restored(EarlierModel, state, "earlier")
         # Those of trails have seen the latest visits, and a backtest of orders has no trails.

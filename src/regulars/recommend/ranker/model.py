@@ -42,7 +42,7 @@ class Ranker(NamedTuple):
 
 
 class EarlierModel(NamedTuple):
-    """The trees and their selection, as they stood before they saw any purchase of `day` or later."""
+    """The trees and their selection, as they stood before they saw any purchase after the moment `day`."""
 
     day: float
     forests: Forests
