@@ -96,8 +96,10 @@ def number(table: Table, *headers: str) -> pl.Expr:
     The file's decimal mark is not decided yet, so a last comma is taken for one unless three digits follow it.
     """
     text = cell(table, *headers)
-    digits = text.str.replace_all(r"^\D+|\D+$|['’\s]", "").str.replace(r",([0-9]{1,2}|[0-9]{4,})$", ".$1")
-    size = digits.str.replace_all(",", "").str.replace_all(r"\.([0-9]{3})\.", "$1.")
+    digits = text.str.replace_all(r"^\D+|\D+$|['’\s]", "")
+    has_grouping_dots = digits.str.contains(r"\.[0-9]{3}[.,]")
+    digits = pl.when(has_grouping_dots).then(digits.str.replace_all(r"\.", "")).otherwise(digits)
+    size = digits.str.replace(r",([0-9]{1,2}|[0-9]{4,})$", ".$1").str.replace_all(",", "")
     return size.cast(pl.Float64, strict=False) * pl.when(text.str.contains(r"^\D*[-−]")).then(-1).otherwise(1)
 
 
