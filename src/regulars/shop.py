@@ -33,8 +33,7 @@ from regulars.store.currencies import shop_currency, user_rates
 from regulars.store.database.keys import LOGIN, PUBLIC, SECRET, Keys, NewKey
 from regulars.store.database.storefront.experiments import Experiment, Experiments
 from regulars.store.folder import ShopFolder
-from regulars.store.settings import Settings, with_origins
-from regulars.store.writing import replace_file
+from regulars.store.settings import Settings
 
 if TYPE_CHECKING:
     from regulars.campaigns.delivery import Sent
@@ -818,9 +817,7 @@ class Shop:
 
     def set_origins(self, origins: Iterable[str]) -> None:
         """Write the sites that may show the widget into `regulars.toml`, and keep the rest of that file."""
-        edited = with_origins(self._folder.settings_path, origins)
-        self._folder.create()
-        replace_file(self._folder.settings_path, edited)
+        configuring.set_origins(self._folder, origins)
 
 
 def _text(value: Id | None) -> str | None:

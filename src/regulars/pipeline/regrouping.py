@@ -9,7 +9,7 @@ from regulars.identity.products import ALL_VARIANTS
 from regulars.pipeline.snapshot import Snapshot
 from regulars.reference.text_search import holds_words, search_index
 from regulars.reference.variants import OPTION_SEPARATOR
-from regulars.store.settings import read_settings, with_changes
+from regulars.store.settings import ProductSettings, read_settings, with_changes
 from regulars.store.writing import replace_file
 
 _IS_GROUPED = pl.col("grouped_by").is_not_null()
@@ -31,7 +31,18 @@ def list_variants(snapshot: Snapshot, search: str) -> pl.DataFrame:
 
 def regroup(snapshot: Snapshot, split: Sequence[str], merge: Sequence[str], restore: Sequence[str]) -> None:
     path, known = snapshot.folder.settings_path, snapshot.history.products.variants
-    written = read_settings(path, {}).products
+    with snapshot.folder.settings_lock:
+        changes = _regrouped(read_settings(path, {}).products, known, split, merge, restore)
+        replace_file(path, with_changes(path, changes))
+
+
+def _regrouped(
+    written: ProductSettings,
+    known: pl.DataFrame,
+    split: Sequence[str],
+    merge: Sequence[str],
+    restore: Sequence[str],
+) -> dict[str, object]:
     apart, merged = list(written.apart), dict(written.variants)
     ids = {
         *known["parent_id"],
@@ -60,8 +71,7 @@ def regroup(snapshot: Snapshot, split: Sequence[str], merge: Sequence[str], rest
         parent = next((id for id in merge if id in parents), merge[0] + ALL_VARIANTS)
         members = [member for id in (parent, *merge) for member in (id, *release(id)) if member != parent]
         merged[parent] = list(dict.fromkeys(members))
-    values = {
+    return {
         "products.apart": list(dict.fromkeys(apart)),
         "products.variants": {parent: ids for parent, ids in merged.items() if ids},
     }
-    replace_file(path, with_changes(path, values))

@@ -65,6 +65,7 @@ class ShopFolder:
         self.manifest = Manifest(path / "regulars.db")
         self.lock_path = path / "regulars.lock"
         self._lock = FileLock(self.lock_path, mode=0o600)
+        self.settings_lock = FileLock(path / "settings.lock", mode=0o600)  # or one edit would undo another
         self._watched = [
             str(self.settings_path),
             str(self.manifest.path),
@@ -237,11 +238,12 @@ class ShopFolder:
             remove_unfinished(path)
         if settings.is_file():
             self.settings()  # says what is wrong with a file that cannot be edited
-            written = edited = settings.read_bytes().decode("utf-8-sig")
-            for mentions in people:
-                edited = mentions.settings_without(edited)
-            if edited != written:
-                replace_file(settings, edited.encode())
+            with self.settings_lock:
+                written = edited = settings.read_bytes().decode("utf-8-sig")
+                for mentions in people:
+                    edited = mentions.settings_without(edited)
+                if edited != written:
+                    replace_file(settings, edited.encode())
         in_use = self._unlisted() or any((self.path / "scratch").glob(f"{FOLDER_NAME_GLOB}/*"))
         if in_use or not self.manifest.finish_sweep():
             log.warning(

@@ -278,8 +278,7 @@ def read_settings(path: Path, overrides: Mapping[str, Any]) -> Settings:
         raise RegularsError(source, f", {first_problem(error.errors(), 'setting')}.") from None
 
 
-def with_origins(path: Path, origins: Iterable[str]) -> bytes:
-    """The settings file with these sites allowed to show the widget, and all else as it was written."""
+def checked_origins(origins: Iterable[str]) -> list[str]:
     checked = []
     for text in origins:
         try:
@@ -288,7 +287,7 @@ def with_origins(path: Path, origins: Iterable[str]) -> bytes:
             raise RegularsError(
                 f"{text[:100]!r} is not a site. Write it like https://shop.example."
             ) from None
-    return with_changes(path, {"serve.origins": list(dict.fromkeys(checked))})
+    return list(dict.fromkeys(checked))
 
 
 def with_changes(path: Path, changes: Mapping[str, Any]) -> bytes:
