@@ -37,6 +37,7 @@ PAGES = [
     *("/settings/keys", "/results/clicks", "/results", "/settings"),
 ]
 THREE = orders(("a", "1", 0, "mug", 1, 5), ("b", "2", 40, "cup", 2, 4), ("c", "3", 70, "mug", 1, 5))
+VIEWS = THREE.select("customer_id", "product_id", occurred_at="ordered_at", event=pl.lit("view"))
 QUICK = '[recommend]\nmethod = "trending"\n'
 
 
@@ -167,8 +168,9 @@ def test_attributes_of_orders_are_broken_down_and_offered_as_conditions(open_sho
         (THREE.drop("product_id", "unit_price"), "/rules", "No products yet"),
         (THREE.drop("customer_id", "product_id"), "/audiences", "No customers yet"),
         (THREE.head(1), "/segments/movement", "Too little history"),
+        (VIEWS, "/", "Visits since"),
     ],
-    ids=["empty", "no customers", "no products", "only sales", "one day"],
+    ids=["empty", "no customers", "no products", "only sales", "one day", "only events"],
 )
 def test_shops_with_little_data(open_shop, frame, path, said):
     marketer = open_shop() if frame is None else open_shop(frame)
@@ -628,6 +630,8 @@ def test_everyday_settings_change_the_results_and_keep_the_file(open_shop):
     shop, revenue = marketer.shop, lambda: marketer.shop.sales("total")["net_revenue"].item()
     assert 'Overrule this under <a href="/settings#counted">' in marketer.get("/data").text
     assert revenue() == 10
+    marketer.post("/settings/products", merchandise="cup", new_charge="Mug")
+    assert revenue() == 8
     marketer.post("/settings/products", merchandise="cup")
     assert revenue() == 18
     marketer.post("/settings/customers", exclude="c\r\n")

@@ -108,7 +108,7 @@ def save_products(context: RequestContext) -> Response:
         codes = variants.filter(pl.any_horizontal(pl.col("parent_id", "product_id").is_in(picked)))
         if codes.is_empty():
             raise RegularsError(f"No product has {picked[0]!r} in its name or ID.")
-        charges += codes["product_id"]
+        charges += codes["product_id"].to_list()
     changes = {
         "products.merchandise": [id for id in context.texts("merchandise") if id not in charges],
         "products.charges": list(dict.fromkeys(charges)),
