@@ -90,6 +90,15 @@ def test_a_preview_records_nothing_and_is_what_a_run_sends(shop):
     assert shop.customer_data(file["customer_id"][0])["exports"][0]["campaign"] == "win_back"
 
 
+def test_earnings_count_an_order_once_though_several_mailings_went_before_it(shop, on_day):
+    for name, day in (("first", END), ("second", END + 8)):
+        on_day(day)
+        shop.set_audience(name, "frequency = 1", holdout=0.2)
+        mailed = shop.export_audience(name, None, products=0).table["customer_id"]
+        post(shop, mailed[:5] if name == "first" else mailed[5:8], day + 1)
+    assert shop.earnings().select("key", "revenue").rows()[:2] == [("first", 100), ("second", 60)]
+
+
 def test_the_schedule_and_a_pause(shop, on_day):
     shop.set_campaign("DE: once (20%)", audience="once", schedule="daily", on=True)
     shop.run_campaigns()

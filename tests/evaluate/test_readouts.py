@@ -194,8 +194,8 @@ def test_earnings_add_up_what_was_earned_over_hold_outs(monkeypatch):
     mailed = read(audience((0, range(900), range(900, 1200))), [(str(n), 2, 5) for n in range(0, 1000, 2)])
     early = read(storefront(crowd(20, 20)), buyers("auto", 3, paid=999))
     uneven = read(storefront(crowd(900, 300)), buyers("auto", 400) + buyers("hold-out", 40))
-    monkeypatch.setattr(earnings, "all_readouts", lambda snapshot: [widget, mailed, early, uneven])
-    monkeypatch.setattr(earnings, "_of_campaigns", lambda snapshot: [])
+    monkeypatch.setattr(earnings, "storefront_readouts", lambda snapshot: [widget, mailed, early, uneven])
+    monkeypatch.setattr(earnings, "_of_mailings", lambda snapshot: [])
     table = earnings.earnings(None)
     # 80 more buyers of 10; and 450 buyers of 5, where the hold-out's rate would have given 150.
     assert table["extra_revenue"].to_list() == [800, 1500, None, None, 2300]

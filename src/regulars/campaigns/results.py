@@ -20,7 +20,7 @@ from regulars.metrics.sequential import Estimate, SampleStats, mean_difference, 
 from regulars.reference.money_text import Money
 
 CREDIT_DAYS = 28  # after a mail, unless another comes sooner
-_HELD = pl.col("held_out")
+_HELD, _HAS_HOLDOUT = pl.col("held_out"), pl.col("holdout") > 0
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,19 @@ class Result:
 
 
 class Results:
-    """Each order is credited to its customer's latest mailing, so no order counts for two campaigns."""
+    """Each order is credited to its customer's latest mailing, so no order counts for two of them."""
 
     def __init__(self, contacts: Contacts) -> None:
         self._contacts = contacts
 
     def of(self, name: str) -> Result:
-        runs = self._contacts.mailings.filter(runs_of(name), pl.col("holdout") > 0)["export"]
+        return self._of_mailings(runs_of(name))
+
+    def of_audience(self, name: str) -> Result:
+        return self._of_mailings(~pl.col("is_campaign") & (pl.col("name") == name))
+
+    def _of_mailings(self, chosen: pl.Expr) -> Result:
+        runs = self._contacts.mailings.filter(chosen, _HAS_HOLDOUT)["export"]
         if runs.is_empty():
             return Result()
         own = pl.col("export").is_in(runs.implode())
@@ -70,9 +76,9 @@ class Results:
 
     @cached_property
     def recipients(self) -> pl.DataFrame:
-        """Of every mailing since the first run of a campaign."""
+        """Of every mailing since the first that was a campaign's run, or had a hold-out."""
         mailings = self._contacts.mailings
-        return self._contacts.recipients(mailings.filter(pl.col("is_campaign").cum_max()))
+        return self._contacts.recipients(mailings.filter((pl.col("is_campaign") | _HAS_HOLDOUT).cum_max()))
 
     @cached_property
     def _credited(self) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from regulars.audiences.names import shown_name
 from regulars.audiences.policy import Contacts
 from regulars.campaigns.definitions import all_campaigns
 from regulars.campaigns.results import Results
-from regulars.evaluate.experiments.listing import all_readouts
+from regulars.evaluate.experiments.listing import held_out_audiences, storefront_readouts
 from regulars.metrics.sequential import MIN_HITS_FOR_MEAN, Estimate
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.storefront.experiments import HOLD_OUT
@@ -30,7 +30,7 @@ def earnings(snapshot: Snapshot) -> pl.DataFrame:
 
     One customer may be reached in several ways, so the other figures have no total.
     """
-    table = pl.DataFrame([*_of_campaigns(snapshot), *_of_experiments(snapshot)], _SCHEMA, orient="row")
+    table = pl.DataFrame([*_of_mailings(snapshot), *_of_experiments(snapshot)], _SCHEMA, orient="row")
     sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in _ESTIMATE)
     total = table.select(*sums, kind=pl.lit("total"))
     return pl.concat([table, total], how="diagonal").with_columns(pl.col(pl.Float64).round(2))
@@ -50,19 +50,27 @@ def extra_revenue(measured: Estimate, extra_buyers: Estimate, revenue: float, bu
     return Estimate() if low is None else Estimate(value, low, min(high, revenue))
 
 
-def _of_campaigns(snapshot: Snapshot) -> Iterator[Row]:
+def _of_mailings(snapshot: Snapshot) -> Iterator[Row]:
+    """They share their hold-outs, so an audience's own readout also holds what later mailings earned."""
     results = Results(Contacts(snapshot))
-    for key, campaign in all_campaigns(snapshot.folder.manifest).items():
-        if (result := results.of(key)).mailed:
+    found = [
+        ("campaign", key, campaign.name, results.of(key))
+        for key, campaign in all_campaigns(snapshot.folder.manifest).items()
+    ]
+    found += [
+        ("audience", key, shown_name(audience, ""), results.of_audience(audience))
+        for key, audience in held_out_audiences(snapshot).items()
+    ]
+    for *names, result in found:
+        if result.mailed:
             extra = extra_revenue(
                 result.extra_revenue, result.extra_buyers, result.revenue, result.mailed_buyers
             )
-            figures = result.mailed, result.held_out, result.revenue, *astuple(extra)
-            yield "campaign", key, campaign.name, *figures
+            yield *names, result.mailed, result.held_out, result.revenue, *astuple(extra)
 
 
 def _of_experiments(snapshot: Snapshot) -> Iterator[Row]:
-    for readout in all_readouts(snapshot):
+    for readout in storefront_readouts(snapshot):
         control, *others = arms = readout.table.to_dicts()
         if not (held := next((arm for arm in arms if arm["arm"] == HOLD_OUT), None)):
             continue
@@ -77,6 +85,6 @@ def _of_experiments(snapshot: Snapshot) -> Iterator[Row]:
             )
             extra = extra_revenue(measured, buyers, reached["revenue"], reached["buyers"])
             extra = Estimate() if readout.is_uneven else extra
-            name = shown_name(readout.name, "") if readout.kind == "audience" else readout.name
+            name = f"{readout.name}, {reached['arm']}" if pairs[1:] else readout.name
             figures = reached["customers"], held["customers"], reached["revenue"], *astuple(extra)
-            yield readout.kind, readout.name, f"{name}, {reached['arm']}" if pairs[1:] else name, *figures
+            yield readout.kind, readout.name, name, *figures

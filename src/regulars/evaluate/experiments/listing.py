@@ -57,13 +57,18 @@ def experiment_table(snapshot: Snapshot) -> pl.DataFrame:
             *(read.name, read.kind, read.state, read.table["arm"].to_list()),
             *(read.started_at, read.stopped_at, read.table["customers"].sum(), read.verdict),
         )
-        for read in all_readouts(snapshot)
+        for read in _read_out(snapshot, _by_name(snapshot))
     ]
     return pl.DataFrame(rows, schema=_LISTING, orient="row")
 
 
-def all_readouts(snapshot: Snapshot) -> list[Readout]:
-    return _read_out(snapshot, _by_name(snapshot))
+def storefront_readouts(snapshot: Snapshot) -> list[Readout]:
+    return _read_out(snapshot, {found.name: found for found in Experiments(snapshot.folder.manifest).all()})
+
+
+def held_out_audiences(snapshot: Snapshot) -> dict[str, str]:
+    """Each by the name of its readout."""
+    return {name: source for name, source in _by_name(snapshot).items() if isinstance(source, str)}
 
 
 def readout_of(snapshot: Snapshot, name: str) -> Readout:
