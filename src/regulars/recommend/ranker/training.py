@@ -3,8 +3,9 @@
 The trees of the first two stages have seen nothing of the latest cuts, so a backtest need not train its own.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ from regulars.recommend.ranker.training_data import (
     count_validation_cuts,
     is_busy,
 )
-from regulars.threads import in_threads
+from regulars.threads import in_threads, run_together
 
 _TREES = ((8, 20, 24), (16, 40, 48), (8, 20, 24))  # of each stage, for new products, own products and carts
 _STEPS = (1.6, 4, 4.6)  # of each stage: trees times learning rate
@@ -57,7 +58,8 @@ class _Examples(NamedTuple):
 
 def present_signals(data: Interactions, catalogue: Catalogue, now: float) -> Signals:
     """The signals that lists are made with."""
-    with threadpool_limits(1, "blas"):  # see `train`
+    # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
+    with threadpool_limits(1, "blas"):
         return fit_signals(InteractionsAsOf(data, now + _AN_INSTANT), catalogue)
 
 
@@ -69,12 +71,8 @@ def train(data: Interactions, catalogue: Catalogue, now: float) -> tuple[Ranker,
     has_earlier = is_busy(cuts)
     validation: list[list[list[Cases]]] = [[] for _ in range(recent if has_earlier else latest)]
     examples: list[list[list[_Examples]]] = [[] for _ in cuts]
-    present = []
 
     def prepare(back: int) -> None:
-        if back == len(cuts):
-            present.append(fit_signals(InteractionsAsOf(data, now + _AN_INSTANT), catalogue))
-            return
         builder = ExampleBuilder(data, catalogue, cuts[back], seed=back)
         kinds: list[Iterable[Cases]] = [builder.customers(), builder.baskets()]
         if back < len(validation):
@@ -91,11 +89,12 @@ def train(data: Interactions, catalogue: Catalogue, now: float) -> tuple[Ranker,
         customers, baskets = ([cases for cut in cuts for cases in cut[kind]] for kind in range(2))
         return select_policies(forests, customers, baskets)
 
-    # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
-    with threadpool_limits(1, "blas"):
-        in_threads(prepare, range(len(cuts) + 1))
-    first, second, whole = map(Forests, *in_threads(grow, range(len(_COLUMNS))))
-    ranker = Ranker(present[0], catalogue, whole, select(second, validation[:latest]))
+    with threadpool_limits(1, "blas"):  # see `present_signals`
+        in_threads(prepare, range(len(cuts)))
+    jobs: list[Callable[[], Any]] = [partial(grow, forest) for forest in range(len(_COLUMNS))]
+    *grown, present = run_together(*jobs, partial(present_signals, data, catalogue, now), at_once=True)
+    first, second, whole = map(Forests, *grown)
+    ranker = Ranker(present, catalogue, whole, select(second, validation[:latest]))
     return ranker, EarlierModel(cuts[0].day, second, select(first, validation[1:])) if has_earlier else None
 
 
