@@ -59,7 +59,8 @@ def choose_cuts(data: Interactions, now: float) -> list[Cut]:
     while len(cuts) < _MOST_CUTS and horizon >= 1 and (cut := end - horizon) >= first + 0.9 * horizon:
         if len(cuts) >= _FEWEST_CUTS and sum(len(c.customers) for c in cuts[1:]) >= _ENOUGH_CASES:
             break
-        lines = np.flatnonzero((day >= cut) & (day <= end))
+        # Orders with only a date lie right on a cut, and belong to the later one.
+        lines = np.flatnonzero((day >= cut) & (day < cuts[-1].day if cuts else day <= now))
         since = data.customer_since[lines]
         is_tested = since < cut
         if len(np.unique(data.buyer[lines[is_tested]])) < _FEW_CUSTOMERS:
