@@ -31,6 +31,8 @@ def restore(folder: ShopFolder, backup: Path, old_shop: Path | None) -> Message:
     with unpacking(backup, folder) as (draft, about):
         draft.database().check()
         for entry in draft.imports():
+            if entry.path.resolve().parent != (draft.path / "imports").resolve():
+                raise RegularsError(f"{backup} is damaged: it lists an import that lies outside it.")
             verified_files(entry)
         taken_at = f"{datetime.fromisoformat(about['taken_at']):%Y-%m-%d %H:%M} UTC"
         lines: list[str] = [f"Restored {folder.path} as it was on {taken_at}."]
