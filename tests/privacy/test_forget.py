@@ -295,3 +295,14 @@ def test_the_references_of_their_payments_go(shop):
     assert traces(shop, ["zq84", "ch_3Zelda0001"]) == set()
     assert traces(shop, ["ch_3Other0002"])
     assert revenue(shop) == 20
+
+
+def test_a_form_from_before_does_not_write_them_into_the_settings(shop):
+    shop.import_(
+        orders(("ann@shop.example", "1", 0, "mug", 1, 2.0), ("bob@shop.example", "2", 1, "mug", 1, 2.0))
+    )
+    shop.forget("ann@shop.example")
+    shop.change_settings(
+        {"customers.exclude": ["Ann@shop.example", "staff"], "customers.merge": {"a": "ann@shop.example"}}
+    )
+    assert (shop.settings().customers.exclude, shop.settings().customers.merge) == (["staff"], {})

@@ -651,6 +651,10 @@ def test_everyday_settings_change_the_results_and_keep_the_file(open_shop):
     assert "twice within 14 days" in words(marketer.get("/campaigns"))
     marketer.post("/settings/analysis", forecasts=1)
     assert "Open the settings" in words(marketer.get("/recommendations"))
+    shop.change_settings({"restrictions": [{"category": "Knives", "ships_to": []}]})
+    assert "are saved" in words(
+        marketer.post("/settings/borders", category="Knives", way="ships_to", countries="")
+    )
     assert "# mine" in (shop.path / "regulars.toml").read_text()
 
 

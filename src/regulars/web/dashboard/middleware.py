@@ -162,5 +162,11 @@ def _call_handler(route: Route, context: RequestContext) -> Response:
         if needs_orders and not context.shop.accounts():
             return redirect("/data")
         if isinstance(error, NotReadyError):
+            if context.request.method == "POST":  # a page of progress would ask for this address again
+                return context.notice(
+                    503,
+                    "Not saved yet",
+                    "Your results are being prepared. Go back, and try again in a moment.",
+                )
             return context.page("preparing", job=context.state.jobs.latest())
         raise

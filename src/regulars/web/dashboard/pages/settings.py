@@ -137,7 +137,8 @@ def save_borders(context: RequestContext) -> Response:
             continue
         if category.lower() not in known.str.to_lowercase():
             raise RegularsError(f"No product has the category {category!r}. Choose another, or none.")
-        if not (codes := [country_code(name.strip()) for name in countries.split(",") if name.strip()]):
+        codes = [country_code(name.strip()) for name in countries.split(",") if name.strip()]
+        if not codes and (category, way, "") not in _border_rows(context.shop.settings()):
             raise RegularsError(f"Name the countries for {category}, or choose no category in that row.")
         rules.append({"category": category, way: codes})
     return _save(context, {"restrictions": rules or None})
