@@ -1,3 +1,4 @@
+import re
 import shutil
 import sqlite3
 import time
@@ -182,11 +183,14 @@ def test_a_result_counts_orders_after_the_mail(shop, on_day):
     post(shop, [*mailed[:80], *held[:10]], END + 2)
     post(shop, held[10:], END + 29)
     report, extra = shop.campaign("once"), 80 - 10 * len(mailed) / len(held)
-    assert (report.result.extra_buyers.value, report.result.extra_money.value) == pytest.approx(
+    assert (report.result.extra_buyers.value, report.result.extra_margin.value) == pytest.approx(
         (extra, 16 * extra)
     )
-    assert report.verdict.startswith("once brought about 70 extra buyers (")
+    assert report.verdict.startswith("once brought about 70 more buyers (")
     assert "1,120 more margin (" in report.verdict
+    earned = shop.earnings().select("extra_revenue", "low", "high").row(0)
+    quoted = re.search(r"([\d,]+) more revenue \(\D?([\d,]+) to \D?([\d,]+) more\)", report.verdict).groups()
+    assert [int(text.replace(",", "")) for text in quoted] == pytest.approx(earned, rel=0.005)
 
 
 def test_five_campaigns_at_once_keep_to_the_policy(tmp_path, monkeypatch):

@@ -7,7 +7,6 @@ from support import START
 
 from regulars.campaigns.duration import weeks_needed
 from regulars.campaigns.results import compare, credit
-from regulars.report.earnings import extra_revenue
 
 
 def trial(rng, chances, rates, lift):
@@ -31,12 +30,11 @@ def test_the_interval_holds_the_truth_where_sides_were_drawn_with_different_shar
         >= 0.95
     )
     assert (
-        np.mean([found.extra_money.low <= 10 * truth <= found.extra_money.high for found, truth in trials])
+        np.mean([found.extra_margin.low <= 10 * truth <= found.extra_margin.high for found, truth in trials])
         >= 0.95
     )
     assert np.mean([found.extra_buyers.value - truth for found, truth in trials]) == pytest.approx(0, abs=15)
-    assert trials[0][0].measure == "margin"
-    assert trials[0][0].extra_revenue.value == pytest.approx(3 * trials[0][0].extra_money.value)
+    assert trials[0][0].extra_revenue.value == pytest.approx(3 * trials[0][0].extra_margin.value)
 
 
 def test_an_order_counts_for_the_latest_mailing_of_four_weeks():
@@ -64,6 +62,6 @@ def test_earnings_have_a_range_though_the_hold_out_has_few_buyers(anyway, swayed
         is_caused = ~is_held & (draw >= anyway) & (draw < anyway + swayed)
         bought = people.filter(is_caused | (draw < anyway)).select("person", "revenue", margin=None)
         result = compare(people.drop("revenue"), bought)
-        found = extra_revenue(result.extra_revenue, result.extra_buyers, result.revenue, result.mailed_buyers)
+        found = result.extra_revenue
         holds.append(found.low <= spend[is_caused].sum() <= found.high <= result.revenue)
     assert np.mean(holds) >= 0.95

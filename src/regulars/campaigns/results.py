@@ -16,7 +16,14 @@ from regulars.audiences.policy import Contacts
 from regulars.campaigns.planning import runs_of
 from regulars.days import ORDERED_BY
 from regulars.evaluate.experiments.orders import orders_since
-from regulars.metrics.sequential import Estimate, SampleStats, mean_difference, rate_difference
+from regulars.metrics.sequential import (
+    MIN_HITS_FOR_MEAN,
+    Estimate,
+    SampleStats,
+    mean_difference,
+    rate_difference,
+)
+from regulars.reference.effect_text import EffectText
 from regulars.reference.money_text import Money
 
 CREDIT_DAYS = 28  # after a mail, unless another comes sooner
@@ -31,11 +38,9 @@ class Result:
     held_out: int = 0
     buyers: int = 0  # in both arms
     extra_buyers: Estimate = field(default_factory=Estimate)
-    extra_money: Estimate = field(default_factory=Estimate)
-    measure: str = "revenue"  # "margin" where every order's cost is known
     revenue: float = 0  # of those who were mailed
-    mailed_buyers: int = 0
     extra_revenue: Estimate = field(default_factory=Estimate)
+    extra_margin: Estimate = field(default_factory=Estimate)  # only where every order's cost is known
 
     @property
     def decided(self) -> bool:
@@ -46,13 +51,17 @@ class Result:
             return f"{name} has no result: nobody has been held out to compare with."
         if not (self.buyers and self.mailed):
             return f"No verdict yet on {name}: no order has come in from its {self.mailed + self.held_out:,} customers."
-        buyers = _in_words(self.extra_buyers, "extra buyers", "fewer buyers", Money(None))
-        money = _in_words(self.extra_money, f"more {self.measure}", f"less {self.measure}", Money(currency))
-        effect = f"{buyers} and {money}" if self.extra_money.low is not None else buyers
+        money = EffectText.of_totals(Money(currency))
+        effects = (
+            _in_words(self.extra_buyers, EffectText.of_counts(), "buyers"),
+            _in_words(self.extra_revenue, money, "revenue"),
+        )
+        effect = " and ".join(filter(None, effects))
         among = f"among the {self.mailed:,} customers mailed"
-        if self.decided:
-            return f"{name} brought {effect} {among}."
-        return f"No verdict yet on {name}: {effect} {among}, which could be chance."
+        if not self.decided:
+            return f"No verdict yet on {name}: {effect} {among}, which could be chance."
+        margin = _in_words(self.extra_margin, money, "margin")
+        return f"{name} brought {effect} {among}." + (f" That is {margin}." if margin else "")
 
 
 class Results:
@@ -98,8 +107,8 @@ def credit(orders: pl.DataFrame, recipients: pl.DataFrame) -> pl.DataFrame:
 
 def compare(recipients: pl.DataFrame, orders: pl.DataFrame) -> Result:
     """Each `person` counts once, on their first side. `orders` have `person, revenue, margin`."""
-    measure = "margin" if orders.height and not orders["margin"].has_nulls() else "revenue"
-    spent = orders.group_by("person").agg(pl.sum("revenue"), money=pl.sum(measure))
+    has_margin = not orders["margin"].has_nulls()
+    spent = orders.group_by("person").agg(pl.sum("revenue"), pl.col("margin").cast(pl.Float64).sum())
     people = recipients.unique("person", keep="first").join(spent, on="person", how="left")
     # Sides are drawn once for all mailings, and some with another share. A control stands for so many who were mailed.
     weight = pl.when(_HELD).then(1 / pl.col("chance") - 1).otherwise(1.0)
@@ -109,17 +118,30 @@ def compare(recipients: pl.DataFrame, orders: pl.DataFrame) -> Result:
     def extra(difference: Callable[[SampleStats, SampleStats], Estimate], column: str) -> Estimate:
         return difference(_weighted_stats(mailed, column), _weighted_stats(held, column)).times(mailed.height)
 
+    buyers, revenue = extra(rate_difference, "revenue"), float(mailed["revenue"].sum())
     return Result(
         mailed.height,
         held.height,
-        people["money"].count(),
-        extra(rate_difference, "money"),
-        extra(mean_difference, "money"),
-        measure,
-        float(mailed["revenue"].sum()),
-        mailed["revenue"].count(),
-        extra(mean_difference, "revenue"),
+        people["revenue"].count(),
+        buyers,
+        revenue,
+        extra_revenue(extra(mean_difference, "revenue"), buyers, revenue, mailed["revenue"].count()),
+        extra(mean_difference, "margin") if has_margin else Estimate(),
     )
+
+
+def extra_revenue(measured: Estimate, extra_buyers: Estimate, revenue: float, buyers: int) -> Estimate:
+    """What was added to the `revenue` of the `buyers` who were reached. Nothing, while they are too few.
+
+    Where most customers buy once, a hold-out may never have enough buyers for a range of its revenue. The range
+    is then that of the extra buyers at the mean spend, widened by how far the measured amount lies from that.
+    """
+    value, low, high = astuple(measured)
+    if low is None and buyers >= MIN_HITS_FOR_MEAN:
+        expected, low, high = astuple(extra_buyers.times(revenue / buyers))
+        if low is not None:
+            low, high = low + min(value - expected, 0), high + max(value - expected, 0)
+    return Estimate() if low is None else Estimate(value, low, min(high, revenue))
 
 
 def _weighted_stats(people: pl.DataFrame, column: str) -> SampleStats:
@@ -136,7 +158,6 @@ def _weighted_stats(people: pl.DataFrame, column: str) -> SampleStats:
     return SampleStats(size, round(hits), total, squares)
 
 
-def _in_words(estimate: Estimate, more: str, less: str, shown: Money) -> str:
-    is_less = round(estimate.value or 0) < 0
-    value, low, high = (shown(figure or 0, 0) for figure in astuple(estimate.times(-1 if is_less else 1)))
-    return f"about {value} {less if is_less else more} ({low} to {high})"
+def _in_words(estimate: Estimate, text: EffectText, noun: str) -> str | None:
+    value, low, high = astuple(estimate)
+    return None if low is None else f"about {text(value)} {noun} ({text.between(low, high)})"

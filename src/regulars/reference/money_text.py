@@ -6,6 +6,11 @@ MISSING = "–"
 _SIGNS = {"EUR": "€", "GBP": "£", "USD": "$"}
 
 
+def roughly(value: float) -> float:
+    """Round to three significant digits."""
+    return float(f"{value:.3g}")
+
+
 @dataclass(frozen=True)
 class Money:
     currency: str | None

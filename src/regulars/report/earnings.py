@@ -8,9 +8,9 @@ import polars as pl
 from regulars.audiences.names import shown_name
 from regulars.audiences.policy import Contacts
 from regulars.campaigns.definitions import all_campaigns
-from regulars.campaigns.results import Results
+from regulars.campaigns.results import Results, extra_revenue
 from regulars.evaluate.experiments.listing import held_out_audiences, storefront_readouts
-from regulars.metrics.sequential import MIN_HITS_FOR_MEAN, Estimate
+from regulars.metrics.sequential import Estimate
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.storefront.experiments import HOLD_OUT
 
@@ -36,20 +36,6 @@ def earnings(snapshot: Snapshot) -> pl.DataFrame:
     return pl.concat([table, total], how="diagonal").with_columns(pl.col(pl.Float64).round(2))
 
 
-def extra_revenue(measured: Estimate, extra_buyers: Estimate, revenue: float, buyers: int) -> Estimate:
-    """What was added to the `revenue` of the `buyers` who were reached. Nothing, while they are too few.
-
-    Where most customers buy once, a hold-out may never have enough buyers for a range of its revenue. The range
-    is then that of the extra buyers at the mean spend, widened by how far the measured amount lies from that.
-    """
-    value, low, high = astuple(measured)
-    if low is None and buyers >= MIN_HITS_FOR_MEAN:
-        expected, low, high = astuple(extra_buyers.times(revenue / buyers))
-        if low is not None:
-            low, high = low + min(value - expected, 0), high + max(value - expected, 0)
-    return Estimate() if low is None else Estimate(value, low, min(high, revenue))
-
-
 def _of_mailings(snapshot: Snapshot) -> Iterator[Row]:
     """They share their hold-outs, so an audience's own readout also holds what later mailings earned."""
     results = Results(Contacts(snapshot))
@@ -63,10 +49,7 @@ def _of_mailings(snapshot: Snapshot) -> Iterator[Row]:
     ]
     for *names, result in found:
         if result.mailed:
-            extra = extra_revenue(
-                result.extra_revenue, result.extra_buyers, result.revenue, result.mailed_buyers
-            )
-            yield *names, result.mailed, result.held_out, result.revenue, *astuple(extra)
+            yield *names, result.mailed, result.held_out, result.revenue, *astuple(result.extra_revenue)
 
 
 def _of_experiments(snapshot: Snapshot) -> Iterator[Row]:

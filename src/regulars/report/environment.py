@@ -6,6 +6,7 @@ from pathlib import Path
 from jinja2 import BaseLoader, Environment, StrictUndefined
 
 from regulars.messages import NoInterface, counted
+from regulars.reference.money_text import roughly
 from regulars.report import charts, formatting
 
 
@@ -20,7 +21,7 @@ def make_environment(loader: BaseLoader) -> Environment:
     templates.globals["charts"] = charts
     templates.filters.update(
         number=formatting.number,
-        roughly=formatting.roughly,
+        roughly=roughly,
         counted=counted,
         percent=formatting.percent,
         change=formatting.change,

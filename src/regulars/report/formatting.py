@@ -15,11 +15,6 @@ def number(value: float) -> str:
     return f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
-def roughly(value: float) -> float:
-    """Round to three significant digits."""
-    return float(f"{value:.3g}")
-
-
 def percent(share: float | None) -> str:
     """Format a share, with a decimal near 0% and 100% so that nearly all does not read as all."""
     if share is None:

@@ -5,6 +5,7 @@ import polars as pl
 from regulars.customers.lifecycle import SETTLED_DAYS, buys_once
 from regulars.customers.rfmq import fitting_sample
 from regulars.messages import counted
+from regulars.reference.money_text import roughly
 from regulars.report.findings.facts import (
     MIN_COUNT,
     NOTABLE_SHARE,
@@ -13,7 +14,7 @@ from regulars.report.findings.facts import (
     Finding,
     rests_on_one_order,
 )
-from regulars.report.formatting import percent, roughly
+from regulars.report.formatting import percent
 from regulars.report.summaries import is_clearly_ahead, results_by_goal, summarize_forecast
 
 _MIN_AUC = 0.7

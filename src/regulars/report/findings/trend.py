@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from regulars.reference.money_text import roughly
 from regulars.report.contents import Contents
 from regulars.report.findings.facts import (
     MIN_COUNT,
@@ -11,7 +12,7 @@ from regulars.report.findings.facts import (
     Finding,
     rests_on_one_order,
 )
-from regulars.report.formatting import month_name, percent, roughly
+from regulars.report.formatting import month_name, percent
 
 _TURN = 0.15  # by which the latest month must go the other way
 

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import polars as pl
-from starlette.responses import Response
 
-from regulars.store.listings import encoded
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.paging import Page
 from regulars.web.dashboard.rendering import link
-
-_PAGE = 50
 
 
 @dataclass(frozen=True)
@@ -22,30 +19,26 @@ class SortedTable:
     height: int
     column: str
     descending: bool
-    page: int
+    page: Page
 
     @classmethod
     def of(cls, context: RequestContext, table: pl.DataFrame, default: str) -> Self:
         """By `default`, largest first, unless the query has `sort` and `order`."""
         column = context.text("sort") if context.text("sort") in table.columns else default
         descending = context.text("order") != "asc"
-        page = min(context.integer("page", "The page", 1, 1, 10_000_000), max(-(-table.height // _PAGE), 1))
+        page = Page.of(context, 50).within(table.height)
         key = pl.col(column).str.to_lowercase() if table.schema[column] == pl.String else pl.col(column)
         rows = table.sort(key, descending=descending, nulls_last=True, maintain_order=True)
         return cls(
             context.request.url.path,
             {name: value for name, value in context.fields.items() if name != "page"},
-            rows.slice((page - 1) * _PAGE, _PAGE).to_dicts(),
+            rows[page.rows].to_dicts(),
             {name for name in table.columns if table[name].count()},
             table.height,
             column,
             descending,
             page,
         )
-
-    @property
-    def pages(self) -> int:
-        return -(-self.height // _PAGE)
 
     def link(self, **changes: object) -> str:
         return f"{link(self.path, **self.query | changes)}#table"
@@ -54,8 +47,3 @@ class SortedTable:
         """A second click turns the order round. Text begins with A, and numbers with the largest."""
         ascending = self.descending if column == self.column else is_text
         return self.link(sort=column, order="asc" if ascending else None)
-
-
-def csv_download(table: pl.DataFrame, name: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return Response(encoded(table, "csv"), headers=headers, media_type="text/csv")

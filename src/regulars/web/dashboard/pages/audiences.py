@@ -15,14 +15,15 @@ from regulars.jobs.kinds import ExportJob, ExportOptions
 from regulars.messages import Message
 from regulars.store.database.jobs import Links
 from regulars.store.database.marketing.audiences import AudienceStore
-from regulars.store.uploads import Upload
 from regulars.web.dashboard.conditions import condition_of, countries_of
 from regulars.web.dashboard.context import RequestContext, redirect
+from regulars.web.dashboard.downloads import finished_upload
 from regulars.web.dashboard.labels import EXPORT_GOALS
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
+_GONE = "That export is no longer kept here. Export the audience again."
 
 
 @routes.get("/audiences")
@@ -128,23 +129,16 @@ def withdraw(context: RequestContext) -> Response:
 
 @routes.get("/export")
 def exported(context: RequestContext) -> Response:
-    upload = _finished_export(context)
+    upload = finished_upload(context, "summary", _GONE)
     summary = Message.from_json(upload.read_json("summary"))
     return context.page("export", summary=summary, id=upload.id, name=upload.files()[0].name)
 
 
 @routes.get("/export/file", is_download=True)
 def download(context: RequestContext) -> Response:
-    [path] = _finished_export(context).files()
+    [path] = finished_upload(context, "summary", _GONE).files()
     update_export(path, context.shop.customers(where="NOT accepts_marketing")["customer_id"])
     return FileResponse(path, filename=path.name)
-
-
-def _finished_export(context: RequestContext) -> Upload:
-    upload = context.state.uploads.find(context.text("id"))
-    if not (upload and upload.read_json("summary")):
-        raise RegularsError("That export is no longer kept here. Export the audience again.")
-    return upload
 
 
 def _saved(context: RequestContext, name: str) -> dict[str, Any]:

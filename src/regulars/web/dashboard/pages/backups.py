@@ -2,15 +2,15 @@
 
 from starlette.responses import FileResponse, Response
 
-from regulars.errors import RegularsError
 from regulars.jobs.kinds import BackupJob
 from regulars.store.database.jobs import Links
-from regulars.store.uploads import Upload
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.downloads import finished_upload
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
+_GONE = "That backup is no longer kept here. Take another on the Data page."
 
 
 @routes.post("/data/backup")
@@ -21,19 +21,12 @@ def take(context: RequestContext) -> Response:
 
 @routes.get("/data/backup")
 def taken(context: RequestContext) -> Response:
-    upload = _finished(context)
+    upload = finished_upload(context, "backup", _GONE)
     [path] = upload.files()
     return context.page("backup", id=upload.id, name=path.name, megabytes=path.stat().st_size / 1e6)
 
 
 @routes.get("/data/backup/file", is_download=True)
 def download(context: RequestContext) -> Response:
-    [path] = _finished(context).files()
+    [path] = finished_upload(context, "backup", _GONE).files()
     return FileResponse(path, filename=path.name)
-
-
-def _finished(context: RequestContext) -> Upload:
-    upload = context.state.uploads.find(context.text("id"))
-    if not (upload and upload.read_json("backup")):
-        raise RegularsError("That backup is no longer kept here. Take another on the Data page.")
-    return upload

@@ -1,7 +1,6 @@
 """Connecting stores and services. The pages are made from what each kind of connection declares."""
 
 import os
-import time
 
 from starlette.responses import Response
 
@@ -17,7 +16,6 @@ from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
-_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
 @routes.get("/data/connections")
@@ -28,7 +26,6 @@ def connections(context: RequestContext) -> Response:
         kinds=all_kinds(),
         connected=connected(folder),
         next_runs=next_runs(folder),
-        when=_from_now,
     )
 
 
@@ -78,14 +75,3 @@ def prepare_mailer(context: RequestContext) -> Response:
     kind, campaign = context.text("kind"), context.text("campaign")
     context.shop.mail_setup(campaign, kind, create=True)
     return redirect("/data/mail-setup", kind=kind, campaign=campaign, done="created")
-
-
-def _from_now(moment: float, *, ahead: bool = False) -> str:
-    """Such as "5 minutes ago", which needs no time zone."""
-    apart = max(moment - time.time(), 1) if ahead else moment - time.time()
-    for unit, seconds in _UNITS:
-        if abs(apart) >= seconds:
-            count = round(abs(apart) / seconds)
-            span = f"{count} {unit}{'s' * (count > 1)}"
-            return f"in {span}" if apart > 0 else f"{span} ago"
-    return "in a moment" if apart > 0 else "just now"

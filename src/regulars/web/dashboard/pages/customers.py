@@ -8,10 +8,12 @@ from regulars.jobs.kinds import ForgetJob
 from regulars.privacy.access import as_json, summary_of
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.downloads import attachment
+from regulars.web.dashboard.paging import Page
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
-_PAGE = 50
+_PAGE_SIZE = 50
 _DAYS_AHEAD = 60  # of what falls due
 _ORDERS = {
     "monetary": "Most spent",
@@ -24,24 +26,22 @@ _ORDERS = {
 
 @routes.get("/customers")
 def search(context: RequestContext) -> Response:
-    found, total, page = [], 0, 1
+    found, total, page = [], 0, Page(1, _PAGE_SIZE)
     with context.showing_errors():
-        page = context.integer("page", "The page", 1, 1, 10_000_000)
+        page = Page.of(context, _PAGE_SIZE)
         table, total = context.shop.search_customers(
             context.text("q"),
             segment=context.text("segment") or None,
             audience=context.text("audience") or None,
             where=context.text("where") or None,
             by=context.text("by", "monetary"),
-            skip=(page - 1) * _PAGE,
-            n=_PAGE,
+            skip=page.rows.start,
+            n=page.size,
         )
         found = table.to_dicts()
     columns = context.shop.contents(wait=False).portraits.columns
     orders = {column: label for column, label in _ORDERS.items() if column in columns}
-    return context.results(
-        "customers", found=found, total=total, page=page, pages=-(-total // _PAGE), orders=orders
-    )
+    return context.results("customers", found=found, total=total, page=page, orders=orders)
 
 
 @routes.get("/customer")
@@ -64,8 +64,7 @@ def portrait(context: RequestContext) -> Response:
 @routes.get("/customer/data", is_download=True)
 def data(context: RequestContext) -> Response:
     held = as_json(context.shop.customer_data(context.text("id")))
-    headers = {"Content-Disposition": 'attachment; filename="customer-data.json"'}
-    return Response(held, headers=headers, media_type="application/json")
+    return attachment(held, "customer-data.json", "application/json")
 
 
 @routes.get("/customer/forget")

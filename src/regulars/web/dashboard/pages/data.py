@@ -14,8 +14,8 @@ from regulars.jobs.kinds import DemoJob, ImportJob, PreviewJob, UndoJob, latest_
 from regulars.messages import some_of
 from regulars.reference.money_text import Money
 from regulars.store.database.jobs import Links
-from regulars.store.listings import encoded
 from regulars.web.dashboard.context import RequestContext, redirect
+from regulars.web.dashboard.downloads import csv_download
 from regulars.web.dashboard.form_parsing import MAX_FILES, MAX_UPLOAD_BYTES
 from regulars.web.dashboard.import_form import (
     asked_meanings,
@@ -26,11 +26,11 @@ from regulars.web.dashboard.import_form import (
     missing_columns,
     options_from,
 )
+from regulars.web.dashboard.paging import Page
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
-_PAGE = 5
 
 
 @routes.get("/data")
@@ -38,11 +38,11 @@ def data(context: RequestContext) -> Response:
     # Read before the accounts: if an import comes in between, the button is refused.
     latest_id = latest_import(context.state.folder)
     accounts = context.shop.accounts()[::-1]
-    page = context.integer("page", "The page", 1, 1, 10_000_000)
+    page = Page.of(context, 5).within(len(accounts))
     stores = [kind for kind in all_kinds().values() if kind.sync]
     return context.page(
         "data",
-        accounts=accounts[(page - 1) * _PAGE : page * _PAGE],
+        accounts=accounts[page.rows],
         is_empty=not accounts,
         stores=[] if any(kind.name in connected(context.state.folder) for kind in stores) else stores,
         has_later_orders=context.text("done") == "import" and context.shop.day_before_last_import(),
@@ -55,7 +55,7 @@ def data(context: RequestContext) -> Response:
         if accounts
         else None,
         page=page,
-        pages=-(-len(accounts) // _PAGE),
+        import_count=len(accounts),
         most_bytes=MAX_UPLOAD_BYTES,
         most_files=MAX_FILES,
     )
@@ -132,11 +132,9 @@ def undo(context: RequestContext) -> Response:
 @routes.get("/data/changed-orders.csv", is_download=True)
 def changed_orders(context: RequestContext) -> Response:
     table = context.shop.changed_orders(context.integer("import", "The import", 1, 1, 2**30))
-    headers = {"Content-Disposition": 'attachment; filename="changed-orders.csv"'}
-    return Response(encoded(table, "csv"), headers=headers, media_type="text/csv")
+    return csv_download(table, "changed-orders")
 
 
 @routes.get("/data/set-aside.csv", is_download=True)
 def set_aside(context: RequestContext) -> Response:
-    headers = {"Content-Disposition": 'attachment; filename="set-aside.csv"'}
-    return Response(encoded(context.shop.set_aside(), "csv"), headers=headers, media_type="text/csv")
+    return csv_download(context.shop.set_aside(), "set-aside")

@@ -15,9 +15,10 @@ from regulars.reference.attributes import DISCOUNT_CODE
 from regulars.report.contents import Contents
 from regulars.report.formatting import country_name
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.downloads import csv_download
 from regulars.web.dashboard.labels import title_of
 from regulars.web.dashboard.routes import Routes
-from regulars.web.dashboard.tables import SortedTable, csv_download
+from regulars.web.dashboard.tables import SortedTable
 
 routes = Routes()
 _FILTERS = ("country", "channel", "category")

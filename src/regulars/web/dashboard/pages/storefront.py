@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,7 +10,6 @@ from starlette.responses import Response
 
 from regulars.connectors.connections import connected
 from regulars.errors import RegularsError
-from regulars.messages import counted
 from regulars.store.database.keys import PUBLIC
 from regulars.store.database.storefront.journal import Journal
 from regulars.store.database.storefront.visit_links import VisitLinks
@@ -59,7 +57,7 @@ def storefront(context: RequestContext) -> Response:
         set_up=key and snippets.set_up(platform, address, key).values(),
         list_code={name: snippets.list_code(platform, name, address, key) for name in snippets.LISTS if key},
         catalogue=_catalogue(context),
-        arrivals={label: _ago(received) for label, received in arrivals.items()},
+        arrivals=arrivals,
         traffic=state.traffic,
     )
     # The preview shows the shop's own pictures.
@@ -90,16 +88,6 @@ def _catalogue(context: RequestContext) -> dict[str, Any] | None:
         "basket": json.dumps(examples[:2]),
         "viewed": json.dumps(examples),
     }
-
-
-def _ago(received: float | None) -> str | None:
-    if received is None:
-        return None
-    seconds = time.time() - received
-    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
-        if seconds >= length:
-            return f"{counted(int(seconds // length), unit)} ago"
-    return "just now"
 
 
 @routes.post("/storefront/origins", form=storefront, in_server=True)

@@ -7,11 +7,11 @@ from regulars.errors import RegularsError
 from regulars.jobs.kinds import BuildJob
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
+from regulars.web.dashboard.paging import Page
 from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
-_PAGE = 25
 
 
 @routes.get("/variants")
@@ -22,15 +22,14 @@ def variants(context: RequestContext) -> Response:
         pl.col("grouped_by").drop_nulls().unique().sort(),
         variants=pl.struct("product_id", "product_name", "options"),
     )
-    page = context.integer("page", "The page", 1, 1, 10_000_000)
+    page = Page.of(context, 25).within(products.height)
     return context.results(
         "variants",
-        products=products.slice((page - 1) * _PAGE, _PAGE).to_dicts(),
+        products=products[page.rows].to_dicts(),
         product_count=products.height,
         variant_count=found.height,
         changes=context.shop.settings().products,
         page=page,
-        pages=-(-products.height // _PAGE),
     )
 
 
