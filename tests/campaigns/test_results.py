@@ -37,6 +37,12 @@ def test_the_interval_holds_the_truth_where_sides_were_drawn_with_different_shar
     assert trials[0][0].extra_revenue.value == pytest.approx(3 * trials[0][0].extra_margin.value)
 
 
+def test_a_few_buyers_give_no_figure():
+    people = pl.DataFrame({"person": range(100), "chance": 0.1, "held_out": [True] * 10 + [False] * 90})
+    result = compare(people, pl.DataFrame({"person": [50], "revenue": 30.0, "margin": 10.0}))
+    assert result.sentence("X", "EUR").endswith("only 1 of its 100 customers ordered, too few to compare.")
+
+
 def test_an_order_counts_for_the_latest_mailing_of_four_weeks():
     def days(*numbers):
         return [START + timedelta(days=number) for number in numbers]

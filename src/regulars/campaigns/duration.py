@@ -13,9 +13,10 @@ from regulars.audiences.policy import IS_FREE, Contacts, is_among, leave_out
 from regulars.campaigns.definitions import Campaign
 from regulars.campaigns.planning import audience_of, launch_size
 from regulars.campaigns.results import CREDIT_DAYS
+from regulars.messages import counted
 from regulars.metrics.sequential import critical_value
 
-_RISES = {0.25: "a quarter", 0.5: "half", 1.0: "100%"}
+_RISES = {0.25: "25% more", 0.5: "50% more", 1.0: "twice as many"}
 _POWER = 0.84  # the normal quantile for four times in five
 _MOST_WEEKS = 104
 _LEAST_RATE = 0.005
@@ -29,18 +30,18 @@ def time_to_result(contacts: Contacts, campaign: Campaign, chosen: pl.DataFrame 
     if chosen is not None:
         audience = leave_out(audience, "not_subscribed", is_among(chosen.filter(left_out="not_subscribed")))
     reachable = audience.filter(IS_FREE)
-    size = reachable.height
+    if not (size := reachable.height):
+        return "Its audience has nobody who can be mailed now."
     weekly = _weekly_newcomers(contacts, audience) * size / max(audience.height, 1)
     if campaign.offer:
         size, weekly = min(size, launch_size(campaign, audience)), 0
     rate = min(max(_order_rate(contacts, reachable), _LEAST_RATE), 0.95)
+    opening = f"With {counted(size, 'customer')} now,"
     for rise, words in _RISES.items():
         if (weeks := weeks_needed(size, weekly, rate, rise, campaign.holdout)) is not None:
-            only = "only " if rise > min(_RISES) else ""
-            shows = f"{only}a rise in buyers of {words} or more should show"
-            return f"With {size:,} customers now, {shows}, in about {weeks} weeks."
-    advice = " Holding out half would help most." if campaign.holdout < 0.5 else ""
-    return f"With {size:,} customers now, even twice as many buyers would probably not show within two years.{advice}"
+            return f"{opening} a verdict takes about {weeks} weeks, if the mail brings {words} buyers."
+    advice = " A hold-out of 50% has the best chance." if campaign.holdout < 0.5 else ""
+    return f"{opening} a verdict is unlikely within two years, even if the mail doubles the buyers.{advice}"
 
 
 def weeks_needed(size: int, weekly: float, rate: float, rise: float, share: float) -> int | None:

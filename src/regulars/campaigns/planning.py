@@ -81,7 +81,7 @@ def stale_data(contacts: Contacts) -> str | None:
     """A store that was synced lately may just have had no orders."""
     history, folder, kinds = contacts.snapshot.info.history, contacts.snapshot.folder, all_kinds()
     stores = [found for name, found in connected(folder).items() if name in kinds and kinds[name].sync]
-    risk = "so it may mail someone who has ordered or unsubscribed since."
+    risk = "so a run may mail someone who has ordered or unsubscribed since."
     if Connections(folder.manifest).is_history_partial(folder.imports()):
         return f"The first sync with your store has not finished, {risk}"
     for store in stores:
@@ -98,7 +98,7 @@ def stale_data(contacts: Contacts) -> str | None:
         return None
     return (
         f"The shop's orders end on {known_until:%Y-%m-%d}, {days:,} days ago, "
-        "so it may mail someone who has ordered since."
+        "so a run may mail someone who has ordered since. Bring newer orders first, if there are any."
     )
 
 
@@ -109,7 +109,7 @@ def unread_unsubscribes(contacts: Contacts, unreached: Iterable[str]) -> str | N
         if time.time() - (read_at or 0) > _LONGEST_WITHOUT_SUCCESS:
             return (
                 f"{all_kinds()[name].title} cannot be reached, and its unsubscribes were not read in the last day, "
-                "so it may mail someone who has unsubscribed there."
+                "so a run may mail someone who has unsubscribed there."
             )
     return None
 

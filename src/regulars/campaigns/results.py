@@ -49,11 +49,17 @@ class Result:
     def sentence(self, name: str, currency: str | None) -> str:
         if not self.held_out:
             return f"{name} has no result: nobody has been held out to compare with."
+        everyone = f"its {self.mailed + self.held_out:,} customers"
         if not (self.buyers and self.mailed):
-            return f"No verdict yet on {name}: no order has come in from its {self.mailed + self.held_out:,} customers."
+            return f"No verdict yet on {name}: no order has come in from {everyone}."
+        if self.extra_revenue.value is None and not self.decided:
+            return (
+                f"No verdict yet on {name}: only {self.buyers:,} of {everyone} ordered, too few to compare."
+            )
+        is_one = round(abs(self.extra_buyers.value or 0)) == 1
         money = EffectText.of_totals(Money(currency))
         effects = (
-            _in_words(self.extra_buyers, EffectText.of_counts(), "buyers"),
+            _in_words(self.extra_buyers, EffectText.of_counts(), "buyer" if is_one else "buyers"),
             _in_words(self.extra_revenue, money, "revenue"),
         )
         effect = " and ".join(filter(None, effects))

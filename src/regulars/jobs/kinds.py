@@ -16,6 +16,7 @@ from regulars.messages import Message
 from regulars.pipeline.freshness import Snapshots
 from regulars.shop import Shop
 from regulars.store.database.jobs import JobQueue, JobSpec
+from regulars.store.database.marketing.campaigns import CampaignStates
 from regulars.store.database.storefront.compaction import compact
 from regulars.store.folder import ShopFolder
 from regulars.store.mentions import Mentions
@@ -181,6 +182,7 @@ class ImportJob(PreviewJob):
         if upload := Uploads(context.folder).find(self.upload):
             upload.delete()
         _bring_up_to_date(context)
+        CampaignStates(context.folder.manifest).clear_check()  # a run may be waiting for these orders
 
     def _import(self, context: JobContext) -> None:
         upload, latest = Uploads(context.folder).get(self.upload), latest_import(context.folder)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from html import unescape
 from types import SimpleNamespace
 from urllib.parse import unquote
+from zipfile import ZipFile
 
 import httpx
 import polars as pl
@@ -15,13 +16,17 @@ import pytest
 from support import orders
 
 from regulars import Shop
+from regulars.audiences.policy import utc_now
+from regulars.campaigns.schedule import has_work
 from regulars.jobs.scheduler import Scheduler
 from regulars.jobs.worker import run_job
 from regulars.report.charts import segment_colours
+from regulars.store.database.marketing.campaigns import CampaignStates
 from regulars.store.uploads import KEPT_SECONDS, Uploads
 from regulars.web.api.auth import sign
 from regulars.web.dashboard.form_parsing import MAX_FORM_BYTES
 from regulars.web.dashboard.pages import ROUTES
+from regulars.web.dashboard.rendering import from_now
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{ 7*7 }} 'q' \"&"
 ODD_ID = "a/b?c=1#../é"
@@ -333,7 +338,10 @@ def test_a_campaign_from_its_form_to_a_file(marketer):
     assert "waits for a yes" in words(marketer.post("/campaign/run", **asked))
     assert "Yes, send it" in words(marketer.get("/campaign", **asked))
     assert "chose 8 customers" in words(marketer.post("/campaign/run", yes=1, **asked))
-    page = marketer.post("/export/fetch", number=1, format="csv")
+    said = words(marketer.get("/campaign", **asked))
+    assert "Download each run's file" in said and "8 sent" not in said
+    page = marketer.post("/export/fetch", number=1, format="csv", **asked)
+    assert "Back to the campaign" in words(page)
     assert pl.read_csv(marketer.get("/export/file", id=page.url.params["id"]).content).height == 8
     assert "Paused" in words(marketer.post("/campaign/pause", **asked))
 
@@ -673,6 +681,49 @@ def test_the_overview_leads_from_one_step_to_the_next(marketer):
     assert "Next: The widget is showing" in words(marketer.get("/"))
     assert "is being measured" in words(marketer.post("/results/measure"))
     assert "Next:" not in words(marketer.get("/"))
+    assert "Start a storefront experiment" not in words(marketer.get("/experiments"))
+
+
+def test_campaigns_that_wait_for_newer_orders_go_on_after_an_upload(open_shop):
+    marketer = open_shop(THREE)
+    assert "Reset" not in words(marketer.get("/campaign", campaign="win_back"))
+    assert "has nobody who can be mailed" in words(marketer.get("/campaign", campaign="replenishment"))
+    for name in ("win_back", "second_order"):
+        marketer.post("/campaign/on", campaign=name)
+    said = words(marketer.get("/"))
+    assert "2 campaigns wait for your yes" in said and said.count("Bring newer orders") == 1
+    CampaignStates(marketer.state.folder.manifest).record_check(utc_now())
+    assert not has_work(marketer.state.folder)
+    newer, archive = (
+        THREE.with_columns(order_id="new" + pl.col("order_id"), ordered_at=utc_now()),
+        io.BytesIO(),
+    )
+    with ZipFile(archive, "w") as files:
+        files.writestr("inner.csv", newer.write_csv())
+    page = marketer.post("/data/upload", files={"files": ("week.zip", archive.getvalue())})
+    assert "Undo import 2 (week.zip)" in words(marketer.post("/data/columns", id=page.url.params["id"]))
+    deadline = time.monotonic() + 20
+    while "for your yes" in words(marketer.get("/")):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_a_form_is_not_lost_in_a_page_of_progress_while_there_is_no_build(open_shop, monkeypatch):
+    monkeypatch.setattr(Scheduler, "request_build", lambda self, job: None)
+    marketer = open_shop()
+    Shop(marketer.shop.path).import_(THREE)
+    page = marketer.post("/campaigns/edit", name="Spring", audience="win_back")
+    assert (page.status_code, "Not saved yet" in words(page)) == (503, True)
+    assert "data-poll" in marketer.http.get("/campaigns").text
+
+
+def test_times_are_told_from_now():
+    told = [from_now(time.time() + seconds) for seconds in (5, -59, -3_700, -200_000)]
+    assert told == ["just now", "just now", "1 hour ago", "2 days ago"]
+    assert [from_now(time.time() + seconds, ahead=True) for seconds in (-90, 290)] == [
+        "in a moment",
+        "in 5 minutes",
+    ]
 
 
 def test_a_session_lasts_while_it_is_used_and_lets_another_browser_in(open_shop, monkeypatch):

@@ -1,5 +1,7 @@
 """What the overview asks of the owner: whatever has stopped working, and the next step in setting up."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from regulars.campaigns.definitions import all_campaigns
@@ -21,20 +23,31 @@ class Step(NamedTuple):
 
 
 def troubles(folder: ShopFolder) -> list[Step]:
-    found, campaigns = [], all_campaigns(folder.manifest)
+    found = []
     for name, connection in connected(folder).items():
         # The other notes only inform.
         asking = [note for note in connection.notes if any(isinstance(p, Setting) for p in note.parts)]
         for problem in filter(None, [connection.error, *asking]):
             text = Message(f"{find_kind(name).title}: ", problem)
             found.append(Step(text, "See the connection", "/data/connections"))
-    for name, state in CampaignStates(folder.manifest).all().items():
-        if state.is_on and name in campaigns and (reason := state.waiting or state.problem):
-            text = Message(
-                f"{campaigns[name].name} {'waits for your yes' if state.waiting else 'cannot run'}. {reason}"
+    return [*found, *_halted_campaigns(folder)]
+
+
+def _halted_campaigns(folder: ShopFolder) -> Iterator[Step]:
+    """One for each reason, since old orders or a failed sync halt them all."""
+    campaigns, halted = all_campaigns(folder.manifest), defaultdict(list)
+    for key, state in CampaignStates(folder.manifest).all().items():
+        if state.is_on and key in campaigns and (reason := state.waiting or state.problem):
+            halted[bool(state.waiting), reason].append(key)
+    for (is_waiting, reason), keys in halted.items():
+        if keys[1:]:
+            text = f"{len(keys)} campaigns {'wait for your yes' if is_waiting else 'cannot run'}. {reason}"
+            yield Step(Message(text), "See the campaigns", "/campaigns")
+        else:
+            text = (
+                f"{campaigns[keys[0]].name} {'waits for your yes' if is_waiting else 'cannot run'}. {reason}"
             )
-            found.append(Step(text, "See the campaign", link("/campaign", campaign=name)))
-    return found
+            yield Step(Message(text), "See the campaign", link("/campaign", campaign=keys[0]))
 
 
 def next_step(folder: ShopFolder, contents: Contents) -> Step | None:

@@ -118,7 +118,9 @@ def fetch_again(context: RequestContext) -> Response:
     require_choice("format", format, ("csv", "xlsx"))
     name = plain_name(f"{context.text('name')[:60]} export {number}")
     job = ExportJob(upload=context.state.uploads.create().id, audience=name, format=format, number=number)
-    return context.start_job(job, Links(link("/export", id=job.upload), back="/audiences"))
+    campaign = context.text("campaign")
+    back = link("/campaign", campaign=campaign) if campaign else "/audiences"
+    return context.start_job(job, Links(link("/export", id=job.upload, campaign=campaign), back=back))
 
 
 @routes.post("/export/withdraw", form=audiences)

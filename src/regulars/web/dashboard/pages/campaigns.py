@@ -45,6 +45,7 @@ def campaign(context: RequestContext) -> Response:
         has_setup=_has_setup(report.campaign.destination),
         mailers={name: label for name, label in destinations(context.state.folder).items() if name != FILE},
         is_ready_made=report.key in READY_MADE,
+        has_own_settings=report.campaign.model_copy(update={"name": ""}) != READY_MADE.get(report.key),
         **_choices(context, report.campaign),
     )
 

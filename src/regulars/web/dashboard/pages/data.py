@@ -1,5 +1,8 @@
 """Uploading, checking the columns, importing, the demo, and undo."""
 
+import re
+from collections.abc import Iterable
+
 from starlette.responses import Response
 
 from regulars.connectors.connections import connected
@@ -51,14 +54,18 @@ def data(context: RequestContext) -> Response:
         is_demo=any(account.source == DEMO_SOURCE for account in accounts),
         latest_id=latest_id,
         latest=accounts[0] if accounts else None,
-        latest_files=some_of([file.name.rpartition("/")[2] for file in accounts[0].files], 2)
-        if accounts
-        else None,
+        latest_files=_short_names(file.name for file in accounts[0].files) if accounts else None,
         page=page,
         import_count=len(accounts),
         most_bytes=MAX_UPLOAD_BYTES,
         most_files=MAX_FILES,
     )
+
+
+def _short_names(paths: Iterable[str]) -> str:
+    """A zip stands for the files in it, since that is what was uploaded."""
+    names = (re.sub(r"(?i)(?<=\.zip)/.*", "", path).rpartition("/")[2] for path in paths)
+    return some_of(list(dict.fromkeys(names)), 2)
 
 
 @routes.post("/data/upload", form=data, takes_files=True)
