@@ -36,3 +36,16 @@ def test_the_index_follows_added_changed_and_cancelled_orders(tmp_path):
             found = snapshot.exported_lines.find(*sought)
             assert_frame_equal(found, scanned.find(*sought).select(found.columns), check_row_order=False)
     assert found.filter(pl.col("order_id") == "118")["quantity"].to_list() == [7]
+
+
+def test_an_index_of_several_shards_knows_each_order_as_of_its_latest_copy(tmp_path):
+    shop = Shop(tmp_path / "shop", settings={**PLAIN_LISTS, "lines_per_shard": 200})
+    lines = [(f"c{n % 50}", str(n), n // 10, "M", 1, 5.0) for n in range(600)]
+    for part in (lines[:400], lines[300:]):
+        shop.import_(orders(*part))
+    snapshot, everyone = shop._snapshots.current(), [f"c{n}" for n in range(50)]
+    found = snapshot.exported_lines.find(everyone, [])
+    scanned = ScannedLines(StoredImports(shop._folder.imports())).find(everyone, [])
+    assert (snapshot.history.shards, len(snapshot.info.signals.indexed)) == (4, 2)
+    assert found["known_at"].value_counts()["count"].to_list() == [300, 300]
+    assert_frame_equal(found, scanned.select(found.columns), check_row_order=False)

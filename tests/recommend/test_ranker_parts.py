@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regulars.recommend.arrays import CsrRows, is_among, stable_order
+from regulars.recommend.arrays import CsrRows
 from regulars.recommend.interface import ANY
 from regulars.recommend.pruning import as_matrix, co_occurrence
 from regulars.recommend.ranker.columns import FEATURES, WIDTH
@@ -12,6 +12,7 @@ from regulars.recommend.ranker.forest import add_predictions, compile_forest
 from regulars.recommend.ranker.model import BLEND, MIX, POLICIES, RANKER, TRENDING, Forests, log_shares
 from regulars.recommend.ranker.model_selection import select_policies
 from regulars.recommend.ranker.training_data import Cases
+from regulars.sorting import is_among, stable_order
 
 
 def test_bitmask_trees_agree_with_lightgbm():

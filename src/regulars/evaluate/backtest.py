@@ -17,12 +17,13 @@ from regulars.evaluate.windows import Window, choose_windows
 from regulars.history.history import History, Shard, write_history
 from regulars.messages import Option
 from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot
-from regulars.recommend.arrays import CsrRows, Ints, expand, is_among
+from regulars.recommend.arrays import CsrRows, Ints, expand
 from regulars.recommend.histories import Histories, customer_keys, histories_of
 from regulars.recommend.interface import GOALS, Training
 from regulars.recommend.lists import ListPipeline, ListRequest
 from regulars.recommend.methods import method_named
 from regulars.recommend.sample import MOST_LINES
+from regulars.sorting import is_among
 from regulars.store.files import Files
 from regulars.store.settings import Settings
 

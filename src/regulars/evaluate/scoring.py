@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from regulars.metrics.bootstrap import bootstrap_interval
 from regulars.metrics.ranking import ranking_metrics
-from regulars.recommend.arrays import Ints, is_among
+from regulars.recommend.arrays import Ints
 from regulars.recommend.eligibility import Eligibility
 from regulars.recommend.interface import Training
 from regulars.recommend.lists import ListPipeline, Lists
 from regulars.recommend.methods import method_named
+from regulars.sorting import is_among
 from regulars.store.files import Arrays
 
 UNSEEN = -1  # a product that training does not know stays in the truth, and can never be hit

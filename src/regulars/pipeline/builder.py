@@ -12,8 +12,8 @@ from regulars.engine.running import Engine
 from regulars.errors import StorageError
 from regulars.history.history import write_history
 from regulars.identity.customers import Customers, exported_customers
-from regulars.identity.exported_lines import (
-    MAIN_INDEX,
+from regulars.identity.exported_lines import MAIN_INDEX
+from regulars.identity.indexing import (
     can_index_apart,
     count_for_main_index,
     write_latest_index,

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import Floats, stable_order
+from regulars.recommend.arrays import Floats
 from regulars.recommend.histories import Histories
+from regulars.sorting import stable_order
 
 # A quiet shop's half-lives are stretched by its pace, until 20 days hold this many lines.
 _LINES_FOR_FULL_PACE = 600

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from regulars.history.assortment import Assortment
 from regulars.history.visits import VISITS
 from regulars.messages import counted
-from regulars.recommend.arrays import Doubles, Floats, Ints, Products, stable_order
+from regulars.recommend.arrays import Doubles, Floats, Ints, Products
 from regulars.recommend.histories import NO_COUNTRY, Histories, country_of
+from regulars.sorting import stable_order
 from regulars.store.files import Arrays
 
 OverShards = Callable[[Callable[[Histories], Any]], Iterable[Any]]

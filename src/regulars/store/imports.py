@@ -16,7 +16,6 @@ from regulars.store.checksums import reading
 from regulars.store.database.manifest import Entry
 from regulars.store.files import REBUILD, scan_parquet, write_parquet
 from regulars.store.folder import Draft
-from regulars.store.sorted_runs import are_among
 from regulars.threads import in_threads
 
 LINES = "order_lines"  # their name among the other tables
@@ -134,10 +133,11 @@ class StoredImports:
         paths = ((e, path) for e in self._not_read_again(name) for path in _table_paths(e, name))
         return _numbered(name, [(e, _read(e, path, keep, without)) for e, path in paths]).drop(without)
 
-    def table_of_orders(self, name: str, keys: pl.Series) -> pl.DataFrame:
-        """Like `table`, for the rows whose `order_key` is among these sorted keys."""
-        parts = ((e, _read(e, path)) for e in self._not_read_again(name) for path in _table_paths(e, name))
-        return _numbered(name, [(e, rows.filter(are_among(rows["order_key"], keys))) for e, rows in parts])
+    def table_parts(self, name: str, share: int = 0, shares: int = 1) -> Iterator[pl.DataFrame]:
+        """Like `table`, a file at a time. The files may be cut into so many `shares`, which keep their order."""
+        paths = [(e, path) for e in self._not_read_again(name) for path in _table_paths(e, name)]
+        for entry, path in paths[len(paths) * share // shares : len(paths) * (share + 1) // shares]:
+            yield _numbered(name, [(entry, _read(entry, path))])
 
     @cached_property
     def matched_payments(self) -> pl.DataFrame:

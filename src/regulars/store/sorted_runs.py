@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from regulars.store.files import Files
 
@@ -23,12 +22,6 @@ def write_run(files: Files, name: str, piece: int, table: pl.DataFrame) -> list[
 def sorted_by_text(table: pl.DataFrame, column: str) -> pl.DataFrame:
     """On one thread, which takes a third of the processor time and is no slower."""
     return table.sort(column, maintain_order=True, multithreaded=False)
-
-
-def are_among(keys: pl.Series, in_order: pl.Series) -> NDArray[np.bool_]:
-    """For whole numbers. Where the keys are nearly in order too, this is several times faster than hashing."""
-    sought, known = keys.to_numpy(), np.append(in_order.to_numpy(), np.iinfo(np.int64).max)
-    return np.asarray(known[known.searchsorted(sought)] == sought)
 
 
 def look_up(table: pl.DataFrame, keys: pl.Series) -> pl.Series:

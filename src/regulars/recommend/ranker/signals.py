@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Floats, Products, stable_order
+from regulars.recommend.arrays import CsrRows, Floats, Products
 from regulars.recommend.interactions import InteractionsAsOf
 from regulars.recommend.pruning import as_matrix, co_occurrence, top_k_by_row, transposed
 from regulars.recommend.ranker.columns import Product
 from regulars.recommend.ranker.ease import ease
 from regulars.recommend.ranker.item_features import item_features_of
 from regulars.recommend.ranker.profile import Catalogue
+from regulars.sorting import stable_order
 
 _HEAD = 1000
 _NEIGHBOURS = 40

@@ -5,6 +5,7 @@ The trees of the first two stages have seen nothing of the latest cuts, so a bac
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,12 @@ class _Examples(NamedTuple):
     base: Floats  # log-odds that the trees need not learn
 
 
+class _PreparedCut(NamedTuple):
+    examples: list[list[_Examples]]  # for each forest, in chunks
+    customers: Iterable[Cases]
+    baskets: Iterable[Cases]
+
+
 def present_signals(data: Interactions, catalogue: Catalogue, now: float) -> Signals:
     """The signals that lists are made with."""
     # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
@@ -69,33 +76,42 @@ def train(data: Interactions, catalogue: Catalogue, now: float) -> tuple[Ranker,
     latest = count_validation_cuts(cuts)
     recent = latest + count_validation_cuts(cuts[latest:])
     has_earlier = is_busy(cuts)
-    validation: list[list[list[Cases]]] = [[] for _ in range(recent if has_earlier else latest)]
-    examples: list[list[list[_Examples]]] = [[] for _ in cuts]
-
-    def prepare(back: int) -> None:
-        builder = ExampleBuilder(data, catalogue, cuts[back], seed=back)
-        kinds: list[Iterable[Cases]] = [builder.customers(), builder.baskets()]
-        if back < len(validation):
-            kinds[:] = validation[back] = [list(cases) for cases in kinds]
-        examples[back] = [
-            _examples(cases, _CUT_DECAY**back, builder.random) for kind in kinds for cases in kind
-        ]
-
-    def grow(forest: int) -> list[Forest]:
-        own = [[chunk[forest] for chunk in cut] for cut in examples]
-        return _grow(own, (recent, latest, 0), _COLUMNS[forest], _TREES[forest])
-
-    def select(forests: Forests, cuts: list[list[list[Cases]]]) -> Doubles:
-        customers, baskets = ([cases for cut in cuts for cases in cut[kind]] for kind in range(2))
-        return select_policies(forests, customers, baskets)
-
+    validating = recent if has_earlier else latest
     with threadpool_limits(1, "blas"):  # see `present_signals`
-        in_threads(prepare, range(len(cuts)))
-    jobs: list[Callable[[], Any]] = [partial(grow, forest) for forest in range(len(_COLUMNS))]
+        prepared = in_threads(
+            lambda back: _prepare(
+                ExampleBuilder(data, catalogue, cuts[back], seed=back), back, back < validating
+            ),
+            range(len(cuts)),
+        )
+    jobs: list[Callable[[], Any]] = [
+        partial(
+            _grow, [cut.examples[forest] for cut in prepared], (recent, latest, 0), columns, _TREES[forest]
+        )
+        for forest, columns in enumerate(_COLUMNS)
+    ]
     *grown, present = run_together(*jobs, partial(present_signals, data, catalogue, now), at_once=True)
     first, second, whole = map(Forests, *grown)
-    ranker = Ranker(present, catalogue, whole, select(second, validation[:latest]))
-    return ranker, EarlierModel(cuts[0].day, second, select(first, validation[1:])) if has_earlier else None
+    ranker = Ranker(present, catalogue, whole, _select(second, prepared[:latest]))
+    return ranker, EarlierModel(
+        cuts[0].day, second, _select(first, prepared[1:recent])
+    ) if has_earlier else None
+
+
+def _prepare(builder: ExampleBuilder, back: int, validates: bool) -> _PreparedCut:
+    """Only a cut that validates keeps its cases, which are far larger than the examples drawn from them."""
+    customers: Iterable[Cases] = builder.customers()
+    baskets: Iterable[Cases] = builder.baskets()
+    if validates:
+        customers, baskets = list(customers), list(baskets)
+    chunks = [_examples(cases, _CUT_DECAY**back, builder.random) for cases in chain(customers, baskets)]
+    by_forest = [[chunk[forest] for chunk in chunks] for forest in range(len(_COLUMNS))]
+    return _PreparedCut(by_forest, customers if validates else (), baskets if validates else ())
+
+
+def _select(forests: Forests, cuts: list[_PreparedCut]) -> Doubles:
+    customers = [cases for cut in cuts for cases in cut.customers]
+    return select_policies(forests, customers, [cases for cut in cuts for cases in cut.baskets])
 
 
 def _examples(cases: Cases, importance: float, random: np.random.Generator) -> list[_Examples]:

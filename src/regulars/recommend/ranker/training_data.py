@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints, is_among
+from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
 from regulars.recommend.interactions import LONGEST_PAUSE, Interactions, InteractionsAsOf, trading_days
 from regulars.recommend.interface import ANY, Batch
 from regulars.recommend.popularity import Fallback
@@ -17,6 +17,7 @@ from regulars.recommend.ranker.item_features import NEVER_SOLD
 from regulars.recommend.ranker.profile import Catalogue, Workspace
 from regulars.recommend.ranker.signals import fit_signals
 from regulars.recommend.repeats.rates import SAME_VISIT
+from regulars.sorting import is_among
 
 HORIZON = 28
 CUSTOMERS_PER_CUT = 1_500

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products, stable_order
+from regulars.recommend.arrays import CsrRows, Doubles, Ints, Products
 from regulars.recommend.histories import Histories
 from regulars.recommend.interface import Batch
 from regulars.recommend.repeats.rates import SAME_VISIT
+from regulars.sorting import stable_order
 
 
 class Purchases(NamedTuple):
