@@ -69,6 +69,9 @@ def test_customers_can_be_merged_and_excluded(tmp_path, lines_per_shard):
     assert monetary(shop) == {"new@example.com": 9.0}
     assert revenue(shop) == 9.0
     assert shop.recommend("old@example.com", goal="again")["product_id"].sort().to_list() == ["mug", "pot"]
+    write_settings(shop, '[customers]\nexclude = ["*"]')
+    with pytest.raises(RegularsError, match="without the customers whom you exclude"):
+        shop.customers()
 
 
 @pytest.mark.parametrize("lines_per_shard", [2, 1000])

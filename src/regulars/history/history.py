@@ -16,7 +16,7 @@ from regulars.history.products import find_products
 from regulars.history.records import DESCRIPTIONS, Records
 from regulars.history.visits import VISITS, find_visits
 from regulars.identity.coverage import Coverage, Strays, find_coverage, imported_days, order_days
-from regulars.messages import Action, Hint
+from regulars.messages import Action, Hint, Setting
 from regulars.reference.attributes import attribute_names
 from regulars.schema import DAY
 from regulars.store.files import Files
@@ -171,6 +171,12 @@ def write_history(
     engine.on_a_worker(lambda: files.write_table("visits", find_visits(records, codes, purchases)))
     visits = partial(files.table, "visits")
     coverage = _coverage(pl.concat(days), pl.concat(posted), stored, engine) or _browsed(visits(), stored)
+    if coverage is None and settings.customers.exclude and stored.line_count:
+        raise RegularsError(
+            "No sale is left without the customers whom you exclude. Exclude fewer",
+            Hint(" under ", Setting("[customers]")),
+            ".",
+        )
     if coverage is None:
         hint = " Ratings alone are not enough." if records.stored.table("ratings").height else ""
         raise RegularsError(

@@ -42,6 +42,7 @@ _SETTINGS = {
     "[rates]": ("Exchange rates", "rates"),
     "rates_currency": ("Exchange rates", "rates"),
     "[products]": ("What counts as a product", "counted"),
+    "[customers]": ("Who counts as a customer", "customers"),
     "[[restrictions]]": ("Borders", "borders"),
     "[recommend]": ("Analysis", "analysis"),
 }
