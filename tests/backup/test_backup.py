@@ -18,6 +18,7 @@ from regulars import RegularsError, Shop
 from regulars.audiences import policy
 from regulars.store import archive
 from regulars.store.database.keys import Keys
+from regulars.store.database.manifest import relist_import
 
 SETTINGS = 'timezone = "UTC"\nrecommend.method = "trending"\nforecasts.enabled = false'
 LINES = [(f"c{n}", f"o{n}", n, f"p{n % 5}", 1, 20.0 + n) for n in range(30)]
@@ -205,3 +206,14 @@ def test_nothing_is_left_half_written_or_overwritten(stocked, tmp_path):
     (tmp_path / "restored" / ".regulars-restoring").mkdir()
     shutil.copytree(stocked.path / "imports", tmp_path / "restored" / "imports")
     assert restored(backup)[0].imports().height == 1
+
+
+def test_a_backup_that_lists_an_import_outside_itself_is_refused(stocked, tmp_path):
+    with ZipFile(stocked.backup(tmp_path / "good.zip")) as zipped:
+        zipped.extractall(tmp_path / "edited")
+    with closing(sqlite3.connect(tmp_path / "edited" / "regulars.db")) as database, database:
+        [entry] = stocked._folder.imports()
+        relist_import(database, entry.number, str(entry.path), entry.details)
+    shutil.make_archive(tmp_path / "edited", "zip", tmp_path / "edited")
+    with pytest.raises(RegularsError, match="lies outside it"):
+        restored(tmp_path / "edited.zip")
