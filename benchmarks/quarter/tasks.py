@@ -126,6 +126,7 @@ def read_results(owner, state, planted):
     total = "too early to tell" if shown is None else f"{shown:,.0f} ({low:,.0f} to {high:,.0f})"
     print(f"{words}\n\nPlanted: {planted:,.0f}. Shown: {total}.")
     assert low < planted < high if shown is not None else not planted
+    assert planted or re.search("No clear effect yet|Too early to tell", words)
     owner.click("Win back")
     owner.reads("Runs")
     owner.open("Campaigns")

@@ -237,10 +237,10 @@ def test_nothing_is_stored_of_a_refused_upload(open_shop, monkeypatch):
 def test_variants_are_split_and_merged_without_a_settings_file(open_shop):
     marketer = open_shop(THREE.with_columns(product_name=pl.Series(["Tee - S", "Tee - M", "Tee - S"])))
     assert "2 variants count as 1 product (2 by name)" in words(marketer.get("/data"))
-    assert "2 variants, by name" in words(marketer.get("/variants"))
+    assert "2 variants, told by their names" in words(marketer.get("/variants"))
     assert "Kept apart: Tee" in words(marketer.post("/variants", split="Tee", merge="Tee"))
     assert "at least two" in words(marketer.post("/variants", merge="mug"))
-    assert "2 variants, by your choice" in words(marketer.post("/variants", merge=["mug", "cup"]))
+    assert "2 variants, as you chose" in words(marketer.post("/variants", merge=["mug", "cup"]))
     assert (marketer.shop.path / "regulars.toml").read_text().startswith("# mine")
 
 
@@ -715,6 +715,18 @@ def test_a_form_is_not_lost_in_a_page_of_progress_while_there_is_no_build(open_s
     page = marketer.post("/campaigns/edit", name="Spring", audience="win_back")
     assert (page.status_code, "Not saved yet" in words(page)) == (503, True)
     assert "data-poll" in marketer.http.get("/campaigns").text
+
+
+def test_results_lead_with_a_figure_only_if_it_is_beyond_chance(marketer, monkeypatch):
+    row = {"kind": "campaign", "key": "a", "name": "A", "reached": 90, "held_out": 10, "revenue": 999.0}
+    for lows, said in (
+        ([-900, -900], "Together No clear effect yet It could be anything from 900 less to 500 more revenue"),
+        ([50, -900], "Together The total is not clear yet"),
+        ([50, 50], "Together About 200 more revenue It is likely from 50 to 500 more"),
+    ):
+        table = pl.DataFrame([row | {"extra_revenue": 200, "low": low, "high": 500} for low in lows])
+        monkeypatch.setattr(Shop, "earnings", lambda self, table=table: table)
+        assert said in words(marketer.get("/results"))
 
 
 def test_times_are_told_from_now():

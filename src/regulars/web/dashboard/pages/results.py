@@ -2,6 +2,7 @@
 
 from itertools import count
 
+import polars as pl
 from starlette.responses import Response
 
 from regulars.evaluate.experiments.attribution import FOLLOWING_DAYS
@@ -18,7 +19,8 @@ _HELD_OUT = 0.2
 
 @routes.get("/results")
 def earnings(context: RequestContext) -> Response:
-    *rows, total = context.shop.earnings().to_dicts()
+    is_clear = (pl.col("low") > 0) | (pl.col("high") < 0)
+    *rows, total = context.shop.earnings().with_columns(is_clear=is_clear).to_dicts()
     return context.results("earnings", rows=rows, total=total, least_buyers=MIN_HITS_FOR_MEAN)
 
 

@@ -4,6 +4,7 @@ import polars as pl
 from starlette.responses import Response
 
 from regulars.errors import RegularsError
+from regulars.identity.products import BY_NAME, BY_OPTIONS, BY_OWNER, BY_PARENT
 from regulars.jobs.kinds import BuildJob
 from regulars.store.database.jobs import Links
 from regulars.web.dashboard.context import RequestContext
@@ -12,6 +13,12 @@ from regulars.web.dashboard.rendering import link
 from regulars.web.dashboard.routes import Routes
 
 routes = Routes()
+_GROUPINGS = {
+    BY_PARENT: "as your data says",
+    BY_OPTIONS: "told by their options",
+    BY_NAME: "told by their names",
+    BY_OWNER: "as you chose",
+}
 
 
 @routes.get("/variants")
@@ -30,6 +37,7 @@ def variants(context: RequestContext) -> Response:
         variant_count=found.height,
         changes=context.shop.settings().products,
         page=page,
+        groupings=_GROUPINGS,
     )
 
 
