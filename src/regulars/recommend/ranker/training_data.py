@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
+from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints, expand
 from regulars.recommend.interactions import LONGEST_PAUSE, Interactions, InteractionsAsOf, trading_days
 from regulars.recommend.interface import ANY, Batch
 from regulars.recommend.popularity import Fallback
@@ -89,10 +89,7 @@ class ExampleBuilder:
 
     def __init__(self, data: Interactions, catalogue: Catalogue, cut: Cut, seed: int) -> None:
         self._seen, self._histories, self._catalogue, self._cut = data, data.histories, catalogue, cut
-        past = InteractionsAsOf(data, cut.day)
-        self._signals = fit_signals(past, catalogue)
-        self._is_new = np.bincount(data.pair[past.at], minlength=len(data.pair_buyer)) == 0
-        self._is_new[data.pair[np.setdiff1d(cut.lines, cut.later_lines, assume_unique=True)]] = False
+        self._signals = fit_signals(InteractionsAsOf(data, cut.day), catalogue)
         self._workspace = Workspace.for_catalogue(catalogue)
         self.random = np.random.default_rng(seed)
         # That an unsold product is in the table at all would give away that it sells later.
@@ -107,7 +104,12 @@ class ExampleBuilder:
         rows = chosen.searchsorted(data.buyer[later])
         since = data.customer_since[self._histories.spans[chosen, 0]]
         until = np.where(since < self._cut.day, self._cut.day, since + SAME_VISIT)
-        truth = CsrRows.of(len(chosen), rows, data.lines.product[later], self._is_new[data.pair[later]])
+        # As in a profile, a product is the buyer's own if they had bought it by then, and not returned it.
+        starts, line = expand(*self._histories.spans[chosen, :2].T)
+        then = np.repeat(until, np.diff(starts))
+        owned = data.pair[line[(data.lines.day[line] < then) & (data.lines.undone[line] >= then)]]
+        is_new = ~is_among(data.pair[later], owned)
+        truth = CsrRows.of(len(chosen), rows, data.lines.product[later], is_new.astype(np.float32))
         return self._cases(chosen, until, CsrRows.empty(len(chosen)), truth)
 
     def baskets(self) -> Iterator[Cases]:
