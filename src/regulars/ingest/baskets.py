@@ -11,7 +11,7 @@ from regulars.ingest.mapping.headers import with_header
 from regulars.ingest.mapping.plan import listed_columns
 from regulars.ingest.mapping.trimming import trim
 from regulars.ingest.options import ImportOptions
-from regulars.ingest.parsers.texts import read_ids, refuse_rounded_ids
+from regulars.ingest.parsers.texts import check_rounded_ids, read_ids
 from regulars.ingest.readers.sources import list_inputs, read_tables
 from regulars.ingest.readers.table import ColumnLocation, Table
 from regulars.reference.words import fold
@@ -53,7 +53,7 @@ def _read(source: Any, group: str, group_headers: Sequence[str]) -> pl.DataFrame
     for name, header in headers.items():
         ids[name], long_numbers = read_ids(table.column(header), of_people=name == "customer_id")
         if long_numbers is not None:
-            refuse_rounded_ids(ColumnLocation(table.name, header), long_numbers)
+            check_rounded_ids(ColumnLocation(table.name, header), long_numbers)
     baskets = pl.DataFrame(ids).cast(pl.String).drop_nulls(label)
     if baskets.is_empty():
         raise RegularsError(f"{table.name} has a header but no {group}s.")

@@ -171,3 +171,16 @@ def test_a_spreadsheets_formats_make_no_other_id(shop):
     rows = [f"{order},2024-01-05,{customer},Mug,1,5\n" for order, customer in [*ids, ("1.002", "#REF!")]]
     imported(shop, HEADER + "".join(rows))
     assert set(lines(shop, "order_id", "customer_id")) == {("1001", "Ann Lee"), ("1.002", None)}
+
+
+def test_a_phone_or_a_second_number_that_excel_rounded_is_only_left_out(shop):
+    rounded = {"Id": ["6.63E+12"] * 3, "Phone": ["4.91511E+12", "4.91511E+12", "030 1234567"]}
+    account = imported(
+        shop, file_with(Customer=["a", "b", "c"], **rounded), map={"other_number": "Id", "phone": "Phone"}
+    )
+    assert shop.customers()["frequency"].to_list() == [1, 1, 1]
+    assert all(f"Left out of '{header}'" in str(account) for header in rounded)
+
+
+def test_a_rounded_phone_is_refused_where_it_is_all_that_names_a_customer(shop):
+    assert "Excel" in refusal(shop, file_with(Customer=["4.91511E+12"]), map={"phone": "Customer"})

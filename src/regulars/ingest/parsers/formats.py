@@ -27,7 +27,7 @@ from regulars.ingest.parsers.dates import decide_date_order
 from regulars.ingest.parsers.numbers import decide_decimal_marks
 from regulars.ingest.parsers.payments import payment_lines
 from regulars.ingest.parsers.scan import DATE_FIELDS, ID_FIELDS, NUMBER_FIELDS, READING
-from regulars.ingest.parsers.texts import refuse_rounded_ids
+from regulars.ingest.parsers.texts import check_rounded_ids
 from regulars.ingest.readers.table import ColumnLocation
 from regulars.ingest.stats import Stats
 from regulars.messages import Message, Option, some_of
@@ -184,7 +184,7 @@ def _check_texts(plan: Plan, stats: Stats) -> list[str]:
         if found is None or found.is_empty():
             continue
         if name in ID_FIELDS:
-            refuse_rounded_ids(ColumnLocation(plan.name, header), found)
+            notes += check_rounded_ids(ColumnLocation(plan.name, header), found)
         elif name in STATUS_FIELDS:
             sold.update(found["v"])
         elif name == "country":

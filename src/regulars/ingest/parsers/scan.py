@@ -77,6 +77,7 @@ ID_FIELDS = (
     *("order_id", "other_number", "parent_order_id", "product_id", "parent_id", "session_id"),
     *_PERSON_FIELDS,
 )
+_PREFERRED_IDS = {"other_number": {"order_id"}, "phone": {"customer_id", "email"}}
 _FLAG_FIELDS = ("accepts_marketing", "available", "returned")
 READING = "\x00read as "  # between a field and a decimal mark or date order, in the name of a further reading
 _STATUS_OF_ANSWER = {"sale": SOLD, "refund": REFUNDED, "other": CANCELLED}
@@ -166,14 +167,15 @@ def _scan_side_columns(plan: Plan, table: Table) -> dict[str, pl.Series]:
 
 
 def _scan_text(plan: Plan, table: Table, name: str, header: str) -> tuple[pl.Series, pl.DataFrame | None]:
+    is_spare = plan.has_any(_PREFERRED_IDS.get(name, set()))
     if name in ("order_id", "other_number", "parent_order_id"):
-        numbers, examples = read_ids(table.column_by_runs(header))
+        numbers, examples = read_ids(table.column_by_runs(header), is_spare=is_spare)
         return numbers.cast(pl.String), examples
     if name in URL_FIELDS:
         return read_urls(table.cells[header])
     column = table.column(header)
     if name in ID_FIELDS:
-        return read_ids(column, of_people=name in _PERSON_FIELDS)
+        return read_ids(column, of_people=name in _PERSON_FIELDS, is_spare=is_spare)
     if name in STATUS_FIELDS:
         return read_statuses(column, _own_statuses(plan, table, name, header))
     if name == "country":

@@ -20,6 +20,7 @@ GUESTS = [
 _PLAIN_EMAIL = "^[a-z0-9][a-z0-9._+-]*@[a-z0-9.-]+$"
 _PLAIN_WORDS = "^[!-~]+(?: [!-~]+)*$"
 _FORMATTED_NUMBER = "^([1-9][0-9]{0,2}([,\u00a0\u202f][0-9]{3})+|[0-9０-９]+)$"
+_WITH_EXPONENT = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
 _SPREADSHEET_ERRORS = ("#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!")
 _WORDS_FOR_NULL = ["NULL", "\\N", "nan", "NaN"]
 _NOT_IN_EXCEL = "Export the file again, and import it without saving it in Excel"
@@ -36,19 +37,26 @@ _EVERYWHERE = folded_list("all, any, world, worldwide, everywhere, *")
 _EU = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK"
 
 
-def read_ids(column: Column, *, of_people: bool = False) -> tuple[pl.Series, pl.DataFrame | None]:
-    """The ids, and examples of the long numbers among them, for `refuse_rounded_ids`."""
+def read_ids(
+    column: Column, *, of_people: bool = False, is_spare: bool = False
+) -> tuple[pl.Series, pl.DataFrame | None]:
+    """The ids, and examples of the long numbers among them, for `check_rounded_ids`.
+
+    Where the column `is_spare`, since the rows have another id, one that Excel has rounded is left blank.
+    """
     text = pl.col("v")
     is_plain = text.str.contains(PLAIN_ID) & (text.str.len_bytes() < 17)
     if "@" in str(column.values.first(ignore_nulls=True)):
         is_plain = text.str.contains(_PLAIN_EMAIL)
     if column.derive(is_plain).all():
         return column.expand(column.values), None
-    column.refuse(
-        column.derive(text.str.contains(r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$")),
-        f"is an id that Excel has rounded, so different ids may now look alike. {_NOT_IN_EXCEL}",
-    )
-    is_long, examples = column.derive(text.str.contains("^[0-9]{17,}$")), None
+    has_exponent = column.derive(text.str.contains(_WITH_EXPONENT))
+    if not is_spare:
+        column.refuse(
+            has_exponent,
+            f"is an id that Excel has rounded, so different ids may now look alike. {_NOT_IN_EXCEL}",
+        )
+    is_long, examples = column.derive(text.str.contains("^[0-9]{17,}$")) | has_exponent, None
     if is_long.any():
         # Excel keeps 15 digits of a number and writes zeros for the rest.
         rounded = column.derive(pl.when(text.str.contains("^[0-9]{15}0+$")).then(text))
@@ -62,14 +70,17 @@ def read_ids(column: Column, *, of_people: bool = False) -> tuple[pl.Series, pl.
     )
     # A masked name, such as j***n, may be several people's.
     is_blank = ids.str.to_lowercase().is_in(blanks) | (ids.str.contains("*", literal=True) & of_people)
-    return column.expand(ids.set(is_blank, None)), examples
+    return column.expand(ids.set(is_blank | has_exponent, None)), examples
 
 
-def refuse_rounded_ids(location: ColumnLocation, long_numbers: pl.DataFrame) -> None:
+def check_rounded_ids(location: ColumnLocation, long_numbers: pl.DataFrame) -> list[str]:
+    """Refuses ids that have all lost their last digits. Gives a note on those that were left blank."""
     if not long_numbers["rounded"].has_nulls() and long_numbers["rounded"].n_unique() > 2:
         location.refuse(
             long_numbers, f"has lost its last digits in Excel, like all the others. {_NOT_IN_EXCEL}"
         )
+    blanked = long_numbers.filter(pl.col("text").str.contains(_WITH_EXPONENT))["text"].head(1)
+    return [f"Left out of {location.column!r}: what Excel has rounded, such as {text}." for text in blanked]
 
 
 def read_words(column: Column) -> pl.Series:
