@@ -235,3 +235,27 @@ def test_bundles_have_todays_prices_and_obey_stock_and_borders(shop):
     shop.set_available({"pen": False})
     names = shop.contents().bundles.select("product", "partner").rows()
     assert sorted(map(sorted, names)) == [["compass", "map"], ["cup", "saucer"]]
+
+
+@pytest.mark.parametrize(("small", "large", "first"), [("S", "L", "c-large"), ("250 g", "1 kg", "b-small")])
+def test_what_is_sold_out_in_a_customers_size_gives_way_unless_that_is_an_amount(shop, small, large, first):
+    catalogue = pl.DataFrame(
+        {"product_id": f"{parent}-{id}", "parent_id": parent, "product_name": f"{parent} - {size}"}
+        for parent in "abc"
+        for id, size in {"small": small, "large": large}.items()
+    )
+    lines = [(f"c{n}", str(n), n, f"{'bbc'[n % 3]}-small", 1, 5.0) for n in range(9)]
+    shop.import_(orders(*lines, ("lars", "L", 9, "a-large", 1, 5.0)), catalogue)
+    shop.set_available({"b-large": False})
+    listed = shop.recommend("lars", goal="new")["product_id"].to_list()
+    assert listed[0] == first and sorted(listed) == ["b-small", "c-large"]
+    assert shop.recommend("lars", goal="new", n=1)["product_id"].to_list() == [first]
+
+
+@pytest.mark.parametrize("method", ["auto", "trending"])
+def test_an_unsold_product_goes_first_to_recent_buyers_of_its_category(shop, method):
+    catalogue = pl.DataFrame({"product_id": ["hat", "mug", "scarf"], "category": ["Wear", "Home", "Wear"]})
+    bought = [("a", 0, "mug"), ("b", 0, "hat"), ("c", 300, "mug"), ("d", 300, "hat")]
+    shop.import_(orders(*((who, who, day, product, 1, 5.0) for who, day, product in bought)), catalogue)
+    first, *_, last = shop.recommend(product="scarf", buyers=True, method=method)["customer_id"]
+    assert (first, last) == ("d", "a")

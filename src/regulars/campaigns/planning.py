@@ -168,6 +168,8 @@ def _likeliest_buyers(
     contacts: Contacts, campaign: Campaign, audience: pl.DataFrame, runs: pl.DataFrame
 ) -> Choice:
     """Later runs only fill the places of those whom the contact policy kept back. Other products start afresh."""
+    from regulars.serving.service import service_of
+
     earlier = contacts.recipients(runs.filter(request=offer_key(campaign)))
     places = launch_size(campaign, audience) - earlier.height
     audience = leave_out(audience, "already_chosen", is_among(earlier))
@@ -176,8 +178,8 @@ def _likeliest_buyers(
     audience = _only_subscribers(contacts, campaign, audience)
     free = audience.filter(IS_FREE)["customer_id"]
     offered = offers(contacts.snapshot, free, campaign.products, campaign.goal, only=campaign.offer)
-    best = offered.group_by("customer_id").agg(pl.max("score"))
-    likeliest = best.sort("score", "customer_id", descending=[True, False])["customer_id"].head(places)
+    best = service_of(contacts.snapshot).likeliest_first(offered) if offered.height else offered
+    likeliest = best["customer_id"].head(places)
     audience = leave_out(audience, "no_product", ~_CUSTOMER.is_in(best["customer_id"].implode()))
     return Choice(leave_out(audience, "unlikely", ~_CUSTOMER.is_in(likeliest.implode())), offered)
 

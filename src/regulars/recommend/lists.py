@@ -20,8 +20,9 @@ from regulars.recommend.interface import GOALS, NO_TRAILS, Batch, ListedItems, Q
 from regulars.recommend.popularity import Fallback
 from regulars.recommend.steering.boosts import adjust
 from regulars.recommend.steering.rules import RuleSet, Steering
+from regulars.recommend.suitability import suitable_first
 from regulars.recommend.top_n import Constraints, Items, Ranking, top_n
-from regulars.recommend.variants import NONE_PICKED
+from regulars.recommend.variants import NONE_PICKED, Choice
 from regulars.threads import in_threads
 
 LONGEST_LIST = 1_000
@@ -133,15 +134,19 @@ class ListPipeline:
 
         scores, evidence = self.method.score(query)
         ranking = Ranking(scores, np.arange(len(scores.value)), fallback, np.zeros(len(buyers), np.float32))
-        choice = histories.variants, batch.spans, allowed_variants
-        left_out = carts if request.with_viewed or not len(trails.product) else carts.joined(trails)
-        batch = batch._replace(carts=self._variants.with_unwanted(left_out, *choice))
         boosts = steering and steering.boosts
-        items = top_n(adjust(scores, boosts, batch, constraints) if boosts else ranking, batch, constraints)
-        if steering:
-            in_view = CsrRows.empty(len(buyers)) if self.method.offers_alternatives else carts
-            items = steering.place(items, ranking, in_view, batch, constraints)
-        variants = self._variants.choose(items.row, items.product, *choice, picked)
+        in_view = CsrRows.empty(len(buyers)) if self.method.offers_alternatives else carts
+        left_out = carts if request.with_viewed or not len(trails.product) else carts.joined(trails)
+
+        def best_without(left_out: CsrRows) -> tuple[Items, Choice]:
+            rest = batch._replace(carts=left_out)
+            items = top_n(adjust(scores, boosts, rest, constraints) if boosts else ranking, rest, constraints)
+            items = steering.place(items, ranking, in_view, rest, constraints) if steering else items
+            return items, self._variants.choose(
+                items.row, items.product, histories.variants, batch.spans, allowed_variants, picked
+            )
+
+        items, variants = suitable_first(best_without, left_out, constraints)
         reasons = self._explain(items, query, evidence, candidates) if request.explain else []
 
         rank = np.arange(1, len(items.row) + 1) - items.row.searchsorted(items.row)

@@ -7,10 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from regulars.jit import kernel
-from regulars.recommend.arrays import CsrRows, Ints, Products, expand
+from regulars.recommend.arrays import CsrRows, Ints, Products
 from regulars.recommend.histories import VariantLines
 from regulars.recommend.popularity import ProductStats
-from regulars.reference.variants import is_size
+from regulars.reference.variants import is_amount, is_size
 
 # What an earlier purchase says about an option, beside a kept one of another category.
 _SAME_CATEGORY, _SAME_PRODUCT, _RETURNED = 3.0, 6.0, -0.5
@@ -24,7 +24,12 @@ class _Variants(NamedTuple):
     options: CsrRows  # by variant: its options' numbers, with the value 1 for a size
     rank: Ints  # (variants,): the best seller is highest
     categories: Products  # (products,)
-    option_count: int
+    must_fit: NDArray[np.bool_]  # (options,): a size that is no mere amount
+
+
+class Choice(NamedTuple):
+    variant: Products
+    suits: NDArray[np.bool_]  # not where there is none, or where the buyer's own size is made but not allowed
 
 
 class VariantChooser:
@@ -39,33 +44,14 @@ class VariantChooser:
         spans: Ints,
         allowed: NDArray[np.bool_],
         picked: CsrRows = NONE_PICKED,
-    ) -> Products:
+    ) -> Choice:
         """For each item, the allowed variant that suits its row's buyer best, or -1 if they returned them all.
 
         `picked` has the variants that each row has viewed, oldest first, and then those in its cart.
         """
         if self._variants is None:
-            return product
-        return _choose(row, product, bought, spans, self._variants, allowed, picked)
-
-    def with_unwanted(
-        self, carts: CsrRows, bought: VariantLines, spans: Ints, allowed: NDArray[np.bool_]
-    ) -> CsrRows:
-        """Adds to each cart the products of which the buyer has returned every allowed variant."""
-        if self._variants is None:
-            return carts
-        starts, line = expand(spans[:, 4], spans[:, 5])
-        [returned] = np.isfinite(bought.undone[line]).nonzero()
-        if not len(returned):
-            return carts
-        row = starts.searchsorted(returned, "right") - 1
-        product = self._variants.product[bought.variant[line[returned]]]
-        is_unwanted = self.choose(row, product, bought, spans, allowed) < 0
-        if not is_unwanted.any():
-            return carts
-        row = np.concatenate([carts.entry_rows(), row[is_unwanted]])
-        product, order = np.concatenate([carts.product, product[is_unwanted]]), row.argsort(kind="stable")
-        return CsrRows.of(len(spans), row[order], product[order], np.ones(len(row)))
+            return Choice(product, np.ones(len(product), bool))
+        return Choice(*_choose(row, product, bought, spans, self._variants, allowed, picked))
 
 
 def _as_arrays(stats: ProductStats) -> _Variants:
@@ -73,9 +59,12 @@ def _as_arrays(stats: ProductStats) -> _Variants:
     product, option = np.array(table["product"], np.int32), pl.col("options")
     options = table.select(option, variant=pl.int_range(pl.len())).explode("options", empty_as_null=False)
     options = options.drop_nulls().select(
-        "variant", number=option.str.to_lowercase().rank("dense"), size=is_size(option)
+        "variant",
+        number=option.str.to_lowercase().rank("dense"),
+        size=is_size(option),
+        amount=is_amount(option),
     )
-    variant, number, size = (column.to_numpy() for column in options.cast(pl.Int64))
+    variant, number, size, amount = (column.to_numpy() for column in options.cast(pl.Int64))
     # Of variants that have sold alike, or not yet, the one whose options sell best in the whole shop.
     option_orders = np.bincount(number, orders[variant])
     usual = np.bincount(variant, option_orders[number], table.height)
@@ -85,7 +74,7 @@ def _as_arrays(stats: ProductStats) -> _Variants:
         CsrRows.of(table.height, variant, number, size),
         np.lexsort((-np.arange(table.height), usual, orders)).argsort(),
         stats.categories,
-        int(number.max(initial=0)) + 1,
+        np.bincount(number, size > amount, minlength=1) > 0,
     )
 
 
@@ -98,11 +87,12 @@ def _choose(
     variants: _Variants,
     allowed: NDArray[np.bool_],
     picked: CsrRows,
-) -> Products:
+) -> tuple[Products, NDArray[np.bool_]]:
     """By the sizes that the buyer bought, then those picked last, then other options bought, then the shop's sales."""
-    starts, product_of, options, rank, categories, option_count = variants
-    chosen, liking = np.full(len(rows), -1, np.int32), np.zeros(option_count)
-    picked_at = np.zeros(option_count)  # the place of the row's last pick with each option, from 1
+    starts, product_of, options, rank, categories, must_fit = variants
+    chosen, liking = np.full(len(rows), -1, np.int32), np.zeros(len(must_fit))
+    suits = np.empty(len(rows), np.bool_)
+    picked_at = np.zeros(len(must_fit))  # the place of the row's last pick with each option, from 1
     for item in range(len(rows)):
         row = rows[item]
         first_pick, last_pick = (
@@ -128,16 +118,22 @@ def _choose(
                 weight *= _SAME_CATEGORY
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 liking[options.product[entry]] += weight
-        best = (-np.inf, 0.0, 0.0, 0)
+        best, is_made_in_size = (False, -np.inf, 0.0, 0.0, 0), False
         for variant in range(first, starts[product + 1]):
-            if allowed[variant] and own[variant - first] >= 0:
-                size, picked_size, other = 0.0, 0.0, own[variant - first]
-                for entry in range(options.starts[variant], options.starts[variant + 1]):
-                    size += liking[options.product[entry]] * options.value[entry]
-                    picked_size += picked_at[options.product[entry]] * options.value[entry]
-                    other += liking[options.product[entry]] * (1 - options.value[entry])
-                if (size, picked_size, other, rank[variant]) > best:
-                    chosen[item], best = variant, (size, picked_size, other, rank[variant])
+            size, picked_size, other, sizes, own_sizes = 0.0, 0.0, own[variant - first], 0, 0
+            for entry in range(options.starts[variant], options.starts[variant + 1]):
+                option = options.product[entry]
+                size += liking[option] * options.value[entry]
+                picked_size += picked_at[option] * options.value[entry]
+                other += liking[option] * (1 - options.value[entry])
+                sizes += must_fit[option]
+                own_sizes += must_fit[option] and liking[option] > 0
+            fits = 0 < sizes == own_sizes and own[variant - first] >= 0
+            is_made_in_size |= fits
+            suitability = (fits, size, picked_size, other, rank[variant])
+            if allowed[variant] and own[variant - first] >= 0 and suitability > best:
+                chosen[item], best = variant, suitability
+        suits[item] = best[0] if is_made_in_size else chosen[item] >= 0
         for line in range(start, stop):
             variant = bought.variant[line]
             for entry in range(options.starts[variant], options.starts[variant + 1]):
@@ -145,4 +141,4 @@ def _choose(
         for variant in picked.product[first_pick:last_pick]:
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 picked_at[options.product[entry]] = 0
-    return chosen
+    return chosen, suits

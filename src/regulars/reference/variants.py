@@ -23,8 +23,9 @@ _OTHER_LABEL = _any_of(
 LABEL = f"(?:{_SIZE_LABEL}|{_OTHER_LABEL})"
 
 _NUMBER = "[0-9]{1,3}(?:[.,][0-9]{1,3}| ?[½⅓⅔]| [12]/[23])?"  # four digits alone are a year or a model
+_UNIT_OF_AMOUNT = _any_of("mg g gr kg oz lbs? ml cl dl l litres? liters? fl[.]?[\\x20]?oz gb tb")
 _UNIT = _any_of(
-    """mm cm m in inch inches ft " ” '' mg g gr kg oz lbs? ml cl dl l litres? liters? fl[.]?[\\x20]?oz gb tb
+    f"""mm cm m in inch inches ft " ” '' {_UNIT_OF_AMOUNT}
     y yrs? years? mos? months? t jahre monate ans mois años meses anni mesi anos jaar maanden 码 岁"""
 )
 _REGION = _any_of("eur? uk us fr de it jp au")
@@ -76,6 +77,11 @@ _KIND_OF_GOODS = _any_of(
 def is_size(option: pl.Expr) -> pl.Expr:
     """Whether an option is a size, such as `XL`, `Small`, `32x34`, `EU 42`, `250 g` or `2-3 years`."""
     return _matches(option, f"^{_SIZE}$")
+
+
+def is_amount(option: pl.Expr) -> pl.Expr:
+    """Whether a size only says how much, such as `250 g` or `1 l`, so that another would do too."""
+    return _matches(option, f"[0-9] ?{_UNIT_OF_AMOUNT}$")
 
 
 def is_letter_size(option: pl.Expr) -> pl.Expr:

@@ -93,7 +93,7 @@ def _due_table(
 def _offered_variants(
     service: RecommendationService, histories: Histories, buyers: Ints, found: Due
 ) -> Products:
-    """For each item, the variant that a list in an email would offer, or -1."""
+    """For each item, the variant that a list in an email would offer, or -1 if none suits."""
     chooser = service.snapshot.cached("variant chooser", lambda: VariantChooser(service.stats))
     buyer, variants = buyers[found.row], np.full(len(found.row), -1, np.int32)
     countries, spans = histories.countries[buyer], np.array(histories.spans[buyers])
@@ -102,7 +102,8 @@ def _offered_variants(
         at = np.flatnonzero(
             (countries == country) & service.eligibility.products_with(allowed)[found.product]
         )
-        variants[at] = chooser.choose(found.row[at], found.product[at], histories.variants, spans, allowed)
+        choice = chooser.choose(found.row[at], found.product[at], histories.variants, spans, allowed)
+        variants[at] = np.where(choice.suits, choice.variant, -1)
     return variants
 
 

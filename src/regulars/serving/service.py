@@ -23,6 +23,7 @@ from regulars.pipeline.snapshot import RECOMMENDER_STATE, Snapshot, open_trainin
 from regulars.recommend.arrays import CsrRows, Doubles, Floats, Ints
 from regulars.recommend.eligibility import Eligibility, Filters
 from regulars.recommend.histories import Histories, country_number, customer_keys, history_in, stacked
+from regulars.recommend.interest import interest
 from regulars.recommend.interface import NO_TRAILS
 from regulars.recommend.lists import ListPipeline, ListRequest, Lists
 from regulars.recommend.methods import method_named
@@ -317,8 +318,19 @@ class RecommendationService:
     def likely_buyers(self, ids: pl.Series, request: ListRequest, method: str | None) -> pl.DataFrame:
         """The best `request.n` of these customers, among those to whom a product of the request may be offered."""
         offers = self.for_customers(ids, replace(request, n=1, rules=None), method)
-        best = offers.sort("score", "customer_id", descending=[True, False]).head(request.n)
-        return best.with_columns(rank=pl.int_range(1, pl.len() + 1))
+        return self.likeliest_first(offers).head(request.n).with_columns(rank=pl.int_range(1, pl.len() + 1))
+
+    def likeliest_first(self, offers: pl.DataFrame) -> pl.DataFrame:
+        """Each customer's best offer, by score. A product that has not sold yet may score alike for everyone."""
+        best = offers.sort("score", descending=True, maintain_order=True).unique("customer_id", keep="first")
+        numbers = self.stats.catalogue.variants.select(pl.col("product_id").cast(pl.String), "product")
+        products = best.join(numbers, on="product_id", how="left", maintain_order="left")[
+            "product"
+        ].to_numpy()
+        interests = np.zeros(best.height)
+        for histories, buyers, rows in self.histories_of(best["customer_id"]):
+            interests[rows] = interest(histories, buyers, products[rows], self.stats)
+        return best.sort("score", pl.lit(interests), "customer_id", descending=[True, True, False])
 
     def histories_of(self, customers: pl.Series) -> Iterator[tuple[Histories, Ints, Ints]]:
         """Today's histories in groups, each with some customers' rows in it and their positions in `customers`."""
