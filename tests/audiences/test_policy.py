@@ -149,3 +149,17 @@ def test_an_export_is_had_again_in_either_format_and_withdrawn(shop, tmp_path):
     assert len(export(shop, "all")[0]) == 196
     with pytest.raises(RegularsError, match="was withdrawn"):
         shop.fetch_export(first.number, None)
+
+
+def test_links_get_the_shops_address_and_never_that_of_a_test_site(shop):
+    shop.set_origins(["http://localhost:3000"])
+    mailing = shop.export_audience("all", None)
+    assert mailing.table["product_1_url"].str.starts_with("/p").all() and "shop's address" in str(mailing)
+    with pytest.raises(RegularsError, match="shop's address"):
+        shop.set_campaign("win_back", on=True)
+    shop.set_origins(["http://localhost:3000", "https://shop.example"])
+    assert shop.export_audience("all", None).table["product_1_url"][0].startswith("https://shop.example/p")
+    shop.change_settings({"site": "https://www.shop.example/"})
+    assert (
+        shop.export_audience("all", None).table["product_1_url"][0].startswith("https://www.shop.example/p")
+    )

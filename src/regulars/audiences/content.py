@@ -1,11 +1,14 @@
 """What a mail is given on each recipient: their details, and products with name, link, picture and price."""
 
+import re
+
 import polars as pl
 
 from regulars.audiences.reordering import reminders
 from regulars.conditions.evaluation import Argument
 from regulars.errors import RegularsError, require_choice
-from regulars.messages import Option
+from regulars.ingest.import_log import is_demo
+from regulars.messages import Message, Option, Setting
 from regulars.pipeline.snapshot import Snapshot
 from regulars.schema import from_money
 from regulars.store.database.storefront.merchandising import EMAIL
@@ -14,6 +17,7 @@ MOST_PRODUCTS = 20
 DUE = "due"
 MAIL_GOALS = ("any", "new", "again", DUE)
 _NO_PRODUCTS = pl.lit([], pl.List(pl.String))
+_PUBLIC_SITE = r"https://[\w.-]+\.(?!(local|localhost|test)$)[a-z][\w-]+"
 _TITLE = r"(?i)^((mr|mrs|ms|miss|mx|dr|prof|herr|frau|mme|mlle|sr|sra|dhr|mevr)\.?\s+)+"
 _SUFFIX = r"(?i),\s*(jr|sr|ii|iii|phd|md)\.?$"
 
@@ -84,13 +88,31 @@ def first_name(name: pl.Expr) -> pl.Expr:
     return pl.when(~word.str.contains(r"^\p{Lu}$|[.@\d]")).then(word)
 
 
+def missing_site(snapshot: Snapshot) -> Message | None:
+    """A mail needs whole links, and an export of products may give only paths, such as `/products/mug`."""
+    paths = pl.col("url", "image_url").cast(pl.String).str.contains("^/[^/]")
+    has_paths = snapshot.history.products.variants.select(pl.any_horizontal(paths).any()).item()
+    if not has_paths or _site(snapshot) or is_demo(snapshot.folder):
+        return None
+    return Message(
+        "The products' links would not work in a mail without your shop's address. Give it as ",
+        Setting("site", 'site = "https://shop.example"'),
+        ".",
+    )
+
+
+def _site(snapshot: Snapshot) -> str:
+    """By default the widget's, if just one is a public site."""
+    settings = snapshot.folder.settings()
+    public = [origin for origin in settings.serve.origins if re.fullmatch(_PUBLIC_SITE, origin)]
+    return settings.site or (public[0] if len(public) == 1 else "")
+
+
 def _catalogue(snapshot: Snapshot) -> pl.DataFrame:
-    """A mail needs whole links, so one from the site's root gets the shop's first site before it."""
-    site = next(iter(snapshot.folder.settings().serve.origins), "")
     links = pl.col("url", "image_url").cast(pl.String)
     return snapshot.history.products.variants.select(
         pl.col("product_id").cast(pl.String),
         pl.coalesce("product_name", "product_id").cast(pl.String).alias("name"),
-        links.str.replace("^//", "https://").str.replace("^/", f"{site}/"),
+        links.str.replace("^//", "https://").str.replace("^/", f"{_site(snapshot)}/"),
         from_money(pl.col("price")).round(2),
     )

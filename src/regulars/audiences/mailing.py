@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from regulars.audiences.content import DUE, check_products, offers, with_content, with_offers
+from regulars.audiences.content import DUE, check_products, missing_site, offers, with_content, with_offers
 from regulars.audiences.holdout import small_holdout_warning
 from regulars.audiences.names import plain_name
 from regulars.audiences.policy import (
@@ -26,7 +26,7 @@ from regulars.audiences.selection import library_of, members, or_look_alikes
 from regulars.days import span_of
 from regulars.errors import NotFoundError, RegularsError
 from regulars.identity.consent import DECLINED
-from regulars.messages import Option
+from regulars.messages import Message, Option
 from regulars.pipeline.snapshot import Snapshot
 from regulars.store.database.manifest import Manifest
 from regulars.store.database.marketing.mailings import MailingRecord, Mailings, record_mailing
@@ -59,7 +59,7 @@ class Mailing:
     def __str__(self) -> str:
         summary = f"{self.table.height:,} of {self.members:,} customers were exported"
         left_out = describe_reasons(self.left_out)
-        return "\n".join([f"{summary}; {left_out}." if left_out else f"{summary}.", *self.warnings])
+        return Message.of_lines([f"{summary}; {left_out}." if left_out else f"{summary}.", *self.warnings])
 
 
 def export_audience(
@@ -192,6 +192,8 @@ def _write(
         write_listing(table, path, guard=recording)
     held = chosen.filter(left_out="held_out")["customer_id"].to_list()
     warnings = [] if contacts.knows_emails else [_NO_EMAILS]
+    if record.products and (missing := missing_site(contacts.snapshot)):
+        warnings.append(missing)
     if record.holdout and recorded.height:
         drawn = chosen.filter("is_recorded")
         rate = drawn.select(pl.mean("p_order_next_90d")).item() if "p_order_next_90d" in drawn else None

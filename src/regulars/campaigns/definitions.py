@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from regulars.audiences.content import DUE, check_products
+from regulars.audiences.content import DUE, check_products, missing_site
 from regulars.audiences.names import plain_name, shown_name, typed_name
 from regulars.audiences.selection import library_of
 from regulars.campaigns.delivery import require_destination
@@ -125,11 +125,18 @@ def save_campaign(
     require_choice("schedule", campaign.schedule, SCHEDULES)
     if to_run or "destination" in changes:
         require_destination(snapshot.folder, campaign.destination)
+    if to_run:
+        require_whole_links(snapshot, campaign)
     if to_run or changes.keys() & {"audience", "offer"}:
         check_campaign(snapshot, campaign, complete=to_run)
     if earlier and earlier.destination != campaign.destination:  # joining the new list would mail them again
         Mailings(manifest).unlist(Mailings(manifest).listed(name))
     AudienceStore(manifest).define("campaigns", name, campaign.model_dump())
+
+
+def require_whole_links(snapshot: Snapshot, campaign: Campaign) -> None:
+    if campaign.products and (missing := missing_site(snapshot)):
+        raise RegularsError(missing)
 
 
 def check_campaign(snapshot: Snapshot, campaign: Campaign, *, complete: bool = True) -> None:

@@ -17,7 +17,13 @@ from regulars.audiences.content import with_content
 from regulars.audiences.names import plain_name
 from regulars.audiences.policy import ConcurrentChangeError, Contacts, count_reasons, describe_reasons
 from regulars.campaigns import planning
-from regulars.campaigns.definitions import Campaign, all_campaigns, find_campaign, save_campaign
+from regulars.campaigns.definitions import (
+    Campaign,
+    all_campaigns,
+    find_campaign,
+    require_whole_links,
+    save_campaign,
+)
 from regulars.campaigns.delivery import MEMBERS, Sent, read_unsubscribes, require_destination, send, stage
 from regulars.campaigns.delivery.erasure import retry_removals
 from regulars.campaigns.delivery.files import FILE, file_of
@@ -114,6 +120,7 @@ def prepare_run(
     """Chooses and records the recipients, and stages their deliveries. `unreached` are the mailers that are down."""
     folder, states = snapshot.folder, CampaignStates(snapshot.folder.manifest)
     require_destination(folder, campaign.destination)
+    require_whole_links(snapshot, campaign)
     if campaign.destination in unreached:
         raise unreached[campaign.destination]
     while True:  # until no other mailing or answer comes between choosing and recording

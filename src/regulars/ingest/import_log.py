@@ -92,17 +92,17 @@ def undo_import(folder: ShopFolder, import_id: str) -> Account:
     with folder.write_lock():
         entry = require_latest(folder, import_id)
         account = Account(**entry.details["account"])
-        is_demo = account.source == DEMO_SOURCE
-        _delete_results(folder, is_demo=is_demo)  # first, so that a crash leaves none behind
+        is_made_up = account.source == DEMO_SOURCE
+        _delete_results(folder, is_made_up=is_made_up)  # first, so that a crash leaves none behind
         with folder.manifest.transaction() as database:
             folder.drop_latest_import(database)
-            if is_demo:
+            if is_made_up:
                 listed_at = datetime.fromisoformat(entry.created_at).replace(tzinfo=UTC).timestamp()
                 remove_activity_since(
                     database, entry.details.get("imported_at", listed_at), folder.settings()
                 )
-        _delete_results(folder, is_demo=is_demo)  # readers take no lock, so one may have just finished
-    if is_demo:
+        _delete_results(folder, is_made_up=is_made_up)  # readers take no lock, so one may have just finished
+    if is_made_up:
         log.info("Removed the demo, with its postings, experiments, exports and campaigns' lists.")
     return account
 
@@ -134,8 +134,12 @@ def _not_the_latest(wanted: str, latest: Entry) -> RegularsError:
     )
 
 
-def _delete_results(folder: ShopFolder, *, is_demo: bool) -> None:
+def _delete_results(folder: ShopFolder, *, is_made_up: bool) -> None:
     folder.delete_report()
     Uploads(folder).delete_downloads()
-    if is_demo:
+    if is_made_up:
         folder.delete_campaign_files()
+
+
+def is_demo(folder: ShopFolder) -> bool:
+    return any(account.source == DEMO_SOURCE for account in accounts(folder))

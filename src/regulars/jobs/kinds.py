@@ -11,7 +11,8 @@ from regulars.engine.choice import choose_engine
 from regulars.errors import RegularsError
 from regulars.identity.ids import stored_id
 from regulars.ingest import import_log
-from regulars.ingest.options import DEMO_SOURCE, ImportOptions
+from regulars.ingest.import_log import is_demo
+from regulars.ingest.options import ImportOptions
 from regulars.messages import Message
 from regulars.pipeline.freshness import Snapshots
 from regulars.shop import Shop
@@ -144,7 +145,7 @@ class DemoJob(Job):
     kind, title = "demo", "Making up a shop"
 
     def run(self, context: JobContext) -> None:
-        if not any(account.source == DEMO_SOURCE for account in context.shop.accounts()):
+        if not is_demo(context.folder):
             context.shop.demo()
         _bring_up_to_date(context)
 

@@ -31,6 +31,7 @@ TEMPLATE = """\
 # Settings of this shop. Remove the "#" before a line to use it. Results follow at the next command.
 
 # name = "My shop"             # the report's title
+# site = "https://shop.example"   # completes the links in mails
 # currency = "EUR"             # all money is converted to this
 # timezone = "Europe/Berlin"   # times that carry an offset are moved to this zone when they are imported
 
@@ -217,6 +218,7 @@ class Restriction(Section):
 
 class Settings(Section):
     name: str | None = None
+    site: Annotated[str, AfterValidator(_origin)] | None = None
     currency: Currency | None = None
     timezone: str | None = None
     lines_per_shard: PositiveInt = LINES_PER_SHARD

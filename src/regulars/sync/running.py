@@ -11,8 +11,7 @@ from regulars.connectors.http import AccessError, ServiceError
 from regulars.connectors.kinds import ConnectionKind, find_kind
 from regulars.connectors.mirror import Mirror
 from regulars.errors import RegularsError
-from regulars.ingest.import_log import accounts
-from regulars.ingest.options import DEMO_SOURCE
+from regulars.ingest.import_log import is_demo
 from regulars.messages import Action, Hint, Message
 from regulars.store.database.connections import PARTIAL, Connections
 from regulars.store.folder import ShopFolder
@@ -92,7 +91,7 @@ def _sync(
     """Also gives the notes that hold until the next sync."""
     assert kind.sync
     credentials = credentials_of(folder, kind.name)
-    if any(account.source == DEMO_SOURCE for account in accounts(folder)):
+    if is_demo(folder):
         raise RegularsError("The shop holds the made-up demo. Remove it first with ", Action("undo"), ".")
     store = f"{kind.name} {connected(folder)[kind.name].account}"
     importer = SyncImporter(folder, kind, store, credentials.get("source"))

@@ -10,8 +10,8 @@ from regulars.connectors.destination import Destination, Setup, key_of
 from regulars.connectors.http import AccessError
 from regulars.connectors.kinds import all_kinds, find_kind
 from regulars.errors import RegularsError, require_choice
-from regulars.ingest.import_log import accounts
-from regulars.ingest.options import DEMO_SOURCE
+from regulars.ingest.import_log import is_demo
+from regulars.messages import Action, Hint
 from regulars.store.database.connections import Connections
 from regulars.store.folder import ShopFolder
 
@@ -23,7 +23,7 @@ def destinations(folder: ShopFolder) -> dict[str, str]:
 
 
 def _is_barred(folder: ShopFolder, name: str) -> bool:
-    return name != "webhook" and any(account.source == DEMO_SOURCE for account in accounts(folder))
+    return name != "webhook" and is_demo(folder)
 
 
 def require_destination(folder: ShopFolder, name: str) -> None:
@@ -31,6 +31,10 @@ def require_destination(folder: ShopFolder, name: str) -> None:
         raise RegularsError(
             f"This shop is the made-up demo, so its customers are not sent to {find_kind(name).title}. Their "
             "addresses are invented, and mail that bounces would harm your real account. Choose a file or a webhook."
+        )
+    if name not in connected(folder) and name in all_kinds() and find_kind(name).destination:
+        raise RegularsError(
+            f"{find_kind(name).title} is not connected", Hint(". Use ", Action("connect", name)), "."
         )
     require_choice("connected destination", name, destinations(folder))
 

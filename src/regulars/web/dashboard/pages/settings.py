@@ -61,7 +61,7 @@ def settings(context: RequestContext) -> Response:
 
 @routes.post("/settings/shop", form=settings)
 def save_shop(context: RequestContext) -> Response:
-    changes = {name: context.text(name) or None for name in ("name", "timezone")}
+    changes = {name: context.text(name) or None for name in ("name", "site", "timezone")}
     shown = shop_currency(context.shop.settings(), context.state.folder.imports())
     if (currency := context.text("currency").upper() or None) != shown:
         changes["currency"] = currency
