@@ -259,3 +259,20 @@ def test_an_unsold_product_goes_first_to_recent_buyers_of_its_category(shop, met
     shop.import_(orders(*((who, who, day, product, 1, 5.0) for who, day, product in bought)), catalogue)
     first, *_, last = shop.recommend(product="scarf", buyers=True, method=method)["customer_id"]
     assert (first, last) == ("d", "a")
+
+
+def test_other_sizes_fill_a_capped_list_follow_the_cart_and_are_never_mailed(shop):
+    shop.import_(
+        orders(*LINES), CATALOGUE.with_columns(category=pl.col("parent_id").is_null().cast(pl.String))
+    )
+    shop.set_available(
+        {f"{parent}-L-{colour}": False for parent in ("cap", "coat") for colour in ("Red", "Blue")}
+    )
+    for lists in (shop.recommend("lars", goal="new"), shop.recommend(basket=["tee-L-Red"])):
+        assert lists["parent_id"][0] == "mug" and lists["score"].to_list()[1:] == [0, 0]
+    assert shop.recommend("lars", goal="new", per_category=1)["score"].to_list()[1:] == [0]
+    assert "lars" not in shop.recommend(product="coat", buyers=True, n=20)["customer_id"]
+    shop.set_audience("lars", "customer_id = 'lars'")
+    shop.contact_policy(after_order_days=0)
+    mail = shop.export_audience("lars", None, goal="new").table
+    assert mail.select("product_1_id", "product_2_id").rows() == [("mug", None)]

@@ -1,6 +1,7 @@
 """What a mail is given on each recipient: their details, and products with name, link, picture and price."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -47,7 +48,7 @@ def offers(
         return reminders(snapshot, due, customers).filter(pl.col("rank") <= count)
     service = service_of(snapshot)
     options = ListOptions(n=count, goal=goal, products=only, placement=EMAIL)
-    return service.for_customers(customers, build_request(options, service), None)
+    return service.for_customers(customers, replace(build_request(options, service), other_sizes=False), None)
 
 
 def with_offers(members: pl.DataFrame, offered: pl.DataFrame) -> pl.DataFrame:

@@ -39,6 +39,7 @@ class ListRequest:
     rules: RuleSet | None = None  # the merchandising rules in force
     explain: bool = True
     with_viewed: bool = False  # whether a trail's own products may be offered
+    other_sizes: bool = True  # whether what is sold out in the buyer's size may come last
 
     def __post_init__(self) -> None:
         require_choice("goal", self.goal, GOALS)
@@ -146,7 +147,7 @@ class ListPipeline:
                 items.row, items.product, histories.variants, batch.spans, allowed_variants, picked
             )
 
-        items, variants = suitable_first(best_without, left_out, constraints)
+        items, variants = suitable_first(best_without, left_out, constraints, fills_up=request.other_sizes)
         reasons = self._explain(items, query, evidence, candidates) if request.explain else []
 
         rank = np.arange(1, len(items.row) + 1) - items.row.searchsorted(items.row)

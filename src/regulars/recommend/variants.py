@@ -106,6 +106,7 @@ def _choose(
         first = starts[product]
         # 1 if the buyer last kept the variant, -1 if they returned it.
         own = np.zeros(starts[product + 1] - first)
+        has_a_size = False
         for line in range(start, stop):
             variant, is_kept = bought.variant[line], bought.undone[line] == np.inf
             weight = (1.0 if is_kept else _RETURNED) / (
@@ -118,6 +119,7 @@ def _choose(
                 weight *= _SAME_CATEGORY
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 liking[options.product[entry]] += weight
+                has_a_size |= is_kept and must_fit[options.product[entry]]
         best, is_made_in_size = (False, -np.inf, 0.0, 0.0, 0), False
         for variant in range(first, starts[product + 1]):
             size, picked_size, other, sizes, own_sizes = 0.0, 0.0, own[variant - first], 0, 0
@@ -127,7 +129,7 @@ def _choose(
                 picked_size += picked_at[option] * options.value[entry]
                 other += liking[option] * (1 - options.value[entry])
                 sizes += must_fit[option]
-                own_sizes += must_fit[option] and liking[option] > 0
+                own_sizes += must_fit[option] and (liking if has_a_size else picked_at)[option] > 0
             fits = 0 < sizes == own_sizes and own[variant - first] >= 0
             is_made_in_size |= fits
             suitability = (fits, size, picked_size, other, rank[variant])

@@ -317,7 +317,7 @@ class RecommendationService:
 
     def likely_buyers(self, ids: pl.Series, request: ListRequest, method: str | None) -> pl.DataFrame:
         """The best `request.n` of these customers, among those to whom a product of the request may be offered."""
-        offers = self.for_customers(ids, replace(request, n=1, rules=None), method)
+        offers = self.for_customers(ids, replace(request, n=1, rules=None, other_sizes=False), method)
         return self.likeliest_first(offers).head(request.n).with_columns(rank=pl.int_range(1, pl.len() + 1))
 
     def likeliest_first(self, offers: pl.DataFrame) -> pl.DataFrame:
