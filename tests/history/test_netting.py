@@ -1,9 +1,10 @@
 import random
 from collections import Counter
+from datetime import timedelta
 
 import polars as pl
 import pytest
-from support import NO_MODELS, PLAIN_LISTS, monetary, orders, revenue
+from support import NO_MODELS, PLAIN_LISTS, START, monetary, orders, revenue
 
 from regulars import Shop
 
@@ -149,3 +150,54 @@ def test_online_retail(shop, online_retail):
     products = shop.sales("product")
     assert products.filter(pl.col("product_id").is_in(["POST", "DOT", "M", "85123a"])).is_empty()
     assert products.filter(product_id="85123A")["product_name"].item() == "WHITE HANGING HEART T-LIGHT HOLDER"
+
+
+ORDER = [("ann", "7", 0, "tee-M", 1, 50.0), ("ann", "7", 0, "cap", 1, 30.0)]
+EXCHANGE = [("ann", "7", 40, "tee-M", -1, 50.0), ("ann", "7", 40, "tee-L", 1, 50.0)]
+OTHERS = [("bob", f"b{day}", day, "cap", 1, 1.0) for day in range(0, 45, 4)]
+
+
+@pytest.mark.parametrize("days_later", [3, 40])
+@pytest.mark.parametrize("in_two_files", [False, True])
+def test_an_exchange_is_no_further_order(shop, days_later, in_two_files):
+    later = [(*line[:2], days_later, *line[3:]) for line in EXCHANGE]
+    for lines in [ORDER + OTHERS, later] if in_two_files else [ORDER + OTHERS + later]:
+        shop.import_(orders(*lines))
+    ann = shop.customers().filter(customer_id="ann")
+    assert ann.select("frequency", "monetary").row(0) == (1, 80)
+    assert sorted(shop.purchases("ann")["product_id"]) == ["cap", "tee-L"]
+    assert shop.sales("day")["net_revenue"].max() == 81
+
+
+def test_a_sale_under_a_used_number_without_a_return_is_another_order(shop):
+    shop.import_(orders(*ORDER, EXCHANGE[1]))
+    assert shop.customers()["frequency"].to_list() == [2]
+
+
+@pytest.mark.parametrize("status", ["refunded", "cancelled"])
+def test_a_posted_status_takes_back_an_order_with_its_exchange(shop, status):
+    shop.import_(orders(*ORDER, *OTHERS, *EXCHANGE))
+    shop.post_orders([{"order_id": "7", "status": status}])
+    shop.build()
+    assert (monetary(shop), revenue(shop)) == ({"bob": 12}, 12)
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+@pytest.mark.parametrize(("refund", "left"), [(50, 30), (60, 20)])
+def test_a_posted_refund_and_the_exported_return_count_once(shop, is_listed, refund, left):
+    shop.import_(orders(*ORDER, *([] if is_listed else EXCHANGE[:1])))
+    if is_listed:
+        shop.import_(pl.DataFrame({"order_id": ["7"], "product_id": ["tee-M"]}), kind="returns")
+    shop.post_orders([{"order_id": "7", "order_refund": refund}])
+    shop.build()
+    assert (monetary(shop), revenue(shop)) == ({"ann": left}, left)
+
+
+@pytest.mark.parametrize(("seconds", "orders_known"), [(4, 1), (-100, 1), (600, 2)])
+def test_a_posting_under_another_kind_of_number_may_be_moments_off(shop, seconds, orders_known):
+    shop.import_(orders(("ann", "#1001", 0.5, "cap", 1, 30.0)))
+    at = START + timedelta(days=0.5, seconds=seconds)
+    lines = [{"product_id": "cap", "unit_price": 30}]
+    shop.post_orders([{"order_id": "6630000000019", "customer_id": "ann", "ordered_at": at, "lines": lines}])
+    shop.build()
+    assert shop.customers()["frequency"].to_list() == [orders_known]

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from regulars.history.exchanges import with_exchanges_in_their_orders
 from regulars.history.matching import match_credits, match_returns
 from regulars.history.records import DESCRIPTIONS
 from regulars.ingest.normalize.listed_returns import mark_listed_returns, with_reported_refunds
@@ -25,6 +26,7 @@ def net(
     """
     lines = lines.drop(*DESCRIPTIONS, "void").with_columns(_AMOUNT.fill_null(0))
     lines = lines.join(codes, on="product_id", how="left", maintain_order="left")
+    lines = lines.with_columns(stated_refund=pl.when(~pl.col("returned").fill_null(False)).then("refund"))
     if listed_returns.height:
         lines = mark_listed_returns(lines, listed_returns)
     lines = _discount_lines_spread(lines).with_columns(
@@ -33,6 +35,7 @@ def net(
         net_quantity=pl.col("quantity").abs(),
         credited_at=pl.lit(None, TIME),
     )
+    lines = with_exchanges_in_their_orders(lines)
     is_charge, credit = pl.col("charge").is_not_null(), pl.col("credit")
     sales = lines.filter(~is_charge & ~credit)
     others = lines.filter(is_charge | credit).with_row_index("key")
@@ -48,7 +51,9 @@ def net(
     returns = pl.concat([returns, others.filter(is_charge & undoes_a_sale)]).with_columns(
         pl.when(undoes_a_sale).then(0).otherwise(pl.col("net_amount", "net_quantity")).name.keep()
     )
-    sales, refunds = _refunds_applied(with_reported_refunds(sales, returns, reported))
+    sales, refunds = _refunds_applied(
+        with_reported_refunds(_refunds_given_to_returns(sales), returns, reported)
+    )
     sales, cancellations = _without_cancelled(sales)
     returns = returns.select(
         *_OF_A_LINE,
@@ -100,6 +105,24 @@ def _discount_lines_spread(lines: pl.DataFrame) -> pl.DataFrame:
     share = spread(pl.col("off"), value, "order_key")
     lines = lines.with_columns(amount=_AMOUNT - share, discount=pl.col("discount").fill_null(0) + share)
     return pl.concat([others, lines.filter(~is_discount | (pl.col("off") == 0)).drop("off")], rechunk=True)
+
+
+def _refunds_given_to_returns(sales: pl.DataFrame) -> pl.DataFrame:
+    """An order's refund was spread over all its lines. Where returns show what it was for, the others keep theirs."""
+    if not sales["stated_refund"].max():
+        return sales
+    stated = pl.col("stated_refund").fill_null(0)
+    listed = (
+        scale_money(_AMOUNT, pl.col("units_listed") / pl.col("quantity")) if "units_listed" in sales else 0
+    )
+    shown = pl.max_horizontal(_AMOUNT - _NET_AMOUNT, listed, pl.when("returned").then(_AMOUNT))
+    refunded = sales.with_row_index("line").filter(stated > 0)
+    refunded = refunded.select("line", "order_key", "refund", beyond=shown - stated)
+    surplus, unshown = pl.col("beyond").clip(0), (-pl.col("beyond")).clip(0)
+    offset = pl.min_horizontal(part.sum().over("order_key") for part in (surplus, unshown))
+    lowered = refunded.with_columns(offset=offset).filter(pl.col("offset") > 0)
+    lowered = lowered.select("line", pl.col("refund") - spread(pl.col("offset"), unshown, "order_key"))
+    return sales.with_columns(sales["refund"].clone().scatter(lowered["line"], lowered["refund"]))
 
 
 def _refunds_applied(sales: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

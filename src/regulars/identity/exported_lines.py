@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from regulars.identity.orders.matching import plain_number
 from regulars.identity.orders.stored_orders import Copies
-from regulars.identity.postings import times_of
+from regulars.identity.postings import at_the_times_of
 from regulars.schema import ORDER_LINES, TIME, conform
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports
@@ -45,7 +45,7 @@ class ScannedLines:
         """The orders that these posted ones may be copies of: those with the same number, time or day."""
         if posted.is_empty():
             return EXPORTED_LINES.to_frame()
-        at_the_time = self._stored.lines_where(pl.col("ordered_at").is_in(times_of(posted).implode()))
+        at_the_time = self._stored.lines_where(at_the_times_of(posted))
         numbers = pl.concat([posted["number"], at_the_time.select(NUMBER).to_series()])
         return self.find((), numbers.unique().to_list())
 

@@ -4,7 +4,8 @@ A posting is known as of its `updated_at`. Without one, it is known as of the or
 within an hour of that with no refund, and otherwise as of its arrival. A tie goes to the export.
 
 A posted order is an exported one if it has its number, and either its customer or a date within seven days.
-Under another kind of number it needs the same customer, time and amount. A blank `source` matches any store.
+Under another kind of number it needs the same customer and amount, and a time within two minutes.
+ A blank `source` matches any store.
 """
 
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from regulars.identity.orders.matching import (
     OTHER_NUMBER,
     SAME,
     find_copies,
+    find_exchanges,
     orders_of,
     plain_number,
 )
@@ -46,6 +48,7 @@ _time = datetime.fromisoformat
 _NAMES = ("customer_id", "email")
 _MIDNIGHT = pl.col("ordered_at").dt.truncate("1d")
 _AT_CHECKOUT = timedelta(hours=1)
+_MOMENTS = timedelta(minutes=2)  # by which a site's time for an order may differ from its export's
 _LINE = {
     **dict.fromkeys(("product_id", "product_name", "category", "brand", "parent_id", "variant"), pl.String),
     **dict.fromkeys(("quantity", "line_total", "refunded_quantity", "refund"), pl.Float64),
@@ -126,9 +129,12 @@ def numbers_of(lines: pl.DataFrame) -> pl.Series:
     return lines.select(both.drop_nulls().unique()).to_series()
 
 
-def times_of(posted: pl.DataFrame) -> pl.Series:
-    """The times that an export may give these orders: their own, or their days alone."""
-    return posted.select(pl.col("ordered_at").append(_MIDNIGHT).unique()).to_series()
+def at_the_times_of(posted: pl.DataFrame) -> pl.Expr:
+    """Whether an export's line may be of one of these orders by its time: a moment apart, or on the day alone."""
+    time = pl.col("ordered_at")
+    around = (time + _MOMENTS * step for step in (-1, 0, 1))
+    times = pl.concat(posted.select(moment).to_series() for moment in (*around, _MIDNIGHT))
+    return time.dt.truncate(_MOMENTS).is_in(times.dt.truncate(_MOMENTS).unique().implode())
 
 
 def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Customers) -> pl.DataFrame:
@@ -140,12 +146,14 @@ def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Cust
     is_near = pl.any_horizontal(
         number.is_in(posted["number"].implode()),
         other.is_in(posted["number"].implode()),
-        pl.col("ordered_at").is_in(times_of(posted).implode()),
+        at_the_times_of(posted),
     )
-    near = exported.filter(~pl.col("credit")).filter(is_near.any().over("order_key"))
+    with_credits = exported.filter(is_near.any().over("order_key"))
+    near = with_credits.filter(~pl.col("credit"))
     if near.is_empty():
         return pl.DataFrame(schema=_MATCHES).drop("match")
-    stored = orders_of(near)
+    is_exchange = pl.col("order_key").is_in(find_exchanges(with_credits).implode())
+    stored = orders_of(near).with_columns(is_exchange=is_exchange)
     stored = stored.with_columns(customers.of_keys(stored["customer_id"]).cast(TEXT))
     ours = _as_orders(posted, stored, customers)
     matches = _find_copies(ours, stored)
@@ -163,11 +171,9 @@ def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Cust
             ours.join(matches, on="order_key", how="anti").with_columns(_MIDNIGHT), dated_only
         )
         matches = pl.concat([matches, by_day.filter(match=OTHER_NUMBER)])
-    return (
-        _closest(matches, ours, stored)
-        if matches["order_key"].is_duplicated().any()
-        else matches.drop("match")
-    )
+    if matches["order_key"].is_duplicated().any():
+        matches = _closest(matches, ours, stored)
+    return _with_exchanges(matches.select("order_key", "stored_order_key"), posted, stored)
 
 
 def settle(
@@ -283,12 +289,38 @@ def _as_orders(posted: pl.DataFrame, stored: pl.DataFrame, customers: Customers)
         meant = (
             undated.join(numbered, on="number")
             .filter(_same_store(pl.col("source"), pl.col("source_right")))
-            .sort(same_customer, "ordered_at_right", "order_key_right")
+            .sort(same_customer, ~pl.col("is_exchange"), "ordered_at_right", "order_key_right")
             .unique("order_key", keep="last")
         )
         found = meant.select("order_key", ordered_at="ordered_at_right", customer_id="customer_id_right")
         ours = ours.update(found, on="order_key")
-    return conform(ours, ORDERS)
+    alike = stored.select("customer_id", "amount", stored_at="ordered_at").sort("stored_at")
+    ours = ours.sort("ordered_at").join_asof(
+        alike,
+        left_on="ordered_at",
+        right_on="stored_at",
+        by=["customer_id", "amount"],
+        strategy="nearest",
+        tolerance=_MOMENTS,
+        check_sortedness=False,
+    )
+    return conform(
+        ours.with_columns(ordered_at=pl.coalesce("stored_at", "ordered_at")).sort("order_key"), ORDERS
+    )
+
+
+def _with_exchanges(matches: pl.DataFrame, posted: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """What a posting without lines says of an order also holds for the goods that it was exchanged for."""
+    exchanges = stored.filter("is_exchange")
+    if exchanges.is_empty():
+        return matches
+    order = ["source", "order_id", "customer_id"]
+    amended = matches.join(posted.filter(pl.col("lines").is_null()), on="order_key", how="semi")
+    amended = amended.join(stored.select(*order, stored_order_key="order_key"), on="stored_order_key")
+    further = amended.join(exchanges.select(*order, exchange="order_key"), on=order, nulls_equal=True)
+    return pl.concat([matches, further.select("order_key", stored_order_key="exchange")]).unique(
+        maintain_order=True
+    )
 
 
 def _other_sales(

@@ -27,7 +27,7 @@ from regulars.store.imports import corrections
 from regulars.store.settings import NO_METHOD, Settings
 
 # Raise this when a build's files or their meaning change. Older builds are then made again from the imports.
-BUILD_LAYOUT = 18
+BUILD_LAYOUT = 19
 
 
 class Stage(BaseModel):
