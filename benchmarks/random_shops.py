@@ -56,10 +56,12 @@ def order_lines(draw, products):
             back, number = draw.random() < returned, len(rows)
             for at in sorted(chosen):
                 price = prices[at] * (draw.random() >= free)
-                for sign, delay in [(1, 0), (-1, draw.choice([0.01, 0.3, 9]))][: 1 + back]:
+                later = draw.choice([0.01, 0.3, 9])
+                steps = [(at, 1, 0), (at, -1, later), (min(at + 1, len(ids) - 1), 1, later)]
+                for which, sign, delay in steps[: 1 + back * draw.integers(1, 3)]:
                     when = day + delay + gap * (day > days / 2)
                     moment = start + timedelta(when if has_times else int(when))
-                    rows.append((f"{number}/{sign}", moment, who, ids[at], sign, price, country, currency))
+                    rows.append((str(number), moment, who, ids[which], sign, price, country, currency))
             day += draw.exponential(wait) if draw.random() < again else days
     columns = (
         "order_id",
