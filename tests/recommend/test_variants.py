@@ -276,3 +276,9 @@ def test_other_sizes_fill_a_capped_list_follow_the_cart_and_are_never_mailed(sho
     shop.contact_policy(after_order_days=0)
     mail = shop.export_audience("lars", None, goal="new").table
     assert mail.select("product_1_id", "product_2_id").rows() == [("mug", None)]
+
+
+def test_a_product_that_came_back_in_the_size_that_a_customer_keeps_comes_last(shop):
+    kept = [("kim", "6", 7, f"{parent}-S-Red", 1, 10.0) for parent in PARENTS]
+    shop.import_(orders(*LINES, *kept, ("kim", "6", 9, "cap-S-Red", -1, 10.0)), CATALOGUE)
+    assert shop.recommend("kim").select("parent_id", "score").row(-1) == ("cap", 0)

@@ -29,7 +29,9 @@ class _Variants(NamedTuple):
 
 class Choice(NamedTuple):
     variant: Products
-    suits: NDArray[np.bool_]  # not where there is none, or where the buyer's own size is made but not allowed
+    suits: NDArray[
+        np.bool_
+    ]  # not where there is none, or where it is made in the buyer's size and this is another
 
 
 class VariantChooser:
@@ -91,7 +93,7 @@ def _choose(
     """By the sizes that the buyer bought, then those picked last, then other options bought, then the shop's sales."""
     starts, product_of, options, rank, categories, must_fit = variants
     chosen, liking = np.full(len(rows), -1, np.int32), np.zeros(len(must_fit))
-    suits = np.empty(len(rows), np.bool_)
+    suits, kept = np.empty(len(rows), np.bool_), np.zeros(len(must_fit))
     picked_at = np.zeros(len(must_fit))  # the place of the row's last pick with each option, from 1
     for item in range(len(rows)):
         row = rows[item]
@@ -119,8 +121,9 @@ def _choose(
                 weight *= _SAME_CATEGORY
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 liking[options.product[entry]] += weight
+                kept[options.product[entry]] += is_kept
                 has_a_size |= is_kept and must_fit[options.product[entry]]
-        best, is_made_in_size = (False, -np.inf, 0.0, 0.0, 0), False
+        best, is_made_in_size = (-np.inf, 0.0, 0.0, 0, False), False
         for variant in range(first, starts[product + 1]):
             size, picked_size, other, sizes, own_sizes = 0.0, 0.0, own[variant - first], 0, 0
             for entry in range(options.starts[variant], options.starts[variant + 1]):
@@ -129,17 +132,17 @@ def _choose(
                 picked_size += picked_at[option] * options.value[entry]
                 other += liking[option] * (1 - options.value[entry])
                 sizes += must_fit[option]
-                own_sizes += must_fit[option] and (liking if has_a_size else picked_at)[option] > 0
-            fits = 0 < sizes == own_sizes and own[variant - first] >= 0
+                own_sizes += must_fit[option] and (kept if has_a_size else picked_at)[option] > 0
+            fits = 0 < sizes == own_sizes
             is_made_in_size |= fits
-            suitability = (fits, size, picked_size, other, rank[variant])
+            suitability = (size, picked_size, other, rank[variant], fits)
             if allowed[variant] and own[variant - first] >= 0 and suitability > best:
                 chosen[item], best = variant, suitability
-        suits[item] = best[0] if is_made_in_size else chosen[item] >= 0
+        suits[item] = best[4] if is_made_in_size else chosen[item] >= 0
         for line in range(start, stop):
             variant = bought.variant[line]
             for entry in range(options.starts[variant], options.starts[variant + 1]):
-                liking[options.product[entry]] = 0
+                liking[options.product[entry]] = kept[options.product[entry]] = 0
         for variant in picked.product[first_pick:last_pick]:
             for entry in range(options.starts[variant], options.starts[variant + 1]):
                 picked_at[options.product[entry]] = 0

@@ -12,7 +12,7 @@ from datetime import time, timedelta
 
 import polars as pl
 
-from regulars.schema import DAY, ORDER_LINES, TEXT, TIME, conform
+from regulars.schema import DAY, TEXT, TIME, conform
 
 # One row for each copy of an order.
 ORDERS = pl.Schema(
@@ -25,7 +25,6 @@ ORDERS = pl.Schema(
         "ordered_at": TIME,
         "amount": pl.Int64(),
         "has_sales": pl.Boolean(),  # otherwise it holds only returns
-        "is_exchange": pl.Boolean(),  # beside its sales, it takes back goods that it did not sell
         "known_at": TIME,  # the copy shows the order as it stood then
     }
 )
@@ -55,9 +54,7 @@ _NO_COPIES = pl.DataFrame(
 
 def orders_of(lines: pl.DataFrame) -> pl.DataFrame:
     """Sums order lines up as `ORDERS`."""
-    lines = conform(
-        lines, pl.Schema({**ORDERS, **{n: ORDER_LINES[n] for n in ("credit", "product_id", "quantity")}})
-    )
+    lines = conform(lines, pl.Schema({**ORDERS, "credit": pl.Boolean()}))
     orders = (
         lines.lazy()
         .group_by("order_key")
@@ -68,17 +65,7 @@ def orders_of(lines: pl.DataFrame) -> pl.DataFrame:
             has_sales=~pl.all("credit"),
         )
     )
-    is_exchange = pl.col("order_key").is_in(find_exchanges(lines).implode())
-    return orders.with_columns(is_exchange=is_exchange).select(ORDERS.names()).collect()
-
-
-def find_exchanges(lines: pl.DataFrame) -> pl.Series:
-    """The keys of the orders that `is_exchange` holds for."""
-    lines = lines.select("order_key", "product_id", "credit", "quantity")
-    returns = lines.filter("credit", pl.col("quantity") < 0)
-    sales = lines.filter(~pl.col("credit"), pl.col("order_key").is_in(returns["order_key"].implode()))
-    with_sales = returns.join(sales, on="order_key", how="semi")
-    return with_sales.join(sales, on=["order_key", "product_id"], how="anti")["order_key"]
+    return orders.select(ORDERS.names()).collect()
 
 
 def plain_number(number: pl.Expr) -> pl.Expr:
@@ -135,9 +122,6 @@ def _by_number(new: pl.DataFrame, stored: pl.DataFrame, aliases: Aliases | None)
         pl.col("customer_id", "stored_customer_id").cast(pl.String).str.contains("@")
     )
     rekeyed = has_an_email & (_TIME == _STORED_TIME) & HAS_TIME_OF_DAY & _SAME_AMOUNT
-    # An export that begins after an order has only its exchange. A copy under another date has the same amount.
-    later_is_exchange = pl.when(_TIME > _STORED_TIME).then("is_exchange").otherwise("stored_is_exchange")
-    both_sales &= ~later_is_exchange.fill_null(False) | (_SAME_AMOUNT & (pl.col("amount") > 0))
     return _ranked(
         pairs,
         (SAME, same_day & same_key),
