@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from support import NO_MODELS, PLAIN_LISTS, START, monetary, orders, revenue
 
-from regulars import Shop
+from regulars import RegularsError, Shop
 
 
 def test_a_return_lowers_money_and_units(shop):
@@ -152,6 +152,12 @@ def test_online_retail(shop, online_retail):
     assert products.filter(product_id="85123A")["product_name"].item() == "WHITE HANGING HEART T-LIGHT HOLDER"
 
 
+def post(shop, number, day, product, price):
+    order = {"order_id": number, "customer_id": "ann", "ordered_at": START + timedelta(day)}
+    shop.post_orders([order | {"lines": [{"product_id": product, "unit_price": price}]}])
+    shop.build()
+
+
 ORDER = [("ann", "7", 0, "tee-M", 1, 50.0), ("ann", "7", 0, "cap", 1, 30.0)]
 EXCHANGE = [("ann", "7", 40, "tee-M", -1, 50.0), ("ann", "7", 40, "tee-L", 1, 50.0)]
 OTHERS = [("bob", f"b{day}", day, "cap", 1, 1.0) for day in range(0, 45, 4)]
@@ -162,11 +168,30 @@ OTHERS = [("bob", f"b{day}", day, "cap", 1, 1.0) for day in range(0, 45, 4)]
 def test_an_exchange_is_no_further_order(shop, days_later, in_two_files):
     later = [(*line[:2], days_later, *line[3:]) for line in EXCHANGE]
     for lines in [ORDER + OTHERS, later] if in_two_files else [ORDER + OTHERS + later]:
-        shop.import_(orders(*lines))
+        shop.import_(orders(*lines, parent_id=[line[3][:3] for line in lines]))
     ann = shop.customers().filter(customer_id="ann")
     assert ann.select("frequency", "monetary").row(0) == (1, 80)
     assert sorted(shop.purchases("ann")["product_id"]) == ["cap", "tee-L"]
     assert shop.sales("day")["net_revenue"].max() == 81
+
+
+def test_an_exchange_for_something_dearer_keeps_its_date(shop):
+    shop.import_(orders(*ORDER, EXCHANGE[0], ("ann", "7", 40, "coat", 1, 200.0)))
+    months = shop.sales().sort("month")
+    assert (months["sales"] - months["refunds_issued"]).to_list() == [80, 150]
+
+
+def test_a_discount_line_makes_no_exchange_of_a_copy_under_another_date(shop):
+    def copy(day, *more):
+        return orders(
+            *((*line[:2], day, *line[3:]) for line in (*ORDER, ("ann", "7", 0, "Discount", -1, 8.0), *more))
+        )
+
+    shop.import_(copy(2), orders(*OTHERS))
+    with pytest.raises(RegularsError, match="replace"):
+        shop.import_(copy(4, ("ann", "7", 0, "mug", 1, 5.0)))
+    post(shop, "7", 1, "tee-M", 72)
+    assert monetary(shop)["ann"] == 72
 
 
 def test_a_sale_under_a_used_number_without_a_return_is_another_order(shop):
@@ -193,11 +218,26 @@ def test_a_posted_refund_and_the_exported_return_count_once(shop, is_listed, ref
     assert (monetary(shop), revenue(shop)) == ({"ann": left}, left)
 
 
-@pytest.mark.parametrize(("seconds", "orders_known"), [(4, 1), (-100, 1), (600, 2)])
-def test_a_posting_under_another_kind_of_number_may_be_moments_off(shop, seconds, orders_known):
+@pytest.mark.parametrize(
+    ("seconds", "product", "orders_known"),
+    [([4], "cap", 1), ([-100], "cap", 1), ([600], "cap", 2), ([4], "mug", 2), ([0, 90], "cap", 2)],
+)
+def test_a_posting_under_another_kind_of_number_may_be_moments_off(shop, seconds, product, orders_known):
     shop.import_(orders(("ann", "#1001", 0.5, "cap", 1, 30.0)))
-    at = START + timedelta(days=0.5, seconds=seconds)
-    lines = [{"product_id": "cap", "unit_price": 30}]
-    shop.post_orders([{"order_id": "6630000000019", "customer_id": "ann", "ordered_at": at, "lines": lines}])
-    shop.build()
+    for apart in seconds:
+        post(shop, str(6630000000000 + apart), 0.5 + apart / 86_400, product, 30)
     assert shop.customers()["frequency"].to_list() == [orders_known]
+
+
+def test_a_catalogue_and_returns_match_the_orders_without_their_leading_zeros(tmp_path):
+    shop = Shop(tmp_path / "shop", settings=PLAIN_LISTS)
+    lines = [("ann", "7", 0, code, 1, 10.0) for code in ("0041", "0042", "007", "7")]
+    shop.import_(orders(*lines), pl.DataFrame({"product_id": ["41", "42"], "stock": [0, 3]}))
+    shop.import_(pl.DataFrame({"order_id": ["7"], "product_id": ["42"]}), kind="returns")
+    assert monetary(shop) == {"ann": 30}
+    assert dict(shop.products().select("product_id", "stock").rows()) == {
+        "0041": 0,
+        "0042": 3,
+        "007": None,
+        "7": None,
+    }

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from regulars.history.exchanges import with_exchanges_in_their_orders
 from regulars.history.matching import match_credits, match_returns
 from regulars.history.records import DESCRIPTIONS
+from regulars.identity.orders.exchanges import find_exchanges
 from regulars.ingest.normalize.listed_returns import mark_listed_returns, with_reported_refunds
 from regulars.reference.charges import ADJUSTMENT, DISCOUNT
-from regulars.schema import TIME, scale_money, spread
+from regulars.schema import DAY, TIME, scale_money, spread
 
 _AMOUNT, _NET_AMOUNT, _NET_QUANTITY = pl.col("amount"), pl.col("net_amount"), pl.col("net_quantity")
 _CANCELLED_WITHIN = timedelta(hours=1)
@@ -35,7 +35,7 @@ def net(
         net_quantity=pl.col("quantity").abs(),
         credited_at=pl.lit(None, TIME),
     )
-    lines = with_exchanges_in_their_orders(lines)
+    lines = _exchanges_in_their_orders(lines)
     is_charge, credit = pl.col("charge").is_not_null(), pl.col("credit")
     sales = lines.filter(~is_charge & ~credit)
     others = lines.filter(is_charge | credit).with_row_index("key")
@@ -105,6 +105,24 @@ def _discount_lines_spread(lines: pl.DataFrame) -> pl.DataFrame:
     share = spread(pl.col("off"), value, "order_key")
     lines = lines.with_columns(amount=_AMOUNT - share, discount=pl.col("discount").fill_null(0) + share)
     return pl.concat([others, lines.filter(~is_discount | (pl.col("off") == 0)).drop("off")], rechunk=True)
+
+
+def _exchanges_in_their_orders(lines: pl.DataFrame) -> pl.DataFrame:
+    """A product that is exchanged for itself at one price, as in another size, is no further order.
+
+    Both halves take the order's date. They cancel out, so a pivot table by date still agrees.
+    """
+    exchanges = find_exchanges(lines)
+    if exchanges.is_empty():
+        return lines
+    halves = lines.select("order_key", DAY, "product", "amount", "credit").with_row_index("line")
+    cancel_out = (_AMOUNT.sum() == 0) & (pl.col("credit").n_unique() == 2)
+    moved = halves.drop_nulls("product").join(exchanges, on=["order_key", "day"])
+    moved = moved.filter(cancel_out.over("order_key", "day", "product"))
+    return lines.with_columns(
+        lines["order_key"].clone().scatter(moved["line"], moved["first_key"]),
+        lines["ordered_at"].clone().scatter(moved["line"], moved["first_at"]),
+    )
 
 
 def _refunds_given_to_returns(sales: pl.DataFrame) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from regulars.history.assortment import Assortment, assortment_of
 from regulars.history.cross_shard import counts_before
 from regulars.history.records import Records
 from regulars.identity.descriptions import DESCRIBED, count_descriptions, describe_products
+from regulars.identity.ids import without_zeros
 from regulars.reference.charges import OrderCounts, charge_kinds, count_orders, usual_names
 from regulars.reference.exchange_rates import gross_money, require_within_limit
 from regulars.store.imports import POSTED, StoredImports
@@ -148,13 +149,22 @@ def _current(prices: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _spellings(counts: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """Each `product_id` and its `usual` spelling. Ids that differ in case are one where the names agree."""
+    """Each `product_id` and its `usual` spelling. Ids that differ in case or leading zeros are one if names agree.
+
+    Whatever the names, so are ids whose zeros only the orders or only the catalogue have, since Excel drops them.
+    """
     names = usual_names(
         pl.concat([counts, listed.with_columns(lines=pl.lit(0, pl.Int64))], how="diagonal_relaxed")
     )
     code, name = pl.col("product_id"), pl.col("product_name").str.to_lowercase().str.replace_all(r"\W", "")
-    usual = code.min().over(code.str.to_uppercase(), name)  # capitals sort first
-    return names.select(code, usual=pl.when(name.is_null()).then(code).otherwise(usual))
+    plain = without_zeros(code)
+    is_alone = (
+        code.is_in(table["product_id"].implode()).sum().over(plain) <= 1 for table in (counts, listed)
+    )
+    lost_its_zeros = (pl.len().over(plain) > 1) & pl.all_horizontal(is_alone)
+    # Capitals and zeros sort first.
+    by_name = pl.when(name.is_null()).then(code).otherwise(code.min().over(plain.str.to_uppercase(), name))
+    return names.select(code, usual=pl.when(lost_its_zeros).then(code.min().over(plain)).otherwise(by_name))
 
 
 def _respelled(table: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:

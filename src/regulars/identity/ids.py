@@ -39,3 +39,8 @@ def find_product(typed: str, by_id: Mapping[str, Value]) -> Value | None:
     if typed in by_id:
         return by_id[typed]
     return next((by_id[id] for id in product_spellings(typed) if id in by_id), None)
+
+
+def without_zeros(code: pl.Expr) -> pl.Expr:
+    """An id of digits as Excel saves it."""
+    return code.str.replace("^0+([0-9]+)$", "$1")

@@ -4,7 +4,8 @@ A posting is known as of its `updated_at`. Without one, it is known as of the or
 within an hour of that with no refund, and otherwise as of its arrival. A tie goes to the export.
 
 A posted order is an exported one if it has its number, and either its customer or a date within seven days.
-Under another kind of number it needs the same customer and amount, and a time within two minutes.
+Under another kind of number it needs the same customer and amount, and the same time or, with a product in common,
+a time within two minutes.
  A blank `source` matches any store.
 """
 
@@ -16,6 +17,7 @@ from typing import Any
 import polars as pl
 
 from regulars.identity.customers import Customers, is_email
+from regulars.identity.orders.exchanges import find_exchanges
 from regulars.identity.orders.exports import stored_exports
 from regulars.identity.orders.matching import (
     HAS_TIME_OF_DAY,
@@ -25,7 +27,6 @@ from regulars.identity.orders.matching import (
     OTHER_NUMBER,
     SAME,
     find_copies,
-    find_exchanges,
     orders_of,
     plain_number,
 )
@@ -152,7 +153,7 @@ def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Cust
     near = with_credits.filter(~pl.col("credit"))
     if near.is_empty():
         return pl.DataFrame(schema=_MATCHES).drop("match")
-    is_exchange = pl.col("order_key").is_in(find_exchanges(with_credits).implode())
+    is_exchange = pl.col("order_key").is_in(find_exchanges(with_credits)["order_key"].implode())
     stored = orders_of(near).with_columns(is_exchange=is_exchange)
     stored = stored.with_columns(customers.of_keys(stored["customer_id"]).cast(TEXT))
     ours = _as_orders(posted, stored, customers)
@@ -163,6 +164,7 @@ def match_postings(posted: pl.DataFrame, exported: pl.DataFrame, customers: Cust
     if 0 < matches["order_key"].n_unique() < ours.height:  # an order may be posted under both its numbers
         again = _find_copies(ours.join(matches, on="order_key", how="anti"), stored)
         matches = pl.concat([matches, again.filter(match=SAME)])
+    matches = pl.concat([matches, _moments_apart(matches, posted, ours, stored, near)])
     dated_only = stored.filter(~HAS_TIME_OF_DAY).join(
         matches, left_on="order_key", right_on="stored_order_key", how="anti"
     )
@@ -294,19 +296,7 @@ def _as_orders(posted: pl.DataFrame, stored: pl.DataFrame, customers: Customers)
         )
         found = meant.select("order_key", ordered_at="ordered_at_right", customer_id="customer_id_right")
         ours = ours.update(found, on="order_key")
-    alike = stored.select("customer_id", "amount", stored_at="ordered_at").sort("stored_at")
-    ours = ours.sort("ordered_at").join_asof(
-        alike,
-        left_on="ordered_at",
-        right_on="stored_at",
-        by=["customer_id", "amount"],
-        strategy="nearest",
-        tolerance=_MOMENTS,
-        check_sortedness=False,
-    )
-    return conform(
-        ours.with_columns(ordered_at=pl.coalesce("stored_at", "ordered_at")).sort("order_key"), ORDERS
-    )
+    return conform(ours, ORDERS)
 
 
 def _with_exchanges(matches: pl.DataFrame, posted: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
@@ -334,16 +324,14 @@ def _other_sales(
 
     Another customer alone shows nothing, since a storefront may have ids of its own. Nor does another amount.
     """
-    code = pl.col("product_id").cast(pl.String).str.to_uppercase()
-    goods = posted.select("order_key", "lines").explode("lines", empty_as_null=False).unnest("lines")
-    goods = goods.group_by("order_key").agg(goods=code.drop_nulls())
     stored = exported.group_by(stored_order_key="order_key").agg(
         stored_at=pl.min("ordered_at"),
         stored_amount=pl.sum("amount"),
-        stored_goods=code.drop_nulls(),
         is_named=pl.col("customer_id").is_not_null().any(),
     )
-    pairs = pairs.join(ours, on="order_key").join(goods, on="order_key").join(stored, on="stored_order_key")
+    pairs = (
+        _with_goods(pairs, posted, exported).join(ours, on="order_key").join(stored, on="stored_order_key")
+    )
     return pairs.filter(
         "is_named",
         customers.are_exported(pairs["customer_id"]),
@@ -352,6 +340,44 @@ def _other_sales(
         pl.col("stored_goods").list.len() > 0,
         pl.col("goods").list.set_difference("stored_goods").list.len() > 0,
     )
+
+
+def _with_goods(pairs: pl.DataFrame, posted: pl.DataFrame, exported: pl.DataFrame) -> pl.DataFrame:
+    """Adds each side's product ids, as `goods` and `stored_goods`."""
+    codes = pl.col("product_id").cast(pl.String).str.to_uppercase().drop_nulls()
+    lines = posted.select("order_key", "lines").explode("lines", empty_as_null=False).unnest("lines")
+    return pairs.join(lines.group_by("order_key").agg(goods=codes), on="order_key").join(
+        exported.group_by(stored_order_key="order_key").agg(stored_goods=codes), on="stored_order_key"
+    )
+
+
+def _moments_apart(
+    matches: pl.DataFrame,
+    posted: pl.DataFrame,
+    ours: pl.DataFrame,
+    stored: pl.DataFrame,
+    exported: pl.DataFrame,
+) -> pl.DataFrame:
+    """Further matches, one to one, among the orders that have none."""
+    ours = ours.join(matches, on="order_key", how="anti")
+    if ours.is_empty():
+        return matches.clear()
+    free = stored.join(matches, left_on="order_key", right_on="stored_order_key", how="anti")
+    nearest = ours.sort("ordered_at").join_asof(
+        free.select("customer_id", "amount", stored_at="ordered_at").sort("stored_at"),
+        left_on="ordered_at",
+        right_on="stored_at",
+        by=["customer_id", "amount"],
+        strategy="nearest",
+        tolerance=_MOMENTS,
+        check_sortedness=False,
+    )
+    redated = nearest.with_columns(ordered_at="stored_at").drop_nulls("ordered_at")
+    if redated.is_empty():
+        return matches.clear()
+    pairs = _with_goods(_find_copies(redated, free), posted, exported)
+    pairs = pairs.filter(pl.col("goods").list.set_intersection("stored_goods").list.len() > 0)
+    return pairs.sort("order_key").unique("stored_order_key", keep="first").select(matches.columns)
 
 
 def _find_copies(ours: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

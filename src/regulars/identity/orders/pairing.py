@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from regulars.identity.orders.comparing import GOODS
+from regulars.identity.orders.exchanges import find_exchanges
 from regulars.identity.orders.matching import (
     OTHER_CUSTOMER,
     OTHER_DAY,
@@ -57,7 +58,7 @@ def _numbered(new: Side, stored: Side, source: str, aliases: Aliases) -> pl.Data
     if by_id.height:
         ours = ours.join(by_id, on="order_key", how="anti")
         theirs = theirs.join(by_id, left_on="order_key", right_on="stored_order_key", how="anti")
-    pairs = find_copies(ours, theirs, aliases)
+    pairs = _without_exchanges(find_copies(ours, theirs, aliases), new.lines, stored.lines)
     is_own = pl.col("stored_order_key").is_in(theirs.filter("own")["order_key"].implode())
     match = pl.col("match")
     resembles = match.is_in([SAME, OTHER_DAY]) | (
@@ -65,6 +66,19 @@ def _numbered(new: Side, stored: Side, source: str, aliases: Aliases) -> pl.Data
     )
     sure_if_own = pl.when(is_own).then(pl.lit(SAME)).otherwise(match)
     return pl.concat([by_id, pairs.filter(resembles).select(*_PAIR, match=sure_if_own)])
+
+
+def _without_exchanges(pairs: pl.DataFrame, new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """An export that begins after an order has only its exchange, which is no copy of it under another date."""
+    apart = pairs.filter(match=OTHER_DAY)
+    if apart.is_empty():
+        return pairs
+    sides = (
+        lines.filter(pl.col("order_key").is_in(apart[key].implode()))
+        for lines, key in zip((new, stored), _PAIR, strict=True)
+    )
+    keys = find_exchanges(pl.concat(sides, how="diagonal")).remove("resells")["order_key"].implode()
+    return pairs.remove(pl.col("match") == OTHER_DAY, pl.any_horizontal(pl.col(_PAIR).is_in(keys)))
 
 
 def _refunds(new: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:

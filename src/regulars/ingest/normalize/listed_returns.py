@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from regulars.identity.ids import without_zeros
 from regulars.identity.orders.numbers import ORDER_NUMBER
 from regulars.schema import TEXT, scale_money, spread
 
@@ -19,14 +20,15 @@ def without_repeats(returns: pl.DataFrame, by: str) -> pl.DataFrame:
 
 
 def with_product_ids_as_sold(returns: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
-    """A product id that its order has only in another case takes the order's spelling."""
+    """A product id that its order has only in another case, or with leading zeros, takes the order's spelling."""
     goods, code = [*ORDER_NUMBER, "product_id"], pl.col("product_id").cast(pl.String)
     if not returns["product_id"].count():
         return returns
+    plain = without_zeros(code).str.to_uppercase()
     sold = lines.select(goods).join(returns, on=ORDER_NUMBER, how="semi")
-    spellings = sold.group_by(*ORDER_NUMBER, capitals=code.str.to_uppercase()).agg(spellings=code)
-    known = returns.with_columns(capitals=code.str.to_uppercase()).join(
-        spellings, on=[*ORDER_NUMBER, "capitals"], how="left", maintain_order="left"
+    spellings = sold.group_by(*ORDER_NUMBER, plain=plain).agg(spellings=code)
+    known = returns.with_columns(plain=plain).join(
+        spellings, on=[*ORDER_NUMBER, "plain"], how="left", maintain_order="left"
     )
     as_sold = pl.when(~pl.col("spellings").list.contains(code)).then(
         pl.col("spellings").list.sort().list.first()
