@@ -5,7 +5,6 @@ from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from regulars.customers.forecasts.backtest import backtest
 from regulars.customers.forecasts.daily_sales import add_tallies, tally
@@ -20,7 +19,7 @@ from regulars.customers.forecasts.purchase_days import (
 from regulars.customers.forecasts.revenue import ShopModel
 from regulars.history.history import History, Shard
 from regulars.store.files import Arrays, flattened, restored
-from regulars.threads import in_threads
+from regulars.threads import in_threads, one_blas_thread
 
 SAMPLE_SIZE = 20_000
 _MIN_TRAINING_DAYS = 180
@@ -70,7 +69,7 @@ def fit_forecaster(history: History, kept: KeptModels | None = None) -> Forecast
     today = history.now.date()
     if kept:
         parameters = restored(Parameters, kept.trained_arrays, "customers")
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             model = ShopModel.fit(*_read(history.covered(), (0,)), 0, today, parameters)
         return Forecaster(model, today, kept.backtest)
     days = (today - history.first.date()).days
@@ -78,8 +77,7 @@ def fit_forecaster(history: History, kept: KeptModels | None = None) -> Forecast
     sample, tallied = _read(history.covered(), cuts)
     if len(sample.ids) < MIN_CUSTOMERS:  # nothing to backtest
         cuts = cuts[:1]
-    # On matrices this small, the threads of BLAS only wait for each other.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         model, *earlier = in_threads(
             lambda cut: ShopModel.fit(sample, tallied, cut, today + timedelta(cut)), cuts
         )

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from regulars.recommend.arrays import Doubles, Floats
 from regulars.recommend.interactions import Interactions, InteractionsAsOf
@@ -28,7 +27,7 @@ from regulars.recommend.ranker.training_data import (
     count_validation_cuts,
     is_busy,
 )
-from regulars.threads import in_threads, run_together
+from regulars.threads import in_threads, one_blas_thread, run_together
 
 _TREES = ((8, 20, 24), (16, 40, 48), (8, 20, 24))  # of each stage, for new products, own products and carts
 _STEPS = (1.6, 4, 4.6)  # of each stage: trees times learning rate
@@ -65,8 +64,7 @@ class _PreparedCut(NamedTuple):
 
 def present_signals(data: Interactions, catalogue: Catalogue, now: float) -> Signals:
     """The signals that lists are made with."""
-    # BLAS rounds differently with each number of threads, and trees would blow that up into other lists.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return fit_signals(InteractionsAsOf(data, now + _AN_INSTANT), catalogue)
 
 
@@ -77,7 +75,7 @@ def train(data: Interactions, catalogue: Catalogue, now: float) -> tuple[Ranker,
     recent = latest + count_validation_cuts(cuts[latest:])
     has_earlier = is_busy(cuts)
     validating = recent if has_earlier else latest
-    with threadpool_limits(1, "blas"):  # see `present_signals`
+    with one_blas_thread():
         prepared = in_threads(
             lambda back: _prepare(
                 ExampleBuilder(data, catalogue, cuts[back], seed=back), back, back < validating
