@@ -136,6 +136,7 @@ def speed(path):
     if not Path(path).exists():
         made_up = generate_shop(150_000, days=240, events=False, variants=True)
         Shop(path).import_(made_up.orders, made_up.products)
+        Shop(path).change_settings({"site": "https://shop.example"})
         Shop(path).set_campaign("everyone", audience="", on=True)
         return
     with tempfile.TemporaryDirectory() as folder:

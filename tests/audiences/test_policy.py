@@ -159,7 +159,7 @@ def test_links_get_the_shops_address_and_never_that_of_a_test_site(shop):
         shop.set_campaign("win_back", on=True)
     shop.set_origins(["http://localhost:3000", "https://shop.example"])
     assert shop.export_audience("all", None).table["product_1_url"][0].startswith("https://shop.example/p")
-    shop.change_settings({"site": "https://www.shop.example/"})
+    shop.change_settings({"site": "www.shop.example/"})
     assert (
         shop.export_audience("all", None).table["product_1_url"][0].startswith("https://www.shop.example/p")
     )

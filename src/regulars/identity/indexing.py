@@ -19,9 +19,9 @@ from regulars.identity.orders.stored_orders import facts_of_orders
 from regulars.schema import ORDER_LINES, TABLES
 from regulars.sorting import stable_order
 from regulars.store.database.manifest import Entry
-from regulars.store.exchange import Exchange
 from regulars.store.files import Files
 from regulars.store.imports import StoredImports, first_order_key
+from regulars.store.repartition import Repartition
 from regulars.store.sorted_runs import sorted_by_text
 
 _NOT_INDEXED = (
@@ -78,9 +78,9 @@ def write_main_index(files: Files, imports: Sequence[Entry], shards: int, engine
         known.remove()
 
 
-def _known_by_shard(files: Files, stored: StoredImports, shards: int, engine: Engine) -> Exchange:
+def _known_by_shard(files: Files, stored: StoredImports, shards: int, engine: Engine) -> Repartition:
     """`copies` is not stored by customer, so its rows meet the orders by key. Or each shard would read it all."""
-    orders, copies, known = (Exchange(files, name, shards) for name in ("orders", "copies", "known"))
+    orders, copies, known = (Repartition(files, name, shards) for name in ("orders", "copies", "known"))
     no_copies = TABLES["copies"].to_frame().select(_KEY, "export", "known_at", "other_number")
 
     def send(shard: int) -> None:

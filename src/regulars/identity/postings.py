@@ -5,8 +5,7 @@ within an hour of that with no refund, and otherwise as of its arrival. A tie go
 
 A posted order is an exported one if it has its number, and either its customer or a date within seven days.
 Under another kind of number it needs the same customer and amount, and the same time or, with a product in common,
-a time within two minutes.
- A blank `source` matches any store.
+a time within two minutes. A blank `source` matches any store.
 """
 
 from collections.abc import Sequence

@@ -86,6 +86,10 @@ def _origin(text: str) -> str:
     return f"{scheme}://{host.encode('idna').decode()}{'' if port == usual else port}"
 
 
+def _site(text: str) -> str:
+    return _origin(text if "://" in text else f"https://{text.strip()}")
+
+
 def _currency(text: str, longest: int = 3) -> str:
     if not re.fullmatch(f"[A-Za-z]{{3,{longest}}}", text):
         raise ValueError("write a currency as its three letters, such as EUR")
@@ -218,7 +222,7 @@ class Restriction(Section):
 
 class Settings(Section):
     name: str | None = None
-    site: Annotated[str, AfterValidator(_origin)] | None = None
+    site: Annotated[str, AfterValidator(_site)] | None = None
     currency: Currency | None = None
     timezone: str | None = None
     lines_per_shard: PositiveInt = LINES_PER_SHARD

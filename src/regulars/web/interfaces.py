@@ -38,7 +38,7 @@ _PAGES = {
     "update_rates": ("“Fetch the latest rates” in Settings", "/settings#rates"),
 }
 _SETTINGS = {
-    "site": ("Address", "shop"),
+    "site": ("Website", "shop"),
     "currency": ("Currency", "shop"),
     "[rates]": ("Exchange rates", "rates"),
     "rates_currency": ("Exchange rates", "rates"),

@@ -9,7 +9,7 @@ from regulars.store.files import Files
 
 
 @dataclass(frozen=True)
-class Exchange:
+class Repartition:
     """Both steps have `tasks` tasks. Each of the first sends once."""
 
     files: Files
