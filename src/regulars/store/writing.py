@@ -15,6 +15,9 @@ Guard = Callable[[], AbstractContextManager[object]]
 
 # Polars, Arrow and XlsxWriter each raise an error of their own, which only quotes the system's words.
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_NO_ROOM += [
+    "Invalid thrift: transport error"
+]  # all that Polars says if a Parquet file's metadata does not fit
 
 
 def no_room(path: Path, cause: object) -> StorageError:
